@@ -1,0 +1,28 @@
+"""Leeboard: quantised ONNX to streaming accelerators, with the graph checked after every pass."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from leeboard.errors import LeeboardError
+    from leeboard.hooks import checked_steps, guard
+    from leeboard.invariants import DriftError, Finding, check
+
+__version__ = "0.1.0"
+__all__ = ["DriftError", "Finding", "LeeboardError", "check", "checked_steps", "guard"]
+
+# Importing onnx takes a second, so the names load on first use and `--help` stays quick.
+_HOMES = {
+    "DriftError": "leeboard.invariants",
+    "Finding": "leeboard.invariants",
+    "LeeboardError": "leeboard.errors",
+    "check": "leeboard.invariants",
+    "checked_steps": "leeboard.hooks",
+    "guard": "leeboard.hooks",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'leeboard' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,3 @@
+from leeboard.cli.main import main
+
+main()

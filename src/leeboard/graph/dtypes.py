@@ -1,0 +1,44 @@
+"""ONNX container types, spelt as findings spell them: `float32`, `int64`."""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import onnx
+
+Array = npt.NDArray[Any]
+
+_RESPELT = {"FLOAT": "float32", "DOUBLE": "float64"}
+_NAMES = {
+    code: _RESPELT.get(name, name.lower())
+    for name, code in onnx.TensorProto.DataType.items()
+    if name != "UNDEFINED"
+}
+_CODES = {name: code for code, name in _NAMES.items()}
+
+# The largest magnitude up to which a float container holds every integer.
+EXACT_INTEGERS = {"bfloat16": 2**8, "float16": 2**11, "float32": 2**24, "float64": 2**53}
+
+
+def dtype_name(code: int) -> str | None:
+    """The name of an ONNX element type; None for UNDEFINED and for codes that onnx lacks."""
+    return _NAMES.get(code)
+
+
+def dtype_code(name: str | None) -> int:
+    return _CODES[name] if name else 0
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(_CODES[name]))
+
+
+def dtype_of(array: Array) -> str:
+    if array.dtype.kind in "OSU":
+        return "string"
+    name = array.dtype.name
+    return name if name in _CODES else name.replace("_", "")
+
+
+def is_float(name: str | None) -> bool:
+    return name is not None and name.startswith(("float", "bfloat"))

@@ -1,0 +1,87 @@
+"""Loading and saving model files, with messages that say what is wrong with a bad one."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from leeboard.errors import LeeboardError
+from leeboard.files import write_file
+from leeboard.graph.constant import Constant
+from leeboard.graph.external import external_span
+
+_EXPORT_AGAIN = "export the model to ONNX again (Brevitas: export_qonnx)"
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint or an .npz file",
+    b"\x93NUMPY": "a numpy array",
+    b"\x89HDF": "an HDF5 file, such as a Keras model",
+    b"\x1f\x8b": "compressed with gzip",
+    b"\xfd7zXZ": "compressed with xz",
+}
+
+
+def load_proto(path: Path, *, external_data: bool = True) -> onnx.ModelProto:
+    """Read an ONNX file. External data is always checked, and read unless told otherwise."""
+    raw = _read(path)
+    try:
+        model = onnx.ModelProto.FromString(raw)
+    except DecodeError as error:
+        # Every ONNX writer starts with the ir_version field.
+        if raw.startswith(b"\x08"):
+            raise LeeboardError(
+                f"{path} is truncated or damaged: it starts as an ONNX model, but its "
+                f"{len(raw)} bytes cannot be parsed",
+                "copy or export the file again",
+            ) from error
+        raise LeeboardError(f"{path} is not an ONNX model", _EXPORT_AGAIN) from error
+    if not model.HasField("graph"):
+        raise LeeboardError(
+            f"{path} holds no graph: it is truncated, or not an ONNX model", _EXPORT_AGAIN
+        )
+    if not model.opset_import and model.ir_version >= 3:
+        raise LeeboardError(
+            f"{path} imports no opset: it is truncated, or was written incompletely", _EXPORT_AGAIN
+        )
+    for tensor in _tensors(model.graph):
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            external_span(tensor, path.parent)
+            if external_data:
+                tensor.CopyFrom(Constant(tensor, path.parent).to_proto(tensor.name))
+    return model
+
+
+def save_proto(model: onnx.ModelProto, path: Path) -> None:
+    """Write a model atomically."""
+    write_file(path, model.SerializeToString())
+
+
+def _read(path: Path) -> bytes:
+    if path.is_dir():
+        raise LeeboardError(f"{path} is a folder, not an ONNX file", "name the .onnx file in it")
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise LeeboardError(f"cannot read {path}: {error.strerror}", "check the path") from error
+    if not raw:
+        raise LeeboardError(f"{path} is empty", _EXPORT_AGAIN)
+    if raw.startswith(b"version https://git-lfs"):
+        raise LeeboardError(
+            f"{path} is a Git LFS pointer, not the model itself", "run `git lfs pull`"
+        )
+    for magic, what in _OTHER_FORMATS.items():
+        if raw.startswith(magic):
+            raise LeeboardError(f"{path} is not an ONNX model: it is {what}", _EXPORT_AGAIN)
+    return raw
+
+
+def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    pending = [graph]
+    for current in pending:
+        yield from current.initializer
+        for node in current.node:
+            for attr in node.attribute:
+                if attr.type == attr.TENSOR:
+                    yield attr.t
+                elif attr.type == attr.GRAPH:
+                    pending.append(attr.g)

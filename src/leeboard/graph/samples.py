@@ -1,0 +1,117 @@
+"""Reading `--inputs`: arrays from .npy or .npz, cut into one feed for each sample."""
+
+import math
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from leeboard.errors import LeeboardError
+from leeboard.graph.annotations import declared_datatype
+from leeboard.graph.dtypes import Array, is_float, numpy_dtype
+from leeboard.graph.frozen import FrozenGraph, Shape, TensorType, format_shape
+
+Feed = dict[str, Array]
+
+
+def load_arrays(path: Path) -> dict[str, Array]:
+    """The arrays of an .npz file by name; the one array of an .npy file is named `x`."""
+    try:
+        loaded = np.load(path, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return {"x": loaded}
+        with loaded:
+            return {name: np.asarray(loaded[name]) for name in loaded.files}
+    except OSError as error:
+        raise LeeboardError(
+            f"cannot read {path}: {error.strerror or error}", "check the path"
+        ) from error
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, MemoryError) as error:
+        raise LeeboardError(
+            f"{path} is not a whole .npy or .npz file of numbers",
+            "write it with numpy.save or numpy.savez",
+        ) from error
+
+
+def load_samples(path: Path, graph: FrozenGraph) -> list[Feed]:
+    return split_samples(load_arrays(path), graph, str(path))
+
+
+def split_samples(arrays: Mapping[str, Array], graph: FrozenGraph, source: str) -> list[Feed]:
+    """An array with its input's own shape is one sample; otherwise axis 0 counts samples."""
+    columns = {}
+    for name, declared in graph.fed_inputs:
+        array = _pick(arrays, name, len(graph.fed_inputs) == 1, source)
+        subject = f"input {name!r} in {source}"
+        array = _converted(array, declared, subject)
+        datatype = declared_datatype(graph, name)
+        if datatype and not (allowed := datatype.allows(array)).all():
+            raise LeeboardError(
+                f"{subject} holds {array[~allowed].flat[0]}, but the input is declared {datatype} "
+                f"({datatype.min} to {datatype.max}, in steps of {datatype.step})",
+                "scale and round the samples as the network was trained",
+            )
+        columns[name] = _rows(array, declared.shape, subject)
+    counts = {name: len(rows) for name, rows in columns.items()}
+    if len(set(counts.values())) > 1:
+        raise LeeboardError(
+            f"the inputs in {source} have different numbers of samples: {counts}",
+            "give each input one row for each sample",
+        )
+    return [dict(zip(columns, row)) for row in zip(*columns.values())] or [{}]
+
+
+def _pick(arrays: Mapping[str, Array], name: str, alone: bool, source: str) -> Array:
+    if name in arrays:
+        return arrays[name]
+    if alone and ("x" in arrays or len(arrays) == 1):
+        return arrays["x"] if "x" in arrays else next(iter(arrays.values()))
+    raise LeeboardError(
+        f"{source} has no array for input {name!r}; it holds {', '.join(arrays) or 'nothing'}",
+        "save an .npz file whose arrays are named as the graph's inputs, or `x` for a lone input",
+    )
+
+
+def _converted(array: Array, declared: TensorType, subject: str) -> Array:
+    if declared.dtype in (None, "string"):
+        return array
+    assert declared.dtype is not None
+    if array.dtype.kind not in "biuf":
+        raise LeeboardError(f"{subject} holds {array.dtype}, not numbers", "save numeric arrays")
+    with np.errstate(all="ignore"):
+        converted = array.astype(numpy_dtype(declared.dtype), copy=False)
+    if not is_float(declared.dtype) and not np.array_equal(converted, array):
+        raise LeeboardError(
+            f"{subject} holds {array[converted != array].flat[0]}, which is no {declared.dtype}",
+            f"convert the samples to {declared.dtype}",
+        )
+    return converted
+
+
+def _fits(actual: tuple[int, ...], shape: Shape) -> bool:
+    return len(actual) == len(shape) and all(
+        size == dim or not isinstance(dim, int) for size, dim in zip(actual, shape)
+    )
+
+
+def _rows(array: Array, shape: Shape | None, subject: str) -> list[Array]:
+    if shape is None or _fits(array.shape, shape):
+        return [array]
+    if array.ndim and not len(array):
+        raise LeeboardError(f"{subject} holds no samples", "save at least one")
+    if array.ndim and _fits(array.shape[1:], shape):
+        return [np.asarray(row) for row in array]
+    if array.ndim and _fits((1, *array.shape[1:]), shape):
+        return [row[np.newaxis] for row in array]
+    # Axes of length 1 may be left out; any other difference could hide a wrong layout.
+    static = TensorType(None, shape).static_shape
+    if static is not None and array.size % max(math.prod(static), 1) == 0:
+        wanted = [dim for dim in static if dim != 1]
+        if wanted in ([d for d in array.shape if d != 1], [d for d in array.shape[1:] if d != 1]):
+            return list(array.reshape(-1, *static))
+    raise LeeboardError(
+        f"{subject} has shape {list(array.shape)}, but the input has {format_shape(shape)}",
+        "give an array of that shape, or a stack of them with samples along the first axis",
+    )

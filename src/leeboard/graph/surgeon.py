@@ -1,0 +1,65 @@
+"""The bridge to GraphSurgeon, whose own round trip drops annotations and metadata.
+
+Each tensor carries its annotations with it while the user's code runs, so they follow a rename.
+"""
+
+from typing import Any
+
+import onnx
+import onnx_graphsurgeon as gs
+
+from leeboard.graph.bridges import copy_proto
+
+_ANNOTATIONS = "leeboard_annotations"
+_SHELL = "leeboard_shell"
+# GraphSurgeon raises on an empty list attribute, so one crosses as a string that names its type.
+_EMPTY_LIST = b"leeboard-empty-list:"
+_LIST_FIELDS: dict[int, str] = {
+    onnx.AttributeProto.INTS: "ints",
+    onnx.AttributeProto.FLOATS: "floats",
+    onnx.AttributeProto.STRINGS: "strings",
+}
+
+
+def to_surgeon(model: onnx.ModelProto) -> Any:
+    model = copy_proto(model)
+    for attr in _attributes(model.graph):
+        if attr.type in _LIST_FIELDS and not getattr(attr, _LIST_FIELDS[attr.type]):
+            attr.s, attr.type = _EMPTY_LIST + b"%d" % attr.type, attr.STRING
+    graph = gs.import_onnx(model)
+    tensors = graph.tensors()
+    for annotation in model.graph.quantization_annotation:
+        if annotation.tensor_name in tensors:
+            setattr(tensors[annotation.tensor_name], _ANNOTATIONS, annotation)
+    shell = onnx.ModelProto(
+        ir_version=model.ir_version,
+        doc_string=model.doc_string or None,
+        domain=model.domain or None,
+    )
+    shell.metadata_props.extend(model.metadata_props)
+    setattr(graph, _SHELL, shell)
+    return graph
+
+
+def from_surgeon(graph: Any) -> onnx.ModelProto:
+    model: onnx.ModelProto = gs.export_onnx(graph, do_type_check=False)
+    if shell := vars(graph).get(_SHELL):
+        model.MergeFrom(shell)
+    for name, tensor in graph.tensors().items():
+        if annotation := vars(tensor).get(_ANNOTATIONS):
+            restored = model.graph.quantization_annotation.add()
+            restored.CopyFrom(annotation)
+            restored.tensor_name = name
+    for attr in _attributes(model.graph):
+        if attr.type == attr.STRING and attr.s.startswith(_EMPTY_LIST):
+            kind = int(attr.s.removeprefix(_EMPTY_LIST))
+            attr.CopyFrom(onnx.helper.make_attribute(attr.name, [], attr_type=kind))
+    return model
+
+
+def _attributes(graph: onnx.GraphProto) -> list[onnx.AttributeProto]:
+    found = [attr for node in graph.node for attr in node.attribute]
+    for attr in found:
+        if attr.type == attr.GRAPH:
+            found.extend(inner for node in attr.g.node for inner in node.attribute)
+    return found

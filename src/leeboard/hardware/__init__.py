@@ -1,0 +1,1 @@
+"""From a graph of layers to hardware: schedules, HLS C++, Verilog, costs and simulators."""

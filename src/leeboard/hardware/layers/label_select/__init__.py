@@ -1,0 +1,5 @@
+"""The indices of the largest elements."""
+
+from leeboard.ops.finn.reductions import LabelSelect
+
+OP = LabelSelect

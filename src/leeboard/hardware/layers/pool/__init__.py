@@ -1,0 +1,5 @@
+"""The maximum or the sum of each window."""
+
+from leeboard.ops.finn.reductions import Pool
+
+OP = Pool

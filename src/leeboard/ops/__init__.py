@@ -1,0 +1,1 @@
+"""What each op means: the types that it derives, the values that it computes, its streams."""

@@ -1,0 +1,1 @@
+"""FINN's hardware ops, under their present and their retired names."""

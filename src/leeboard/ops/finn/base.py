@@ -1,0 +1,130 @@
+"""What all hardware ops have: streams, folding, and a number of cycles a frame."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from leeboard.graph.constant import Constant
+from leeboard.graph.datatypes import Datatype
+from leeboard.graph.dtypes import Array, numpy_dtype
+from leeboard.graph.frozen import TensorType
+from leeboard.ops.base import Attribute, Op, ints, positive
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A tensor as it crosses a link: row-major, `lanes` elements a beat.
+
+    A depthwise window is the exception. Its last axis is `taps` kernel positions by channels,
+    and it is sent one group of `lanes` channels at a time, with all the taps of that group.
+    """
+
+    datatype: Datatype
+    shape: tuple[int, ...]
+    lanes: int
+    taps: int = 1
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def width(self) -> int:
+        return self.lanes * self.datatype.bits
+
+    @property
+    def beats(self) -> int:
+        return self.size // self.lanes
+
+    def to_beats(self, frames: Array) -> Array:
+        """Any whole number of frames, as [beats, lanes] in the order they are sent."""
+        groups = self.shape[-1] // (self.taps * self.lanes) if self.taps > 1 else 1
+        tiled = frames.reshape(-1, self.taps, groups, self.lanes)
+        return tiled.swapaxes(1, 2).reshape(-1, self.lanes)
+
+    def from_beats(self, beats: Array) -> Array:
+        """The inverse of `to_beats`: [frames, *shape]."""
+        groups = self.shape[-1] // (self.taps * self.lanes) if self.taps > 1 else 1
+        tiled = beats.reshape(-1, groups, self.taps, self.lanes)
+        return tiled.swapaxes(1, 2).reshape(-1, *self.shape)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A parallelism attribute (PE or SIMD), and the size that it has to divide."""
+
+    attribute: str
+    value: int
+    size_name: str
+    size: int
+
+    @property
+    def legal(self) -> list[int]:
+        small = [n for n in range(1, math.isqrt(self.size) + 1) if self.size % n == 0]
+        return sorted({*small, *(self.size // n for n in small)})
+
+
+class HardwareOp(Op):
+    """A layer. Its streamed inputs come first among the node's inputs, then its constants.
+
+    A layer reads a tensor by its elements, so one of another shape and the same size fits.
+    """
+
+    pe = Attribute("PE", positive, 1)
+    simd = Attribute("SIMD", positive, 1)
+    vectors = Attribute("numInputVectors", ints, (1,))
+    ram_style = Attribute("ram_style", str, "auto")
+    # Our one addition to FINN's attributes: float32 cannot hold every integer beyond 2**24.
+    container = Attribute("outputContainer", str, "float32")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        raise NotImplementedError
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        raise NotImplementedError
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return ()
+
+    @property
+    def cycles(self) -> int:
+        """Cycles a frame when nothing stalls."""
+        return max(stream.beats for stream in (*self.in_streams, *self.out_streams))
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        """The outputs' elements in row-major order, from inputs that have their streams' shapes."""
+        raise NotImplementedError
+
+    def out_dtype(self, first_input: str | None) -> str | None:
+        return self.container
+
+    def infer(
+        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
+    ) -> list[TensorType]:
+        for declared, stream in zip(inputs, self.in_streams):
+            if declared.size not in (None, stream.size):
+                raise self.invalid(
+                    f"its attributes describe an input of shape {list(stream.shape)}, "
+                    f"but it reads {declared}"
+                )
+        dtype = self.out_dtype(inputs[0].dtype)
+        return [TensorType(dtype, stream.shape) for stream in self.out_streams]
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        streamed = [array.reshape(s.shape) for array, s in zip(inputs, self.in_streams)]
+        results = self.compute([*streamed, *inputs[len(streamed) :]])
+        dtype = numpy_dtype(self.out_dtype(inputs[0].dtype.name) or self.container)
+        return [
+            result.reshape(stream.shape).astype(dtype, copy=False)
+            for result, stream in zip(results, self.out_streams)
+        ]
+
+
+class MovingOp(HardwareOp):
+    """A layer that only moves elements, so its outputs have the container of its input."""
+
+    def out_dtype(self, first_input: str | None) -> str | None:
+        return first_input

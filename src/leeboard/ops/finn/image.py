@@ -1,0 +1,112 @@
+"""Layers that move the pixels of an NHWC image: windows, padding and upsampling."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leeboard.graph.dtypes import Array
+from leeboard.ops.arithmetic import sliding_windows
+from leeboard.ops.base import Attribute, datatype_attribute, ints, pair, positive
+from leeboard.ops.finn.base import Fold, MovingOp, Stream
+
+
+class SlidingWindow(MovingOp):
+    """Sends each window with its channels innermost or, if `depthwise`, as `Stream.taps` says."""
+
+    op_types = ("ConvolutionInputGenerator", "ConvolutionInputGenerator1D")
+    kernel = Attribute("ConvKernelDim", pair)
+    stride = Attribute("Stride", pair, (1, 1))
+    dilation = Attribute("Dilation", pair, (1, 1))
+    image = Attribute("IFMDim", pair)
+    out_image = Attribute("OFMDim", pair)
+    channels = Attribute("IFMChannels", positive)
+    depthwise = Attribute("depthwise", bool, 0)
+    parallel_window = Attribute("parallel_window", bool, 0)
+    in_type = datatype_attribute("inputDataType")
+    out_type = datatype_attribute("outputDataType")
+
+    @property
+    def taps(self) -> int:
+        return self.kernel[0] * self.kernel[1]
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, (1, *self.image, self.channels), self.simd),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        shape = (1, *self.out_image, self.taps * self.channels)
+        if self.parallel_window:
+            return (Stream(self.out_type, shape, self.simd * self.taps),)
+        return (Stream(self.out_type, shape, self.simd, self.taps if self.depthwise else 1),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("SIMD", self.simd, "IFMChannels", self.channels),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [sliding_windows(inputs[0], self.kernel, self.stride, self.dilation)]
+
+
+class Padding(MovingOp):
+    """Surrounds the image with zeros."""
+
+    op_types = ("FMPadding", "FMPadding_Batch")
+    image = Attribute("ImgDim", pair)
+    pads = Attribute("Padding", ints)  # top, left, bottom, right
+    channels = Attribute("NumChannels", positive)
+    in_type = datatype_attribute("inputDataType")
+
+    @property
+    def out_image(self) -> tuple[int, int]:
+        if len(self.pads) != 4:
+            raise self.invalid("Padding needs four numbers")
+        top, left, bottom, right = self.pads
+        return self.image[0] + top + bottom, self.image[1] + left + right
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, (1, *self.image, self.channels), self.simd),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, (1, *self.out_image, self.channels), self.simd),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        top, left, bottom, right = self.pads
+        return [np.pad(inputs[0], ((0, 0), (top, bottom), (left, right), (0, 0)))]
+
+
+class Upsample(MovingOp):
+    """Repeats each pixel. The layers that we build have whole factors."""
+
+    op_types = ("UpsampleNearestNeighbour",)
+    in_height = Attribute("HI", positive)
+    in_width = Attribute("WI", positive)
+    out_height = Attribute("HO", positive)
+    out_width = Attribute("WO", positive)
+    channels = Attribute("NumChannels", positive)
+    in_type = datatype_attribute("inputDataType")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        shape = (1, self.in_height, self.in_width, self.channels)
+        return (Stream(self.in_type, shape, self.simd),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        shape = (1, self.out_height, self.out_width, self.channels)
+        return (Stream(self.in_type, shape, self.simd),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        rows = np.arange(self.out_height) * self.in_height // self.out_height
+        columns = np.arange(self.out_width) * self.in_width // self.out_width
+        return [inputs[0][:, rows][:, :, columns]]

@@ -1,0 +1,133 @@
+"""Layers that carry, copy, join and split streams without changing a value."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leeboard.graph.datatypes import Datatype, datatype, smallest_datatype
+from leeboard.graph.dtypes import Array
+from leeboard.ops.base import Attribute, datatype_attribute, ints, positive
+from leeboard.ops.finn.base import Fold, MovingOp, Stream
+
+
+class Fifo(MovingOp):
+    op_types = ("StreamingFIFO",)
+    depth = Attribute("depth", int)
+    folded_shape = Attribute("folded_shape", ints)
+    _normal_shape = Attribute("normal_shape", ints, ())
+    in_type = datatype_attribute("dataType")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        *outer, folds, lanes = 1, 1, *self.folded_shape
+        shape = self._normal_shape or (*outer[2:], folds * lanes)
+        return (Stream(self.in_type, shape, lanes),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return self.in_streams
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[0]]
+
+
+class WidthConverter(MovingOp):
+    """Regroups the same elements into beats of another width; neither need divide the other."""
+
+    op_types = ("StreamingDataWidthConverter", "StreamingDataWidthConverter_Batch")
+    shape = Attribute("shape", ints)
+    in_width = Attribute("inWidth", positive)
+    out_width = Attribute("outWidth", positive)
+    in_type = datatype_attribute("dataType")
+
+    def _stream(self, width: int) -> tuple[Stream, ...]:
+        if width % self.in_type.bits:
+            raise self.invalid(f"{width} bits are no whole number of {self.in_type} elements")
+        return (Stream(self.in_type, self.shape, width // self.in_type.bits),)
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return self._stream(self.in_width)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return self._stream(self.out_width)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[0]]
+
+
+class Duplicate(MovingOp):
+    op_types = ("DuplicateStreams", "DuplicateStreams_Batch")
+    channels = Attribute("NumChannels", positive)
+    copies = Attribute("NumOutputStreams", positive, 2)
+    in_type = datatype_attribute("inputDataType")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, (*self.vectors, self.channels), self.pe),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return self.in_streams * self.copies
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("PE", self.pe, "NumChannels", self.channels),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[0]] * self.copies
+
+
+class _Partitioned(MovingOp):
+    """One stream whose channels are those of several others, side by side."""
+
+    parts = Attribute("ChannelsPerStream", ints)
+
+    def _stream(self, element: Datatype, channels: int) -> Stream:
+        return Stream(element, (*self.vectors, channels), self.simd)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("SIMD", self.simd, "ChannelsPerStream", int(np.gcd.reduce(self.parts))),)
+
+
+class Concat(_Partitioned):
+    """Inputs of differing datatypes are widened to the narrowest type that holds them all."""
+
+    op_types = ("StreamingConcat",)
+    in_types = Attribute("inputDataTypes", lambda names: tuple(datatype(name) for name in names))
+
+    @property
+    def out_type(self) -> Datatype:
+        types = self.in_types
+        if len(set(types)) == 1:
+            return types[0]
+        return smallest_datatype(min(each.min for each in types), max(each.max for each in types))
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return tuple(self._stream(*entry) for entry in zip(self.in_types, self.parts))
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return (self._stream(self.out_type, sum(self.parts)),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [np.concatenate(inputs, axis=-1)]
+
+
+class Split(_Partitioned):
+    op_types = ("StreamingSplit",)
+    in_type = datatype_attribute("inputDataType")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (self._stream(self.in_type, sum(self.parts)),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return tuple(self._stream(self.in_type, channels) for channels in self.parts)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return np.split(inputs[0], np.cumsum(self.parts)[:-1], axis=-1)

@@ -1,0 +1,110 @@
+"""Layers that reduce many elements to few: pooling and label selection."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leeboard.graph.datatypes import Datatype, datatype, smallest_datatype
+from leeboard.graph.dtypes import Array
+from leeboard.ops.base import Attribute, datatype_attribute, pair, positive
+from leeboard.ops.finn.base import Fold, HardwareOp, Stream
+
+
+class Pool(HardwareOp):
+    """Reduces depthwise windows: `MaxPool`, or `QuantAvgPool`, the sum shifted right by `Size`."""
+
+    op_types = ("Pool", "Pool_Batch")
+    channels = Attribute("Channels", positive)
+    kernel = Attribute("KernelSize", pair)
+    image = Attribute("OutImgDims", pair)
+    function = Attribute("Function", str)
+    shift = Attribute("Size", int, 1)
+    in_type = datatype_attribute("InputDataType")
+    out_type = datatype_attribute("OutputDataType")
+
+    @property
+    def taps(self) -> int:
+        return self.kernel[0] * self.kernel[1]
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        shape = (1, *self.image, self.taps * self.channels)
+        return (Stream(self.in_type, shape, self.pe, self.taps),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.out_type, (1, *self.image, self.channels), self.pe),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("PE", self.pe, "Channels", self.channels),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        windows = inputs[0].reshape(-1, self.taps, self.channels)
+        if self.function == "MaxPool":
+            return [windows.max(axis=1)]
+        return [windows.astype(np.int64).sum(axis=1) >> self.shift]
+
+
+class GlobalAccPool(HardwareOp):
+    """The sum of each channel over the whole image."""
+
+    op_types = ("GlobalAccPool", "GlobalAccPool_Batch")
+    channels = Attribute("NumChannels", positive)
+    in_type = datatype_attribute("inputDataType")
+
+    @property
+    def pixels(self) -> int:
+        return int(np.prod(self.vectors[1:]))
+
+    @property
+    def out_type(self) -> Datatype:
+        return smallest_datatype(self.in_type.min * self.pixels, self.in_type.max * self.pixels)
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, (*self.vectors, self.channels), self.pe),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        shape = (self.vectors[0], *(1 for _ in self.vectors[1:]), self.channels)
+        return (Stream(self.out_type, shape, self.pe),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("PE", self.pe, "NumChannels", self.channels),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[0].reshape(-1, self.pixels, self.channels).sum(axis=1, dtype=np.float64)]
+
+
+class LabelSelect(HardwareOp):
+    """The indices of the K largest of each vector, largest first, lowest index first on a tie."""
+
+    op_types = ("LabelSelect", "LabelSelect_Batch")
+    labels = Attribute("Labels", positive)
+    k = Attribute("K", positive)
+    in_type = datatype_attribute("inputDataType")
+    _out_type = Attribute("outputDataType", str, "")
+
+    @property
+    def out_type(self) -> Datatype:
+        return datatype(self._out_type) if self._out_type else smallest_datatype(0, self.labels - 1)
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, (*self.vectors, self.labels), self.pe),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.out_type, (*self.vectors, self.k), 1),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("PE", self.pe, "Labels", self.labels),)
+
+    def out_dtype(self, first_input: str | None) -> str | None:
+        return "int64"
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [np.argsort(-inputs[0].astype(np.float64), axis=-1, kind="stable")[..., : self.k]]

@@ -1,0 +1,107 @@
+"""Deriving the types of a node's outputs from its inputs, for standard and custom ops alike."""
+
+from collections.abc import Hashable, Mapping
+
+import onnx
+
+from leeboard.graph.constant import Constant
+from leeboard.graph.from_proto import freeze_type
+from leeboard.graph.frozen import UNKNOWN, FrozenNode, TensorType
+from leeboard.graph.to_proto import node_proto, opset_ids, type_proto
+from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+from leeboard.ops.registry import custom_op
+
+# Constants above this size are never shapes, axes or scales, so inference does not see them.
+_SHAPE_DATA_SIZE = 64
+_CACHE_SIZE = 50_000
+_cache: dict[Hashable, list[TensorType]] = {}
+
+
+def infer_node(
+    node: FrozenNode,
+    types: Mapping[str, TensorType],
+    constants: Mapping[str, Constant],
+    opsets: Mapping[str, int],
+) -> list[TensorType]:
+    """One type for each output, with None in whatever cannot be derived.
+
+    Raises `InvalidNodeError` if the node contradicts its op, and `UnsupportedOpError` if the op
+    has no known signature.
+    """
+    inputs = [types.get(name, UNKNOWN) for name in node.inputs]
+    if op := custom_op(node):
+        if len(node.inputs) < op.min_inputs:
+            raise op.invalid(f"it needs {op.min_inputs} inputs, and has {len(node.inputs)}")
+        derived = op.infer(inputs, [constants.get(name) for name in node.inputs])
+        return (derived + [UNKNOWN] * len(node.outputs))[: len(node.outputs)]
+    data = {
+        name: constant
+        for name in node.inputs
+        if (constant := constants.get(name)) is not None and constant.size <= _SHAPE_DATA_SIZE
+    }
+    if node.subgraphs:
+        return _infer_standard(node, types, data, opsets)
+    key = (
+        node.op_type,
+        node.domain,
+        opsets.get(node.domain),
+        tuple(node.attrs.items()),
+        tuple(declared if name else None for name, declared in zip(node.inputs, inputs)),
+        tuple(data[name].digest if name in data else None for name in node.inputs),
+        tuple(map(bool, node.outputs)),
+    )
+    if key not in _cache:
+        derived = _infer_standard(node, types, data, opsets)
+        if any(isinstance(value, Constant) for value in node.attrs.values()):
+            return derived
+        if len(_cache) >= _CACHE_SIZE:
+            _cache.clear()
+        _cache[key] = derived
+    return _cache[key]
+
+
+def merge_types(first: TensorType, second: TensorType) -> TensorType:
+    """`first`, with what it leaves unknown taken from `second`."""
+    if first == second or first.other is not None:
+        return first
+    if first == UNKNOWN:
+        return second
+    shape = second.shape if first.shape is None else first.shape
+    if shape is not None and second.shape is not None and len(shape) == len(second.shape):
+        shape = tuple(
+            theirs if mine is None or (isinstance(mine, str) and isinstance(theirs, int)) else mine
+            for mine, theirs in zip(shape, second.shape)
+        )
+    return TensorType(first.dtype or second.dtype, shape)
+
+
+def _infer_standard(
+    node: FrozenNode,
+    types: Mapping[str, TensorType],
+    data: Mapping[str, Constant],
+    opsets: Mapping[str, int],
+) -> list[TensorType]:
+    try:
+        schema = onnx.defs.get_schema(node.op_type, min(opsets[node.domain], 1000), node.domain)
+    except (KeyError, TypeError, onnx.defs.SchemaError) as error:
+        raise UnsupportedOpError(node) from error
+    known = {name: types.get(name, UNKNOWN) for name in node.reads}
+    if any(declared.dtype is None and declared.other is None for declared in known.values()):
+        return [UNKNOWN] * len(node.outputs)
+    try:
+        derived = onnx.shape_inference.infer_node_outputs(
+            schema,
+            node_proto(node),
+            {"": onnx.TypeProto()} | {name: type_proto(entry) for name, entry in known.items()},
+            {name: constant.to_proto(name) for name, constant in data.items()},
+            opset_imports=opset_ids(opsets),
+        )
+    except (
+        onnx.shape_inference.InferenceError,
+        onnx.checker.ValidationError,
+        ValueError,
+        RuntimeError,
+        IndexError,
+    ) as error:
+        raise InvalidNodeError(node, " ".join(str(error).split())) from error
+    return [freeze_type(derived[name]) if name in derived else UNKNOWN for name in node.outputs]

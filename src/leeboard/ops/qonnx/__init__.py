@@ -1,0 +1,1 @@
+"""QONNX's custom ops. Each computes bit for bit what qonnx's own executor does."""

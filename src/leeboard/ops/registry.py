@@ -1,0 +1,45 @@
+"""From a node to the class that knows its op, under every domain name that has been in use."""
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+
+from leeboard.graph.frozen import FrozenNode
+from leeboard.ops.base import Op
+
+QONNX_DOMAIN = "qonnx.custom_op.general"
+QONNX_DOMAINS = frozenset(
+    {QONNX_DOMAIN, "onnx.brevitas", "finn.custom_op.general", "finn", "qonnx.custom_ops.general"}
+)
+HARDWARE_DOMAIN = "finn.custom_op.fpgadataflow"
+
+
+def base_op_type(op_type: str) -> str:
+    """`MVAU` for `MVAU_hls` and `MVAU_rtl`."""
+    return op_type.removesuffix("_hls").removesuffix("_rtl")
+
+
+def custom_op(node: FrozenNode) -> Op | None:
+    """The node's op, or None if it is a standard op or one that we do not know."""
+    found = op_class(node.domain, node.op_type)
+    return found(node) if found else None
+
+
+@cache
+def op_class(domain: str, op_type: str) -> type[Op] | None:
+    if domain in QONNX_DOMAINS and op_type in _family("qonnx"):
+        return _family("qonnx")[op_type]
+    if domain.startswith(HARDWARE_DOMAIN) or domain in QONNX_DOMAINS:
+        return _family("finn").get(base_op_type(op_type))
+    return None
+
+
+@cache
+def _family(folder: str) -> dict[str, type[Op]]:
+    package = import_module(f"leeboard.ops.{folder}")
+    classes = {}
+    for entry in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+        for found in vars(import_module(entry.name)).values():
+            if isinstance(found, type) and issubclass(found, Op) and found.__module__ == entry.name:
+                classes.update(dict.fromkeys(vars(found).get("op_types", ()), found))
+    return classes
