@@ -1,0 +1,318 @@
+"""Seeded random hardware layers of every kind, their inputs, and designs made of them.
+
+    rng = np.random.default_rng(seed)
+    design = design_of([random_layer("mvau", rng, f"mvau_{n}") for n in range(20)])
+    inputs = random_inputs(design, rng, frames=3)
+    tensors = evaluate(design, inputs)  # the ops' own numpy semantics, by tensor name
+
+Sizes are small, often prime, and rarely a multiple of any machine's vector width.
+"""
+
+import numpy as np
+
+from leeboard.graph.constant import Constant
+from leeboard.graph.datatypes import datatype, smallest_datatype
+from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode, TensorType
+from leeboard.hardware.design import Layer, read_design
+from leeboard.ops.registry import HARDWARE_DOMAIN, custom_op
+
+NARROW = ("BINARY", "BIPOLAR", "TERNARY", "INT2", "UINT2", "INT3", "UINT4", "INT5", "INT8", "UINT8")
+WIDE = ("UINT11", "INT16", "UINT16", "INT21")
+WITH_ZERO = tuple(name for name in NARROW + WIDE if name != "BIPOLAR")
+RAM_STYLES = ("auto", "block", "distributed", "ultra")
+
+
+def make_layer(op_type, name, constants=(), reads=None, **attrs):
+    """Its tensors are `<name>_in0`, `<name>_out0` and so on, unless it `reads` others."""
+    node = FrozenNode(op_type, (), (), attrs, HARDWARE_DOMAIN, name)
+    op = custom_op(node)
+    if any(stream.datatype.bits > 24 for stream in op.out_streams):
+        attrs["outputContainer"] = "float64"
+    streamed = reads or [f"{name}_in{n}" for n in range(len(op.in_streams))]
+    node = node._replace(
+        inputs=(*streamed, *(f"{name}_param{n}" for n in range(len(constants)))),
+        outputs=tuple(f"{name}_out{n}" for n in range(len(op.out_streams))),
+    )
+    return Layer(name, custom_op(node), tuple(_contained(array) for array in constants))
+
+
+def random_layer(kind, rng, name=None):
+    """`kind` is one of `KINDS`, which are the folders of `leeboard.hardware.layers`."""
+    op_type, constants, attrs = _GENERATORS[kind](rng)
+    return make_layer(op_type, name or f"{kind}_0", constants, **attrs)
+
+
+def model_of(layers):
+    """Streams that no layer sends are the inputs, and those that none reads are the outputs."""
+    sent, read, constants = {}, {}, []
+    for layer in layers:
+        node, streams = layer.op.node, layer.op.in_streams
+        for name, stream in zip(node.inputs, streams):
+            wide = stream.datatype.is_integer and stream.datatype.bits > 24
+            read[name] = sent.get(name, TensorType("float64" if wide else "float32", stream.shape))
+        constants += zip(node.inputs[len(streams) :], map(Constant, layer.constants))
+        sent.update(zip(node.outputs, layer.op.infer([read[node.inputs[0]]], [])))
+    graph = FrozenGraph(
+        nodes=tuple(layer.op.node for layer in layers),
+        inputs=tuple(Declaration(*entry) for entry in read.items() if entry[0] not in sent),
+        outputs=tuple(Declaration(*entry) for entry in sent.items() if entry[0] not in read),
+        value_info=tuple(Declaration(*entry) for entry in sent.items() if entry[0] in read),
+        initializers=tuple(constants),
+    )
+    return FrozenModel(graph, {"": 13, HARDWARE_DOMAIN: 1})
+
+
+def design_of(layers):
+    return read_design(model_of(layers))
+
+
+def random_inputs(design, rng, frames=2):
+    """One array [frames, *shape] for each of the design's inputs."""
+    streams = [link.stream for link in design.inputs]
+    return [random_values(rng, each.datatype, (frames, *each.shape)) for each in streams]
+
+
+def evaluate(design, inputs):
+    """Every link's values as [frames, *shape], by tensor name; integers are int64."""
+    tensors = {link.tensor: array for link, array in zip(design.inputs, inputs)}
+    for layer in design.layers:
+        streamed = [_contained(tensors[link.tensor]) for link in design.links_into(layer)]
+        frames = [layer.op.execute([*frame, *layer.constants]) for frame in zip(*streamed)]
+        for link, results in zip(design.links_from(layer), zip(*frames)):
+            exact = np.int64 if link.stream.datatype.is_integer else np.float32
+            tensors[link.tensor] = np.stack(results).astype(exact)
+    return tensors
+
+
+def random_values(rng, element, shape):
+    """int64 values of a datatype, with its extremes over-represented; float32 for FLOAT32."""
+    if not element.is_integer:
+        edges = rng.choice([0.0, -0.0, 1.0, -1.5, 1e-42, -1e-42, 3e38, -3e38], shape)
+        return np.where(rng.random(shape) < 0.4, edges, rng.normal(size=shape)).astype(np.float32)
+    extremes = rng.choice([int(element.min), int(element.max)], shape)
+    if element.is_bipolar:
+        return extremes
+    spread = rng.integers(int(element.min), int(element.max) + 1, shape)
+    return np.where(rng.random(shape) < 0.25, extremes, spread)
+
+
+def _contained(array):
+    if array.dtype.kind == "f":
+        return array
+    return array.astype(np.float32 if np.abs(array).max() <= 2**24 else np.float64)
+
+
+def _pick(rng, *choices):
+    return choices[rng.integers(len(choices))]
+
+
+def _folded(rng):
+    """A size, and a number of lanes that divides it."""
+    lanes = _pick(rng, 1, 1, 2, 3, 4, 5, 7, 17)
+    return lanes * _pick(rng, 1, 1, 2, 3, 5), lanes
+
+
+def _vectors(rng):
+    return _pick(rng, (1,), (1,), (3,), (1, 2, 3), (1, 1, 5))
+
+
+def _pair(rng, most):
+    return tuple(int(n) for n in rng.integers(1, most + 1, 2))
+
+
+def _activation(rng, channels, low, high, typical):
+    """Sorted thresholds in `low..high + 1`, most drawn from `typical`, and their attributes."""
+    steps = _pick(rng, 1, 1, 1, 2, 3, 3, 6, 7, 15, 15, 16, 37, 255, 1023)
+    shape = (_pick(rng, 1, channels, channels), steps)
+    edges = rng.choice(np.array([low, high + 1], dtype=typical.dtype), shape)
+    thresholds = np.sort(np.where(rng.random(shape) < 0.1, edges, rng.choice(typical, shape)))
+    bias = _pick(rng, 0, 0, -((steps + 1) // 2), 3)
+    out = smallest_datatype(bias, bias + steps).name
+    if steps == 1 and rng.random() < 0.5:
+        bias, out = _pick(rng, 0, -1), "BIPOLAR"
+    return thresholds, {"ActVal": bias, "outputDataType": out}
+
+
+def _dot_product(rng, terms, outputs):
+    """Weights as [terms, outputs], thresholds if any, and the attributes of the arithmetic."""
+    values, weights = (datatype(_pick(rng, *NARROW, *NARROW, *WIDE)) for _ in range(2))
+    xnor = rng.random() < 0.08
+    if xnor or rng.random() < 0.1:
+        values = weights = datatype("BINARY" if xnor else "BIPOLAR")
+    matrix = random_values(rng, weights, (terms, outputs))
+    if xnor or (values.is_bipolar and weights.is_bipolar):
+        low, high, typical = 0, terms, rng.binomial(terms, 0.5, 50)
+    else:
+        ends = np.stack([matrix * int(values.min), matrix * int(values.max)])
+        low, high = int(ends.min(0).sum(0).min()), int(ends.max(0).sum(0).max())
+        typical = (random_values(rng, values, (50, terms)) @ matrix).ravel()
+    accumulator = smallest_datatype(low, high)
+    attrs = {
+        "inputDataType": values.name,
+        "weightDataType": weights.name,
+        "accDataType": accumulator.name,
+        "outputDataType": accumulator.name,
+        "binaryXnorMode": int(xnor),
+        "noActivation": int(rng.random() < 0.4),
+        "ram_style": _pick(rng, *RAM_STYLES),
+        "resType": _pick(rng, "auto", "lut", "dsp"),
+    }
+    if attrs["noActivation"]:
+        return matrix, [], attrs
+    thresholds, activation = _activation(rng, outputs, accumulator.min, accumulator.max, typical)
+    return matrix, [thresholds], attrs | activation
+
+
+def _mvau(rng):
+    (width, simd), (height, pe) = _folded(rng), _folded(rng)
+    matrix, thresholds, attrs = _dot_product(rng, width, height)
+    attrs.update(MW=width, MH=height, SIMD=simd, PE=pe, numInputVectors=_vectors(rng))
+    return "MVAU", [matrix, *thresholds], attrs
+
+
+def _vvau(rng):
+    (channels, pe), kernel = _folded(rng), _pair(rng, 3)
+    matrix, thresholds, attrs = _dot_product(rng, kernel[0] * kernel[1], channels)
+    attrs.update(Channels=channels, PE=pe, Kernel=kernel, Dim=_pair(rng, 3))
+    return "VVAU", [matrix.T.reshape(channels, 1, *kernel), *thresholds], attrs
+
+
+def _thresholding(rng):
+    channels, pe = _folded(rng)
+    element = datatype(_pick(rng, *NARROW, *WIDE, "INT40", "FLOAT32", "FLOAT32", "FLOAT32"))
+    low, high = (element.min, element.max) if element.is_integer else (-np.inf, np.inf)
+    thresholds, attrs = _activation(rng, channels, low, high, random_values(rng, element, (50,)))
+    kept = smallest_datatype(thresholds.min(), thresholds.max()) if element.is_integer else element
+    attrs.update(NumChannels=channels, PE=pe, numSteps=thresholds.shape[1])
+    attrs.update(inputDataType=element.name, weightDataType=kept.name)
+    return "Thresholding", [thresholds], attrs | {"numInputVectors": _vectors(rng)}
+
+
+def _sliding_window(rng):
+    kernel, stride, out = _pair(rng, 3), _pair(rng, 3), _pair(rng, 4)
+    dilation = _pick(rng, (1, 1), _pair(rng, 3))
+    unused = [int(rng.integers(step)) for step in stride]
+    if rng.random() < 0.2:
+        kernel, out, unused = (1, kernel[1]), (1, out[1]), (0, unused[1])
+    image = tuple(
+        (o - 1) * s + (k - 1) * d + 1 + u
+        for o, s, k, d, u in zip(out, stride, kernel, dilation, unused)
+    )
+    (channels, simd), element = _folded(rng), _pick(rng, *NARROW, *WIDE)
+    attrs = {"ConvKernelDim": kernel, "Stride": stride, "Dilation": dilation}
+    attrs.update(IFMDim=image, OFMDim=out, IFMChannels=channels, SIMD=simd)
+    attrs.update(depthwise=_pick(rng, 0, 1), inputDataType=element, outputDataType=element)
+    return "ConvolutionInputGenerator", [], attrs | {"ram_style": _pick(rng, *RAM_STYLES)}
+
+
+def _padding(rng):
+    channels, simd = _folded(rng)
+    attrs = {"ImgDim": _pair(rng, 5), "Padding": tuple(int(n) for n in rng.integers(0, 3, 4))}
+    attrs.update(NumChannels=channels, SIMD=simd, inputDataType=_pick(rng, *WITH_ZERO))
+    return "FMPadding", [], attrs
+
+
+def _upsample(rng):
+    (channels, simd), (height, width), factors = _folded(rng), _pair(rng, 4), _pair(rng, 3)
+    attrs = {"HI": height, "WI": width, "HO": height * factors[0], "WO": width * factors[1]}
+    attrs.update(NumChannels=channels, SIMD=simd, inputDataType=_pick(rng, *NARROW, *WIDE))
+    return "UpsampleNearestNeighbour", [], attrs
+
+
+def _pool(rng):
+    (channels, pe), kernel = _folded(rng), _pair(rng, 3)
+    element = out = datatype(_pick(rng, *NARROW, *WIDE))
+    function, shift = _pick(rng, "MaxPool", "QuantAvgPool"), _pick(rng, 0, 1, 2, 3)
+    if function == "QuantAvgPool":
+        taps = kernel[0] * kernel[1]
+        out = smallest_datatype(int(element.min) * taps >> shift, int(element.max) * taps >> shift)
+    attrs = {"Channels": channels, "PE": pe, "KernelSize": kernel, "OutImgDims": _pair(rng, 3)}
+    attrs.update(Function=function, Size=shift, InputDataType=element.name, OutputDataType=out.name)
+    return "Pool", [], attrs
+
+
+def _global_pool(rng):
+    channels, pe = _folded(rng)
+    attrs = {"NumChannels": channels, "PE": pe, "numInputVectors": (1, *_pair(rng, 5))}
+    return "GlobalAccPool", [], attrs | {"inputDataType": _pick(rng, *NARROW, *WIDE)}
+
+
+def _label_select(rng):
+    labels, pe = _folded(rng)
+    attrs = {"Labels": labels, "PE": pe, "K": min(labels, _pick(rng, 1, 1, 2, 3, 5, 7))}
+    attrs.update(inputDataType=_pick(rng, *NARROW, *WIDE), numInputVectors=_vectors(rng))
+    return "LabelSelect", [], attrs
+
+
+def _elementwise(rng):
+    channels, pe = _folded(rng)
+    shape = (*_vectors(rng), channels)
+    left, right = (datatype(_pick(rng, *NARROW, *WIDE)) for _ in range(2))
+    name, function = _pick(rng, ("ElementwiseAdd", np.add), ("ElementwiseMul", np.multiply))
+    constants = _pick(rng, [], [random_values(rng, right, (_pick(rng, 1, channels, channels),))])
+    others = constants[0] if constants else np.array([right.min, right.max])
+    corners = function.outer(np.array([left.min, left.max]), others)
+    attrs = {"lhs_dtype": left.name, "rhs_dtype": right.name, "lhs_shape": shape, "PE": pe}
+    attrs.update(rhs_shape=others.shape if constants else shape, out_shape=shape)
+    attrs.update(out_dtype=smallest_datatype(corners.min(), corners.max()).name)
+    return name, constants, attrs | {"rhs_style": "const" if constants else "input"}
+
+
+def _fifo(rng):
+    (channels, lanes), vectors = _folded(rng), _vectors(rng)
+    attrs = {"depth": _pick(rng, 1, 2, 3, 7, 32, 33, 300), "dataType": _pick(rng, *NARROW, *WIDE)}
+    attrs.update(folded_shape=(*vectors, channels // lanes, lanes))
+    attrs.update(normal_shape=(*vectors, channels), ram_style=_pick(rng, *RAM_STYLES))
+    return "StreamingFIFO", [], attrs
+
+
+def _width_converter(rng):
+    lanes = [int(n) for n in rng.choice([1, 2, 3, 4, 5, 6, 7, 12, 67], 2, replace=False)]
+    element = datatype(_pick(rng, *NARROW, *WIDE))
+    shape = (*_vectors(rng), int(np.lcm(*lanes)) * _pick(rng, 1, 2, 3))
+    attrs = {"inWidth": lanes[0] * element.bits, "outWidth": lanes[1] * element.bits}
+    return "StreamingDataWidthConverter", [], attrs | {"shape": shape, "dataType": element.name}
+
+
+def _duplicate(rng):
+    channels, pe = _folded(rng)
+    attrs = {"NumChannels": channels, "PE": pe, "NumOutputStreams": _pick(rng, 2, 2, 3, 4)}
+    attrs.update(inputDataType=_pick(rng, *NARROW, *WIDE), numInputVectors=_vectors(rng))
+    return "DuplicateStreams", [], attrs
+
+
+def _partition(rng):
+    simd = _pick(rng, 1, 2, 3, 5)
+    parts = tuple(simd * int(n) for n in rng.integers(1, 5, _pick(rng, 2, 2, 3, 4)))
+    return {"SIMD": simd, "ChannelsPerStream": parts, "numInputVectors": _vectors(rng)}
+
+
+def _concat(rng):
+    attrs = _partition(rng)
+    types = tuple(_pick(rng, *NARROW, *WIDE) for _ in attrs["ChannelsPerStream"])
+    types = _pick(rng, types, types, types[:1] * len(types))
+    return "StreamingConcat", [], attrs | {"inputDataTypes": types}
+
+
+def _split(rng):
+    return "StreamingSplit", [], _partition(rng) | {"inputDataType": _pick(rng, *NARROW, *WIDE)}
+
+
+_GENERATORS = {
+    "concat": _concat,
+    "duplicate": _duplicate,
+    "elementwise": _elementwise,
+    "fifo": _fifo,
+    "global_pool": _global_pool,
+    "label_select": _label_select,
+    "mvau": _mvau,
+    "padding": _padding,
+    "pool": _pool,
+    "sliding_window": _sliding_window,
+    "split": _split,
+    "thresholding": _thresholding,
+    "upsample": _upsample,
+    "vvau": _vvau,
+    "width_converter": _width_converter,
+}
+KINDS = tuple(_GENERATORS)
