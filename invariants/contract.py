@@ -1,0 +1,38 @@
+"""What a pass declares that it may change. No word excuses a contradiction inside the graph."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from leeboard.errors import LeeboardError, suggest
+
+WORDS = {
+    "io-names": "inputs and outputs may be renamed",
+    "interface": "the number, types and shapes of inputs and outputs may change",
+    "precision": "inner float types may change, and values within that precision",
+    "datatypes": "QONNX datatypes may be replaced by others that hold the tensor's values",
+    "rounding": "float arithmetic may be reordered, so a value on a quantiser's boundary may "
+    "land on its other side",
+}
+
+
+@dataclass(frozen=True)
+class Contract:
+    words: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        for word in sorted(self.words - WORDS.keys()):
+            raise LeeboardError(
+                f"{word!r} is not a word that a contract can allow", suggest(word, WORDS)
+            )
+
+    @classmethod
+    def of(cls, *words: str | Iterable[str]) -> "Contract":
+        """From words, lists of words, or words with commas between them."""
+        texts = [text for item in words for text in ([item] if isinstance(item, str) else item)]
+        return cls(frozenset(word.strip() for text in texts for word in text.split(",") if word))
+
+    def allows(self, word: str) -> bool:
+        return word in self.words
+
+    def __or__(self, other: "Contract") -> "Contract":
+        return Contract(self.words | other.words)

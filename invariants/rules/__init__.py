@@ -1,0 +1,1 @@
+"""One file for each rule: its code, its reason, and a bad and a good example."""

@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from leeboard.cli import options
+
+if TYPE_CHECKING:
+    from leeboard.invariants.finding import Severity
+
+
+@click.command("opt")
+@click.argument("model", type=options.PATH)
+@click.option(
+    "-p",
+    "--passes",
+    required=True,
+    multiple=True,
+    metavar="PASS[,PASS...]",
+    help="Our pass names, tidy, streamline, or module:name(arguments).",
+)
+@click.option("-o", "--output", required=True, type=options.PATH, help="The model to write.")
+@click.option("--execute", is_flag=True, help="Also run the graph before and after each pass.")
+@click.option("--check/--no-check", default=True, help="Check after every pass (the default).")
+@options.allow_option
+@options.fail_on_option
+@options.format_option()
+@options.verbose_option
+def command(
+    model: Path,
+    passes: tuple[str, ...],
+    output: Path,
+    execute: bool,
+    check: bool,
+    allow: tuple[str, ...],
+    fail_on: "Severity",
+    output_format: str,
+) -> int:
+    """Run passes on a model, checking the graph after each.
+
+    If a pass fails, OUTPUT is not written; the last good model and a reproducer are left in
+    OUTPUT's name plus `.reproducer`.
+    """
+    import sys
+    from contextlib import redirect_stdout, suppress
+
+    from leeboard.cli.output import emit_findings
+    from leeboard.graph.io import save_proto
+    from leeboard.invariants import Contract, DriftError
+    from leeboard.passes import PassManager
+    from leeboard.passes.lookup import parse_pipeline
+
+    # Whatever a user's pass prints must not end up in a JSON document.
+    with redirect_stdout(sys.stderr), suppress(DriftError):
+        stages = parse_pipeline(",".join(passes))
+        manager = PassManager(
+            model,
+            allow=Contract.of(allow),
+            check=check,
+            execute=execute,
+            fail_on=fail_on,
+            reproducer_dir=output.with_name(f"{output.name}.reproducer"),
+        )
+        manager.run(*stages)
+        save_proto(manager.to_proto(), output)
+    return emit_findings(manager.findings, output_format, fail_on, {"passes": manager.history})

@@ -1,0 +1,64 @@
+"""Options that several commands share. A command returns its exit status."""
+
+import sys
+from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Existence is checked by the readers, whose messages say more than click's.
+PATH = click.Path(path_type=Path)
+
+allow_option = click.option(
+    "--allow", multiple=True, metavar="WORD", help="What may change, such as io-names. Repeatable."
+)
+inputs_option = click.option(
+    "--inputs", type=PATH, help="Samples: .npy, or .npz with arrays named as the inputs, or x."
+)
+fail_on_option = click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning", "note"]),
+    default="error",
+    show_default=True,
+    help="The least severity that makes the exit status 1.",
+)
+
+
+def format_option(*formats: str) -> Callable[[F], F]:
+    """`--format`, passed as `output_format`; by default, every format of findings."""
+    choices = formats or ("text", "json", "sarif", "github", "junit")
+    return click.option(
+        "--format", "output_format", type=click.Choice(choices), default="text", show_default=True
+    )
+
+
+def wants_json() -> bool:
+    arguments = sys.argv[: sys.argv.index("--")] if "--" in sys.argv else sys.argv
+    return "--format=json" in arguments or ("--format", "json") in pairwise(arguments)
+
+
+def _set_verbosity(_context: click.Context, _option: click.Parameter, count: int) -> None:
+    import logging
+
+    handler = logging.StreamHandler()
+    handler.setLevel([logging.WARNING, logging.INFO, logging.DEBUG, 1][min(count, 3)])
+    logger = logging.getLogger("leeboard")
+    logger.handlers = [handler]
+    logger.setLevel(handler.level)
+    logger.propagate = False
+    # onnx-ir warns of flaws that the checker reports properly.
+    logging.getLogger("onnx_ir").setLevel(logging.ERROR)
+
+
+verbose_option = click.option(
+    "-v",
+    "--verbose",
+    count=True,
+    expose_value=False,
+    callback=_set_verbosity,
+    help="Log steps; -vv passes too; -vvv single rewrites too.",
+)
