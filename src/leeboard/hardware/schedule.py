@@ -28,7 +28,8 @@ class Wait:
 
     `events` rises, and lies within one frame. `after` counts from the start of the same frame, so
     a negative entry is in an earlier frame; none is in a later one. A delay may be 0 where a signal
-    passes through without a register, but the waits within one frame form no cycle.
+    passes through without a register, but the waits within one frame form no cycle (a FIFO of
+    depth 0, which is a wire, is the one exception).
     """
 
     track: int

@@ -1,0 +1,1 @@
+"""Our Verilog: writing it, stitching it into one module, and simulating it."""
