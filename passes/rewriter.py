@@ -92,6 +92,7 @@ class Rewriter:
             const_value=tensor,
         )
         self.graph.register_initializer(value)
+        self.allow_bare_initializers()
         self.annotate(value, datatype=datatype)
         self._record(value, "constant")
         return value
@@ -113,7 +114,7 @@ class Rewriter:
             inputs,
             [ir_attribute(key, value) for key, value in (attrs or {}).items()],
             num_outputs=outputs,
-            name=self.unique(name) if name else self._numbered(op_type),
+            name=self.unique(name) if name else self.numbered(op_type),
         )
         for index, value in enumerate(node.outputs):
             value.name = self.unique(f"{node.name}_out{index}")
@@ -146,9 +147,22 @@ class Rewriter:
     def unique(self, name: str) -> str:
         """Reserve `name`, or else the first free `name_N`."""
         if name in self._taken:
-            return self._numbered(name)
+            return self.numbered(name)
         self._taken.add(name)
         return name
+
+    def numbered(self, stem: str) -> str:
+        """Reserve the first free `stem_N`."""
+        number = self._counters.get(stem, 0)
+        while f"{stem}_{number}" in self._taken:
+            number += 1
+        self._counters[stem] = number + 1
+        self._taken.add(f"{stem}_{number}")
+        return f"{stem}_{number}"
+
+    def allow_bare_initializers(self) -> None:
+        """Before IR version 4, every initializer had to be an input too."""
+        self.model.ir_version = max(self.model.ir_version, 4)
 
     # Editing
 
@@ -274,12 +288,16 @@ class Rewriter:
             if not _is_dead(current):
                 if len(uses := current.uses()) == 1:
                     self._touched.update({use.node: None for use in uses})
-            elif current.is_initializer() and current.graph and not current.is_graph_input():
+            elif current.is_initializer() and not current.is_graph_input():
+                assert current.graph is not None
                 del current.graph.initializers[current.name or ""]
                 self.edits += 1
-            elif producer is not None and producer.graph is not None:
-                if all(_is_dead(output) for output in producer.outputs):
-                    pending.extend(self._remove(producer))
+            elif (
+                producer is not None
+                and producer.graph is not None
+                and all(map(_is_dead, producer.outputs))
+            ):
+                pending.extend(self._remove(producer))
 
     def decline(self, node: ir.Node, reason: str) -> None:
         """Say why a near match was left alone: the user reads it if the node stays on the host."""
@@ -310,7 +328,8 @@ class Rewriter:
         sources = {
             item.name: line
             for item, line in self._sources.items()
-            if item.name and (item in live or (isinstance(item, ir.Node) and item.graph))
+            if item.name
+            and (item in live or (isinstance(item, ir.Node) and item.graph is not None))
         }
         return Provenance(matches, sources)
 
@@ -338,14 +357,6 @@ class Rewriter:
         node.graph.remove(node)
         self.edits += 1
         return read
-
-    def _numbered(self, stem: str) -> str:
-        number = self._counters.get(stem, 0)
-        while f"{stem}_{number}" in self._taken:
-            number += 1
-        self._counters[stem] = number + 1
-        self._taken.add(f"{stem}_{number}")
-        return f"{stem}_{number}"
 
     def _record(self, item: ir.Value | ir.Node, action: str) -> None:
         frame = sys._getframe(1)

@@ -1,0 +1,64 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from leeboard.errors import LeeboardError, suggest
+from leeboard.graph.datatypes import datatype
+from leeboard.graph.from_ir import value_type
+from leeboard.invariants.contract import Contract
+from leeboard.ops.registry import QONNX_DOMAIN
+from leeboard.passes.base import Pass
+from leeboard.passes.rewriter import Rewriter
+
+
+@dataclass(frozen=True)
+class DeclareInput(Pass):
+    """Say that a float input holds integers of `datatype`, times `scale`.
+
+    Without a scale the input is annotated, and must be fed those integers. With one it stays
+    real, and a quantiser rounds it to that grid: that changes the network for inputs off the grid.
+    `input` names the input if there are several.
+    """
+
+    datatype: str = "UINT8"
+    scale: float | None = None
+    input: str | None = None
+    contract = Contract.of("interface", "datatypes")
+    idempotent = False
+
+    def __post_init__(self) -> None:
+        held = datatype(self.datatype)
+        if not held.is_integer or held.bits > 24:
+            raise LeeboardError(
+                f"an input cannot be declared {held}", "use an integer type of at most 24 bits"
+            )
+        if self.scale is not None and not 0 < np.float32(self.scale) < np.inf:
+            raise LeeboardError(f"an input's scale cannot be {self.scale}", "give one above 0")
+
+    def run(self, rewriter: Rewriter) -> None:
+        inputs = {v.name or "": v for v in rewriter.graph.inputs if not v.is_initializer()}
+        chosen = self.input or (next(iter(inputs)) if len(inputs) == 1 else "")
+        if chosen not in inputs:
+            cause = f"there is no input {chosen!r}" if chosen else "say which input is declared"
+            raise LeeboardError(cause, suggest(chosen, inputs))
+        value, held = inputs[chosen], datatype(self.datatype)
+        if value_type(value).dtype != "float32":
+            raise LeeboardError(
+                f"input {chosen!r} is {value_type(value).dtype}, not float32", "do not declare it"
+            )
+        if self.scale is None:
+            rewriter.annotate(value, datatype=held)
+            return
+        readers = list(value.uses())
+        rewriter.cursor = next(iter(rewriter.graph), None)
+        rounded = rewriter.apply(
+            "Quant",
+            value,
+            *(np.array(number, np.float32) for number in (self.scale, 0, held.bits)),
+            domain=QONNX_DOMAIN,
+            signed=held.signed,
+            narrow=held.name == "TERNARY",
+            rounding_mode="ROUND",
+        )
+        for reader, index in readers:
+            rewriter.set_input(reader, index, rounded)
