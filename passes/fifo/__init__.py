@@ -1,0 +1,1 @@
+"""Passes that put width converters and FIFOs between layers."""

@@ -1,0 +1,57 @@
+"""What a simulation finds: a schedule that repeats, or a cycle of waits that forbids one."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from leeboard.hardware.schedule import Indices
+
+
+class WaitName(NamedTuple):
+    """A wait, by its layer and its place in that layer's schedule."""
+
+    layer: str
+    number: int
+
+
+@dataclass(frozen=True, eq=False)
+class Cycle:
+    """An event that waits, through others, for itself `frames` frames earlier, `delay` cycles on.
+
+    The cycle is followed back in time. At hop i, `waits[hops[i]]` holds up event `events[i]` of
+    its track; from the event that it names, the cycle runs back along that track to the next hop.
+    """
+
+    waits: tuple[WaitName, ...]
+    hops: Indices
+    events: Indices
+    delay: int
+    frames: int
+
+    @property
+    def period(self) -> Fraction | None:
+        """The fewest cycles a frame that it allows; None for a deadlock."""
+        return Fraction(self.delay, self.frames) if self.frames else None
+
+    @property
+    def layers(self) -> list[str]:
+        return list(dict.fromkeys(wait.layer for wait in self.waits))
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The steady state's cycles a frame (None for a deadlock), and the cycle that sets them.
+
+    There is no cycle where a track with an event in every clock cycle sets them.
+    """
+
+    period: Fraction | None
+    cycle: Cycle | None
+
+    def keeps(self, limit: Fraction) -> bool:
+        return self.period is not None and self.period <= limit
+
+
+def plain_number(period: Fraction) -> int | float:
+    """For reports. A period is a fraction where the slowest cycle spans several frames."""
+    return period.numerator if period.denominator == 1 else float(period)

@@ -1,0 +1,137 @@
+"""A design as the sizer sees it: stages with schedules, and channels that can hold a FIFO."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from leeboard.errors import LeeboardError
+from leeboard.graph.frozen import FrozenNode
+from leeboard.hardware.design import Design, Port
+from leeboard.hardware.schedule import Schedule, layer_schedule
+from leeboard.hardware.sizing import MAX_DEPTH, fifo_names
+from leeboard.ops.finn.plumbing import Fifo
+
+# The depth of each channel's FIFO. 0 is a wire, and None a FIFO that never fills.
+Depths = tuple[int | None, ...]
+
+
+class Track(NamedTuple):
+    stage: int
+    number: int
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    schedule: Schedule
+
+
+@dataclass(frozen=True)
+class Channel:
+    """`name` is the name of its FIFO, if it gets one. A missing end is the design's boundary."""
+
+    name: str
+    tensor: str
+    width: int
+    beats: int
+    source: Track | None
+    sink: Track | None
+
+
+@dataclass(frozen=True)
+class Network:
+    stages: tuple[Stage, ...]
+    channels: tuple[Channel, ...]
+
+    @cached_property
+    def joints(self) -> dict[int, tuple[int, int]]:
+        """The source and sink stage of each channel that has both."""
+        return {
+            index: (channel.source.stage, channel.sink.stage)
+            for index, channel in enumerate(self.channels)
+            if channel.source and channel.sink
+        }
+
+    def bits(self, depths: tuple[int, ...]) -> int:
+        return sum(depth * channel.width for depth, channel in zip(depths, self.channels))
+
+    def neighbourhood(self, channel: int, depths: Depths, radius: int) -> frozenset[int]:
+        """The stages within `radius` channels of this one that can share a cycle with it.
+
+        A stage holds up its readers always, and its writers only through a FIFO that can fill.
+        """
+        ends = self.joints[channel]
+        arcs = list(self.joints.values())
+        arcs += [(b, a) for index, (a, b) in self.joints.items() if depths[index] is not None]
+        against = [(b, a) for a, b in arcs]
+        near = _reachable(ends, arcs + against, radius)
+        arcs = [(a, b) for a, b in arcs if a in near and b in near]
+        against = [(b, a) for a, b in arcs]
+        return _reachable(ends, arcs, len(near)) & _reachable(ends, against, len(near))
+
+
+def _reachable(starts: tuple[int, ...], arcs: list[tuple[int, int]], steps: int) -> frozenset[int]:
+    targets: dict[int, list[int]] = {}
+    for a, b in arcs:
+        targets.setdefault(a, []).append(b)
+    found = frontier = frozenset(starts)
+    while frontier and steps:
+        frontier = frozenset(b for a in frontier for b in targets.get(a, ())) - found
+        found, steps = found | frontier, steps - 1
+    return found
+
+
+def read_network(design: Design) -> Network:
+    """A channel for each link. A FIFO that the design has already is a stage like any other."""
+    design.require_wired()
+    for layer in design.layers:
+        if isinstance(layer.op, Fifo) and layer.op.depth < 1:
+            raise LeeboardError(
+                f"{layer.name} has depth {layer.op.depth}",
+                "run the pass RemoveFIFO, and size again",
+            )
+    numbers = {layer: number for number, layer in enumerate(design.layers)}
+
+    def track(port: Port | None, is_output: bool) -> Track | None:
+        if port is None:
+            return None
+        inputs_before = len(port.layer.op.in_streams) if is_output else 0
+        return Track(numbers[port.layer], inputs_before + port.index)
+
+    return Network(
+        tuple(Stage(layer.name, layer_schedule(layer.op)) for layer in design.layers),
+        tuple(
+            Channel(
+                name,
+                link.tensor,
+                link.stream.width,
+                link.stream.beats,
+                track(link.source, is_output=True),
+                track(link.sink, is_output=False),
+            )
+            for name, link in zip(fifo_names(layer.name for layer in design.layers), design.links)
+        ),
+    )
+
+
+class FifoWait(NamedTuple):
+    """Event k of `track` (0 writes, 1 reads) is `delay` after event k - `shift` of `source`."""
+
+    number: int
+    track: int
+    source: int
+    shift: int
+    delay: int
+
+
+@cache
+def fifo_waits(depth: int | None) -> tuple[FifoWait, ...]:
+    """The FIFO layer's own schedule, which is alike for every beat, read off a frame of one."""
+    if depth is None:
+        return tuple(wait for wait in fifo_waits(MAX_DEPTH) if wait.track == 1)
+    attrs = {"depth": depth, "folded_shape": (1, 1), "dataType": "BINARY"}
+    schedule = layer_schedule(Fifo(FrozenNode("StreamingFIFO_rtl", ("in",), ("out",), attrs)))
+    return tuple(
+        FifoWait(number, wait.track, wait.source, -int(wait.after[0]), wait.delay)
+        for number, wait in enumerate(schedule.waits)
+    )

@@ -1,0 +1,131 @@
+"""Choosing a design's FIFO depths: the entry to the sizer."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from leeboard.errors import LeeboardError, suggest
+from leeboard.hardware.design import Design
+from leeboard.hardware.sizing import check_depth
+from leeboard.hardware.sizing.cycles import Pace
+from leeboard.hardware.sizing.judge import Shortfall, find_shortfalls
+from leeboard.hardware.sizing.marked_graph import Tables
+from leeboard.hardware.sizing.network import Network, read_network
+from leeboard.hardware.sizing.simulator import best_pace, find_pace
+from leeboard.hardware.sizing.sizer import Minimal, minimise
+
+# The points of the trade-off curve, as multiples of the best period. No design that is free of
+# deadlock is as slow as the last.
+_SLOWDOWNS = (1.01, 1.02, 1.05, 1.1, 1.25, 1.5, 2, 4, math.inf)
+_SLOWEST = 2**34
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    period: Fraction
+    bits: int
+    depths: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`depths` are the sizer's (`minimal`) with the user's (`given`) over them, by channel.
+
+    `pace` is theirs, and `best` the slowest stage's.
+    """
+
+    tables: Tables
+    depths: tuple[int, ...]
+    pace: Pace
+    best: Pace
+    minimal: Minimal
+    given: Mapping[int, int]
+    shortfalls: tuple[Shortfall, ...]
+    tradeoff: tuple[TradeOff, ...]
+
+    @property
+    def network(self) -> Network:
+        return self.tables.network
+
+    @property
+    def is_minimal(self) -> bool:
+        return self.depths == self.minimal.depths
+
+    @property
+    def depths_by_tensor(self) -> dict[str, int]:
+        return {c.tensor: depth for c, depth in zip(self.network.channels, self.depths) if depth}
+
+
+def plan_fifos(
+    design: Design,
+    given: Mapping[str, int] | None = None,
+    *,
+    target_cycles: float | None = None,
+    tradeoff: bool = False,
+) -> Plan:
+    """The least depths for the slowest layer's period, or for `target_cycles` if that is longer.
+
+    `given` names a link by its FIFO or by its tensor. Those depths are kept, and move no other.
+    """
+    network = read_network(design)
+    chosen = _by_channel(network, given or {})
+    tables = Tables(network)
+    pace = best = best_pace(tables)
+    if best.period is None:
+        assert best.cycle is not None
+        raise LeeboardError(
+            f"{best.cycle.layers[0]} waits for itself, so no FIFO depths can make the design run",
+            "check the layer's attributes",
+        )
+    fastest = minimal = minimise(tables, best.period)
+    if target_cycles is not None and _whole(target_cycles) > best.period:
+        minimal = minimise(tables, _whole(target_cycles), fastest.depths)
+    depths = tuple(chosen.get(channel, depth) for channel, depth in enumerate(minimal.depths))
+    if depths != fastest.depths:
+        pace = find_pace(tables, depths, best)
+    shortfalls = () if pace.keeps(minimal.limit) else find_shortfalls(tables, minimal, depths, best)
+    curve = _curve(tables, fastest, best) if tradeoff else ()
+    return Plan(tables, depths, pace, best, minimal, chosen, shortfalls, curve)
+
+
+def _whole(cycles: float) -> Fraction:
+    """Rounded down, but not for an error in the last bit of a frame rate."""
+    return Fraction(math.floor(min(cycles * (1 + 1e-12), _SLOWEST)))
+
+
+def _by_channel(network: Network, given: Mapping[str, int]) -> dict[int, int]:
+    numbers = {channel.name: number for number, channel in enumerate(network.channels)}
+    numbers |= {c.tensor: n for n, c in enumerate(network.channels) if c.tensor not in numbers}
+    chosen: dict[int, int] = {}
+    for name, depth in given.items():
+        if name not in numbers:
+            raise LeeboardError(
+                f"a depth is given for {name!r}, but the design has no such FIFO or link",
+                f"{suggest(name, numbers)} (report/fifo_sizing.json lists them under `links`)",
+            )
+        check_depth(name, depth)
+        if chosen.setdefault(numbers[name], depth) != depth:
+            channel = network.channels[numbers[name]]
+            raise LeeboardError(
+                f"{channel.name} and {channel.tensor} are one link, but are given two depths",
+                "keep one of the two",
+            )
+    return chosen
+
+
+def _curve(tables: Tables, fastest: Minimal, best: Pace) -> tuple[TradeOff, ...]:
+    """From the fastest point to the smallest; none is both slower and larger than another."""
+    network = tables.network
+    points = {fastest.depths: fastest.limit}
+    for limit in sorted({_whole(slowdown * fastest.limit) for slowdown in _SLOWDOWNS}):
+        depths = minimise(tables, max(limit, fastest.limit), fastest.depths).depths
+        if depths not in points and (period := find_pace(tables, depths, best).period):
+            points[depths] = period
+        if not any(depths):
+            break
+    curve: list[TradeOff] = []
+    for period, bits, depths in sorted((p, network.bits(d), d) for d, p in points.items()):
+        if not curve or bits < curve[-1].bits:
+            curve.append(TradeOff(period, bits, depths))
+    return tuple(curve)
