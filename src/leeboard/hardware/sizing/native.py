@@ -2,7 +2,7 @@
 
 numba would do this too, but loading it costs several times what sizing a small network does, even
 with its cache warm. The loops need little: 64-bit integers, flat arrays, `if`, `while`,
-`for ... in range(start, stop)`, and the integer constants of their module. Indices are not
+`for` over a `range` with no step, and the integer constants of their module. Indices are not
 checked, and `//` is for operands that are not negative. Anything else is refused.
 """
 
@@ -94,8 +94,8 @@ class _Translator:
                             self.block(statements)
             case ast.While(test, body, []):
                 self.repeat(test, body)
-            case ast.For(index, ast.Call(ast.Name("range"), [start, stop]), body, []):
-                self.store(index, self.value(start))
+            case ast.For(index, ast.Call(ast.Name("range"), [*start, stop]), body, []) if not start[1:]:
+                self.store(index, self.value(start[0]) if start else _WORD(0))
                 advance = ast.AugAssign(index, ast.Add(), ast.Constant(1))  # type: ignore[arg-type]
                 self.repeat(ast.Compare(index, [ast.Lt()], [stop]), [*body, advance])
             case ast.Break():
