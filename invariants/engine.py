@@ -1,30 +1,26 @@
 """The one check that the build, the hooks, the property tests and the lint all call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from leeboard.graph.samples import Feed
+from leeboard.invariants.causes import fold_effects
+from leeboard.invariants.change import Change
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.finding import Finding
+from leeboard.invariants.novelty import new_flaws
 from leeboard.invariants.provenance import Provenance
+from leeboard.invariants.rule import Rule, all_rules
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 
 
 def inspect(
     snapshot: Snapshot, *, execute: bool = False, feeds: Sequence[Feed] | None = None
 ) -> list[Finding]:
     """The flaws of one graph. With `execute`, it is run on `feeds`, or on generated inputs."""
-    return [
-        Finding(
-            "dtype-drift",
-            "error",
-            f"{name} is declared {declared.dtype}, but is {snapshot.types[name].dtype}",
-            tensor=name,
-            before=snapshot.types[name].dtype,
-            after=declared.dtype,
-        )
-        for name, declared in snapshot.graph.declared.items()
-        if declared.dtype not in (None, snapshot.types[name].dtype)
-    ]
+    return fold_effects(snapshot.memo(static_flaws), snapshot, all_rules())
 
 
 def compare(
@@ -37,5 +33,36 @@ def compare(
     feeds: Sequence[Feed] | None = None,
 ) -> list[Finding]:
     """What changed outside the contract, and the flaws that are new, gravest first."""
-    known = inspect(before)
-    return [finding for finding in inspect(after) if finding not in known]
+    rules = all_rules()
+    change = Change(before, after, contract, provenance, feeds)
+    present = after.memo(static_flaws)
+    flaws = new_flaws(change, before.memo(static_flaws), present) if present else []
+    findings = [rules[flaw.rule].retell(flaw, change) for flaw in flaws]
+    for rule in rules.values():
+        if execute or not rule.executes:
+            findings += _apply(rule, partial(rule.changes, change))
+    return [_with_old_name(finding, change) for finding in fold_effects(findings, after, rules)]
+
+
+def static_flaws(snapshot: Snapshot) -> list[Finding]:
+    """Every flaw that shows without running the graph, effects not yet folded."""
+    rules = [rule for rule in all_rules().values() if not rule.executes]
+    return [flaw for rule in rules for flaw in _apply(rule, partial(rule.flaws, snapshot))]
+
+
+def _apply(rule: Rule, search: Callable[[], Iterable[Finding]]) -> list[Finding]:
+    found: dict[Finding, None] = {}
+    try:
+        for finding in search():
+            found[finding] = None
+    except (InvalidNodeError, UnsupportedOpError) as error:
+        message = f"{rule.name} was not checked in full: {error.cause}"
+        found[Finding("not-checked", "note", message, node=error.node.label)] = None
+    return list(found)
+
+
+def _with_old_name(finding: Finding, change: Change) -> Finding:
+    if finding.was or finding.tensor is None:
+        return finding
+    was = change.matching.was.get(finding.tensor)
+    return finding if was in (None, finding.tensor) else replace(finding, was=was)

@@ -1,27 +1,45 @@
 """A model at one moment, with what can be derived from it, each thing at most once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from typing import Any, TypeVar
 
-from leeboard.graph.frozen import UNKNOWN, FrozenModel, TensorType
-from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
-from leeboard.ops.infer import infer_node, merge_types
+from leeboard.graph.frozen import FrozenModel, TensorType
+from leeboard.invariants.scope import Scope, ScopeTree
+from leeboard.ops.functions import function_table
+
+T = TypeVar("T")
 
 
 class Snapshot:
     def __init__(self, model: FrozenModel) -> None:
         self.model = model
         self.graph = model.graph
+        self._memo: dict[Callable[[Snapshot], Any], Any] = {}
 
     @cached_property
+    def scopes(self) -> Sequence[Scope]:
+        """The main graph first, then every subgraph and every local function."""
+        tree = ScopeTree(function_table(self.model))
+        Scope(self.graph, self.model.opsets, tree)
+        entered = {scope.where for scope in tree.scopes}
+        for function in self.model.functions:
+            if (where := f" in function {function.name}") not in entered:
+                Scope(function.body, function.opsets, tree, where)
+        return tree.scopes
+
+    @property
+    def main(self) -> Scope:
+        return self.scopes[0]
+
+    @property
     def types(self) -> Mapping[str, TensorType]:
         """What each producer derives; the declaration fills in only what it leaves unknown."""
-        types = dict(self.graph.declared)
-        for node in self.graph.nodes:
-            try:
-                derived = infer_node(node, types, self.graph.constants, self.model.opsets)
-            except (InvalidNodeError, UnsupportedOpError):
-                continue
-            for name, found in zip(node.outputs, derived):
-                types[name] = merge_types(found, types.get(name, UNKNOWN))
-        return types
+        return self.main.types
+
+    def memo(self, analysis: Callable[["Snapshot"], T]) -> T:
+        """`analysis(self)`, computed once, for the rules that share it."""
+        if analysis not in self._memo:
+            self._memo[analysis] = analysis(self)
+        result: T = self._memo[analysis]
+        return result

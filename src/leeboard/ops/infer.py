@@ -2,17 +2,21 @@
 
 from collections.abc import Hashable, Mapping
 
+import numpy as np
 import onnx
 
 from leeboard.graph.constant import Constant
 from leeboard.graph.from_proto import freeze_type
-from leeboard.graph.frozen import UNKNOWN, FrozenNode, TensorType
+from leeboard.graph.frozen import UNKNOWN, FrozenNode, RawAttribute, TensorType
 from leeboard.graph.to_proto import node_proto, opset_ids, type_proto
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.registry import custom_op
 
 # Constants above this size are never shapes, axes or scales, so inference does not see them.
 _SHAPE_DATA_SIZE = 64
+# Of the float constants, only these ops' decide a shape.
+_READS_FLOATS = frozenset({"Resize", "Upsample", "Range", "OneHot"})
+_LITERAL_DTYPES = {"value_int": np.int64, "value_float": np.float32}
 _CACHE_SIZE = 50_000
 _cache: dict[Hashable, list[TensorType]] = {}
 
@@ -37,7 +41,9 @@ def infer_node(
     data = {
         name: constant
         for name in node.inputs
-        if (constant := constants.get(name)) is not None and constant.size <= _SHAPE_DATA_SIZE
+        if (constant := constants.get(name)) is not None
+        and constant.size <= _SHAPE_DATA_SIZE
+        and (constant.dtype in ("int64", "int32") or node.op_type in _READS_FLOATS)
     }
     if node.subgraphs:
         return _infer_standard(node, types, data, opsets)
@@ -58,6 +64,17 @@ def infer_node(
             _cache.clear()
         _cache[key] = derived
     return _cache[key]
+
+
+def constant_value(node: FrozenNode) -> Constant | None:
+    """The value of a `Constant` node, if it is a dense tensor of numbers."""
+    if node.domain or len(node.attrs) != 1 or len(node.outputs) != 1:
+        return None
+    ((key, value),) = node.attrs.items()
+    if isinstance(value, Constant):
+        return value
+    dtype = _LITERAL_DTYPES.get(key.removesuffix("s"))
+    return Constant(np.array(value, dtype)) if dtype and type(value) is not RawAttribute else None
 
 
 def merge_types(first: TensorType, second: TensorType) -> TensorType:

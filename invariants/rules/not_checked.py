@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+
+from leeboard.invariants.examples import Example
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.rule import Rule
+from leeboard.invariants.scope import Scope
+
+
+class NotChecked(Rule):
+    """A check could not run, so silence proves nothing there.
+
+    Where an op has no known signature, its outputs' declarations are taken on trust. With
+    `--execute`, this note also names the outputs that could not be computed or compared.
+    """
+
+    name = "not-checked"
+    severity = "note"
+    bad = Example("""
+        <ir_version: 8, opset_import: ["": 17, "vendor": 1]>
+        g (float[4] x) => (float[4] y) { y = vendor.Swish(x) }
+    """)
+    good = Example("g (float[4] x) => (float[4] y) { y = HardSwish(x) }")
+
+    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+        by_op: dict[str, list[str]] = {}
+        for node in scope.unsupported:
+            by_op.setdefault(f"{node.domain}.{node.op_type}".lstrip("."), []).append(node.label)
+        for op, labels in by_op.items():
+            others = f" and {len(labels) - 1} more" if len(labels) > 1 else ""
+            yield self.finding(
+                f"{op} has no known signature: the declared types of {labels[0]}{others}"
+                f"{scope.where} are taken on trust",
+                after=op,
+            )

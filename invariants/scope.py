@@ -1,0 +1,187 @@
+"""One graph of a model (the main one, a subgraph or a function's body) with its derived types."""
+
+from collections import ChainMap
+from collections.abc import Hashable, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from leeboard.graph.constant import Constant
+from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenNode, RawAttribute, TensorType
+from leeboard.invariants import control_flow
+from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+from leeboard.ops.functions import MAX_NESTING, Functions, bound_body, called_function
+from leeboard.ops.infer import constant_value, infer_node, merge_types
+
+
+@dataclass
+class ScopeTree:
+    """What the scopes of one model share. A function has a scope for each distinct call."""
+
+    functions: Functions
+    scopes: list["Scope"] = field(default_factory=list)
+    calls: dict[Hashable, "Scope | None"] = field(default_factory=dict)
+    depth: int = 0
+
+
+class Scope:
+    """`types` and `constants` include what the graph can read from the graphs around it.
+
+    `derived` is what each tensor's producer makes it, and `types` is that, with whatever it leaves
+    unknown taken from the declaration. `where` is empty for the main graph, and otherwise ends a
+    message: " in else_branch of If_0".
+    """
+
+    def __init__(
+        self,
+        graph: FrozenGraph,
+        opsets: Mapping[str, int],
+        tree: ScopeTree,
+        where: str = "",
+        parent: "Scope | None" = None,
+        handed: Sequence[TensorType] = (),
+    ) -> None:
+        self.graph, self.opsets, self.where, self.parent = graph, opsets, where, parent
+        self._tree = tree
+        self.derived: dict[str, TensorType] = {}
+        self.invalid: list[InvalidNodeError] = []
+        self.unsupported: list[FrozenNode] = []
+        # By the `id` of the node that owns or calls them.
+        self.children: dict[int, list[Scope]] = {}
+        self.types: MutableMapping[str, TensorType] = dict(graph.declared)
+        self.constants: MutableMapping[str, Constant] = dict(graph.constants)
+        if parent is not None:
+            own = {name: graph.declared.get(name, UNKNOWN) for name in graph.defined}
+            self.types = ChainMap(own, parent.types)
+            self.constants = ChainMap(self.constants, parent.constants)
+        for name, constant in graph.initializers:
+            self._derive(name, TensorType(constant.dtype, constant.shape))
+        for (name, _), given in zip(graph.fed_inputs, handed):
+            self._derive(name, given)
+        tree.scopes.append(self)
+        tree.depth += 1
+        for node in self.nodes:
+            self._visit(node)
+        tree.depth -= 1
+
+    @cached_property
+    def nodes(self) -> Sequence[FrozenNode]:
+        """The nodes in an order that can run, whatever the file's; those on a cycle come last."""
+        return _sorted(self.graph) if self.early_reads else self.graph.nodes
+
+    @cached_property
+    def early_reads(self) -> list[tuple[FrozenNode, str]]:
+        """Each read of a tensor that only a later node produces."""
+        graph = self.graph
+        pending = graph.producers.keys() - graph.constants.keys() - dict(graph.inputs).keys()
+        early = []
+        for node in graph.nodes:
+            reads = node.reads if node.attrs else node.inputs
+            if not pending.isdisjoint(reads):
+                early += [(node, name) for name in dict.fromkeys(reads) if name in pending]
+            pending.difference_update(node.outputs)
+        return early
+
+    @property
+    def output_types(self) -> list[TensorType]:
+        return [self.types.get(name, UNKNOWN) for name, _ in self.graph.outputs]
+
+    def defines(self, name: str) -> bool:
+        """Whether this graph, or one around it, defines the tensor."""
+        return name in self.graph.defined or (self.parent is not None and self.parent.defines(name))
+
+    def describe(self, name: str) -> str:
+        """What to call a tensor in a message: "input x", "constant w", "output of Relu_0"."""
+        producer = self.graph.producers.get(name)
+        if producer is None:
+            role = "constant" if name in self.constants else "input"
+            return f"{role} {name}{self.where}"
+        if producer.name and len(producer.outputs) == 1:
+            return f"output of {producer.name}{self.where}"
+        return f"output {name} of {producer.name or producer.op_type}{self.where}"
+
+    def _derive(self, name: str, found: TensorType) -> None:
+        self.derived[name] = found
+        self.types[name] = merge_types(found, self.graph.declared.get(name, UNKNOWN))
+
+    def _visit(self, node: FrozenNode) -> None:
+        try:
+            derived = self._infer(node)
+        except InvalidNodeError as error:
+            self.invalid.append(InvalidNodeError(node, error.problem))
+        except UnsupportedOpError:
+            self.unsupported.append(node)
+        else:
+            for name, found in zip(node.outputs, derived):
+                if name:
+                    self._derive(name, found)
+            if node.op_type == "Constant" and (value := constant_value(node)) is not None:
+                self.constants[node.outputs[0]] = value
+
+    def _infer(self, node: FrozenNode) -> Sequence[TensorType]:
+        if self._tree.functions and called_function(node, self._tree.functions):
+            return self._call(node)
+        if node.attrs and (node.subgraphs or control_flow.is_control_flow(node)):
+            return self._enter(node)
+        # In a function that nobody calls, an attribute may still refer to the caller's.
+        if self.where and any(type(value) is RawAttribute for value in node.attrs.values()):
+            return ()
+        return infer_node(node, self.types, self.constants, self.opsets)
+
+    def _given(self, node: FrozenNode) -> list[TensorType]:
+        if self._tree.depth > MAX_NESTING:
+            raise InvalidNodeError(node, f"it is nested more than {MAX_NESTING} graphs deep")
+        return [self.types.get(name, UNKNOWN) for name in node.inputs]
+
+    def _enter(self, node: FrozenNode) -> Sequence[TensorType]:
+        given = self._given(node)
+        known = control_flow.is_control_flow(node)
+        handed = control_flow.body_inputs(node, given, self.opsets.get("", 9)) if known else []
+        keys = {id(value): key for key, value in node.attrs.items()}
+        bodies = self.children[id(node)] = []
+        for graph in node.subgraphs:
+            where = f" in {keys.get(id(graph), 'a subgraph')} of {node.label}{self.where}"
+            bodies.append(Scope(graph, self.opsets, self._tree, where, self, handed))
+        if not known:
+            return infer_node(node, self.types, self.constants, self.opsets)
+        return control_flow.outputs(node, handed, [body.output_types for body in bodies])
+
+    def _call(self, node: FrozenNode) -> Sequence[TensorType]:
+        given, calls = self._given(node), self._tree.calls
+        function = called_function(node, self._tree.functions)
+        assert function is not None
+        body = function.body
+        if len(node.inputs) > len(body.inputs) or len(node.outputs) > len(body.outputs):
+            raise InvalidNodeError(
+                node,
+                f"its function has only {len(body.inputs)} inputs and {len(body.outputs)} outputs",
+            )
+        attrs = tuple((k, id(v) if type(v) is FrozenGraph else v) for k, v in node.attrs.items())
+        key = (id(function), tuple(given), tuple(map(bool, node.inputs)), attrs)
+        if key not in calls:
+            calls[key] = None
+            calls[key] = Scope(
+                bound_body(function, node),
+                function.opsets,
+                self._tree,
+                f" in function {function.name}",
+                handed=given,
+            )
+        if (scope := calls[key]) is None:
+            raise InvalidNodeError(node, "its function calls itself")
+        self.children[id(node)] = [scope]
+        return scope.output_types
+
+
+def _sorted(graph: FrozenGraph) -> list[FrozenNode]:
+    waiting = {
+        id(node): {name for name in node.reads if name in graph.producers} for node in graph.nodes
+    }
+    order = [node for node in graph.nodes if not waiting[id(node)]]
+    for node in order:
+        for name in node.outputs:
+            for reader in graph.consumers.get(name, ()):
+                if name in (needs := waiting[id(reader)]):
+                    needs.remove(name)
+                    if not needs:
+                        order.append(reader)
+    return order + [node for node in graph.nodes if waiting[id(node)]]
