@@ -1,0 +1,129 @@
+"""Running frames through the compiled HLS sources."""
+
+import math
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from leeboard.errors import LeeboardError
+from leeboard.files import write_file
+from leeboard.graph.dtypes import Array
+from leeboard.hardware import host
+from leeboard.hardware.design import Design, Link
+from leeboard.hardware.hls.compiler import build_simulator, run_program
+from leeboard.hardware.hls.faults import Fault, read_fault, stream_fault
+from leeboard.hardware.hls.stitch import input_ports, output_ports, stream_name
+from leeboard.ops.finn.base import Stream
+from leeboard.ops.finn.plumbing import Fifo
+
+# Optimising a layer takes about as long as this many operations take to run unoptimised.
+_WORTH_OPTIMISING = 1_000_000
+_SANITIZER_SETTINGS = {
+    "ASAN_OPTIONS": "detect_leaks=0:allow_addr2line=1:color=never",
+    "UBSAN_OPTIONS": "print_stacktrace=1:allow_addr2line=1:color=never",
+}
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """Arrays are [frames, *shape]: int64, or float32 for FLOAT32. After a fault there are none."""
+
+    outputs: list[Array] = field(default_factory=list)
+    tensors: dict[str, Array] = field(default_factory=dict)
+    faults: list[Fault] = field(default_factory=list)
+
+
+def simulate(
+    design: Design,
+    folder: Path,
+    inputs: Sequence[Array],
+    *,
+    sanitize: bool = False,
+    taps: bool = False,
+) -> Simulation:
+    """Compile the sources as they are in `folder`, and run one array for each input through them.
+
+    `sanitize` runs them under ASan and UBSan, and `taps` keeps every link's values.
+    """
+    frames = _count_frames(design, inputs)
+    optimise = frames * _operations(design) > _WORTH_OPTIMISING * len(design.layers)
+    binary = build_simulator(folder, sanitize=sanitize, optimise=optimise)
+    settings = _SANITIZER_SETTINGS | ({"LEEBOARD_TAPS": "1"} if taps else {})
+    with tempfile.TemporaryDirectory(prefix="leeboard-cppsim-") as name:
+        scratch = Path(name)
+        for (port, link), array in zip(input_ports(design).items(), inputs):
+            stream = _as_sent(design, link)
+            beats = host.pack(stream.to_beats(array), stream.datatype.name, stream.lanes)
+            write_file(scratch / f"{port}.bin", beats.tobytes())
+        status, log = run_program([str(binary)], scratch, settings)
+        if status == 0:
+            return _collect(design, scratch, frames, taps)
+    if fault := read_fault(design, folder, status, log):
+        return Simulation(faults=[fault])
+    raise LeeboardError(
+        f"the C++ simulator stopped with status {status}: {log.strip()[-500:] or 'no message'}",
+        "check that there is free memory, and free space in the temporary folder",
+    )
+
+
+def _count_frames(design: Design, inputs: Sequence[Array]) -> int:
+    frames = len(inputs[0]) if len(inputs) and inputs[0].ndim else 0
+    wanted = [[frames, *link.stream.shape] for link in design.inputs]
+    if not frames or [array.size for array in inputs] != list(map(math.prod, wanted)):
+        raise LeeboardError(
+            f"the accelerator reads frames of {[shape[1:] for shape in wanted]}, "
+            f"but was given {[list(array.shape) for array in inputs]}",
+            "give one array for each input, each with the same number of frames on its first axis",
+        )
+    for link, array in zip(design.inputs, inputs):
+        datatype = link.stream.datatype
+        if not (allowed := datatype.allows(array)).all():
+            raise LeeboardError(
+                f"input {link.tensor!r} holds {array[~allowed].flat[0]}, which is no {datatype}",
+                "scale and round the samples as the network was trained",
+            )
+    return frames
+
+
+def _operations(design: Design) -> int:
+    """Roughly, the elements that the kernels handle in a frame."""
+    ops = (layer.op for layer in design.layers)
+    return sum(op.cycles * math.prod(fold.value for fold in op.folds) for op in ops)
+
+
+def _as_sent(design: Design, link: Link) -> Stream:
+    """A link's stream in its true order. A FIFO does not know that it carries depthwise windows."""
+    first = last = link
+    while first.source and isinstance(first.source.layer.op, Fifo):
+        first = design.links_into(first.source.layer)[0]
+    while last.sink and isinstance(last.sink.layer.op, Fifo):
+        last = design.links_from(last.sink.layer)[0]
+    return (first.sent or last.received) or link.stream
+
+
+def _collect(design: Design, scratch: Path, frames: int, taps: bool) -> Simulation:
+    outputs = []
+    for port, link in output_ports(design).items():
+        data = np.fromfile(scratch / f"{port}.bin", dtype=np.uint8)
+        beats, wanted = len(data) / -(-link.stream.width // 8), frames * link.stream.beats
+        if beats != wanted:
+            return Simulation(faults=[stream_fault(link, f"{beats:g} of {wanted} beats were sent")])
+        outputs.append(_decode(design, link, data, frames))
+    tensors = {}
+    for link in design.links if taps else ():
+        path = scratch / f"{stream_name(design, link)}.tap"
+        if not path.exists():
+            return Simulation(faults=[stream_fault(link, "no beat passed through the stream")])
+        tensors[link.tensor] = _decode(design, link, np.fromfile(path, dtype=np.uint8), frames)
+    return Simulation(outputs, tensors)
+
+
+def _decode(design: Design, link: Link, data: Array, frames: int) -> Array:
+    """`data` is bytes. In a tap, each beat is padded to the size of its C++ type."""
+    stream = _as_sent(design, link)
+    beats = data.reshape(frames * stream.beats, -1)[:, : -(-stream.width // 8)]
+    values = host.unpack(beats, stream.datatype.name, stream.lanes)
+    return stream.from_beats(values).reshape(frames, *link.stream.shape)
