@@ -51,7 +51,9 @@ def model_of(layers):
             wide = stream.datatype.is_integer and stream.datatype.bits > 24
             read[name] = sent.get(name, TensorType("float64" if wide else "float32", stream.shape))
         constants += zip(node.inputs[len(streams) :], map(Constant, layer.constants))
-        sent.update(zip(node.outputs, layer.op.infer([read[node.inputs[0]]], [])))
+        dtype = layer.op.out_dtype(read[node.inputs[0]].dtype)
+        for name, stream in zip(node.outputs, layer.op.out_streams):
+            sent[name] = TensorType(dtype, stream.shape)
     graph = FrozenGraph(
         nodes=tuple(layer.op.node for layer in layers),
         inputs=tuple(Declaration(*entry) for entry in read.items() if entry[0] not in sent),
