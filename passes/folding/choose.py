@@ -1,0 +1,148 @@
+"""Choosing a folding for a frame rate, for a budget, or around what a file has fixed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leeboard.hardware.design import Design, Layer
+from leeboard.hardware.resources import PRICES, Resources
+from leeboard.invariants.finding import Finding, Severity
+from leeboard.passes.folding.kinds import AttrsByNode, free_folds
+from leeboard.passes.folding.search import Folding, Search
+
+# 1,000 frames a second at 10 ns.
+DEFAULT_CYCLES = 100_000
+_REPRICINGS = 12
+
+
+@dataclass(frozen=True)
+class FoldingChoice:
+    """`attrs` includes what was fixed; `resources` includes the width converters."""
+
+    attrs: AttrsByNode
+    cycles: int
+    resources: Resources
+    findings: tuple[Finding, ...] = ()
+
+
+def choose_folding(
+    design: Design,
+    *,
+    target_cycles: int | None = None,
+    fixed: AttrsByNode | None = None,
+    budget: Resources | None = None,
+    clock_ns: float = 10.0,
+) -> FoldingChoice:
+    """The folding with the least estimated resources that takes `target_cycles` a frame or fewer.
+
+    - With no target, layers that are `fixed` set the rate, and the others do not slow them.
+      They set it against a slower target too, if they are most of the design.
+    - With a budget alone, it is the fastest folding that fits. With a target too, it is slowed
+      down only if it has to be.
+    - With none of these, the target is `DEFAULT_CYCLES`.
+
+    `clock_ns` serves only to speak of frames a second in findings.
+    """
+    search = Search(design, fixed or {}, place=budget is not None)
+    fastest = search.periods[0]
+    goal = _goal(search, target_cycles)
+    findings = []
+    if target_cycles is not None and target_cycles < fastest:
+        findings.append(_unreachable(search, target_cycles, "warning", clock_ns))
+    if goal is None and budget is None:
+        goal = DEFAULT_CYCLES
+        if goal < fastest:
+            findings.append(_unreachable(search, goal, "note", clock_ns))
+    cycles = max(goal or 0, fastest)
+    folding = None if budget is None else _fastest_within(search, cycles, budget)
+    if folding is None:
+        folding = search.cheapest(cycles if goal else search.periods[-1])
+    if budget is not None:
+        findings += _judge_budget(folding, budget, cycles if goal else None, clock_ns)
+    attrs = {layer.op.node.name: option.attrs for layer, option in folding.options.items()}
+    return FoldingChoice(attrs, folding.cycles, folding.cost, tuple(findings))
+
+
+def _goal(search: Search, target_cycles: int | None) -> int | None:
+    foldable = [layer for layer in search.design.layers if layer.op.folds]
+    settled = [layer for layer in foldable if _is_settled(search, layer)]
+    if not settled:
+        return target_cycles
+    pace = max(map(search.fewest_cycles, settled))
+    if target_cycles is None or 2 * len(settled) > len(foldable):
+        return pace
+    return target_cycles
+
+
+def _is_settled(search: Search, layer: Layer) -> bool:
+    return all(fold.attribute in search.fixed[layer] for fold in free_folds(layer.op))
+
+
+def _fastest_within(search: Search, cycles: int, budget: Resources) -> Folding | None:
+    """Bisection is sound because a folding that meets one period meets every longer one."""
+    if found := _fit(search, cycles, budget):
+        return found
+    periods = [period for period in search.periods if period > cycles]
+    best = _fit(search, periods[-1], budget) if periods else None
+    low, high = 0, len(periods) - 1
+    while best and low < high:
+        middle = (low + high) // 2
+        if found := _fit(search, periods[middle], budget):
+            best, high = found, middle
+        else:
+            low = middle + 1
+    return best
+
+
+def _fit(search: Search, cycles: int, budget: Resources) -> Folding | None:
+    """Raises the price of whatever is overspent, in ever smaller steps, until nothing is."""
+    limits = np.array(budget[: len(PRICES)], dtype=float)
+    prices, steps = np.array(PRICES), np.full(len(PRICES), 16.0)
+    was_over = np.zeros(len(PRICES), dtype=bool)
+    for _ in range(_REPRICINGS):
+        folding = search.cheapest(cycles, prices.tolist())
+        used = np.array(folding.cost[: len(PRICES)])
+        over = used > limits
+        if not over.any():
+            return folding
+        # Nothing is cheaper at these prices, so if this costs more than the budget, all do.
+        if used @ prices > limits @ prices:
+            return None
+        steps[was_over & ~over] **= 0.5
+        prices[over] *= steps[over]
+        was_over = over
+    return None
+
+
+def _rate(cycles: int, clock_ns: float) -> str:
+    rate = 1e9 / (clock_ns * max(cycles, 1))
+    shown = f"{int(rate):,}" if rate >= 100 else f"{rate:.3g}"
+    return f"{shown} frames a second ({cycles:,} cycles a frame)"
+
+
+def _unreachable(search: Search, target: int, severity: Severity, clock_ns: float) -> Finding:
+    layer = search.limiting_layer
+    pinned = any(fold.attribute in search.fixed[layer] for fold in layer.op.folds)
+    best = _rate(search.periods[0], clock_ns)
+    return Finding(
+        "unreachable-target",
+        severity,
+        f"the target of {target:,} cycles a frame is out of reach: "
+        f"{layer.op.node.label} limits the design to {best}",
+        node=layer.op.node.name,
+        why="the folding file fixes its parallelism" if pinned else "it is fully parallel already",
+        fix=f"lower the target, or {'fold it wider' if pinned else 'shorten the clock period'}",
+    )
+
+
+def _judge_budget(
+    folding: Folding, budget: Resources, goal: int | None, clock_ns: float
+) -> list[Finding]:
+    rate = _rate(folding.cycles, clock_ns)
+    if excess := folding.cost.excess(budget):
+        message = f"no folding fits the budget; the one chosen needs {', '.join(excess)}"
+    elif goal is not None and folding.cycles > goal:
+        message = f"{goal:,} cycles a frame do not fit the budget; the fastest that does is {rate}"
+    else:
+        return []
+    return [Finding("over-budget", "warning", message, fix="choose a larger board or budget")]

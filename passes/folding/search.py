@@ -1,0 +1,181 @@
+"""Every way to fold a design, and the cheapest of them at a given number of cycles a frame.
+
+Each layer has two variables, the lanes that it reads and the lanes that it writes. A layer's cost
+ties its own two together, and a width converter's cost ties those at the ends of a link.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from leeboard.errors import LeeboardError
+from leeboard.hardware.design import Design, Layer, Link
+from leeboard.hardware.layers.width_converter.cost import converter_cost
+from leeboard.hardware.resources import PRICES, Resources, layer_cost
+from leeboard.ops.finn.image import SlidingWindow
+from leeboard.ops.finn.matrix import DotProductOp, Thresholding
+from leeboard.passes.folding.elimination import Factor, Table, minimise
+from leeboard.passes.folding.kinds import Attrs, AttrsByNode, free_folds, require_legal
+
+# Of two foldings that cost the same, the narrower needs the smaller FIFOs.
+_PRICE_OF_A_LANE = 1e-4
+_COUNTED = len(PRICES)
+
+
+@dataclass(frozen=True)
+class Option:
+    """One way to build a layer."""
+
+    attrs: Attrs
+    lanes: tuple[int, int]
+    cycles: int
+    cost: Resources
+
+
+@dataclass(frozen=True)
+class Folding:
+    """An option for each layer, and their cost with the width converters between them."""
+
+    options: Mapping[Layer, Option]
+    cost: Resources
+
+    @property
+    def cycles(self) -> int:
+        return max(option.cycles for option in self.options.values())
+
+
+class Menu:
+    """A layer's options, arranged by the lanes at its two ends."""
+
+    def __init__(self, options: Sequence[Option]) -> None:
+        self.options = options
+        self.cycles = np.array([option.cycles for option in options])
+        self._costs = np.array([option.cost[:_COUNTED] for option in options], dtype=float)
+        self._lanes = np.array([option.lanes for option in options])
+        self.reads, rows = np.unique(self._lanes[:, 0], return_inverse=True)
+        self.writes, columns = np.unique(self._lanes[:, 1], return_inverse=True)
+        self._cells = rows, columns
+
+    def table(self, cycles: int, prices: Table) -> Table:
+        table = np.full((len(self.reads), len(self.writes)), np.inf)
+        np.minimum.at(table, self._cells, self._priced(cycles, prices))
+        return table
+
+    def cheapest(self, row: int, column: int, cycles: int, prices: Table) -> Option:
+        here = (self._cells[0] == row) & (self._cells[1] == column)
+        return self.options[int(np.where(here, self._priced(cycles, prices), np.inf).argmin())]
+
+    def _priced(self, cycles: int, prices: Table) -> Table:
+        costs = self._costs @ prices + _PRICE_OF_A_LANE * self._lanes.sum(axis=1)
+        return np.where(self.cycles <= cycles, costs, np.inf)
+
+
+class Search:
+    """With `place`, memories and multipliers that `fixed` leaves open may be placed too."""
+
+    def __init__(self, design: Design, fixed: AttrsByNode, *, place: bool = False) -> None:
+        self.design = design
+        self.fixed = _with_windows_joined(design, fixed)
+        self.menus = {
+            layer: Menu(_options(layer, self.fixed[layer], place)) for layer in design.layers
+        }
+        self._numbers = {layer: 2 * index for index, layer in enumerate(design.layers)}
+
+    @cached_property
+    def limiting_layer(self) -> Layer:
+        """The layer that is slowest when each is as fast as it can be."""
+        return max(self.design.layers, key=self.fewest_cycles)
+
+    def fewest_cycles(self, layer: Layer) -> int:
+        return int(self.menus[layer].cycles.min())
+
+    @cached_property
+    def periods(self) -> list[int]:
+        """The cycles a frame that some folding may have, fastest first."""
+        every = np.unique(np.concatenate([menu.cycles for menu in self.menus.values()]))
+        return [int(each) for each in every[every >= self.fewest_cycles(self.limiting_layer)]]
+
+    def cheapest(self, cycles: int, prices: Sequence[float] = PRICES) -> Folding:
+        """`cycles` is at least the first of `periods`."""
+        priced = np.array(prices)
+        factors = [
+            Factor((number, number + 1), self.menus[layer].table(cycles, priced))
+            for layer, number in self._numbers.items()
+        ]
+        factors += [Factor(ends, costs @ priced + bar) for ends, costs, bar in self._converters]
+        values = minimise(factors)
+        options = {
+            layer: self.menus[layer].cheapest(values[number], values[number + 1], cycles, priced)
+            for layer, number in self._numbers.items()
+        }
+        costs = [option.cost for option in options.values()]
+        costs += [
+            converter_cost(link.stream.datatype.bits, options[a].lanes[1], options[b].lanes[0])
+            for link, a, b in _inner_links(self.design)
+        ]
+        return Folding(options, sum(costs, Resources()))
+
+    @cached_property
+    def _converters(self) -> list[tuple[tuple[int, int], Table, Table]]:
+        """For each link its variables, each converter's resources, and infinity where none fits."""
+        converters = []
+        for link, source, sink in _inner_links(self.design):
+            sent, received = self.menus[source].writes, self.menus[sink].reads
+            bits = link.stream.datatype.bits
+            costs = np.array(
+                [[converter_cost(bits, a, b) for b in received.tolist()] for a in sent.tolist()],
+                dtype=float,
+            )
+            barred = np.not_equal.outer(sent, received) & (link.stream.taps > 1)
+            ends = self._numbers[source] + 1, self._numbers[sink]
+            converters.append((ends, costs[..., :_COUNTED], np.where(barred, np.inf, 0)))
+        return converters
+
+
+def _inner_links(design: Design) -> list[tuple[Link, Layer, Layer]]:
+    return [
+        (link, link.source.layer, link.sink.layer)
+        for link in design.links
+        if link.source and link.sink
+    ]
+
+
+def _with_windows_joined(design: Design, fixed: AttrsByNode) -> dict[Layer, dict[str, int | str]]:
+    """Fixing either a depthwise window or its reader fixes the other."""
+    attrs = {layer: dict(fixed.get(layer.op.node.name, {})) for layer in design.layers}
+    for link, window, reader in _inner_links(design):
+        lanes = {attrs[window].get("SIMD"), attrs[reader].get("PE")} - {None}
+        if link.stream.taps == 1 or not lanes:
+            continue
+        if len(lanes) > 1:
+            raise LeeboardError(
+                f"SIMD of the depthwise window {window.name} differs from PE of {reader.name}",
+                "give the two the same value",
+            )
+        attrs[window]["SIMD"] = attrs[reader]["PE"] = int(lanes.pop() or 1)
+    return attrs
+
+
+def _options(layer: Layer, fixed: Attrs, place: bool) -> list[Option]:
+    op = layer.op
+    choices: dict[str, Sequence[int | str]] = {fold.attribute: [1] for fold in op.folds}
+    for fold in free_folds(op):
+        require_legal(op, fold, int(fixed.get(fold.attribute, 1)))
+        choices[fold.attribute] = fold.legal
+    if isinstance(op, SlidingWindow) and op.parallel_window:
+        choices["parallel_window"] = [0]
+    if place and isinstance(op, DotProductOp | Thresholding | SlidingWindow):
+        choices["ram_style"] = ["auto", "block", "distributed"]
+    if place and isinstance(op, DotProductOp):
+        choices["resType"] = ["auto", "lut", "dsp"]
+    choices |= {name: [value] for name, value in fixed.items()}
+    options = []
+    for values in itertools.product(*choices.values()):
+        attrs = dict(zip(choices, values))
+        folded = op.with_attrs(**attrs)
+        lanes = folded.in_streams[0].lanes, folded.out_streams[0].lanes
+        options.append(Option(attrs, lanes, folded.cycles, layer_cost(replace(layer, op=folded))))
+    return options

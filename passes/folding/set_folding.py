@@ -1,0 +1,29 @@
+"""Puts a chosen folding on the layers."""
+
+from dataclasses import dataclass, field
+
+from leeboard.errors import LeeboardError, suggest
+from leeboard.ops.finn.base import HardwareOp
+from leeboard.passes.base import Pass
+from leeboard.passes.folding.kinds import AttrsByNode, require_legal
+from leeboard.passes.rewriter import Rewriter
+
+
+@dataclass(frozen=True)
+class SetFolding(Pass):
+    """Sets PE, SIMD, `ram_style` and the like: `{"MVAU_hls_0": {"PE": 4, "SIMD": 8}}`.
+
+    Folding changes how many elements move in a cycle, never their values.
+    """
+
+    attrs_by_node: AttrsByNode = field(default_factory=dict)
+
+    def run(self, rewriter: Rewriter) -> None:
+        nodes = {node.name: node for node in rewriter.graph if node.name}
+        for name, attrs in self.attrs_by_node.items():
+            op = rewriter.op(nodes[name]) if name in nodes else None
+            if not isinstance(op, HardwareOp):
+                raise LeeboardError(f"there is no layer {name!r}", suggest(name, nodes))
+            for fold in op.with_attrs(**attrs).folds:
+                require_legal(op, fold, fold.value)
+            rewriter.set_attrs(nodes[name], **attrs)

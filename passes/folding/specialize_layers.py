@@ -1,0 +1,85 @@
+"""Gives each layer FINN's `_hls` or `_rtl` op type, and names it and its tensors as FINN does."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import onnx_ir as ir
+
+from leeboard.errors import LeeboardError, suggest
+from leeboard.graph.ir_values import all_values
+from leeboard.ops.finn.base import HardwareOp
+from leeboard.ops.finn.matrix import MVAU
+from leeboard.ops.registry import HARDWARE_DOMAIN
+from leeboard.passes.base import Pass
+from leeboard.passes.folding.kinds import kind_of, style_of, styles_of
+from leeboard.passes.rewriter import Rewriter
+
+
+@dataclass(frozen=True)
+class SpecializeLayers(Pass):
+    """`MVAU_2` becomes `MVAU_hls_2`, with tensors `MVAU_hls_2_out0` and `MVAU_hls_2_param0`.
+
+    The style is the first that FINN has a variant for among: `styles` (by node name), the one that
+    the layer already has, its `preferred_impl_style`, and the usual one for its kind. Unless asked
+    otherwise the layers of one kind share a style, so that their numbers are their order.
+    The style changes names only: every layer gets both HLS and Verilog code.
+    """
+
+    styles: Mapping[str, str] = field(default_factory=dict)
+
+    def run(self, rewriter: Rewriter) -> None:
+        ops = {node: rewriter.op(node) for node in rewriter.graph}
+        layers = {node: op for node, op in ops.items() if isinstance(op, HardwareOp)}
+        self._require_known([op.node.name for op in layers.values()])
+        matrix_style = _matrix_style(layers.values())
+        for node, op in layers.items():
+            kind = kind_of(op)
+            wishes = (
+                self.styles.get(op.node.name),
+                style_of(op),
+                op.node.attrs.get("preferred_impl_style"),
+                matrix_style if isinstance(op, MVAU) else styles_of(kind)[0],
+            )
+            style = next(wish for wish in wishes if wish in styles_of(kind))
+            rewriter.set_op(node, f"{kind}_{style}", f"{HARDWARE_DOMAIN}.{style}")
+        _rename(list(layers), rewriter)
+
+    def _require_known(self, names: list[str]) -> None:
+        for name, style in self.styles.items():
+            if name not in names:
+                raise LeeboardError(f"there is no layer {name!r}", suggest(name, names))
+            if style not in ("", "hls", "rtl"):
+                raise LeeboardError(f"{name} cannot have the style {style!r}", "write hls or rtl")
+
+
+def _matrix_style(ops: Iterable[HardwareOp]) -> str:
+    """FINN uses RTL for plain products of 4 to 8 bits."""
+    plain = all(
+        not op.has_thresholds and 4 <= op.in_type.bits <= 8 and 4 <= op.weight_type.bits <= 8
+        for op in ops
+        if isinstance(op, MVAU)
+    )
+    return "rtl" if plain else "hls"
+
+
+def _rename(nodes: list[ir.Node], rewriter: Rewriter) -> None:
+    counts: Counter[str] = Counter()
+    names: dict[ir.Node | ir.Value, str] = {}
+    for node in nodes:
+        name = names[node] = f"{node.op_type}_{counts[node.op_type]}"
+        counts[node.op_type] += 1
+        constants = [value for value in node.inputs if value and value.is_initializer()]
+        for stem, values in (("out", node.outputs), ("param", constants)):
+            for index, value in enumerate(values):
+                if not (value.is_graph_input() or value.is_graph_output()):
+                    names.setdefault(value, f"{name}_{stem}{index}")
+    kept = {value.name for value in all_values(rewriter.graph) if value not in names}
+    kept.update(node.name for node in rewriter.graph if node not in names)
+    rewriter.rename({item: _free(name, kept) for item, name in names.items()})
+
+
+def _free(name: str, taken: set[str | None]) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -1,0 +1,69 @@
+"""The boards that FINN's configs name, with their parts and what those parts hold."""
+
+import re
+from dataclasses import dataclass
+
+from leeboard.errors import LeeboardError, suggest
+from leeboard.hardware.resources import Resources
+
+# Routing fails long before a device is full, and FIFOs and the DMA shell need room too.
+_USABLE_PERCENT = 80
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    part: str
+    capacity: Resources
+
+    @property
+    def budget(self) -> Resources:
+        """What automatic folding may spend on layers and width converters."""
+        return Resources(*(count * _USABLE_PERCENT // 100 for count in self.capacity))
+
+
+def _device(luts: int, bram36: int, urams: int, dsps: int) -> Resources:
+    return Resources(luts, 2 * luts, 2 * bram36, urams, dsps)
+
+
+_Z7020 = _device(53_200, 140, 0, 220)
+_ZU3 = _device(70_560, 216, 0, 360)
+_RFSOC = _device(425_280, 1080, 80, 4272)
+_VU47P = _device(1_303_680, 2016, 960, 9024)
+
+BOARDS = (
+    Board("Pynq-Z1", "xc7z020clg400-1", _Z7020),
+    Board("Pynq-Z2", "xc7z020clg400-1", _Z7020),
+    Board("Ultra96", "xczu3eg-sbva484-1-e", _ZU3),
+    Board("Ultra96-V2", "xczu3eg-sbva484-1-i", _ZU3),
+    Board("AUP-ZU3_8GB", "xczu3eg-sfvc784-2-e", _ZU3),
+    Board("KV260_SOM", "xck26-sfvc784-2LV-c", _device(117_120, 144, 64, 1248)),
+    Board("ZCU104", "xczu7ev-ffvc1156-2-e", _device(230_400, 312, 96, 1728)),
+    Board("ZCU102", "xczu9eg-ffvb1156-2-e", _device(274_080, 912, 0, 2520)),
+    Board("ZCU111", "xczu28dr-ffvg1517-2-e", _RFSOC),
+    Board("RFSoC2x2", "xczu28dr-ffvg1517-2-e", _RFSOC),
+    Board("RFSoC4x2", "xczu48dr-ffvg1517-2-e", _RFSOC),
+    Board("VEK280", "xcve2802-vsvh1760-2MP-e-S", _device(520_704, 600, 264, 1312)),
+    Board("U50", "xcu50-fsvh2104-2L-e", _device(871_680, 1344, 640, 5952)),
+    Board("VCK190", "xcvc1902-vsva2197-2MP-e-S", _device(899_840, 967, 463, 1968)),
+    Board("U200", "xcu200-fsgd2104-2-e", _device(1_182_240, 2160, 960, 6840)),
+    Board("U280", "xcu280-fsvh2892-2L-e", _VU47P),
+    Board("U55C", "xcu55c-fsvh2892-2L-e", _VU47P),
+    Board("U250", "xcu250-figd2104-2L-e", _device(1_728_000, 2688, 1280, 12_288)),
+    Board("V80", "xcv80-lsva4737-2MHP-e-s", _device(2_574_208, 3741, 1925, 10_848)),
+)
+
+
+def find_board(name: str) -> Board:
+    """A board by its name or its part, whatever the case and punctuation."""
+    for board in BOARDS:
+        if _plain(name) in (_plain(board.name), _plain(board.part)):
+            return board
+    raise LeeboardError(
+        f"{name!r} is not a board that Leeboard knows",
+        suggest(name, [board.name for board in BOARDS]),
+    )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_ ]", "", name).lower()
