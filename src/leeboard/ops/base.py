@@ -34,13 +34,23 @@ class UnsupportedOpError(LeeboardError):
 
 
 class Attribute(Generic[T]):
-    """A node attribute as a typed field of its op. With no default it is required."""
+    """A node attribute as a typed field of its op. With no default it is required.
 
-    def __init__(self, name: str, convert: Callable[[Any], T], default: Any = None) -> None:
-        self.name, self.convert, self.default = name, convert, default
+    `older` is another name that the attribute has had.
+    """
+
+    def __init__(
+        self, name: str, convert: Callable[[Any], T], default: Any = None, older: str = ""
+    ) -> None:
+        self.name, self.convert, self.default, self.older = name, convert, default, older
 
     def __get__(self, op: "Op", owner: type) -> T:
-        value = op.node.attrs.get(self.name, self.default)
+        return self.read(op)
+
+    def read(self, op: "Op") -> T:
+        value = op.node.attrs.get(self.name)
+        if value is None:
+            value = op.node.attrs.get(self.older, self.default)
         if value is None:
             raise InvalidNodeError(op.node, f"attribute {self.name} is missing")
         try:
@@ -66,8 +76,10 @@ def pair(value: Any) -> tuple[int, int]:
     return height, width
 
 
-def datatype_attribute(name: str, default: str | None = None) -> Attribute[Datatype]:
-    return Attribute(name, lambda value: datatype(str(value)), default)
+def datatype_attribute(
+    name: str, default: str | None = None, older: str = ""
+) -> Attribute[Datatype]:
+    return Attribute(name, lambda value: datatype(str(value)), default, older)
 
 
 class Op:

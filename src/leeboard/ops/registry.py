@@ -11,6 +11,7 @@ QONNX_DOMAIN = "qonnx.custom_op.general"
 QONNX_DOMAINS = frozenset(
     {QONNX_DOMAIN, "onnx.brevitas", "finn.custom_op.general", "finn", "qonnx.custom_ops.general"}
 )
+CHANNELS_LAST_DOMAIN = "qonnx.custom_op.channels_last"
 HARDWARE_DOMAIN = "finn.custom_op.fpgadataflow"
 
 
@@ -27,10 +28,10 @@ def custom_op(node: FrozenNode) -> Op | None:
 
 @cache
 def op_class(domain: str, op_type: str) -> type[Op] | None:
-    if domain in QONNX_DOMAINS and op_type in _family("qonnx"):
-        return _family("qonnx")[op_type]
-    if domain.startswith(HARDWARE_DOMAIN) or domain in QONNX_DOMAINS:
-        return _family("finn").get(base_op_type(op_type))
+    if domain == CHANNELS_LAST_DOMAIN and op_type in ("Conv", "MaxPool", "BatchNormalization"):
+        return _family("qonnx")["MaxPoolNHWC"]
+    if domain in QONNX_DOMAINS or domain.startswith(HARDWARE_DOMAIN):
+        return _family("qonnx").get(op_type) or _family("finn").get(base_op_type(op_type))
     return None
 
 

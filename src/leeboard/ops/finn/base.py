@@ -65,7 +65,8 @@ class Fold:
 
 
 class HardwareOp(Op):
-    """A layer. Its streamed inputs come first among the node's inputs, then its constants.
+    """A layer. Its streamed inputs come first among the node's inputs, then its constants,
+    unless `in_slots` says otherwise.
 
     A layer reads a tensor by its elements, so one of another shape and the same size fits.
     """
@@ -86,6 +87,16 @@ class HardwareOp(Op):
         raise NotImplementedError
 
     @property
+    def in_slots(self) -> tuple[int, ...]:
+        """Where each of `in_streams` is among the node's inputs."""
+        return tuple(range(len(self.in_streams)))
+
+    @property
+    def parameter_types(self) -> dict[int, Datatype]:
+        """The datatype in which each constant is stored, by its place among the node's inputs."""
+        return {}
+
+    @property
     def folds(self) -> tuple[Fold, ...]:
         return ()
 
@@ -104,7 +115,11 @@ class HardwareOp(Op):
     def infer(
         self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
     ) -> list[TensorType]:
-        for declared, stream in zip(inputs, self.in_streams):
+        streams = self.in_streams
+        if len(inputs) < len(streams):
+            raise self.invalid(f"it needs {len(streams)} inputs, and has {len(inputs)}")
+        for slot, stream in zip(self.in_slots, streams):
+            declared = inputs[slot]
             if declared.size not in (None, stream.size):
                 raise self.invalid(
                     f"its attributes describe an input of shape {list(stream.shape)}, "
@@ -114,8 +129,10 @@ class HardwareOp(Op):
         return [TensorType(dtype, stream.shape) for stream in self.out_streams]
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
-        streamed = [array.reshape(s.shape) for array, s in zip(inputs, self.in_streams)]
-        results = self.compute([*streamed, *inputs[len(streamed) :]])
+        arrays = list(inputs)
+        for slot, stream in zip(self.in_slots, self.in_streams):
+            arrays[slot] = arrays[slot].reshape(stream.shape)
+        results = self.compute(arrays)
         dtype = numpy_dtype(self.out_dtype(inputs[0].dtype.name) or self.container)
         return [
             result.reshape(stream.shape).astype(dtype, copy=False)

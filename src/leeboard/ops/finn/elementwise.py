@@ -4,52 +4,116 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from leeboard.graph.constant import Constant
+from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
+from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Attribute, datatype_attribute, ints
 from leeboard.ops.finn.base import Fold, HardwareOp, Stream
 from leeboard.ops.registry import base_op_type
 
-_FUNCTIONS: dict[str, Callable[[Array, Array], Array]] = {
-    "ElementwiseAdd": np.add,
-    "ElementwiseMul": np.multiply,
+Binary = Callable[[Array, Array], Array]
+
+
+def _on_bits(function: Binary) -> Binary:
+    return lambda left, right: function(left.astype(np.int64), right.astype(np.int64))
+
+
+_FUNCTIONS: dict[str, Binary] = {
+    "Add": np.add,
+    "Sub": np.subtract,
+    "AbsDiff": lambda left, right: np.abs(left - right),
+    "Mul": np.multiply,
+    "Div": np.divide,
+    "Max": np.maximum,
+    "And": np.logical_and,
+    "Or": np.logical_or,
+    "Xor": np.logical_xor,
+    "Equal": np.equal,
+    "Less": np.less,
+    "LessOrEqual": np.less_equal,
+    "Greater": np.greater,
+    "GreaterOrEqual": np.greater_equal,
+    "BitwiseAnd": _on_bits(np.bitwise_and),
+    "BitwiseOr": _on_bits(np.bitwise_or),
+    "BitwiseXor": _on_bits(np.bitwise_xor),
 }
+_SHIFTS: dict[str, Binary] = {"LEFT": _on_bits(np.left_shift), "RIGHT": _on_bits(np.right_shift)}
 
 
-class Elementwise(HardwareOp):
-    """In the layers that we build, the left side is a stream with the output's shape, and the
-    right side is another such stream, or a constant of shape [1] or [channels].
-    """
+class BinaryOp(HardwareOp):
+    """A layer that applies one function to two operands, with broadcasting."""
 
-    op_types = tuple(_FUNCTIONS)
     min_inputs = 2
-    lhs_type = datatype_attribute("lhs_dtype")
-    rhs_type = datatype_attribute("rhs_dtype")
-    out_type = datatype_attribute("out_dtype")
-    lhs_shape = Attribute("lhs_shape", ints)
-    rhs_shape = Attribute("rhs_shape", ints)
-    out_shape = Attribute("out_shape", ints)
-    rhs_style = Attribute("rhs_style", str, "input")
+    _direction = Attribute("direction", str)
 
     @property
     def function(self) -> str:
         """`Add`, `Mul` and so on."""
         return base_op_type(self.node.op_type).removeprefix("Elementwise")
 
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        name = self._direction if self.function == "BitShift" else self.function
+        function = _FUNCTIONS.get(name) or _SHIFTS.get(name)
+        if function is None:
+            raise self.invalid(f"{name!r} is not a function that it can compute")
+        left, right = (array.astype(np.float64) for array in inputs)
+        return [function(left, right)]
+
+
+class Elementwise(BinaryOp):
+    """In the layers that we build, the left side is a stream with the output's shape, and the
+    right side is another such stream, or a constant of shape [1] or [channels].
+
+    In FINN's, either side may be a constant, and either may broadcast.
+    """
+
+    op_types = tuple(f"Elementwise{name}" for name in (*_FUNCTIONS, "BitShift"))
+    lhs_type = datatype_attribute("lhs_dtype")
+    rhs_type = datatype_attribute("rhs_dtype")
+    out_type = datatype_attribute("out_dtype")
+    lhs_shape = Attribute("lhs_shape", ints)
+    rhs_shape = Attribute("rhs_shape", ints)
+    out_shape = Attribute("out_shape", ints)
+    lhs_style = Attribute("lhs_style", str, "input")
+    rhs_style = Attribute("rhs_style", str, "input")
+
+    @property
+    def in_slots(self) -> tuple[int, ...]:
+        styles = self.lhs_style, self.rhs_style
+        return tuple(slot for slot, style in enumerate(styles) if style != "const")
+
     @property
     def in_streams(self) -> tuple[Stream, ...]:
-        left = Stream(self.lhs_type, self.lhs_shape, self.pe)
-        if self.rhs_style == "const":
-            return (left,)
-        return left, Stream(self.rhs_type, self.rhs_shape, self.pe)
+        sides = (self.lhs_type, self.lhs_shape), (self.rhs_type, self.rhs_shape)
+        return tuple(
+            Stream(element, shape, self.pe if (1, *shape)[-1] > 1 else 1)
+            for element, shape in (sides[slot] for slot in self.in_slots)
+        )
 
     @property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.out_type, self.out_shape, self.pe),)
 
     @property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("PE", self.pe, "the last axis", self.out_shape[-1]),)
+    def parameter_types(self) -> dict[int, Datatype]:
+        types = enumerate((self.lhs_type, self.rhs_type))
+        return {slot: element for slot, element in types if slot not in self.in_slots}
 
-    def compute(self, inputs: Sequence[Array]) -> list[Array]:
-        left, right = (array.astype(np.float64) for array in inputs)
-        return [_FUNCTIONS[f"Elementwise{self.function}"](left, right)]
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("PE", self.pe, "the last axis", (1, *self.out_shape)[-1]),)
+
+    def infer(
+        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
+    ) -> list[TensorType]:
+        try:
+            joint = np.broadcast_shapes(self.lhs_shape, self.rhs_shape, self.out_shape)
+        except ValueError:
+            joint = (-1,)
+        if np.prod(joint) != np.prod(self.out_shape):
+            raise self.invalid(
+                f"shapes {list(self.lhs_shape)} and {list(self.rhs_shape)} do not broadcast "
+                f"to {list(self.out_shape)}"
+            )
+        return super().infer(inputs, constants)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
-from leeboard.ops.arithmetic import sliding_windows
+from leeboard.graph.frozen import FrozenNode, TensorType
+from leeboard.ops.arithmetic import sliding_windows, window_count
 from leeboard.ops.base import Attribute, datatype_attribute, ints, pair, positive
 from leeboard.ops.finn.base import Fold, MovingOp, Stream
 
@@ -44,8 +46,22 @@ class SlidingWindow(MovingOp):
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("SIMD", self.simd, "IFMChannels", self.channels),)
 
+    def infer(
+        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
+    ) -> list[TensorType]:
+        fitting = tuple(map(window_count, self.image, self.kernel, self.stride, self.dilation))
+        if fitting != self.out_image:
+            raise self.invalid(f"OFMDim is {list(self.out_image)}, but {list(fitting)} windows fit")
+        return super().infer(inputs, constants)
+
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         return [sliding_windows(inputs[0], self.kernel, self.stride, self.dilation)]
+
+
+def _sides(value: object) -> tuple[int, ...]:
+    """The oldest files give one total for each axis, whose larger half comes first."""
+    pads = ints(value)
+    return pads if len(pads) != 1 else ((pads[0] + 1) // 2,) * 2 + (pads[0] // 2,) * 2
 
 
 class Padding(MovingOp):
@@ -53,7 +69,7 @@ class Padding(MovingOp):
 
     op_types = ("FMPadding", "FMPadding_Batch")
     image = Attribute("ImgDim", pair)
-    pads = Attribute("Padding", ints)  # top, left, bottom, right
+    pads = Attribute("Padding", _sides)  # top, left, bottom, right
     channels = Attribute("NumChannels", positive)
     in_type = datatype_attribute("inputDataType")
 
@@ -84,22 +100,33 @@ class Padding(MovingOp):
 class Upsample(MovingOp):
     """Repeats each pixel. The layers that we build have whole factors."""
 
-    op_types = ("UpsampleNearestNeighbour",)
+    op_types = ("UpsampleNearestNeighbour", "UpsampleNearestNeighbour_Batch")
     in_height = Attribute("HI", positive)
     in_width = Attribute("WI", positive)
     out_height = Attribute("HO", positive)
     out_width = Attribute("WO", positive)
     channels = Attribute("NumChannels", positive)
+    batch = Attribute("batchSize", lambda size: positive(ints(size)[0]), 1, older="numInputVectors")
     in_type = datatype_attribute("inputDataType")
+
+    def __init__(self, node: FrozenNode) -> None:
+        attrs = node.attrs
+        if "IFMDim" in attrs and "HI" not in attrs:
+            # Earlier releases take a square or a column, a whole pixel each beat.
+            before, after = attrs["IFMDim"], attrs.get("OFMDim")
+            widths = (1, 1) if attrs.get("DimMode") else (before, after)
+            sizes = {"HI": before, "HO": after, "WI": widths[0], "WO": widths[1]}
+            node = node._replace(attrs={**attrs, **sizes, "SIMD": attrs.get("NumChannels")})
+        super().__init__(node)
 
     @property
     def in_streams(self) -> tuple[Stream, ...]:
-        shape = (1, self.in_height, self.in_width, self.channels)
+        shape = (self.batch, self.in_height, self.in_width, self.channels)
         return (Stream(self.in_type, shape, self.simd),)
 
     @property
     def out_streams(self) -> tuple[Stream, ...]:
-        shape = (1, self.out_height, self.out_width, self.channels)
+        shape = (self.batch, self.out_height, self.out_width, self.channels)
         return (Stream(self.in_type, shape, self.simd),)
 
     @property

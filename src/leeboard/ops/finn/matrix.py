@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
+from leeboard.graph.frozen import TensorType
 from leeboard.ops.arithmetic import count_thresholds, exact_matmul
 from leeboard.ops.base import Attribute, datatype_attribute, pair, positive
 from leeboard.ops.finn.base import Fold, HardwareOp, Stream
@@ -17,6 +19,12 @@ def activate(values: Array, thresholds: Array, bias: int, out: Datatype) -> Arra
     return 2 * counts - 1 if out.is_bipolar else counts + bias
 
 
+def _check_thresholds(op: HardwareOp, thresholds: TensorType, channels: int) -> None:
+    shape = thresholds.static_shape
+    if shape is not None and (len(shape) != 2 or shape[0] not in (1, channels)):
+        raise op.invalid(f"it has {channels} channels, but its thresholds are {thresholds}")
+
+
 class Thresholding(HardwareOp):
     """Inputs: the stream (integers or FLOAT32), and thresholds [1 or channels, steps]."""
 
@@ -26,7 +34,7 @@ class Thresholding(HardwareOp):
     steps = Attribute("numSteps", positive, 1)
     bias = Attribute("ActVal", int, 0)
     in_type = datatype_attribute("inputDataType")
-    threshold_type = datatype_attribute("weightDataType")
+    threshold_type = datatype_attribute("weightDataType", older="inputDataType")
     out_type = datatype_attribute("outputDataType")
 
     @property
@@ -40,6 +48,19 @@ class Thresholding(HardwareOp):
     @property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self.pe, "NumChannels", self.channels),)
+
+    @property
+    def parameter_types(self) -> dict[int, Datatype]:
+        return {1: self.threshold_type}
+
+    def infer(
+        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
+    ) -> list[TensorType]:
+        _check_thresholds(self, inputs[1], self.channels)
+        shape = inputs[1].static_shape
+        if shape and "numSteps" in self.node.attrs and shape[1] != self.steps:
+            raise self.invalid(f"numSteps is {self.steps}, but its thresholds are {inputs[1]}")
+        return super().infer(inputs, constants)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         return [activate(inputs[0], inputs[1], self.bias, self.out_type)]
@@ -70,6 +91,27 @@ class DotProductOp(HardwareOp):
     def counts_matches(self) -> bool:
         return self._xnor_mode or (self.in_type.is_bipolar and self.weight_type.is_bipolar)
 
+    @property
+    def parameter_types(self) -> dict[int, Datatype]:
+        return {} if 1 in self.in_slots else {1: self.weight_type}
+
+    @property
+    def terms(self) -> int:
+        """The length of one dot product."""
+        raise NotImplementedError
+
+    def infer(
+        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
+    ) -> list[TensorType]:
+        outputs = self.out_streams[0].shape[-1]
+        if self.parameter_types and inputs[1].size not in (None, self.terms * outputs):
+            raise self.invalid(f"it needs {self.terms} x {outputs} weights, but has {inputs[1]}")
+        if self.has_thresholds:
+            if len(inputs) < 3:
+                raise self.invalid("noActivation is 0, but it has no thresholds")
+            _check_thresholds(self, inputs[2], outputs)
+        return super().infer(inputs, constants)
+
     def matrix(self, weights: Array) -> Array:
         """The weights as [terms of one dot product, outputs]."""
         return weights
@@ -83,7 +125,7 @@ class DotProductOp(HardwareOp):
             signs = [
                 np.where(array > 0, np.float32(1), np.float32(-1)) for array in (values, matrix)
             ]
-            sums = (self.dot(*signs) + len(matrix)) / 2
+            sums = (self.dot(*signs) + self.terms) / 2
         else:
             sums = self.dot(values, matrix)
         return [
@@ -97,10 +139,19 @@ class MVAU(DotProductOp):
     op_types = ("MVAU", "MatrixVectorActivation", "StreamingFCLayer_Batch")
     width = Attribute("MW", positive)
     height = Attribute("MH", positive)
+    _streams_weights = Attribute("dynamic_input", bool, 0)
+
+    @property
+    def terms(self) -> int:
+        return self.width
 
     @property
     def in_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.in_type, (*self.vectors, self.width), self.simd),)
+        data = Stream(self.in_type, (*self.vectors, self.width), self.simd)
+        if not self._streams_weights:
+            return (data,)
+        shape = (*self.vectors[:-1], self.width, self.height)
+        return data, Stream(self.weight_type, shape, self.pe)
 
     @property
     def out_streams(self) -> tuple[Stream, ...]:
@@ -116,7 +167,8 @@ class MVAU(DotProductOp):
 
     def dot(self, values: Array, matrix: Array) -> Array:
         largest = 2.0 ** (self.in_type.bits + self.weight_type.bits)
-        return exact_matmul(values.reshape(-1, self.width), matrix, largest)
+        rows = values if matrix.ndim > 2 else values.reshape(-1, self.width)
+        return exact_matmul(rows, matrix, largest)
 
 
 class VVAU(DotProductOp):
@@ -130,6 +182,10 @@ class VVAU(DotProductOp):
     @property
     def taps(self) -> int:
         return self.kernel[0] * self.kernel[1]
+
+    @property
+    def terms(self) -> int:
+        return self.taps
 
     @property
     def in_streams(self) -> tuple[Stream, ...]:

@@ -82,10 +82,12 @@ class Duplicate(MovingOp):
 class _Partitioned(MovingOp):
     """One stream whose channels are those of several others, side by side."""
 
-    parts = Attribute("ChannelsPerStream", ints)
+    parts = Attribute("ChannelsPerStream", ints, older="ElemsPerStream")
 
     def _stream(self, element: Datatype, channels: int) -> Stream:
-        return Stream(element, (*self.vectors, channels), self.simd)
+        # Earlier releases do not fold: each stream carries a whole vector a beat.
+        lanes = channels if "ElemsPerStream" in self.node.attrs else self.simd
+        return Stream(element, (*self.vectors, channels), lanes)
 
     @property
     def folds(self) -> tuple[Fold, ...]:
@@ -96,7 +98,14 @@ class Concat(_Partitioned):
     """Inputs of differing datatypes are widened to the narrowest type that holds them all."""
 
     op_types = ("StreamingConcat",)
-    in_types = Attribute("inputDataTypes", lambda names: tuple(datatype(name) for name in names))
+    _listed_types = Attribute("inputDataTypes", lambda names: tuple(map(datatype, names)))
+    _shared_type = datatype_attribute("inputDataType")
+
+    @property
+    def in_types(self) -> tuple[Datatype, ...]:
+        if "inputDataType" in self.node.attrs and "inputDataTypes" not in self.node.attrs:
+            return (self._shared_type,) * len(self.parts)
+        return self._listed_types
 
     @property
     def out_type(self) -> Datatype:

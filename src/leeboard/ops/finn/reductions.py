@@ -6,7 +6,7 @@ import numpy as np
 
 from leeboard.graph.datatypes import Datatype, datatype, smallest_datatype
 from leeboard.graph.dtypes import Array
-from leeboard.ops.base import Attribute, datatype_attribute, pair, positive
+from leeboard.ops.base import Attribute, UnsupportedOpError, datatype_attribute, pair, positive
 from leeboard.ops.finn.base import Fold, HardwareOp, Stream
 
 
@@ -16,9 +16,10 @@ class Pool(HardwareOp):
     op_types = ("Pool", "Pool_Batch")
     channels = Attribute("Channels", positive)
     kernel = Attribute("KernelSize", pair)
-    image = Attribute("OutImgDims", pair)
+    image = Attribute("OutImgDims", pair, older="OutImgDim")
     function = Attribute("Function", str)
     shift = Attribute("Size", int, 1)
+    batch = Attribute("BatchSize", positive, 1)
     in_type = datatype_attribute("InputDataType")
     out_type = datatype_attribute("OutputDataType")
 
@@ -28,12 +29,12 @@ class Pool(HardwareOp):
 
     @property
     def in_streams(self) -> tuple[Stream, ...]:
-        shape = (1, *self.image, self.taps * self.channels)
+        shape = (self.batch, *self.image, self.taps * self.channels)
         return (Stream(self.in_type, shape, self.pe, self.taps),)
 
     @property
     def out_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.out_type, (1, *self.image, self.channels), self.pe),)
+        return (Stream(self.out_type, (self.batch, *self.image, self.channels), self.pe),)
 
     @property
     def folds(self) -> tuple[Fold, ...]:
@@ -43,6 +44,8 @@ class Pool(HardwareOp):
         windows = inputs[0].reshape(-1, self.taps, self.channels)
         if self.function == "MaxPool":
             return [windows.max(axis=1)]
+        if self.function != "QuantAvgPool":
+            raise UnsupportedOpError(self.node, f"function {self.function} is not modelled")
         return [windows.astype(np.int64).sum(axis=1) >> self.shift]
 
 

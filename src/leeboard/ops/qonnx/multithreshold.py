@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
+from leeboard.graph.frozen import TensorType
 from leeboard.ops.arithmetic import count_thresholds
 from leeboard.ops.base import Attribute, Op, datatype_attribute
 
@@ -22,6 +24,23 @@ class MultiThreshold(Op):
         if "C" in self.layout:
             return min(self.layout.index("C"), rank - 1)
         return 2 if rank == 3 and not self.layout else min(1, rank - 1)
+
+    def infer(
+        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
+    ) -> list[TensorType]:
+        data, table = inputs[0].shape, inputs[1].static_shape
+        if table is not None and len(table) != 2:
+            raise self.invalid(f"its thresholds must be [channels, steps], and are {inputs[1]}")
+        if data and table and table[0] != 1:
+            channels = data[self.channel_axis(len(data))]
+            # With no layout given, earlier releases of qonnx took axis 1 at every rank.
+            by_old_default = not self.layout and data[1:2] == table[:1]
+            if isinstance(channels, int) and channels != table[0] and not by_old_default:
+                raise self.invalid(
+                    f"it has {table[0]} rows of thresholds, but its input {inputs[0]} has "
+                    f"{channels} channels in layout {self.layout or 'NCHW'}"
+                )
+        return [inputs[0]]
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         values, thresholds = inputs

@@ -21,7 +21,7 @@ _ROUNDING: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def _rounding(mode: object) -> Callable[[Array], Array]:
+def rounding_function(mode: object) -> Callable[[Array], Array]:
     if str(mode).upper() not in _ROUNDING:
         raise ValueError(mode)
     return _ROUNDING[str(mode).upper()]
@@ -71,7 +71,7 @@ class Quant(Quantiser):
     min_inputs = 4
     signed = Attribute("signed", bool, 1)
     narrow = Attribute("narrow", bool, 1)
-    rounding = Attribute("rounding_mode", _rounding, "ROUND")
+    rounding = Attribute("rounding_mode", rounding_function, "ROUND")
 
     def levels(self, inputs: Sequence[Array]) -> Array:
         value, scale, zero_point, bits = inputs[:4]
@@ -107,7 +107,7 @@ class Trunc(Quantiser):
     min_inputs = 5
     signed = Attribute("signed", bool, 1)
     narrow = Attribute("narrow", bool, 0)
-    rounding = Attribute("rounding_mode", _rounding, "FLOOR")
+    rounding = Attribute("rounding_mode", rounding_function, "FLOOR")
 
     def levels(self, inputs: Sequence[Array]) -> Array:
         value, scale, zero_point = inputs[:3]

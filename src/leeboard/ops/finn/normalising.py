@@ -1,0 +1,86 @@
+"""Layers that compute in floating point: softmax, layer normalisation and requantisation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leeboard.graph.datatypes import datatype
+from leeboard.graph.dtypes import Array
+from leeboard.ops.base import Attribute, datatype_attribute, ints, positive
+from leeboard.ops.finn.base import Fold, HardwareOp, Stream
+
+
+class RowOp(HardwareOp):
+    """A layer whose every output depends on the whole last axis."""
+
+    shape = Attribute("ifm_dim", ints)
+    in_type = datatype_attribute("inputDataType", older="input_data_type")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, self.shape, self.simd),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return (Stream(datatype("FLOAT32"), self.shape, self.simd),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("SIMD", self.simd, "the last axis", (1, *self.shape)[-1]),)
+
+
+class Softmax(RowOp):
+    op_types = ("HWSoftmax",)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        powers = np.exp(inputs[0] - inputs[0].max(axis=-1, keepdims=True))
+        return [powers / powers.sum(axis=-1, keepdims=True)]
+
+
+class LayerNorm(RowOp):
+    """Without a scale or a bias of its own."""
+
+    op_types = ("LayerNorm",)
+    epsilon = Attribute("epsilon", float, 1e-5)
+    out_type = datatype_attribute("outputDataType", "FLOAT32")
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.out_type, self.shape, self.simd),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        centred = inputs[0] - inputs[0].mean(axis=-1, keepdims=True, dtype=np.float64)
+        return [centred / np.sqrt((centred**2).mean(axis=-1, keepdims=True) + self.epsilon)]
+
+
+class Requant(HardwareOp):
+    """Inputs: the stream, a scale and a bias. Halves round up, and the result saturates."""
+
+    op_types = ("Requant",)
+    min_inputs = 3
+    channels = Attribute("NumChannels", positive)
+    narrow = Attribute("narrow", bool, 0)
+    in_type = datatype_attribute("inputDataType")
+    out_type = datatype_attribute("outputDataType")
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        out = self.out_type
+        return (out.min + self.narrow, out.max) if out.signed else (0, out.max - self.narrow)
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, (*self.vectors, self.channels), self.pe),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.out_type, (*self.vectors, self.channels), self.pe),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("PE", self.pe, "NumChannels", self.channels),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        values, scale, bias = inputs
+        scaled = values * scale.reshape(-1) + bias.reshape(-1)
+        return [np.clip(np.floor(scaled + 0.5), *self.limits)]

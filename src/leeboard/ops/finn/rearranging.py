@@ -1,0 +1,159 @@
+"""Layers that crop, spread, transpose and look up: they choose elements, and change none."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leeboard.graph.datatypes import Datatype
+from leeboard.graph.dtypes import Array
+from leeboard.ops.base import Attribute, datatype_attribute, ints, pair, positive
+from leeboard.ops.finn.base import Fold, HardwareOp, MovingOp, Stream
+
+
+class Crop(MovingOp):
+    """A height of 0 means that the data has no such axis."""
+
+    op_types = ("Crop",)
+    image = Attribute("ImgDim", ints)
+    channels = Attribute("NumChannels", positive)
+    north = Attribute("CropNorth", int)
+    south = Attribute("CropSouth", int)
+    west = Attribute("CropWest", int)
+    east = Attribute("CropEast", int)
+    in_type = datatype_attribute("DataType")
+    _batch = Attribute("numInputVectors", ints, ())
+
+    def _streams(self, height: int, width: int) -> tuple[Stream, ...]:
+        shape = tuple(size for size in (*self._batch, height, width, self.channels) if size)
+        return (Stream(self.in_type, shape, self.simd),)
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        if len(self.image) != 2:
+            raise self.invalid("ImgDim needs two numbers")
+        return self._streams(*self.image)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        height, width = self.image[0], self.image[-1]
+        return self._streams(height - self.north - self.south, width - self.west - self.east)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        height, width = self.image[0] or 1, self.image[1]
+        image = inputs[0].reshape(-1, height, width, self.channels)
+        return [image[:, self.north : height - self.south, self.west : width - self.east]]
+
+
+class PixelPadding(MovingOp):
+    """Puts zeros between the pixels, as a transposed convolution needs."""
+
+    op_types = ("FMPadding_Pixel",)
+    image = Attribute("ImgDim", pair)
+    stride = Attribute("Stride", pair)
+    channels = Attribute("NumChannels", positive)
+    in_type = datatype_attribute("inputDataType")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, (1, *self.image, self.channels), self.simd),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        image = ((size - 1) * stride + 1 for size, stride in zip(self.image, self.stride))
+        return (Stream(self.in_type, (1, *image, self.channels), self.simd),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        spread = np.zeros(self.out_streams[0].shape, dtype=inputs[0].dtype)
+        spread[:, :: self.stride[0], :: self.stride[1]] = inputs[0]
+        return [spread]
+
+
+class Shuffle(MovingOp):
+    """Reshape, transpose, reshape."""
+
+    op_types = ("Shuffle", "OuterShuffle")
+    in_shape = Attribute("in_shape", ints)
+    out_shape = Attribute("out_shape", ints)
+    transposed_shape = Attribute("transpose_in_shape", ints)
+    order = Attribute("perm", ints)
+    in_type = datatype_attribute("data_type")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, self.in_shape, self.simd),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, self.out_shape, self.simd),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        common = int(np.gcd.reduce(self.in_shape[-1:] + self.out_shape[-1:]))
+        return (Fold("SIMD", self.simd, "both last axes", common),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[0].reshape(self.transposed_shape).transpose(self.order)]
+
+
+class InnerShuffle(MovingOp):
+    """Swaps the last two axes."""
+
+    op_types = ("InnerShuffle",)
+    in_shape = Attribute("in_shape", ints)
+    in_type = datatype_attribute("data_type")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, self.in_shape, self.simd),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        if len(self.in_shape) < 2:
+            raise self.invalid("in_shape needs at least two axes")
+        *outer, rows, columns = self.in_shape
+        return (Stream(self.in_type, (*outer, columns, rows), self.simd),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("SIMD", self.simd, "the output's last axis", self.out_streams[0].shape[-1]),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[0].swapaxes(-1, -2)]
+
+
+class Lookup(HardwareOp):
+    """Inputs: a stream of indices, and the table [NumEmbeddings, EmbeddingDim]."""
+
+    op_types = ("Lookup",)
+    min_inputs = 2
+    row_size = Attribute("EmbeddingDim", positive)
+    in_shape = Attribute("InputShape", ints, (1,))
+    in_type = datatype_attribute("InputType")
+    out_type = datatype_attribute("EmbeddingType")
+    _memory = Attribute("mem_mode", str, "internal_embedded")
+    _bus_width = Attribute("ext_mem_width", positive, 32)
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, self.in_shape, 1),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        per_word = max(self._bus_width // self.out_type.bits, 1)
+        lanes = per_word if self._memory == "external" else self.row_size
+        return (Stream(self.out_type, (*self.in_shape, self.row_size), lanes),)
+
+    @property
+    def parameter_types(self) -> dict[int, Datatype]:
+        return {1: self.out_type}
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[1][inputs[0].astype(np.int64)]]

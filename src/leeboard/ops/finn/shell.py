@@ -1,0 +1,65 @@
+"""Nodes that join an accelerator to its surroundings, and FINN's loop."""
+
+from collections.abc import Sequence
+
+from leeboard.graph.dtypes import Array
+from leeboard.ops.base import Attribute, Op, UnsupportedOpError, datatype_attribute, ints, positive
+from leeboard.ops.finn.base import MovingOp, Stream
+
+
+class IODMA(MovingOp):
+    """Both ends are given the stream's width, since the other one is memory."""
+
+    op_types = ("IODMA",)
+    channels = Attribute("NumChannels", positive)
+    stream_width = Attribute("streamWidth", positive, 32)
+    in_type = datatype_attribute("dataType")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        lanes = max(self.stream_width // self.in_type.bits, 1)
+        return (Stream(self.in_type, (*self.vectors, self.channels), lanes),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return self.in_streams
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[0]]
+
+
+class CheckSum(MovingOp):
+    """Passes its stream on. Its second output is a register, not a stream."""
+
+    op_types = ("CheckSum", "checksum")
+    folded_shape = Attribute("folded_shape", ints)
+    in_type = datatype_attribute("inputDataType")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        *outer, folds, lanes = 1, 1, *self.folded_shape
+        return (Stream(self.in_type, (*outer[2:], folds * lanes), lanes),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return self.in_streams
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        if any(self.node.outputs[1:]):
+            raise UnsupportedOpError(self.node, "the checksum's value is not modelled")
+        return [inputs[0]]
+
+
+class TLastMarker(Op):
+    """Marks the last beat of a frame. It knows its stream's width, but not its type or shape."""
+
+    op_types = ("TLastMarker",)
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[0]]
+
+
+class Loop(Op):
+    """Feeds its body's output back as its input, so the two have one type."""
+
+    op_types = ("FINNLoop",)
