@@ -1,0 +1,61 @@
+// Sums each channel over PIXELS pixels of FOLDS beats. The sums leave as the last pixel comes.
+module leeboard_global_pool #(
+    parameter integer PE         = 2,
+    parameter integer FOLDS      = 2,
+    parameter integer PIXELS     = 4,
+    parameter integer IN_BITS    = 4,
+    parameter [0:0]   IN_SIGNED  = 1'b0,
+    parameter [0:0]   IN_BIPOLAR = 1'b0,
+    parameter integer OUT_BITS   = 6,
+    parameter integer QUEUE      = 3
+) (
+    input  wire                   clk,
+    input  wire                   rst,
+    input  wire [ PE*IN_BITS-1:0] in_data,
+    input  wire                   in_valid,
+    output wire                   in_ready,
+    output wire [PE*OUT_BITS-1:0] out_data,
+    output wire                   out_valid,
+    input  wire                   out_ready,
+    output wire                   busy
+);
+  reg [PE*OUT_BITS-1:0] totals[0:FOLDS-1];
+  reg [PE*IN_BITS-1:0] codes;
+  reg first_pixel, adding, restart, push;
+  wire [(FOLDS > 1 ? $clog2(FOLDS) : 1)-1:0] fold;
+  wire [PE*OUT_BITS-1:0] values, sums;
+  wire [PE*OUT_BITS-1:0] so_far = restart ? 0 : totals[fold];
+  wire room, last_fold, last_pixel;
+  wire take = in_valid && in_ready;
+
+  assign in_ready = room || !last_pixel;
+
+  always @(posedge clk) begin
+    adding  <= !rst && take;
+    push    <= !rst && take && last_pixel;
+    restart <= first_pixel;
+    if (take) codes <= in_data;
+    if (adding) totals[fold] <= sums;
+    if (rst) first_pixel <= 1'b1;
+    else if (take && last_fold) first_pixel <= last_pixel;
+  end
+
+  leeboard_resize #(
+      .LANES(PE), .IN_BITS(IN_BITS), .SIGNED(IN_SIGNED), .BIPOLAR(IN_BIPOLAR), .OUT_BITS(OUT_BITS)
+  ) resize (.codes(codes), .values(values));
+
+  genvar p;
+  generate
+    for (p = 0; p < PE * OUT_BITS; p = p + OUT_BITS) begin : lane
+      assign sums[p+:OUT_BITS] = so_far[p+:OUT_BITS] + values[p+:OUT_BITS];
+    end
+  endgenerate
+
+  leeboard_counter #(.COUNT(FOLDS)) folds (.clk(clk), .rst(rst), .step(take), .last(last_fold));
+  leeboard_counter #(.COUNT(PIXELS)) pixels (
+      .clk(clk), .rst(rst), .step(take && last_fold), .last(last_pixel));
+  leeboard_pointer #(.WORDS(FOLDS)) pointer (.clk(clk), .rst(rst), .step(adding), .address(fold));
+  leeboard_queue #(.WIDTH(PE * OUT_BITS), .SLOTS(QUEUE)) queue (
+      .clk(clk), .rst(rst), .room(room), .reserve(take && last_pixel), .push(push), .result(sums),
+      .out_data(out_data), .out_valid(out_valid), .out_ready(out_ready), .busy(busy));
+endmodule

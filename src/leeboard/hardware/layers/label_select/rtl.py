@@ -1,0 +1,20 @@
+"""The parameters of `leeboard_label_select`."""
+
+from leeboard.hardware.design import Layer
+from leeboard.hardware.layers.label_select.schedule import queue_slots
+from leeboard.hardware.rtl.parameters import (
+    Parameters,
+    ordered,
+)
+from leeboard.ops.finn.reductions import LabelSelect
+
+
+def parameters(layer: Layer, op: LabelSelect) -> Parameters:
+    return {
+        "LABELS": op.labels,
+        "PE": op.pe,
+        "K": op.k,
+        **ordered(op.in_type),
+        "OUT_BITS": op.out_type.bits,
+        "QUEUE": queue_slots(op),
+    }

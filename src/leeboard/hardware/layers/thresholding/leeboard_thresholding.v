@@ -1,0 +1,38 @@
+// Sends BIAS plus the number of its channel's thresholds that each element reaches.
+module leeboard_thresholding #(
+    parameter integer PE             = 2,
+    parameter integer IN_BITS        = 8,
+    parameter [0:0]   IN_SIGNED      = 1'b0,
+    parameter [0:0]   IN_FLOAT       = 1'b0,
+    parameter integer THRESHOLD_SETS = 1,  // beats until the thresholds repeat
+    parameter integer OUT_BITS       = 2,
+    parameter integer BIAS           = 0,
+    parameter integer QUEUE          = 4,
+    parameter         RAM_STYLE      = "auto",
+    parameter         THRESHOLDS     = ""
+) (
+    input  wire                   clk,
+    input  wire                   rst,
+    input  wire [ PE*IN_BITS-1:0] in_data,
+    input  wire                   in_valid,
+    output wire                   in_ready,
+    output wire [PE*OUT_BITS-1:0] out_data,
+    output wire                   out_valid,
+    input  wire                   out_ready,
+    output wire                   busy
+);
+  wire [PE*OUT_BITS-1:0] result;
+  wire take = in_valid && in_ready;
+  wire push;
+
+  leeboard_activation #(
+      .LANES(PE), .FOLDS(THRESHOLD_SETS), .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED),
+      .IN_FLOAT(IN_FLOAT), .OUT_BITS(OUT_BITS), .BIAS(BIAS), .RAM_STYLE(RAM_STYLE),
+      .FILES(THRESHOLDS)
+  ) activation (
+      .clk(clk), .rst(rst), .in_valid(take), .in_data(in_data), .out_valid(push), .out_data(result));
+
+  leeboard_queue #(.WIDTH(PE * OUT_BITS), .SLOTS(QUEUE)) queue (
+      .clk(clk), .rst(rst), .room(in_ready), .reserve(take), .push(push), .result(result),
+      .out_data(out_data), .out_valid(out_valid), .out_ready(out_ready), .busy(busy));
+endmodule

@@ -1,0 +1,51 @@
+// A depthwise convolution. It reads all TAPS of PE channels, one tap a beat, then the next PE.
+module leeboard_vvau #(
+    parameter integer CHANNELS       = 4,
+    parameter integer TAPS           = 9,
+    parameter integer PE             = 2,
+    parameter integer IN_BITS        = 4,
+    parameter [0:0]   IN_SIGNED      = 1'b0,
+    parameter [0:0]   IN_BIPOLAR     = 1'b0,
+    parameter integer WEIGHT_BITS    = 4,
+    parameter [0:0]   WEIGHT_SIGNED  = 1'b1,
+    parameter [0:0]   WEIGHT_BIPOLAR = 1'b0,
+    parameter [0:0]   XNOR           = 1'b0,
+    parameter integer ACC_BITS       = 16,
+    parameter [0:0]   ACC_SIGNED     = 1'b1,
+    parameter integer THRESHOLD_SETS = 0,  // beats until they repeat; 0: none, OUT_BITS = ACC_BITS
+    parameter integer OUT_BITS       = 16,
+    parameter integer BIAS           = 0,
+    parameter integer QUEUE          = 3,
+    parameter         USE_DSP        = "auto",
+    parameter         RAM_STYLE      = "auto",
+    parameter         WEIGHTS        = "",
+    parameter         THRESHOLDS     = ""
+) (
+    input  wire                   clk,
+    input  wire                   rst,
+    input  wire [ PE*IN_BITS-1:0] in_data,
+    input  wire                   in_valid,
+    output wire                   in_ready,
+    output wire [PE*OUT_BITS-1:0] out_data,
+    output wire                   out_valid,
+    input  wire                   out_ready,
+    output wire                   busy
+);
+  reg [PE*IN_BITS-1:0] operands;
+  wire step = in_valid && in_ready;
+  wire unused_last_step;
+
+  always @(posedge clk) if (step) operands <= in_data;
+
+  leeboard_dot_products #(
+      .PE(PE), .SIMD(1), .STEPS(TAPS), .FOLDS(CHANNELS / PE), .DEPTHWISE(1'b1),
+      .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED), .IN_BIPOLAR(IN_BIPOLAR),
+      .WEIGHT_BITS(WEIGHT_BITS), .WEIGHT_SIGNED(WEIGHT_SIGNED), .WEIGHT_BIPOLAR(WEIGHT_BIPOLAR),
+      .XNOR(XNOR), .ACC_BITS(ACC_BITS), .ACC_SIGNED(ACC_SIGNED), .THRESHOLD_SETS(THRESHOLD_SETS),
+      .OUT_BITS(OUT_BITS), .BIAS(BIAS), .QUEUE(QUEUE), .USE_DSP(USE_DSP), .RAM_STYLE(RAM_STYLE),
+      .WEIGHTS(WEIGHTS), .THRESHOLDS(THRESHOLDS)
+  ) products (
+      .clk(clk), .rst(rst), .can_step(in_ready), .step(step), .last_step(unused_last_step),
+      .operands(operands), .out_data(out_data), .out_valid(out_valid), .out_ready(out_ready),
+      .busy(busy));
+endmodule

@@ -1,0 +1,111 @@
+"""Each layer as a module of its own name, which sets the parameters of its kind's module."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from leeboard.hardware import layers as layer_package
+from leeboard.hardware.design import Design, Layer
+from leeboard.hardware.layers import layer_folders, layer_part
+from leeboard.hardware.rtl.parameters import literal
+from leeboard.ops.finn.base import Stream
+
+Sources = dict[str, str | bytes]
+SIGNALS = ("data", "valid", "ready")
+
+_INSTANTIATION = re.compile(r"^\s+(leeboard_\w+) ", re.MULTILINE)
+
+
+def layer_sources(design: Design) -> Sources:
+    """Every layer's module, the modules that those use, and their memory files, by path."""
+    return sources_of(design.layers)
+
+
+def sources_of(layers: Sequence[Layer]) -> Sources:
+    sources: Sources = {f"{name}.v": library_source(name) for name in library_modules(layers)}
+    for layer in layers:
+        sources[f"{layer.name}.v"] = _layer_module(layer)
+        if memories := getattr(layer_part(layer.op, "rtl"), "memories", None):
+            sources.update(memories(layer, layer.op))
+    return sources
+
+
+def library_modules(layers: Iterable[Layer]) -> list[str]:
+    """The shipped modules that these layers need, directly or not."""
+    names = list(dict.fromkeys(map(_kind_module, layers)))
+    for name in names:
+        names.extend(set(_INSTANTIATION.findall(library_source(name))).difference(names))
+    return sorted(names)
+
+
+def library_source(name: str) -> str:
+    return _library()[name]
+
+
+def describe(stream: Stream) -> str:
+    order = f", {stream.taps} taps at a time" if stream.taps > 1 else ""
+    return f"{stream.datatype}{list(stream.shape)}, {stream.lanes} a beat{order}"
+
+
+def bus(width: int) -> str:
+    return f"[{width - 1}:0] "
+
+
+def stream_ports(name: str, width: int, incoming: bool) -> list[str]:
+    """Declarations of `<name>data`, `<name>valid` and `<name>ready`."""
+    forward, back = ("input ", "output") if incoming else ("output", "input ")
+    return [
+        f"{forward} wire {bus(width)}{name}data",
+        f"{forward} wire {name}valid",
+        f"{back} wire {name}ready",
+    ]
+
+
+def module(name: str, comments: Iterable[str], ports: Iterable[str], body: Iterable[str]) -> str:
+    """`body` is in paragraphs, which are indented here."""
+    header = "".join(f"// {line}\n" for line in comments)
+    text = "\n\n".join(re.sub(r"(?m)^", "  ", paragraph) for paragraph in body if paragraph)
+    return f"{header}module {name} (\n{_listed(ports)}\n);\n{text}\nendmodule\n"
+
+
+def instance(kind: str, name: str, ports: Mapping[str, str], **parameters: str) -> str:
+    def bound(values: Mapping[str, str]) -> str:
+        return _listed(f".{key}({value})" for key, value in values.items())
+
+    settings = f" #(\n{bound(parameters)}\n)" if parameters else ""
+    return f"{kind}{settings} {name} (\n{bound(ports)}\n);"
+
+
+def _listed(items: Iterable[str]) -> str:
+    return ",\n".join(f"    {item}" for item in items)
+
+
+def _layer_module(layer: Layer) -> str:
+    """Its ports are in0, in1, out0 and so on; the kind's module has each side as one vector."""
+    op = layer.op
+    comments, ports = [], ["input  wire clk", "input  wire rst"]
+    connections = {"clk": "clk", "rst": "rst"}
+    for side, streams in (("in", op.in_streams), ("out", op.out_streams)):
+        for index, stream in enumerate(streams):
+            comments.append(f"{side}{index}: {describe(stream)}")
+            ports += stream_ports(f"{side}{index}_", stream.width, side == "in")
+        for signal in SIGNALS:
+            parts = ", ".join(f"{side}{index}_{signal}" for index in reversed(range(len(streams))))
+            connections[f"{side}_{signal}"] = f"{{{parts}}}" if len(streams) > 1 else parts
+    values = layer_part(op, "rtl").parameters(layer, op)
+    parameters = {name: literal(value) for name, value in values.items()}
+    core = instance(_kind_module(layer), "core", {**connections, "busy": "busy"}, **parameters)
+    return module(layer.name, comments, [*ports, "output wire busy"], [core])
+
+
+def _kind_module(layer: Layer) -> str:
+    layer_part(layer.op, "rtl")  # Refuses an op that we have no hardware for.
+    return "leeboard_" + layer_folders()[type(layer.op)].rpartition(".")[2]
+
+
+@cache
+def _library() -> dict[str, str]:
+    shared = Path(__file__).with_name("verilog").glob("*.v")
+    own = Path(layer_package.__file__).parent.glob("*/*.v")
+    return {path.stem: path.read_text(encoding="utf-8") for path in (*shared, *own)}

@@ -1,0 +1,187 @@
+"""Running a stitched design in Verilator."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from types import MappingProxyType
+
+import numpy as np
+
+from leeboard.errors import LeeboardError, suggest
+from leeboard.files import atomic_file, write_file
+from leeboard.graph.dtypes import Array
+from leeboard.hardware.design import Design, Link
+from leeboard.hardware.host import pack, unpack
+from leeboard.hardware.rtl.deadlock import Deadlock, explain_deadlock
+from leeboard.hardware.rtl.harness import Job, Run, run_harness
+from leeboard.hardware.rtl.steady_state import mean_period, settled_period
+from leeboard.hardware.rtl.stitch import carried_stream, port_bytes
+from leeboard.hardware.rtl.verilator import build_simulator
+from leeboard.ops.finn.plumbing import Fifo
+
+# Frames that may be added to those given, to reach the steady state.
+_MOST_REPEATS = 2000
+# No layer's own buffers hold more beats than this beyond a frame.
+_LAYER_BEATS = 32
+_DEEPEST = 2**62
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """What a run gave. Arrays are [frames, *shape], of int64, or of float32 for FLOAT32.
+
+    After a deadlock they hold only the frames that got through, and the timing is None.
+    `cycles_per_frame` is an int unless the steady state averages to a fraction; under stalls it is
+    the mean over the run. `peak_fill` is each FIFO's, as if only the given frames had been sent.
+    `tensors` has every link's values if `taps` was asked for. `handshakes` has, if `trace` was,
+    a row for each beat: the cycles since which valid and ready were high, and that of the transfer.
+    """
+
+    outputs: list[Array]
+    cycles_per_frame: float | None
+    latency_cycles: int | None
+    deadlock: Deadlock | None
+    peak_fill: Mapping[str, int]
+    tensors: Mapping[str, Array]
+    handshakes: Mapping[str, Array]
+
+
+def simulate(
+    design: Design,
+    folder: Path,
+    inputs: Sequence[Array],
+    *,
+    fifo_depths: Mapping[str, int] = MappingProxyType({}),
+    stall_seed: int | None = None,
+    waveform: Path | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    taps: bool = False,
+    trace: bool = False,
+) -> Simulation:
+    """Sends `inputs`, one array [frames, *shape] for each, through the Verilog in `folder`.
+
+    Frames go back to back, and are repeated until the rate has settled. With a `stall_seed` both
+    ends pause at random instead. Any `fifo_depths` share one compiled model, whose FIFOs are
+    resizable stand-ins. `waveform` names a VCD file. `progress` is told beats moved, of how many.
+    """
+    design.require_wired()
+    depths = _all_depths(design, fifo_depths)
+    frames = _count_frames(design, inputs)
+    # A mean interval needs two frames.
+    fed = frames + _MOST_REPEATS if stall_seed is None else max(frames, 2)
+    memory = _frames_buffered(design, depths)
+    total = frames * sum(link.stream.beats for link in design.links)
+
+    def is_enough(frame_ends: Sequence[Sequence[int]]) -> bool:
+        may_stop = stall_seed is None and len(frame_ends) >= frames
+        return len(frame_ends) == fed or (may_stop and bool(settled_period(frame_ends, memory)))
+
+    def report(beats: int) -> None:
+        if progress:
+            progress(beats, total)
+
+    simulator = build_simulator(design, folder, resizable=bool(fifo_depths), waves=bool(waveform))
+    with tempfile.TemporaryDirectory(prefix="leeboard-rtlsim-") as name:
+        scratch = Path(name).absolute()
+        waves = scratch / "waves.vcd" if waveform else None
+        job = Job(scratch, frames, fed, fifo_depths, stall_seed, taps, trace, waves)
+        for link, array in zip(design.inputs, inputs):
+            write_file(_file(design, job, link, "in"), _packed(design, link, array))
+        run = run_harness(simulator, design, folder, job, is_enough, report)
+        if waveform and waves:
+            with waves.open("rb") as source, atomic_file(waveform) as target:
+                shutil.copyfileobj(source, target)
+        return _results(design, job, run, depths)
+
+
+def _all_depths(design: Design, chosen: Mapping[str, int]) -> dict[str, int]:
+    built = {layer.name: layer.op.depth for layer in design.layers if isinstance(layer.op, Fifo)}
+    for name, depth in chosen.items():
+        if name not in built:
+            remedy = suggest(name, built) if built else "it has none: leave the depths out"
+            raise LeeboardError(f"the design has no FIFO named {name!r}", remedy)
+        if not 0 <= depth <= _DEEPEST:
+            raise LeeboardError(f"{name} cannot hold {depth} beats", "give a depth of 0 or more")
+    return {**built, **chosen}
+
+
+def _count_frames(design: Design, inputs: Sequence[Array]) -> int:
+    frames = len(inputs[0]) if len(inputs) and inputs[0].ndim else 0
+    wanted = [frames * link.stream.size for link in design.inputs]
+    if not frames or [array.size for array in inputs] != wanted:
+        shapes = ", ".join(str(list(link.stream.shape)) for link in design.inputs)
+        raise LeeboardError(
+            f"the accelerator cannot take inputs of shapes {[list(a.shape) for a in inputs]}",
+            f"give the same number of frames, one or more, of each of {shapes}",
+        )
+    for link, array in zip(design.inputs, inputs):
+        element = link.stream.datatype
+        if not (allowed := element.allows(array)).all():
+            raise LeeboardError(
+                f"input {link.tensor!r} is {element}, but holds {array[~allowed][0]}",
+                "give values of that datatype",
+            )
+    return frames
+
+
+def _frames_buffered(design: Design, depths: Mapping[str, int]) -> int:
+    """The most frames that one layer or FIFO can hold."""
+    return max(
+        -(-depths.get(layer.name, _LAYER_BEATS) // stream.beats)
+        for layer in design.layers
+        for stream in layer.op.out_streams
+    )
+
+
+def _file(design: Design, job: Job, link: Link, suffix: str) -> Path:
+    return job.scratch / f"{design.links.index(link)}.{suffix}"
+
+
+def _packed(design: Design, link: Link, array: Array) -> bytes:
+    stream = carried_stream(design, link)
+    return pack(stream.to_beats(array), stream.datatype.name, stream.lanes).tobytes()
+
+
+def _values(design: Design, job: Job, link: Link) -> Array:
+    """The whole frames that crossed a link."""
+    stream = carried_stream(design, link)
+    data = np.fromfile(_file(design, job, link, "out" if link.source else "in"), dtype=np.uint8)
+    whole = data[: len(data) - len(data) % (stream.beats * port_bytes(link))]
+    if not len(whole):
+        return np.zeros((0, *link.stream.shape), dtype=np.int64)
+    beats = unpack(whole, stream.datatype.name, stream.lanes)
+    return stream.from_beats(beats).reshape(-1, *link.stream.shape)
+
+
+def _results(design: Design, job: Job, run: Run, depths: Mapping[str, int]) -> Simulation:
+    rate = latency = deadlock = None
+    if run.deadlock_cycle is None:
+        rate, latency = _timing(design, job, run, depths)
+    else:
+        deadlock = explain_deadlock(design, run.links, depths, run.deadlock_cycle)
+    return Simulation(
+        outputs=[_values(design, job, link) for link in design.outputs],
+        cycles_per_frame=rate,
+        latency_cycles=latency,
+        deadlock=deadlock,
+        peak_fill=dict(zip(depths, run.peak_fill)),
+        tensors={link.tensor: _values(design, job, link) for link in design.links if job.taps},
+        handshakes={
+            link.tensor: np.fromfile(_file(design, job, link, "times"), np.int64).reshape(-1, 3)
+            for link in design.links
+            if job.trace
+        },
+    )
+
+
+def _timing(design: Design, job: Job, run: Run, depths: Mapping[str, int]) -> tuple[float, int]:
+    period: Fraction | None = None
+    if job.stall_seed is None:
+        period = settled_period(run.frame_ends, _frames_buffered(design, depths))
+    period = period or mean_period(run.frame_ends)
+    start = min(run.links[design.links.index(link)].first_cycle for link in design.inputs)
+    end = max(run.frame_ends[0][design.links.index(link)] for link in design.outputs)
+    return period.numerator if period.denominator == 1 else float(period), end - start

@@ -1,0 +1,132 @@
+"""Compiling a folder of Verilog into a simulator, once for each content."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+from leeboard.errors import LeeboardError, find_tool
+from leeboard.hardware.design import Design
+from leeboard.hardware.rtl.modules import SIGNALS, bus, instance, module, stream_ports
+from leeboard.hardware.rtl.stitch import FILE_LIST, TOP, axi_ports, port_bytes, wire_name
+from leeboard.hardware.toolchain import cached_build, find_compiler, run_program
+from leeboard.ops.finn.plumbing import Fifo
+
+_PURPOSE = "RTL simulation"
+_SIM = Path(__file__).with_name("sim")
+_FIFO_FILE = "leeboard_fifo.v"
+# Generate loops may be long; other loops are left as loops, which keeps the C++ small.
+UNROLLING = ("--unroll-count", "65536", "--unroll-stmts", "200")
+_VERILATOR_FLAGS = (
+    *("--cc", "--prefix", "Vbench", "--top-module", "leeboard_bench", "--Mdir", "model"),
+    *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--x-assign", "fast", "--x-initial", "unique"),
+    *("--output-split", "0", "--output-split-cfuncs", "300", *UNROLLING),
+)
+_RUNTIME = ("verilated.cpp", "verilated_threads.cpp", "verilated_vcd_c.cpp")
+
+
+def build_simulator(design: Design, folder: Path, *, resizable: bool, waves: bool) -> Path:
+    """The path of the compiled harness, in the cache. Memory files are read when it runs."""
+    verilator = str(Path(find_tool("verilator", purpose=_PURPOSE, package="verilator")).absolute())
+    translate = [verilator, *_VERILATOR_FLAGS, *(["--trace"] if waves else [])]
+    verilog = _read_verilog(folder)
+    if resizable and _FIFO_FILE in verilog:
+        verilog[_FIFO_FILE] = (_SIM / _FIFO_FILE).read_bytes()
+    verilog["leeboard_bench.v"] = _bench(design, resizable).encode()
+    include = _include_folder(verilator)
+    compiler = [*find_compiler(_PURPOSE), "-std=gnu++17", "-w", "-pipe", "-pthread"]
+    compiler += ["-I.", f"-I{include}", f"-I{include / 'vltstd'}", f"-DVM_TRACE={waves:d}"]
+    runtime = _runtime(verilator, compiler, include)
+    link = [*compiler, "-O1", "-Imodel", "all.cpp", "-x", "none", str(runtime), "-o", "simulator"]
+    links = "".join(f"LINK({n})\n" for n in range(len(design.links)))
+    sources = {**verilog, **_shipped("model.h", "model.cpp"), "links.inc": links.encode()}
+
+    def build(scratch: Path) -> Path:
+        _run([*translate, *verilog], scratch, f"the Verilog in {folder}")
+        units = sorted(path.name for path in (scratch / "model").glob("*.cpp"))
+        (scratch / "all.cpp").write_bytes(_includes(["model.cpp", *units]))
+        _run(link, scratch, f"Verilator's model of {folder}")
+        return scratch / "simulator"
+
+    return cached_build("rtlsim", [translate, link], sources, build)
+
+
+def _runtime(verilator: str, compiler: Sequence[str], include: Path) -> Path:
+    """One object file with the harness and Verilator's library, which all designs share."""
+    command = [*compiler, "-O1", "-c", "all.cpp", "-o", "runtime.o"]
+    wanted = _RUNTIME if "-DVM_TRACE=1" in compiler else _RUNTIME[:-1]
+    units = [name for name in wanted if (include / name).exists()]
+    sources = {**_shipped("model.h", "harness.cpp"), "all.cpp": _includes([*units, "harness.cpp"])}
+
+    def build(scratch: Path) -> Path:
+        _run(command, scratch, "Verilator's library")
+        return scratch / "runtime.o"
+
+    return cached_build("rtlsim", [[verilator], command], sources, build)
+
+
+def _bench(design: Design, resizable: bool) -> str:
+    """A module around the accelerator that brings every link out to the harness."""
+    ports = ["input  wire clk", "input  wire reset", "output wire busy"]
+    connections = {"ap_clk": "clk", "ap_rst_n": "!reset"}
+    port_names = {link.tensor: name for name, link in axi_ports(design).items()}
+    body = ["assign busy = |accelerator.busy;"]
+    for number, link in enumerate(design.links):
+        name = f"link{number}_"
+        if port := port_names.get(link.tensor):
+            ports += stream_ports(name, 8 * port_bytes(link), link.source is None)
+            connections |= {f"{port}_t{signal}": name + signal for signal in SIGNALS}
+            continue
+        ports += [f"output wire {bus(link.stream.width)}{name}data"]
+        ports += [f"output wire {name}valid", f"output wire {name}ready"]
+        wires = f"accelerator.{wire_name(design, link)}_"
+        body += [f"assign {name}{signal} = {wires}{signal};" for signal in SIGNALS]
+    for layer in design.layers:
+        if resizable and isinstance(layer.op, Fifo):
+            depth = f"accelerator.{layer.name}.core.depth"
+            body.append(f'initial void\'($value$plusargs("{layer.name}=%d", {depth}));')
+    accelerator = instance(TOP, "accelerator", connections)
+    return module("leeboard_bench", [], ports, [accelerator, "\n".join(body)])
+
+
+def _read_verilog(folder: Path) -> dict[str, bytes]:
+    try:
+        names = (folder / FILE_LIST).read_text(encoding="utf-8", errors="replace").split()
+        return {Path(name).name: (folder / name).read_bytes() for name in names}
+    except OSError as error:
+        raise LeeboardError(
+            f"cannot read {error.filename}: {error.strerror}",
+            "build through step_hw_ipgen and step_create_stitched_ip, which write the Verilog",
+        ) from error
+
+
+def _shipped(*names: str) -> dict[str, bytes]:
+    return {name: (_SIM / name).read_bytes() for name in names}
+
+
+def _includes(units: Iterable[str]) -> bytes:
+    """One translation unit, so that the headers are read once."""
+    return "".join(f'#include "{name}"\n' for name in units).encode()
+
+
+@cache
+def _include_folder(verilator: str) -> Path:
+    _, printed = run_program([verilator, "--getenv", "VERILATOR_ROOT"], Path(verilator).parent)
+    include = Path(printed.strip().rpartition("\n")[2], "include")
+    if not (include / "verilated.h").exists():
+        raise LeeboardError(
+            f"{verilator} does not say where its include/verilated.h is",
+            "install Verilator 5 again, or correct VERILATOR_ROOT",
+        )
+    return include
+
+
+def _run(command: Sequence[str], scratch: Path, what: str) -> None:
+    status, log = run_program(command, scratch)
+    if status:
+        lines = log.splitlines()
+        shown = [line for line in lines if "error" in line.lower()][:5] or lines[-5:]
+        details = "".join(f"\n  {line[:300]}" for line in shown)
+        raise LeeboardError(
+            f"{Path(command[0]).name} cannot compile {what} (status {status}){details}",
+            "undo any edit to the Verilog or build again; Verilator must be version 5 or later",
+        )

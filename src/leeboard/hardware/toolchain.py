@@ -1,0 +1,114 @@
+"""Running compilers and simulators, and keeping what they build."""
+
+import os
+import platform
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import xxhash
+
+from leeboard.errors import LeeboardError, MissingToolError, find_tool
+from leeboard.files import cache_dir, write_file
+
+
+@contextmanager
+def started_program(
+    command: Sequence[str], folder: Path, settings: Mapping[str, str] | None = None
+) -> Iterator["subprocess.Popen[str]"]:
+    """A running program with pipes to and from it. An exception kills it, and its children."""
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env={**os.environ, **(settings or {})},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise LeeboardError(
+            f"cannot run {command[0]}: {error.strerror or error}",
+            "check that it is a program, on a file system that lets programs run",
+        ) from error
+    with process:
+        try:
+            yield process
+        except BaseException:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            raise
+
+
+def run_program(
+    command: Sequence[str], folder: Path, settings: Mapping[str, str] | None = None
+) -> tuple[int, str]:
+    """Its exit status and all that it printed."""
+    with started_program(command, folder, settings) as process:
+        output = process.communicate()[0]
+    return process.returncode, output
+
+
+def find_compiler(purpose: str) -> list[str]:
+    """The command of the C++ compiler: what CXX names, or else g++ or clang++."""
+    chosen = os.environ.get("CXX", "").strip()
+    if not chosen:
+        return [os.path.abspath(find_tool("g++", "clang++", purpose=purpose, package="g++"))]
+    words = [chosen]
+    if not shutil.which(chosen):
+        with suppress(ValueError):
+            words = shlex.split(chosen)
+    if path := shutil.which(words[0]):
+        return [os.path.abspath(path), *words[1:]]
+    raise MissingToolError(
+        f"{purpose} needs the compiler that CXX names, {chosen!r}, which was not found",
+        "set CXX to g++ or clang++, or unset it",
+    )
+
+
+def cached_build(
+    shelf: str,
+    commands: Sequence[Sequence[str]],
+    sources: Mapping[str, bytes],
+    build: Callable[[Path], Path],
+) -> Path:
+    """What `build` makes in a folder that holds `sources`, made once and kept in the cache.
+
+    `commands` are those that decide the result, each with its program's path first.
+    """
+    kept = cache_dir().resolve() / shelf / _digest(commands, sources)
+    if kept.exists():
+        return kept
+    try:
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        # Building from a copy ties the result to the very bytes that were hashed, and the rename
+        # shows other processes a whole file or none.
+        with tempfile.TemporaryDirectory(prefix="building-", dir=kept.parent) as scratch:
+            for name, content in sources.items():
+                write_file(Path(scratch, name), content)
+            build(Path(scratch)).replace(kept)
+    except OSError as error:
+        raise LeeboardError(
+            f"cannot keep a simulator in {kept.parent}: {error.strerror or error}",
+            "set LEEBOARD_CACHE to a folder that is writable and has free space",
+        ) from error
+    return kept
+
+
+def _digest(commands: Sequence[Sequence[str]], sources: Mapping[str, bytes]) -> str:
+    state = xxhash.xxh3_128(platform.machine().encode())
+    for command in commands:
+        program = os.stat(command[0])
+        state.update(repr((list(command), program.st_size, program.st_mtime_ns)).encode())
+    for name, content in sources.items():
+        state.update(repr((name, len(content))).encode())
+        state.update(content)
+    return state.hexdigest()
