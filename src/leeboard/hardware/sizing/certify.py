@@ -12,7 +12,7 @@ def certify(plan: Plan, design: Design) -> Certificate:
     """`design` has the plan's FIFOs, and the plan is free of deadlock."""
     network, period = plan.network, plan.pace.period
     graph = MarkedGraph(plan.tables, plan.depths)
-    if period is None or graph.evaluate(period):
+    if period is None or (times := graph.schedule(period)) is None:
         raise ValueError("the plan does not keep its own period")
     stages = {stage.name: number for number, stage in enumerate(network.stages)}
     channels = {channel.name: number for number, channel in enumerate(network.channels)}
@@ -33,7 +33,7 @@ def certify(plan: Plan, design: Design) -> Certificate:
     binding = plan.minimal.binding if plan.is_minimal else {}
     return Certificate(
         period,
-        tuple(graph.times_of(track) for track in tracks),
+        tuple(times[track] for track in tracks),
         plan.pace.cycle and witness(plan.pace.cycle),
         plan.minimal.limit if plan.is_minimal else None,
         {places[network.channels[n].name]: witness(cycle) for n, cycle in binding.items()},

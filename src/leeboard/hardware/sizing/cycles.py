@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from leeboard.hardware.schedule import Indices
+from leeboard.hardware.sizing.network import fifo_waits
 
 
 class WaitName(NamedTuple):
@@ -36,6 +37,11 @@ class Cycle:
     @property
     def layers(self) -> list[str]:
         return list(dict.fromkeys(wait.layer for wait in self.waits))
+
+    def fills(self, fifo: str) -> bool:
+        """Whether it has a write that waits for room in this FIFO."""
+        rooms = [wait.number for wait in fifo_waits(1) if wait.track == 0]
+        return any(WaitName(fifo, number) in self.waits for number in rooms)
 
 
 @dataclass(frozen=True)

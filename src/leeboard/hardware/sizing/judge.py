@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
-from leeboard.hardware.sizing.cycles import Pace
-from leeboard.hardware.sizing.marked_graph import MarkedGraph, Tables
-from leeboard.hardware.sizing.network import Depths
+from leeboard.hardware.sizing.cycles import Cycle, Pace
+from leeboard.hardware.sizing.depth_search import least_depth
+from leeboard.hardware.sizing.marked_graph import MarkedGraph
+from leeboard.hardware.sizing.network import Depths, with_depth
 from leeboard.hardware.sizing.simulator import find_pace
-from leeboard.hardware.sizing.sizer import Minimal, least_passing, with_depth
+from leeboard.hardware.sizing.sizer import Minimal
+from leeboard.hardware.sizing.tables import Tables
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,13 @@ def find_shortfalls(
         if pace.keeps(minimal.limit):
             sound = trial
             continue
-        keeps = partial(_keeps, tables, minimal.limit, sound, channel)
-        needs = least_passing(keeps, depths[channel] + 1, minimal.depths[channel])
+        refuse = partial(_refuse, tables, minimal.limit, sound, channel)
+        needs = least_depth(refuse, minimal.limit, depths[channel] + 1, minimal.depths[channel])
         shortfalls.append(Shortfall(channel, needs, pace))
     return tuple(shortfalls)
 
 
-def _keeps(tables: Tables, limit: Fraction, depths: Depths, channel: int, depth: int) -> bool:
-    return MarkedGraph(tables, with_depth(depths, channel, depth)).evaluate(limit) is None
+def _refuse(
+    tables: Tables, limit: Fraction, depths: Depths, channel: int, depth: int
+) -> Cycle | None:
+    return MarkedGraph(tables, with_depth(depths, channel, depth)).refusal(limit)

@@ -94,7 +94,9 @@ class _Translator:
                             self.block(statements)
             case ast.While(test, body, []):
                 self.repeat(test, body)
-            case ast.For(index, ast.Call(ast.Name("range"), [*start, stop]), body, []) if not start[1:]:
+            case ast.For(index, ast.Call(ast.Name("range"), [*start, stop]), body, []) if not start[
+                1:
+            ]:
                 self.store(index, self.value(start[0]) if start else _WORD(0))
                 advance = ast.AugAssign(index, ast.Add(), ast.Constant(1))  # type: ignore[arg-type]
                 self.repeat(ast.Compare(index, [ast.Lt()], [stop]), [*body, advance])

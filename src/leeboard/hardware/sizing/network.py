@@ -1,5 +1,6 @@
 """A design as the sizer sees it: stages with schedules, and channels that can hold a FIFO."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -55,19 +56,30 @@ class Network:
     def bits(self, depths: tuple[int, ...]) -> int:
         return sum(depth * channel.width for depth, channel in zip(depths, self.channels))
 
-    def neighbourhood(self, channel: int, depths: Depths, radius: int) -> frozenset[int]:
-        """The stages within `radius` channels of this one that can share a cycle with it.
+    def stages_of(self, names: Collection[str]) -> set[int]:
+        """The stages with these names, and those at the ends of the channels with these names."""
+        ends = [pair for index, pair in self.joints.items() if self.channels[index].name in names]
+        return {n for n, stage in enumerate(self.stages) if stage.name in names}.union(*ends)
+
+    def around(self, channel: int, radius: int) -> frozenset[int]:
+        """The stages within `radius` channels of this one."""
+        arcs = [arc for a, b in self.joints.values() for arc in ((a, b), (b, a))]
+        return _reachable(self.joints[channel], arcs, radius)
+
+    def coupled(self, channel: int, depths: Depths, stages: frozenset[int]) -> frozenset[int]:
+        """Those of `stages` that can share a cycle with this channel once its FIFO can fill.
 
         A stage holds up its readers always, and its writers only through a FIFO that can fill.
         """
-        ends = self.joints[channel]
-        arcs = list(self.joints.values())
-        arcs += [(b, a) for index, (a, b) in self.joints.items() if depths[index] is not None]
-        against = [(b, a) for a, b in arcs]
-        near = _reachable(ends, arcs + against, radius)
-        arcs = [(a, b) for a, b in arcs if a in near and b in near]
-        against = [(b, a) for a, b in arcs]
-        return _reachable(ends, arcs, len(near)) & _reachable(ends, against, len(near))
+        inside = {n: ends for n, ends in self.joints.items() if stages.issuperset(ends)}
+        arcs = list(inside.values())
+        arcs += [(b, a) for n, (a, b) in inside.items() if depths[n] is not None]
+        ends, against = inside[channel], [(b, a) for a, b in arcs]
+        return _reachable(ends, arcs, len(stages)) & _reachable(ends, against, len(stages))
+
+
+def with_depth(depths: Depths, channel: int, depth: int | None) -> Depths:
+    return (*depths[:channel], depth, *depths[channel + 1 :])
 
 
 def _reachable(starts: tuple[int, ...], arcs: list[tuple[int, int]], steps: int) -> frozenset[int]:

@@ -10,7 +10,7 @@ from leeboard.hardware.design import Design
 from leeboard.hardware.sizing import check_depth
 from leeboard.hardware.sizing.cycles import Pace
 from leeboard.hardware.sizing.judge import Shortfall, find_shortfalls
-from leeboard.hardware.sizing.marked_graph import Tables
+from leeboard.hardware.sizing.tables import Tables
 from leeboard.hardware.sizing.network import Network, read_network
 from leeboard.hardware.sizing.simulator import best_pace, find_pace
 from leeboard.hardware.sizing.sizer import Minimal, minimise

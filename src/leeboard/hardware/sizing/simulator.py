@@ -5,7 +5,8 @@ from fractions import Fraction
 
 from leeboard.hardware.design import Design
 from leeboard.hardware.sizing.cycles import Pace
-from leeboard.hardware.sizing.marked_graph import MarkedGraph, Tables
+from leeboard.hardware.sizing.marked_graph import MarkedGraph
+from leeboard.hardware.sizing.tables import Tables
 from leeboard.hardware.sizing.network import Depths, read_network
 
 # With frames this far apart, each finds the design empty.
@@ -44,7 +45,7 @@ def find_pace(tables: Tables, depths: Depths, best: Pace) -> Pace:
 
 def _slow_down(graph: MarkedGraph, pace: Pace) -> Pace:
     """Each cycle that forbids a period names a longer one to try, up to the slowest cycle's."""
-    while pace.period is not None and (cycle := graph.evaluate(pace.period)):
+    while pace.period is not None and (cycle := graph.refusal(pace.period)):
         pace = Pace(cycle.period, cycle)
     return pace
 
@@ -52,7 +53,7 @@ def _slow_down(graph: MarkedGraph, pace: Pace) -> Pace:
 def latency(tables: Tables, depths: Depths) -> int | None:
     """The cycles from reset to the first frame's last output beat, that beat's included."""
     graph = MarkedGraph(tables, depths)
-    if graph.evaluate(_LONG_AGO):
+    if (times := graph.schedule(_LONG_AGO)) is None:
         return None
     outputs = [n for n, channel in enumerate(tables.network.channels) if channel.sink is None]
-    return max(int(graph.times_of(graph.ends[n][1])[-1]) for n in outputs) + 1
+    return max(int(times[graph.ends[n][1]][-1]) for n in outputs) + 1

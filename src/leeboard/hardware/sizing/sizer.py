@@ -1,21 +1,26 @@
 """The search for FIFO depths that keep a period, and from which no FIFO can lose a slot.
 
-It starts from FIFOs that never fill, and shrinks one at a time as far as it will go. A deeper
-FIFO is never slower, so a depth that is refused stays refused, and one round is enough. A depth is
-tried first on the few stages around its FIFO, where most depths fail and fail quickly; only the
-depth that passes there is tried on more stages, and at last on all that could be affected.
+It starts from FIFOs that never fill, and shrinks one at a time as far as it will go. A deeper FIFO
+is never slower, so a depth that is refused stays refused.
+
+A depth is tried only on the stages around its FIFO. That is enough to refuse it, but not to accept
+it, so the whole design is tried at the end. If that finds a cycle, the cycle's stages join the
+trials of every FIFO among them, and the search starts again; the trials that this leaves unchanged
+are remembered. The result is the same as if each trial had been of the whole design.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
 from leeboard.hardware.sizing.cycles import Cycle
-from leeboard.hardware.sizing.marked_graph import MarkedGraph, Tables
-from leeboard.hardware.sizing.network import Depths
+from leeboard.hardware.sizing.depth_search import least_depth
+from leeboard.hardware.sizing.marked_graph import MarkedGraph
+from leeboard.hardware.sizing.network import Depths, with_depth
+from leeboard.hardware.sizing.tables import Tables
 
-_RADII = (2, 6)
+# In channels; about a convolution and its helpers on either side.
+_RADIUS = 6
 
 
 @dataclass(frozen=True)
@@ -32,66 +37,70 @@ def minimise(tables: Tables, limit: Fraction, start: Depths | None = None) -> Mi
     network = tables.network
     # The source and the sink are always ready, so a FIFO at the boundary would gain nothing.
     unbounded = tuple(None if n in network.joints else 0 for n in range(len(network.channels)))
-    search = _Search(tables, limit, start or unbounded)
-    # To absorb a stall, a FIFO holds what its link carries meanwhile: the busiest costs most.
-    traffic = [(channel.width * channel.beats, channel.width) for channel in network.channels]
-    for channel in sorted(network.joints, key=traffic.__getitem__, reverse=True):
-        search.shrink(channel)
-    depths = tuple(depth or 0 for depth in search.depths)
-    binding = {n: search.binding_cycle(n, depth) for n, depth in enumerate(depths) if depth}
-    return Minimal(limit, depths, binding)
+    search = _Search(tables, limit)
+    while True:
+        try:
+            return search.shrink_all(start or unbounded)
+        except _OverlookedError as overlooked:
+            search.widen(overlooked.cycle)
 
 
-def with_depth(depths: Depths, channel: int, depth: int | None) -> Depths:
-    return (*depths[:channel], depth, *depths[channel + 1 :])
+class _OverlookedError(Exception):
+    """A depth was accepted that a cycle beyond its trial's stages forbids."""
 
-
-def least_passing(passes: Callable[[int], bool], depth: int, enough: int | None) -> int:
-    """Gallops up from `depth`, then bisects. `enough` is known to pass.
-
-    The last depth to be refused, if any is, is one less than the result.
-    """
-    refused, stride = depth - 1, 1
-    while (enough is None or depth < enough) and not passes(depth):
-        refused, depth, stride = depth, depth + stride, stride * 2
-    depth = depth if enough is None else min(depth, enough)
-    while depth - refused > 1:
-        middle = (refused + depth) // 2
-        if passes(middle):
-            depth = middle
-        else:
-            refused = middle
-    return depth
+    def __init__(self, cycle: Cycle) -> None:
+        self.cycle = cycle
 
 
 class _Search:
-    """`depths` keep the limit at all times."""
-
-    def __init__(self, tables: Tables, limit: Fraction, depths: Depths) -> None:
-        self.tables, self.network = tables, tables.network
-        self.limit, self.depths = limit, depths
+    def __init__(self, tables: Tables, limit: Fraction) -> None:
+        self.tables, self.network, self.limit = tables, tables.network, limit
+        self.far_stages: dict[int, set[int]] = {channel: set() for channel in self.network.joints}
         # For each channel, the cycle that refused it last, and the depths that it was found with.
         self.refusals: dict[int, tuple[Cycle, Depths]] = {}
 
-    def shrink(self, channel: int, at_least: int = 0) -> None:
-        wired = with_depth(self.depths, channel, 0)
-        radii = (*_RADII, len(self.network.stages))
-        depth = at_least
-        for stages in dict.fromkeys(self.network.neighbourhood(channel, wired, r) for r in radii):
-            keeps = partial(self._keeps, channel, stages)
-            depth = least_passing(keeps, depth, self.depths[channel])
-        self.depths = with_depth(self.depths, channel, depth)
+    def widen(self, cycle: Cycle) -> None:
+        stages = self.network.stages_of(cycle.layers)
+        for channel, ends in self.network.joints.items():
+            if stages.issuperset(ends):
+                self.far_stages[channel] |= stages
 
-    def binding_cycle(self, channel: int, depth: int) -> Cycle:
-        """A refusal stays true as other FIFOs shrink, but its cycle must name their last state."""
+    def shrink_all(self, depths: Depths) -> Minimal:
+        # To ride out a stall, a FIFO holds what its link carries meanwhile: the busiest costs most.
+        traffic = [(each.width * each.beats, each.width) for each in self.network.channels]
+        for channel in sorted(self.network.joints, key=traffic.__getitem__, reverse=True):
+            refuse = partial(self._refuse, channel, depths, self._stages(channel, depths))
+            depths = with_depth(
+                depths, channel, least_depth(refuse, self.limit, 0, depths[channel])
+            )
+        if cycle := MarkedGraph(self.tables, depths).refusal(self.limit):
+            raise _OverlookedError(cycle)
+        found = tuple(depth or 0 for depth in depths)
+        binding = {n: self._binding(n, found) for n, depth in enumerate(found) if depth}
+        return Minimal(self.limit, found, binding)
+
+    def _stages(self, channel: int, depths: Depths) -> frozenset[int]:
+        near = self.network.around(channel, _RADIUS) | self.far_stages[channel]
+        return self.network.coupled(channel, depths, near)
+
+    def _refuse(
+        self, channel: int, depths: Depths, stages: frozenset[int], depth: int
+    ) -> Cycle | None:
+        depths = with_depth(depths, channel, depth)
+        cycle = MarkedGraph(self.tables, depths, stages).refusal(self.limit)
+        if cycle is None:
+            return None
+        if depth and not cycle.fills(self.network.channels[channel].name):
+            raise _OverlookedError(cycle)
+        self.refusals[channel] = cycle, depths
+        return cycle
+
+    def _binding(self, channel: int, depths: tuple[int, ...]) -> Cycle:
+        """A cycle through a FIFO that has shrunk since is found again, as the design now has it."""
         cycle, then = self.refusals[channel]
         passed = {n for n, other in enumerate(self.network.channels) if other.name in cycle.layers}
-        if any(then[n] != self.depths[n] for n in passed - {channel}):
-            self.shrink(channel, at_least=depth - 1)
-        return self.refusals[channel][0]
-
-    def _keeps(self, channel: int, stages: frozenset[int], depth: int) -> bool:
-        depths = with_depth(self.depths, channel, depth)
-        if cycle := MarkedGraph(self.tables, depths, stages).evaluate(self.limit):
-            self.refusals[channel] = cycle, depths
-        return cycle is None
+        if all(then[n] == depths[n] for n in passed - {channel}):
+            return cycle
+        again = self._refuse(channel, depths, self._stages(channel, then), depths[channel] - 1)
+        assert again is not None
+        return again

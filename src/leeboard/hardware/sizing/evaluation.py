@@ -1,0 +1,130 @@
+"""Evaluating a timed marked graph in max-plus algebra.
+
+A period P can be kept for ever exactly if the events of one frame can be given times that meet
+every wait, with each earlier frame P earlier. The least such times come from simulating the frame
+again and again, each time after the frame before. Either no event moves any more, or some event
+turns out to delay itself, along a ring of waits that needs more than P.
+"""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from leeboard.errors import LeeboardError
+from leeboard.hardware.schedule import Indices
+from leeboard.hardware.sizing import loops
+
+# Python simulates this many events in the time that compiling the loops takes.
+_WORTH_COMPILING = 100_000
+# Sizing simulates a design's events about this often, so a large one is compiled from the start.
+_USUAL_SWEEPS = 10
+
+
+class Problem(NamedTuple):
+    """Each wait is (track, source, delay, table, shift, reach), and they are sorted by track."""
+
+    period: Fraction
+    lengths: tuple[int, ...]
+    waits: tuple[tuple[int, ...], ...]
+
+
+class Ring(NamedTuple):
+    """A `Cycle` whose waits are places in the problem's."""
+
+    waits: list[int]
+    hops: Indices
+    events: Indices
+    delay: int
+    frames: int
+
+
+class Evaluator:
+    """Remembers each verdict, and the last times that it found."""
+
+    def __init__(self, pool: npt.NDArray[np.int32], events: int) -> None:
+        _run.events += _USUAL_SWEEPS * events
+        self._pool = pool
+        self._verdicts: dict[Problem, Ring | None] = {}
+        self._last: dict[Problem, Indices] = {}
+
+    def find_ring(self, problem: Problem) -> Ring | None:
+        if problem not in self._verdicts:
+            self._verdicts[problem] = self._solve(problem)
+        return self._verdicts[problem]
+
+    def find_times(self, problem: Problem) -> Indices | None:
+        if problem not in self._last:
+            self._solve(problem)
+        return self._last.get(problem)
+
+    def _solve(self, problem: Problem) -> Ring | None:
+        self._last.clear()
+        period, step = problem.period.as_integer_ratio()
+        count, base = len(problem.lengths), np.cumsum([0, *problem.lengths], dtype=np.int64)
+        columns = np.array(problem.waits, dtype=np.int64).reshape(-1, 6)
+        track, source, delay, table, shift, reach = columns.T.copy()
+        first = np.searchsorted(track, np.arange(count + 1)).astype(np.int64)
+        times = np.zeros(base[-1], dtype=np.int64)
+        cause = np.full(len(times), loops.AT_START, dtype=np.int16)
+        waits = (first, source, delay * step, table, shift, self._pool)
+        graph = (count, period, step, base, *waits, times, cause)
+        done, blocker, needed, sleepers, neighbour, moved = np.zeros((6, count), dtype=np.int64)
+        totals = np.zeros(2, dtype=np.int64)
+        hop_waits, hop_events = (np.empty(len(times), dtype=np.int32) for _ in range(2))
+        while True:
+            _run.events += len(times)
+            if _run(loops.sweep, *graph, done, blocker, needed, sleepers, neighbour):
+                stuck = _ring_of_tracks(int(np.argmax(done < problem.lengths)), source[blocker])
+                length = delay[blocker[stuck]].sum() + needed[stuck].sum() - done[stuck].sum()
+                return _ring(blocker[stuck], done[stuck], int(length), frames=0)
+            if not _run(loops.carry, *graph, reach, moved):
+                self._last[problem] = times
+                return None
+            visits = np.zeros(len(times), dtype=np.int32)
+            if hops := _run(loops.trace, *graph, moved, visits, hop_waits, hop_events, totals):
+                length, frames = totals.tolist()
+                return _ring(hop_waits[:hops], hop_events[:hops], length // step, frames)
+
+
+def _ring_of_tracks(track: int, awaited: Indices) -> list[int]:
+    """Each stuck track waits for another, so following them leads into a ring."""
+    trail: list[int] = []
+    while track not in trail:
+        trail.append(track)
+        track = int(awaited[track])
+    return trail[trail.index(track) :]
+
+
+def _ring(waits: npt.NDArray[Any], events: npt.NDArray[Any], delay: int, frames: int) -> Ring:
+    is_used = np.bincount(waits) > 0
+    hops = (np.cumsum(is_used) - 1)[waits]
+    return Ring(np.flatnonzero(is_used).tolist(), hops, events.astype(np.int64), delay, frames)
+
+
+class _Runner:
+    """Interprets the loops unless that comes to cost more than compiling them."""
+
+    def __init__(self) -> None:
+        self.events = 0
+        self.compiled: dict[Callable[..., int], Callable[..., int]] = {}
+
+    def __call__(self, loop: Callable[..., int], *arguments: Any) -> int:
+        if self.events < _WORTH_COMPILING:
+            return loop(
+                *(each.data if isinstance(each, np.ndarray) else each for each in arguments)
+            )
+        if loop not in self.compiled:
+            try:
+                from leeboard.hardware.sizing.native import NativeLoop
+            except ImportError as error:
+                raise LeeboardError(
+                    f"sizing FIFOs needs llvmlite: {error}", "pip install 'leeboard[all]'"
+                ) from error
+            self.compiled[loop] = NativeLoop(loop, arguments)
+        return self.compiled[loop](*arguments)
+
+
+_run = _Runner()

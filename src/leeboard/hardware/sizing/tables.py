@@ -1,0 +1,79 @@
+"""The waits of a network in the form that the inner loops read."""
+
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import xxhash
+
+from leeboard.errors import LeeboardError
+from leeboard.hardware.schedule import Wait
+from leeboard.hardware.sizing.cycles import WaitName
+from leeboard.hardware.sizing.evaluation import Evaluator
+from leeboard.hardware.sizing.loops import NO_WAIT
+from leeboard.hardware.sizing.network import Network
+
+# Sizing takes about 30 bytes of memory for each event.
+MAX_EVENTS = 250_000_000
+
+
+class Row(NamedTuple):
+    """`loops` explains the fields. No event from `reach` on waits for an earlier frame."""
+
+    track: int
+    source: int
+    delay: int
+    table: int
+    shift: int
+    reach: int
+    name: WaitName
+
+
+class Tables:
+    """`rows` holds each stage's waits, and `evaluator` the pool of their tables.
+
+    A table gives the event that each event waits for. The pool begins with 0, 1, 2..., which
+    serves every wait at a fixed distance. Equal tables are kept once, so that a repeated block of
+    layers poses the same problem each time, and is solved once.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        lengths = [length for stage in network.stages for length in stage.schedule.lengths]
+        if sum(lengths) > MAX_EVENTS:
+            raise LeeboardError(
+                f"the design has {sum(lengths):,} events a frame, too many to size its FIFOs",
+                "fold it for a higher frame rate, so that it has fewer and wider beats",
+            )
+        self._parts = [np.arange(max(lengths), dtype=np.int32)]
+        self._starts: dict[bytes, int] = {}
+        self.rows = [
+            [
+                self._row(wait, stage.schedule.lengths, WaitName(stage.name, number))
+                for number, wait in enumerate(stage.schedule.waits)
+                if len(wait.events)
+            ]
+            for stage in network.stages
+        ]
+        self.evaluator = Evaluator(np.concatenate(self._parts), sum(lengths))
+        self._parts.clear()
+
+    def _row(self, wait: Wait, lengths: tuple[int, ...], name: WaitName) -> Row:
+        events, after, length = wait.events, wait.after, lengths[wait.track]
+        in_range = events[0] >= 0 and events[-1] < length and after.max() < lengths[wait.source]
+        if not in_range or (events[1:] <= events[:-1]).any():
+            raise ValueError(f"wait {name.number} of {name.layer} is out of range or of order")
+        reach = int(events[after < 0].max(initial=-1)) + 1
+        shift = int(events[0] - after[0])
+        if len(events) == length and (events - after == shift).all():
+            return Row(wait.track, wait.source, wait.delay, 0, shift, reach, name)
+        table = np.full(length, NO_WAIT, dtype=np.int32)
+        table[events] = after
+        return Row(wait.track, wait.source, wait.delay, self._place(table), 0, reach, name)
+
+    def _place(self, table: npt.NDArray[np.int32]) -> int:
+        digest = xxhash.xxh3_128_digest(table.data)
+        if digest not in self._starts:
+            self._starts[digest] = sum(map(len, self._parts))
+            self._parts.append(table)
+        return self._starts[digest]
