@@ -58,7 +58,12 @@ class PassManager:
 
     def load(self, model: object) -> None:
         """Carry on with another model, unchecked."""
-        self.source = model if isinstance(model, ir.Model | FrozenModel) else as_proto(model)
+        if isinstance(model, ir.Model | FrozenModel):
+            self.source = model
+        else:
+            # onnx-ir renames the tensors of a proto in place, so the caller's own is copied.
+            proto = as_proto(model)
+            self.source = proto if isinstance(model, str | Path) else copy_proto(proto)
         self.snapshot = Snapshot(freeze(self.source))
 
     @property
@@ -92,6 +97,8 @@ class PassManager:
         raise DriftError(self.findings[-1:])
 
     def _run(self, current: AnyPass) -> bool:
+        if isinstance(current, Pass) and not isinstance(self.source, ir.Model):
+            self.load(as_ir(self.source))
         before = self.snapshot
         for hook in self.before_pass:
             hook(current, before.model)
@@ -123,9 +130,7 @@ class PassManager:
         """The new model and, for a pass of ours, what it says that it did."""
         if isinstance(current, ForeignPass):
             return current.transform(self.to_proto()), None, None
-        # onnx-ir renames the tensors of a proto in place, so it gets a copy of the caller's.
-        model = self.source if isinstance(self.source, ir.Model) else as_ir(self.to_proto())
-        self.source = model
+        model = as_ir(self.source)
         rewriter = Rewriter(model)
         current.run(rewriter)
         for node, reason in rewriter.declined.items():

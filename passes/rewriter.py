@@ -195,6 +195,11 @@ class Rewriter:
         self._record(new, "replace")
         self.prune(old)
 
+    def succeed(self, old: ir.Node, new: ir.Node | None) -> None:
+        """Give `new` the name of the node that it replaced, by which users know the layer."""
+        if new is not None and old.graph is None and old.name:
+            new.name = old.name
+
     def set_input(self, node: ir.Node, index: int, value: ir.Value | None) -> None:
         old = node.inputs[index]
         node.replace_input_with(index, value)

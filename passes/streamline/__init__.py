@@ -1,0 +1,46 @@
+"""From a quantised float network to integer arithmetic and thresholds.
+
+Each quantiser is split into integer levels and a scale. Scales then move down through matrix
+products, sums and data movement, until all that stands between two integer tensors is a chain of
+elementwise ops. Such a chain is monotone, so it is replaced by thresholds, found by running it.
+"""
+
+from leeboard.passes.base import FixedPoint, Stage
+from leeboard.passes.streamline.absorb_signs import AbsorbSigns
+from leeboard.passes.streamline.averages_to_sums import AveragesToSums
+from leeboard.passes.streamline.batchnorm_to_affine import BatchNormToAffine
+from leeboard.passes.streamline.chains_to_thresholds import MAX_THRESHOLD_BITS, ChainsToThresholds
+from leeboard.passes.streamline.expose_levels import ExposeLevels
+from leeboard.passes.streamline.extract_conv_bias import ExtractConvBias
+from leeboard.passes.streamline.fuse_padding import FusePadding
+from leeboard.passes.streamline.gemm_to_matmul import GemmToMatMul
+from leeboard.passes.streamline.hoist_past_concat import HoistPastConcat
+from leeboard.passes.streamline.infer_datatypes import InferDatatypes
+from leeboard.passes.streamline.integer_joins import IntegerJoins
+from leeboard.passes.streamline.integer_products import IntegerProducts
+from leeboard.passes.streamline.integer_topk import IntegerTopK
+from leeboard.passes.streamline.sink_chains import SinkChains
+from leeboard.passes.tidy import FoldConstants
+
+
+def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
+    """The passes in order. They expect a tidy graph with static shapes."""
+    return (
+        GemmToMatMul(),
+        ExtractConvBias(),
+        FoldConstants(keep="weights"),
+        BatchNormToAffine(),
+        AveragesToSums(),
+        FusePadding(),
+        ExposeLevels(),
+        InferDatatypes(),
+        FixedPoint((SinkChains(), IntegerJoins(), IntegerProducts(), HoistPastConcat())),
+        IntegerTopK(),
+        ChainsToThresholds(max_threshold_bits),
+        AbsorbSigns(),
+        FoldConstants(keep="nothing"),
+        InferDatatypes(),
+    )
+
+
+PIPELINE = pipeline()

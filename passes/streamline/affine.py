@@ -1,0 +1,130 @@
+"""Real tensors that are `integers * scale + bias`, and whole multipliers for unlike scales."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+import onnx_ir as ir
+
+from leeboard.graph.dtypes import Array
+from leeboard.graph.ir_values import array_of
+from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.chain import Chain, compact, nearest_chain, with_rank
+from leeboard.passes.streamline.integers import (
+    cast,
+    integer_op,
+    is_integer_stream,
+    limits,
+    span,
+)
+
+# Scales come from a few float32 operations, so ratios closer than this cannot be told apart.
+RATIO_TOLERANCE = 2.0**-22
+
+
+@dataclass(frozen=True)
+class Affine:
+    """`scale` and `bias` are float64, with the root's rank, and length 1 where they do not vary.
+
+    If `rectified`, the integers are `relu(root)`.
+    """
+
+    root: ir.Value
+    scale: Array
+    bias: Array
+    rectified: bool = False
+
+    def integers(self, rewriter: Rewriter) -> ir.Value:
+        low, high = limits(self.root)
+        if not self.rectified or low >= 0:
+            return self.root
+        return integer_op(rewriter, "Relu", [self.root], span(0, max(high, 0)))
+
+
+def affine_of(value: ir.Value) -> Affine | None:
+    return affine_form(nearest_chain(value))
+
+
+def affine_form(chain: Chain) -> Affine | None:
+    """The chain as one scale and bias, if it is that. `relu(a*x) = a*relu(x)` for `a >= 0`."""
+    if not is_integer_stream(chain.root):
+        return None
+    scale = with_rank(np.ones(()), len(chain.shape))
+    bias, rectified = 0 * scale, False
+    for node in chain.nodes:
+        constants = [array for value in node.inputs if (array := array_of(value)) is not None]
+        other = constants[0].astype(np.float64) if constants else scale
+        if node.op_type == "Mul":
+            scale, bias = scale * other, bias * other
+        elif node.op_type == "Div" and np.all(other != 0):
+            scale, bias = scale / other, bias / other
+        elif node.op_type == "Add":
+            bias = bias + other
+        elif node.op_type == "Sub":
+            from_constant = array_of(node.inputs[0]) is not None
+            scale, bias = (-scale, other - bias) if from_constant else (scale, bias - other)
+        elif node.op_type == "Neg":
+            scale, bias = -scale, -bias
+        elif node.op_type == "Relu" and np.all(scale >= 0) and not np.any(bias):
+            rectified = True
+        elif node.op_type not in ("Cast", "Identity"):
+            return None
+    if not (np.isfinite(scale).all() and np.isfinite(bias).all()):
+        return None
+    return Affine(chain.root, compact(scale), compact(bias), rectified)
+
+
+def why_not_affine(value: ir.Value) -> str:
+    """For a message: what keeps `value` from being scaled integers."""
+    chain = nearest_chain(value)
+    if is_integer_stream(chain.root):
+        kinds = ", ".join(node.op_type for node in chain.nodes)
+        return f"its input comes through {kinds} with no quantiser after them"
+    producer = chain.root.producer()
+    if producer is None:
+        return f"its input comes from the float input {chain.root.name!r} with no quantiser"
+    return f"its input comes from {producer.name} ({producer.op_type}) with no quantiser"
+
+
+def replace_with_scaled(
+    rewriter: Rewriter, old: ir.Value, integers: ir.Value, scale: Array, bias: Array
+) -> None:
+    """Replace `old` by `integers * scale + bias`, in the container that it had."""
+    assert old.dtype is not None
+    value = cast(rewriter, integers, old.dtype)
+    if np.any(scale != 1):
+        value = rewriter.apply("Mul", value, _constant(scale, old.dtype))
+    if np.any(bias != 0):
+        value = rewriter.apply("Add", value, _constant(bias, old.dtype))
+    rewriter.replace(old, value)
+
+
+def common_unit(values: Array) -> tuple[float, Array]:
+    """A positive `unit` and small whole `multipliers` whose products are `values`, to within what
+    float32 can tell apart. Values in a ratio of small whole numbers get exactly that ratio.
+    """
+    magnitudes = np.unique(np.abs(values[values != 0]))
+    if not magnitudes.size:
+        return 1.0, np.zeros(values.shape)
+    parts, finest = 1, round(1 / RATIO_TOLERANCE)
+    for ratio in magnitudes[1:] / magnitudes[0]:
+        parts *= _least_denominator(float(ratio) * parts)
+        if parts >= finest:
+            parts = finest
+            break
+    unit = float(magnitudes[0]) / parts
+    return unit, np.rint(values / unit)
+
+
+def _least_denominator(ratio: float) -> int:
+    limit = 1
+    while True:
+        fraction = Fraction(ratio).limit_denominator(limit)
+        if abs(float(fraction) - ratio) <= RATIO_TOLERANCE * ratio:
+            return fraction.denominator
+        limit *= 2
+
+
+def _constant(array: Array, container: ir.DataType) -> Array:
+    array = compact(array)
+    return (array.reshape(()) if array.size == 1 else array).astype(container.numpy())

@@ -1,0 +1,109 @@
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from leeboard.graph.datatypes import datatype
+from leeboard.graph.ir_values import array_of, input_of
+from leeboard.ops.qonnx.multithreshold import MultiThreshold
+from leeboard.ops.registry import QONNX_DOMAIN
+from leeboard.passes.base import RewritePass
+from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.chain import QUANTISERS, Chain, compact, data_input, longest_chain
+from leeboard.passes.streamline.integers import (
+    STREAMLINING,
+    cast,
+    integer_constant,
+    integer_type,
+    is_integer_stream,
+    scale_and_shift,
+    span,
+)
+from leeboard.passes.streamline.thresholds import Search, Staircase
+
+MAX_THRESHOLD_BITS = 10
+
+
+@dataclass(frozen=True)
+class ChainsToThresholds(RewritePass):
+    """Replace each chain that ends in integer levels by one MultiThreshold.
+
+    Thresholds only count upwards, so channels in which the chain falls are negated first. A chain
+    on a float32 tensor gets float32 thresholds. One with more than `2**max_bits` levels is left.
+    """
+
+    max_bits: int = MAX_THRESHOLD_BITS
+    op_types = (*QUANTISERS, "Relu")
+    contract = STREAMLINING
+
+    def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
+        result = node.outputs[0]
+        held = integer_type(result)
+        if held is None or not is_integer_stream(result) or data_input(node) is None:
+            return None
+        chain = longest_chain(result)
+        if _is_normal(chain):
+            return None
+        is_float = not is_integer_stream(chain.root)
+        if len(chain.shape) < 2 or (is_float and chain.root.dtype != ir.DataType.FLOAT):
+            return rewriter.decline(node, "it needs a float32 input with a batch axis")
+        if len(chain.varying_axes) > 1:
+            return rewriter.decline(node, "its scale or offset differs from pixel to pixel")
+        axis = min(chain.varying_axes, default=1)
+        search = Search(chain, axis, rewriter.opset)
+        levels = float(np.ptp(search.end_levels)) + 1
+        if not np.isfinite(levels):
+            return rewriter.decline(node, "a scale before it is NaN, infinite or zero")
+        if levels > 2**self.max_bits:
+            return rewriter.decline(
+                node,
+                f"its {levels:.0f} levels are more than thresholds are made for; quantise to "
+                f"{self.max_bits} bits or fewer, or raise max_multithreshold_bit_width",
+            )
+        stairs = search.staircase(2 if held.is_bipolar else 1)
+        counted = _thresholding(rewriter, chain, axis, stairs)
+        rewriter.replace(result, cast(rewriter, counted, result.dtype))
+        return rewriter.succeed(node, counted.producer())
+
+
+def _is_normal(chain: Chain) -> bool:
+    """Whether the chain is already what it would be replaced by."""
+    *before, last = [node for node in chain.nodes if node.op_type != "Cast"]
+    if not isinstance(Rewriter.op(last), MultiThreshold) or len(before) > 1:
+        return False
+    if before:
+        signs = array_of(before[0].inputs[-1])
+        if before[0].op_type != "Mul" or signs is None or np.any(np.abs(signs) != 1):
+            return False
+    present = array_of(last.inputs[1])
+    assert present is not None
+    whole = integer_type(input_of(last, 1)) is not None or not is_integer_stream(chain.root)
+    return whole and bool(np.all(present[:, 1:] >= present[:, :-1]))
+
+
+def _thresholding(rewriter: Rewriter, chain: Chain, axis: int, stairs: Staircase) -> ir.Value:
+    rank = len(chain.shape)
+    signs = compact(stairs.signs).reshape(-1, *[1] * (rank - 1 - axis)).astype(np.float32)
+    source = chain.root
+    if is_integer_stream(source):
+        source = scale_and_shift(rewriter, source, signs, np.zeros(()))
+        assert source.dtype is not None
+        table = integer_constant(rewriter, stairs.thresholds, "thresholds", source.dtype)
+    else:
+        source = rewriter.apply("Mul", source, signs) if np.any(signs < 0) else source
+        table = rewriter.constant(stairs.thresholds.astype(np.float32), "thresholds")
+    highest = stairs.lowest + stairs.thresholds.shape[1]
+    held = datatype("BIPOLAR") if stairs.step == 2 else span(stairs.lowest, highest)
+    others = iter("N" + "DHW"[max(5 - rank, 0) :] + "X" * rank)
+    result = rewriter.apply(
+        "MultiThreshold",
+        source,
+        table,
+        domain=QONNX_DOMAIN,
+        out_dtype=held.name,
+        out_scale=float(stairs.step),
+        out_bias=float(stairs.lowest),
+        data_layout="".join("C" if place == axis else next(others) for place in range(rank)),
+    )
+    rewriter.annotate(result, datatype=held)
+    return result

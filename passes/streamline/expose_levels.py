@@ -1,0 +1,134 @@
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from leeboard.graph.annotations import ORIGIN, annotations_of
+from leeboard.graph.dtypes import Array
+from leeboard.graph.from_ir import frozen_node
+from leeboard.graph.ir_values import array_of, input_of, static_shape
+from leeboard.graph.views import Origin, View
+from leeboard.ops.qonnx.multithreshold import MultiThreshold
+from leeboard.ops.registry import QONNX_DOMAIN
+from leeboard.passes.base import RewritePass
+from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.chain import QUANTISERS, data_input
+from leeboard.passes.streamline.infer_datatypes import quantiser_type
+from leeboard.passes.streamline.integers import STREAMLINING, span
+
+_ONE, _ZERO = np.ones((), np.float32), np.zeros((), np.float32)
+
+
+@dataclass(frozen=True)
+class ExposeLevels(RewritePass):
+    """Split each activation quantiser into its integer levels and the scale that follows them.
+
+    `Quant(x, s, z) = Quant(x / s, 1, z) * s`, with the same float operations in the same order.
+    The levels are annotated with their origin, by which verification finds them in any later step.
+    """
+
+    op_types = QUANTISERS
+    contract = STREAMLINING
+
+    def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
+        result, shape = node.outputs[0], static_shape(node.outputs[0])
+        if shape is None or ORIGIN in annotations_of(result) or result.dtype != ir.DataType.FLOAT:
+            return
+        if data_input(node) is None:
+            rewriter.decline(node, "its scale, zero point or bit width is not a constant")
+            return
+        origin = str(Origin(result.name or "", View(shape)))
+        if quantiser_type(node) is not None:
+            rewriter.annotate(result, origin=origin)
+            return
+        if _feeds_levels(result):
+            return
+        params = [array for value in node.inputs[1:] if (array := array_of(value)) is not None]
+        split = _SPLITS.get(node.op_type, _split_quant)(node, rewriter, params)
+        if split is None:
+            rewriter.decline(node, "its zero point or bit width does not give whole levels")
+            return
+        levels, offset, step = split
+        quantiser = levels.producer()
+        assert quantiser is not None
+        rewriter.annotate(levels, datatype=quantiser_type(quantiser), origin=origin)
+        value = rewriter.apply("Add", levels, offset) if np.any(offset) else levels
+        rewriter.replace(result, rewriter.apply("Mul", value, step))
+        rewriter.succeed(node, quantiser)
+
+
+# Levels, an offset and a step: the quantiser's output is `(levels + offset) * step`.
+Split = tuple[ir.Value, Array, Array] | None
+
+
+def _like(
+    node: ir.Node, rewriter: Rewriter, *inputs: ir.Value | Array, **attrs: object
+) -> ir.Value:
+    return rewriter.apply(
+        node.op_type, *inputs, domain=node.domain, **{**frozen_node(node).attrs, **attrs}
+    )
+
+
+def _split_quant(node: ir.Node, rewriter: Rewriter, params: list[Array]) -> Split:
+    scale, zero_point, bits = (param.astype(np.float32) for param in params[:3])
+    if np.any(bits != np.rint(bits)) or not np.all((bits >= 1) & (bits <= 32)):
+        return None
+    scaled = rewriter.apply("Div", input_of(node, 0), scale)
+    if np.all(zero_point == np.rint(zero_point)):
+        return _like(node, rewriter, scaled, _ONE, zero_point, bits), _ZERO, scale
+    shifted = rewriter.apply("Add", scaled, zero_point)
+    return _like(node, rewriter, shifted, _ONE, _ZERO, bits), np.asarray(-zero_point), scale
+
+
+def _split_bipolar(node: ir.Node, rewriter: Rewriter, params: list[Array]) -> Split:
+    return _like(node, rewriter, input_of(node, 0), _ONE), _ZERO, params[0].astype(np.float32)
+
+
+def _split_trunc(node: ir.Node, rewriter: Rewriter, params: list[Array]) -> Split:
+    """Trunc has no form that gives bare levels, so they are recovered from its output."""
+    if np.any(params[1]):
+        return None
+    saturates = len(params) == 5
+    step = params[3 if saturates else 0].astype(np.float32)
+    bits = params[4].max() if saturates else 24
+    truncated = _like(node, rewriter, *filter(None, node.inputs))
+    levels = rewriter.apply(
+        "Quant",
+        rewriter.apply("Div", truncated, step),
+        _ONE,
+        _ZERO,
+        np.array(max(bits, 2), np.float32),
+        domain=QONNX_DOMAIN,
+        signed=not saturates or node.attributes.get_int("signed", 1),
+        narrow=0,
+    )
+    return levels, _ZERO, step
+
+
+def _split_thresholds(node: ir.Node, rewriter: Rewriter, params: list[Array]) -> Split:
+    op = rewriter.op(node)
+    assert isinstance(op, MultiThreshold)
+    if not op.out_scale:
+        return None
+    counted = span(0, params[0].shape[-1]).name
+    inputs = filter(None, node.inputs)
+    counts = _like(node, rewriter, *inputs, out_scale=1.0, out_bias=0.0, out_dtype=counted)
+    offset = np.array(op.out_bias / op.out_scale, np.float32)
+    return counts, offset, np.array(op.out_scale, np.float32)
+
+
+_SPLITS = {
+    "BipolarQuant": _split_bipolar,
+    "Trunc": _split_trunc,
+    "MultiThreshold": _split_thresholds,
+}
+
+
+def _feeds_levels(value: ir.Value) -> bool:
+    """Whether this is the Trunc of an earlier split, two nodes above its levels."""
+    below = [
+        out for div in value.consumers() for q in div.outputs[0].consumers() for out in q.outputs
+    ]
+    producer = value.producer()
+    is_trunc = producer is not None and producer.op_type == "Trunc"
+    return is_trunc and len(value.uses()) == 1 and any(ORIGIN in annotations_of(v) for v in below)

@@ -1,0 +1,137 @@
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from leeboard.graph.datatypes import Datatype
+from leeboard.graph.dtypes import Array
+from leeboard.graph.from_ir import frozen_node
+from leeboard.graph.ir_values import array_of, static_shape
+from leeboard.passes.base import RewritePass
+from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.affine import (
+    Affine,
+    affine_of,
+    common_unit,
+    replace_with_scaled,
+    why_not_affine,
+)
+from leeboard.passes.streamline.averages_to_sums import reduced_axes
+from leeboard.passes.streamline.chain import compact
+from leeboard.passes.streamline.integers import (
+    MAX_BITS,
+    STREAMLINING,
+    cast,
+    container_for,
+    integer_op,
+    integer_type,
+    is_integer_stream,
+    limits,
+    reduced_count,
+    scale_and_shift,
+    span,
+)
+
+# Integers, and the scale and bias that make them the node's result; or why there are none.
+Joined = tuple[ir.Value, Array, Array] | str
+
+
+@dataclass(frozen=True)
+class IntegerJoins(RewritePass):
+    """Move scales below the ops that join elements of computed tensors.
+
+    `x*a + y*b = (x*m + y*n)*u`, with whole `m` and `n` such that `a = m*u` and `b = n*u`.
+    `(x*a) * (y*b) = (x*y)*a*b`. A sum over axes and a Concat take scale and bias along.
+    """
+
+    op_types = ("Add", "Sub", "Mul", "Concat", "ReduceSum")
+    contract = STREAMLINING
+
+    def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
+        result = node.outputs[0]
+        sources = list(
+            filter(None, node.inputs[:1] if node.op_type == "ReduceSum" else node.inputs)
+        )
+        if any(array_of(value) is not None for value in sources) or not static_shape(result):
+            return None
+        if node.op_type != "Sub" and all(map(is_integer_stream, (*sources, result))):
+            return None
+        terms = []
+        for value in sources:
+            if (term := affine_of(value)) is None:
+                return rewriter.decline(node, why_not_affine(value))
+            terms.append(term)
+        if node.op_type in ("Concat", "ReduceSum"):
+            joined = (_concat if node.op_type == "Concat" else _reduce)(node, rewriter, terms)
+        elif static_shape(sources[0]) != static_shape(sources[1]):
+            joined = "its inputs differ in shape, and a stream cannot be broadcast"
+        else:
+            joined = (_product if node.op_type == "Mul" else _sum)(node, rewriter, terms)
+        if isinstance(joined, str):
+            return rewriter.decline(node, joined)
+        replace_with_scaled(rewriter, result, *joined)
+        return rewriter.succeed(node, joined[0].producer())
+
+
+def _too_wide(held: Datatype) -> str | None:
+    return f"its result would need {held.bits} bits" if held.bits > MAX_BITS else None
+
+
+def _sum(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
+    sign = -1 if node.op_type == "Sub" else 1
+    scales = np.stack(np.broadcast_arrays(terms[0].scale, sign * terms[1].scale), axis=-1)
+    units, whole = zip(*map(common_unit, scales.reshape(-1, 2)))
+    factors = [compact(each) for each in np.moveaxis(np.reshape(whole, scales.shape), -1, 0)]
+    largest = sum(np.abs(f).max() * max(map(abs, limits(t.root))) for f, t in zip(factors, terms))
+    if problem := _too_wide(span(-2 * largest, 2 * largest)):
+        return problem
+    left, right = (
+        scale_and_shift(rewriter, term.integers(rewriter), factor, np.zeros(()))
+        for term, factor in zip(terms, factors)
+    )
+    total = integer_op(rewriter, "Add", [left, right], span(np.add(limits(left), limits(right))))
+    return total, np.reshape(units, scales.shape[:-1]), terms[0].bias + sign * terms[1].bias
+
+
+def _product(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
+    if any(np.any(term.bias) for term in terms):
+        return "an input of it has an offset; quantise both inputs around zero"
+    ends = [np.array([0, *limits(term.root)], np.float64) for term in terms]
+    held = span(np.outer(*ends))
+    if problem := _too_wide(held):
+        return problem
+    product = integer_op(rewriter, "Mul", [term.integers(rewriter) for term in terms], held)
+    return product, terms[0].scale * terms[1].scale, terms[0].bias
+
+
+def _concat(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
+    axis = node.attributes.get_int("axis", 1)
+    parts = [term.integers(rewriter) for term in terms]
+    types = {integer_type(part) for part in parts}
+    held = (len(types) == 1 and types.pop()) or span(np.array([limits(part) for part in parts]))
+
+    def side_by_side(arrays: list[Array]) -> Array:
+        shapes = [static_shape(part) or () for part in parts]
+        return compact(np.concatenate(list(map(np.broadcast_to, arrays, shapes)), axis))
+
+    return (
+        integer_op(rewriter, "Concat", parts, held, {"axis": axis}),
+        side_by_side([term.scale for term in terms]),
+        side_by_side([term.bias for term in terms]),
+    )
+
+
+def _reduce(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
+    (term,) = terms
+    axes = reduced_axes(node, term.scale.ndim)
+    if not axes or any(each.shape[axis] > 1 for each in (term.scale, term.bias) for axis in axes):
+        return "the scale of its input differs along the axes that it sums"
+    count = reduced_count(node)
+    held = span(*(end * count for end in (0, *limits(term.root))))
+    if problem := _too_wide(held):
+        return problem
+    source = cast(rewriter, term.integers(rewriter), container_for(held))
+    total = rewriter.node("ReduceSum", [source, *node.inputs[1:]], frozen_node(node).attrs)
+    rewriter.annotate(total.outputs[0], datatype=held)
+    dropped = () if node.attributes.get_int("keepdims", 1) else tuple(axes)
+    return total.outputs[0], term.scale.squeeze(dropped), term.bias.squeeze(dropped) * count

@@ -1,0 +1,151 @@
+"""Integer tensors: their ranges, and making ops on them that round nothing."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from leeboard.graph.annotations import value_datatype
+from leeboard.graph.constant import Constant
+from leeboard.graph.datatypes import Datatype, datatype_of, smallest_datatype
+from leeboard.graph.dtypes import EXACT_INTEGERS, Array
+from leeboard.graph.ir_values import constant_of, input_of, static_shape
+from leeboard.invariants.contract import Contract
+from leeboard.ops.arithmetic import dot_bounds
+from leeboard.passes.rewriter import Rewriter
+
+STREAMLINING = Contract.of("datatypes", "rounding", "precision")
+# The widest integer that the compiler makes: sums of these stay exact in float64.
+MAX_BITS = 48
+FLOATS = (ir.DataType.FLOAT, ir.DataType.DOUBLE)
+
+RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
+# Ops whose outputs are elements of their first input, chosen by position alone.
+MOVES = (*RESHAPES, "Transpose", "DepthToSpace", "SpaceToDepth", "Split", "Slice", "Identity")
+
+
+def is_move(node: ir.Node) -> bool:
+    kind = Rewriter.kind(node)
+    if kind in ("Resize", "Upsample"):
+        crops = node.attributes.get_string("coordinate_transformation_mode") == "tf_crop_and_resize"
+        return node.attributes.get_string("mode", "nearest") == "nearest" and not crops
+    return kind in MOVES
+
+
+def integer_type(value: ir.Value | None) -> Datatype | None:
+    """The datatype of a tensor that is known to hold whole numbers."""
+    if value is None:
+        return None
+    if (constant := constant_of(value)) is not None:
+        return _constant_type(constant)
+    declared = value_datatype(value)
+    return declared if declared is not None and declared.is_integer else None
+
+
+def is_integer_stream(value: ir.Value | None) -> bool:
+    """Whether it is computed, holds whole numbers as floats, and has a static shape."""
+    return (
+        value is not None
+        and value.const_value is None
+        and integer_type(value) is not None
+        and value.dtype in FLOATS
+        and bool(static_shape(value))
+    )
+
+
+def container_for(held: Datatype) -> ir.DataType:
+    fits = max(-held.min, held.max) < EXACT_INTEGERS["float32"]
+    return ir.DataType.FLOAT if fits else ir.DataType.DOUBLE
+
+
+def integer_constant(
+    rewriter: Rewriter, array: Array, name: str, container: ir.DataType = ir.DataType.FLOAT
+) -> ir.Value:
+    value = rewriter.constant(np.asarray(array, dtype=container.numpy()), name)
+    rewriter.annotate(value, datatype=integer_type(value))
+    return value
+
+
+def cast(rewriter: Rewriter, value: ir.Value, container: ir.DataType | None) -> ir.Value:
+    """`value` in another container; it stays an integer tensor if that holds it."""
+    if container is None or value.dtype == container:
+        return value
+    result = rewriter.apply("Cast", value, to=container)
+    held = integer_type(value)
+    if held is not None and container in (container_for(held), ir.DataType.DOUBLE):
+        rewriter.annotate(result, datatype=held)
+    return result
+
+
+def integer_op(
+    rewriter: Rewriter,
+    op_type: str,
+    operands: Sequence[ir.Value | Array],
+    held: Datatype,
+    attrs: Mapping[str, Any] | None = None,
+    name: str | None = None,
+) -> ir.Value:
+    """A standard op on integers, whose result is `held`, in a container that holds them all."""
+    types = [integer_type(x) if isinstance(x, ir.Value) else datatype_of(x) for x in operands]
+    container = max(container_for(each) for each in (held, *types) if each is not None)
+    inputs = [
+        cast(rewriter, operand, container)
+        if isinstance(operand, ir.Value)
+        else integer_constant(rewriter, operand, f"{name or op_type}_param", container)
+        for operand in operands
+    ]
+    result = rewriter.node(op_type, inputs, attrs, name=name).outputs[0]
+    rewriter.annotate(result, datatype=held)
+    return result
+
+
+def limits(value: ir.Value) -> tuple[int, int]:
+    held = integer_type(value)
+    assert held is not None
+    return int(held.min), int(held.max)
+
+
+def scale_and_shift(rewriter: Rewriter, value: ir.Value, factor: Array, offset: Array) -> ir.Value:
+    """`value * factor + offset` for whole constants, leaving out what changes nothing."""
+    if np.any(factor != 1):
+        ends = [end * factor for end in limits(value)]
+        value = integer_op(rewriter, "Mul", [value, factor], span(*ends))
+    if np.any(offset != 0):
+        ends = [end + offset for end in limits(value)]
+        value = integer_op(rewriter, "Add", [value, offset], span(*ends))
+    return value
+
+
+def span(*bounds: Array | float) -> Datatype:
+    """The narrowest type that holds every one of the bounds."""
+    return smallest_datatype(
+        min(float(np.min(each)) for each in bounds), max(float(np.max(each)) for each in bounds)
+    )
+
+
+def as_matrix(op_type: str, weights: Array) -> Array:
+    """The weights of a MatMul or Conv as [terms of one dot product, outputs]."""
+    return weights.reshape(len(weights), -1).T if op_type == "Conv" else weights
+
+
+def product_type(op_type: str, source: Datatype, weights: Array) -> Datatype:
+    """The accumulator of a MatMul or Conv. Zero counts as an input, since padding adds it."""
+    return span(*dot_bounds(as_matrix(op_type, weights), min(source.min, 0), max(source.max, 0)))
+
+
+def reduced_count(node: ir.Node) -> int:
+    """How many elements a reduction with static shapes combines into one."""
+    before, after = static_shape(input_of(node, 0)), static_shape(node.outputs[0])
+    assert before is not None and after is not None
+    return math.prod(before) // max(math.prod(after), 1)
+
+
+def _constant_type(constant: Constant) -> Datatype | None:
+    def compute(array: Array) -> Datatype | None:
+        if not array.size or array.dtype.kind not in "iuf" or not np.all(np.rint(array) == array):
+            return None
+        return datatype_of(array) if max(-float(array.min()), float(array.max())) < 2**62 else None
+
+    return constant.memo("integer type", compute)

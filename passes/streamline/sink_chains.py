@@ -1,0 +1,102 @@
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from leeboard.graph.dtypes import Array
+from leeboard.graph.from_ir import frozen_node
+from leeboard.graph.ir_values import array_of, input_of, static_shape
+from leeboard.ops.execute import run_node
+from leeboard.passes.base import RewritePass
+from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.chain import Chain, compact, nearest_chain
+from leeboard.passes.streamline.integers import (
+    MOVES,
+    STREAMLINING,
+    cast,
+    integer_type,
+    is_integer_stream,
+    is_move,
+    limits,
+    scale_and_shift,
+)
+
+_MAXIMA = ("MaxPool", "GlobalMaxPool")
+
+
+@dataclass(frozen=True)
+class SinkChains(RewritePass):
+    """Let reshapes, transposes, splits, upsampling and max pooling work on integers.
+
+    `move(f(x)) = f'(move(x))`, where `f'` is the chain `f` with its constants moved too.
+    `max(f(x)) = f(s * max(s * x))`, where `s` is -1 in the channels in which `f` falls.
+    """
+
+    op_types = (*MOVES, "Resize", "Upsample", *_MAXIMA)
+    contract = STREAMLINING
+
+    def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
+        chain = nearest_chain(input_of(node, 0))
+        if not is_integer_stream(chain.root) or node.domain:
+            return
+        if not all(static_shape(value) for value in node.outputs):
+            return
+        if any(value is not None and array_of(value) is None for value in node.inputs[1:]):
+            return
+        if not (is_move(node) or (node.op_type in _MAXIMA and len(node.outputs) == 1)):
+            rewriter.decline(node, "it does more than move or pick elements")
+        elif not chain.nodes:
+            for value in node.outputs:
+                if integer_type(value) is None:
+                    rewriter.annotate(value, datatype=integer_type(chain.root))
+        elif any(step.domain for step in chain.nodes):
+            return
+        elif node.op_type in _MAXIMA:
+            _sink_past_maximum(node, rewriter, chain)
+        else:
+            _sink_past_move(node, rewriter, chain)
+
+
+def _on_integers(node: ir.Node, rewriter: Rewriter, root: ir.Value) -> ir.Node:
+    attrs = frozen_node(node).attrs
+    moved = rewriter.node(node.op_type, [root, *node.inputs[1:]], attrs, outputs=len(node.outputs))
+    for value in moved.outputs:
+        rewriter.annotate(value, datatype=integer_type(root))
+    return moved
+
+
+def _sink_past_move(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
+    frozen = frozen_node(node)
+    others = {
+        name: a for name, v in zip(frozen.inputs, node.inputs) if (a := array_of(v)) is not None
+    }
+    moved = _on_integers(node, rewriter, chain.root)
+    results = []
+    for name, root in zip(frozen.outputs, moved.outputs):
+
+        def adapt(constant: Array, name: str = name) -> Array:
+            spread = {frozen.inputs[0]: np.broadcast_to(constant, chain.shape)}
+            return compact(run_node(frozen, others | spread, {"": rewriter.opset})[name])
+
+        results.append(chain.replay(rewriter, root, adapt))
+    for old, new in zip(list(node.outputs), results):
+        rewriter.replace(old, new)
+    for new in results:
+        rewriter.prune(new)
+    rewriter.succeed(node, moved)
+
+
+def _sink_past_maximum(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
+    if chain.varying_axes - {1}:
+        rewriter.decline(node, "the scale of its input differs from pixel to pixel")
+        return
+    per_channel = (1, chain.shape[1], *[1] * (len(chain.shape) - 2))
+    low, high = (
+        chain.evaluate(np.full(per_channel, end), rewriter.opset) for end in limits(chain.root)
+    )
+    signs, zero = compact(np.where(high < low, -1.0, 1.0)), np.zeros(())
+    pooled = _on_integers(node, rewriter, scale_and_shift(rewriter, chain.root, signs, zero))
+    root = scale_and_shift(rewriter, pooled.outputs[0], signs, zero)
+    root = cast(rewriter, root, chain.root.dtype)
+    rewriter.replace(node.outputs[0], chain.replay(rewriter, root, compact))
+    rewriter.succeed(node, pooled)

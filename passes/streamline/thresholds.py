@@ -1,0 +1,80 @@
+"""Finding the thresholds of a chain by bisection on the chain itself.
+
+No formula is inverted, so rounding modes, ties and float32 error all come out as in the source.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from leeboard.graph.dtypes import Array
+from leeboard.passes.streamline.chain import Chain
+from leeboard.passes.streamline.integers import is_integer_stream, limits
+
+# The float32 bit pattern of the largest finite number.
+_LARGEST_FLOAT = 0x7F7FFFFF
+
+
+@dataclass(frozen=True)
+class Staircase:
+    """The chain is `lowest + step * (thresholds that signs * x reaches)`, a row a channel."""
+
+    signs: Array
+    thresholds: Array
+    lowest: int
+    step: int
+
+
+class Search:
+    """A search over keys: the integers of the root, or else the float32 numbers in their order."""
+
+    def __init__(self, chain: Chain, axis: int, opset: int) -> None:
+        self._chain, self._axis, self._opset = chain, axis, opset
+        self._rows = chain.shape[axis] if chain.varying_axes else 1
+        self._is_integer = is_integer_stream(chain.root)
+        low, high = limits(chain.root) if self._is_integer else (-_LARGEST_FLOAT, _LARGEST_FLOAT)
+        self._ends = np.tile([low, high], (self._rows, 1))
+        self.end_levels = self._levels(self._ends)
+
+    def staircase(self, step: int) -> Staircase:
+        """`step` is the distance between levels: 2 if they are bipolar."""
+        falls = self.end_levels[:, 1:] < self.end_levels[:, :1]
+        signs = np.where(falls, -1, 1)
+        ends = np.sort(self._ends * signs, axis=1)
+        lowest = -1 if step == 2 else int(self.end_levels.min())
+        wanted = np.arange(lowest + step, max(self.end_levels.max(), lowest + step) + 1, step)
+        keys = _least_passing(
+            lambda keys: self._levels(keys * signs) >= wanted,
+            np.repeat(ends[:, :1], len(wanted), axis=1),
+            np.repeat(ends[:, 1:], len(wanted), axis=1),
+        )
+        thresholds = self._values(keys)
+        same = np.all(thresholds == thresholds[:1])
+        return Staircase(signs.ravel(), thresholds[:1] if same else thresholds, lowest, step)
+
+    def _values(self, keys: Array) -> Array:
+        if self._is_integer:
+            return keys.astype(np.float64)
+        return np.asarray(np.abs(keys).astype(np.uint32).view(np.float32) * np.sign(keys))
+
+    def _levels(self, keys: Array) -> Array:
+        """The chain at [rows, n] keys. The probes lie along an axis that does not vary."""
+        shape = [1] * len(self._chain.shape)
+        spare = 1 if self._axis == 0 else 0
+        shape[self._axis], shape[spare] = keys.shape
+        probes = self._values(keys)
+        probes = probes if self._axis == 0 else probes.T
+        levels = self._chain.evaluate(probes.reshape(shape), self._opset).reshape(probes.shape)
+        return levels if self._axis == 0 else levels.T
+
+
+def _least_passing(passes: Callable[[Array], Array], low: Array, high: Array) -> Array:
+    """For each element, the least key in `low..high` that passes, or `high + 1` if none does."""
+    beyond = high + 1
+    while np.any(low < beyond):
+        middle = np.minimum((low + beyond) // 2, high)
+        passed, open_ = passes(middle), low < beyond
+        beyond = np.where(open_ & passed, middle, beyond)
+        low = np.where(open_ & ~passed, middle + 1, low)
+    return low
