@@ -24,7 +24,7 @@ def fold_effects(
     for index, finding in enumerate(findings):
         effects.setdefault(causes.root(index), []).append(finding)
     outputs = {name for name, _ in snapshot.graph.outputs}
-    folded = [_with_effects(findings[root], found, outputs) for root, found in effects.items()]
+    folded = [_folded(findings[root], found, outputs) for root, found in effects.items()]
     return sorted(folded, key=lambda finding: SEVERITIES.index(finding.severity))
 
 
@@ -91,15 +91,19 @@ class _Causes:
                 self._cause[index] = root
 
 
-def _with_effects(cause: Finding, family: Sequence[Finding], outputs: set[str]) -> Finding:
-    others = [finding for finding in family if finding is not cause]
-    if not others:
-        return cause
-    others.sort(key=lambda finding: finding.tensor not in outputs)
-    lines = [_line(finding) for finding in others[:_EFFECTS_SHOWN]]
-    if len(others) > _EFFECTS_SHOWN:
-        lines.append(f"and {len(others) - _EFFECTS_SHOWN} more")
+def with_effects(cause: Finding, effects: Sequence[Finding]) -> Finding:
+    lines = [_line(finding) for finding in effects[:_EFFECTS_SHOWN]]
+    if len(effects) > _EFFECTS_SHOWN:
+        lines.append(f"and {len(effects) - _EFFECTS_SHOWN} more")
     return replace(cause, effects=(*cause.effects, *lines))
+
+
+def _folded(cause: Finding, family: Sequence[Finding], outputs: set[str]) -> Finding:
+    """What reaches an output comes first, and is named in the message."""
+    effects = sorted((f for f in family if f is not cause), key=lambda f: f.tensor not in outputs)
+    if effects and effects[0].tensor in outputs and cause.tensor not in outputs:
+        cause = replace(cause, message=f"{cause.message} (output {effects[0].tensor} is affected)")
+    return with_effects(cause, effects)
 
 
 def _line(effect: Finding) -> str:

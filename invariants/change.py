@@ -1,27 +1,61 @@
 """What a rule is given about one pass."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
+from leeboard.graph.frozen import Declaration
 from leeboard.graph.samples import Feed
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.matching import Matching
+from leeboard.invariants.matching import Matching, match_scopes
 from leeboard.invariants.provenance import Provenance
 from leeboard.invariants.snapshot import Snapshot
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Change:
+    """`flawed` holds the tensors that had a flaw before the pass, which it is free to mend."""
+
     before: Snapshot
     after: Snapshot
     contract: Contract
     provenance: Provenance | None = None
     feeds: Sequence[Feed] | None = None
+    flawed: frozenset[str | None] = frozenset()
+    _memo: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def matching(self) -> Matching:
         """The main graph's tensors."""
-        matches = self.provenance.matches if self.provenance else {n: n for n in self.before.types}
-        was = {new: old for old, new in matches.items()}
-        return Matching(self.before.main, self.after.main, was, frozenset(was))
+        return match_scopes(self.before.main, self.after.main, self.provenance)
+
+    @cached_property
+    def matchings(self) -> Sequence[Matching]:
+        """The main graph's first, then those of subgraphs and local functions."""
+        found = {id(self.after.main): self.matching}
+        pending = [self.matching]
+        for matching in pending:
+            for inner in matching.inner():
+                if found.setdefault(id(inner.after), inner) is inner:
+                    pending.append(inner)
+        return pending
+
+    def ports(self) -> Iterator[tuple[str, Declaration, Declaration]]:
+        """Each input and output that was kept: "input" or "output", before, and after."""
+        for role, ports in (("input", self.matching.inputs), ("output", self.matching.outputs)):
+            yield from ((role, old, new) for old, new in ports.pairs)
+
+    @cached_property
+    def port_names(self) -> frozenset[str]:
+        graph = self.after.graph
+        return frozenset(name for name, _ in (*graph.fed_inputs, *graph.outputs))
+
+    def memo(self, analysis: Callable[["Change"], T]) -> T:
+        """`analysis(self)`, computed once, for the rules that share it."""
+        if analysis not in self._memo:
+            self._memo[analysis] = analysis(self)
+        result: T = self._memo[analysis]
+        return result

@@ -9,9 +9,11 @@ WORDS = {
     "io-names": "inputs and outputs may be renamed",
     "interface": "the number, types and shapes of inputs and outputs may change",
     "precision": "inner float types may change, and values within that precision",
-    "datatypes": "QONNX datatypes may be replaced by others that hold the tensor's values",
+    "datatypes": "QONNX datatypes may be dropped, or replaced by others that hold the values",
+    "layouts": "layout annotations may be dropped or replaced",
     "rounding": "float arithmetic may be reordered, so a value on a quantiser's boundary may "
     "land on its other side",
+    "values": "the graph may compute something else, as when preprocessing is merged into it",
 }
 
 

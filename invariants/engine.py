@@ -34,9 +34,10 @@ def compare(
 ) -> list[Finding]:
     """What changed outside the contract, and the flaws that are new, gravest first."""
     rules = all_rules()
-    change = Change(before, after, contract, provenance, feeds)
-    present = after.memo(static_flaws)
-    flaws = new_flaws(change, before.memo(static_flaws), present) if present else []
+    old = before.memo(static_flaws)
+    flawed = frozenset(flaw.tensor for flaw in old if flaw.severity != "note")
+    change = Change(before, after, contract, provenance, feeds, flawed)
+    flaws = new_flaws(change, old, after.memo(static_flaws))
     findings = [rules[flaw.rule].retell(flaw, change) for flaw in flaws]
     for rule in rules.values():
         if execute or not rule.executes:

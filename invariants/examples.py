@@ -15,6 +15,7 @@ _DOMAINS = {
     "finn": HARDWARE_DOMAIN,
 }
 _CUSTOM_OP = re.compile(rf"= ({'|'.join(_DOMAINS)})\.([A-Z]\w*)")
+_NODE_NAME = re.compile(r"(?<=\s)\[(\w+)\] +(\w+)(?=[\w, ]*=)")
 _ANNOTATION = re.compile(r"^\s*# (\S+): (.+)$", re.MULTILINE)
 
 
@@ -42,10 +43,15 @@ def parse_model(text: str) -> onnx.ModelProto:
         opsets[domain] = 1
         return f"= {domain}.{match[2]}"
 
-    body = _CUSTOM_OP.sub(expand, _ANNOTATION.sub("", textwrap.dedent(text))).strip()
+    # Older releases of onnx cannot parse the names of nodes.
+    names = {output: name for name, output in _NODE_NAME.findall(text)}
+    body = _NODE_NAME.sub(r"\2", _ANNOTATION.sub("", textwrap.dedent(text)))
+    body = _CUSTOM_OP.sub(expand, body).strip()
     imports = ", ".join(f'"{domain}": {version}' for domain, version in opsets.items())
     header = "" if body.startswith("<") else f"<ir_version: 8, opset_import: [{imports}]>\n"
     model = onnx.parser.parse_model(header + body)
+    for node in model.graph.node:
+        node.name = names.get(node.output[0], "")
     for tensor, words in _ANNOTATION.findall(text):
         entries = model.graph.quantization_annotation.add(tensor_name=tensor)
         for word in words.split():

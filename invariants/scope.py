@@ -10,7 +10,7 @@ from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenNode, RawAttribute
 from leeboard.invariants import control_flow
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.functions import MAX_NESTING, Functions, bound_body, called_function
-from leeboard.ops.infer import constant_value, infer_node, merge_types
+from leeboard.ops.infer import constant_value, infer_node, merge_types, mistyped_constant
 
 
 @dataclass
@@ -45,8 +45,8 @@ class Scope:
         self.derived: dict[str, TensorType] = {}
         self.invalid: list[InvalidNodeError] = []
         self.unsupported: list[FrozenNode] = []
-        # By the `id` of the node that owns or calls them.
-        self.children: dict[int, list[Scope]] = {}
+        # By the `id` of the node that owns or calls them, then by attribute.
+        self.children: dict[int, dict[str, Scope]] = {}
         self.types: MutableMapping[str, TensorType] = dict(graph.declared)
         self.constants: MutableMapping[str, Constant] = dict(graph.constants)
         if parent is not None:
@@ -81,9 +81,47 @@ class Scope:
             pending.difference_update(node.outputs)
         return early
 
+    @cached_property
+    def cycles(self) -> list[list[str]]:
+        """Each set of tensors that depend on one another."""
+        if not self.early_reads:
+            return []
+        import networkx as nx
+
+        flow: nx.DiGraph[str] = nx.DiGraph()
+        for name, node in self.graph.producers.items():
+            flow.add_edges_from((read, name) for read in node.reads)
+        knots = [sorted(knot) for knot in nx.strongly_connected_components(flow)]
+        return [knot for knot in knots if len(knot) > 1 or flow.has_edge(knot[0], knot[0])]
+
     @property
     def output_types(self) -> list[TensorType]:
         return [self.types.get(name, UNKNOWN) for name, _ in self.graph.outputs]
+
+    def mistyped_constant(self, node: FrozenNode) -> tuple[str, str] | None:
+        """The constant that makes a node invalid by its dtype alone, and the dtype it needs."""
+        declared = self.graph.declared
+        given = {
+            name: merge_types(declared.get(name, UNKNOWN), self.types.get(name, UNKNOWN))
+            for name in node.reads
+        }
+        return mistyped_constant(node, given, self.constants, self.opsets)
+
+    @cached_property
+    def dynamic_dims(self) -> frozenset[str]:
+        """The names of the dims whose size the model's caller chooses."""
+        shapes = [declared.shape or () for _, declared in self._tree.scopes[0].graph.fed_inputs]
+        return frozenset(dim for shape in shapes for dim in shape if isinstance(dim, str))
+
+    @cached_property
+    def misdeclared(self) -> list[tuple[str, TensorType, TensorType]]:
+        """Each tensor that is not declared just as it is derived: name, derived and declared."""
+        declared = self.graph.declared
+        return [
+            (name, derived, declared[name])
+            for name, derived in self.derived.items()
+            if declared.get(name, derived) != derived
+        ]
 
     def defines(self, name: str) -> bool:
         """Whether this graph, or one around it, defines the tensor."""
@@ -98,6 +136,11 @@ class Scope:
         if producer.name and len(producer.outputs) == 1:
             return f"output of {producer.name}{self.where}"
         return f"output {name} of {producer.name or producer.op_type}{self.where}"
+
+    def operands(self, node: FrozenNode) -> str:
+        """A node's inputs with their types, for a message."""
+        shown = [f"{name} ({self.types.get(name, UNKNOWN)})" for name in node.inputs if name]
+        return ", ".join(shown[:6]) + ", ..." * (len(shown) > 6) or "no input"
 
     def _derive(self, name: str, found: TensorType) -> None:
         self.derived[name] = found
@@ -137,13 +180,14 @@ class Scope:
         known = control_flow.is_control_flow(node)
         handed = control_flow.body_inputs(node, given, self.opsets.get("", 9)) if known else []
         keys = {id(value): key for key, value in node.attrs.items()}
-        bodies = self.children[id(node)] = []
-        for graph in node.subgraphs:
-            where = f" in {keys.get(id(graph), 'a subgraph')} of {node.label}{self.where}"
-            bodies.append(Scope(graph, self.opsets, self._tree, where, self, handed))
+        bodies = self.children[id(node)] = {}
+        for place, graph in enumerate(node.subgraphs):
+            key = keys.get(id(graph), f"subgraph {place}")
+            where = f" in {key} of {node.label}{self.where}"
+            bodies[key] = Scope(graph, self.opsets, self._tree, where, self, handed)
         if not known:
             return infer_node(node, self.types, self.constants, self.opsets)
-        return control_flow.outputs(node, handed, [body.output_types for body in bodies])
+        return control_flow.outputs(node, handed, [body.output_types for body in bodies.values()])
 
     def _call(self, node: FrozenNode) -> Sequence[TensorType]:
         given, calls = self._given(node), self._tree.calls
@@ -168,7 +212,7 @@ class Scope:
             )
         if (scope := calls[key]) is None:
             raise InvalidNodeError(node, "its function calls itself")
-        self.children[id(node)] = [scope]
+        self.children[id(node)] = {"": scope}
         return scope.output_types
 
 

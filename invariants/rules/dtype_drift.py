@@ -1,12 +1,23 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from leeboard.graph.dtypes import is_float
 from leeboard.graph.frozen import UNKNOWN
+from leeboard.invariants.causes import with_effects
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
+from leeboard.invariants.matching import Matching
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
+
+# Ops that compute in the type of their output. Others, such as Transpose, may move past a Cast.
+_ARITHMETIC = frozenset(
+    {"Add", "Sub", "Mul", "Div", "Pow", "Sum", "MatMul", "Gemm", "Conv", "ConvTranspose", "Einsum"}
+    | {"Exp", "Log", "Sqrt", "Erf", "Tanh", "Sigmoid", "Softmax", "LogSoftmax", "Quant"}
+    | {"BatchNormalization", "LayerNormalization", "AveragePool", "GlobalAveragePool"}
+    | {"ReduceSum", "ReduceMean", "MultiThreshold"}
+)
 
 
 class DtypeDrift(Rule):
@@ -34,9 +45,7 @@ class DtypeDrift(Rule):
     """)
 
     def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
-        declared = scope.graph.declared
-        for name, derived in scope.derived.items():
-            dtype = declared.get(name, UNKNOWN).dtype
+        for name, derived, (dtype, _, _) in scope.misdeclared:
             if dtype and derived.dtype not in (None, dtype) and name not in scope.graph.constants:
                 yield self.finding(
                     f"{scope.describe(name)} is declared {dtype}, but is {derived.dtype}",
@@ -55,6 +64,60 @@ class DtypeDrift(Rule):
         subject = change.after.main.describe(flaw.tensor)
         message = f"{subject} changed from {flaw.before} to {flaw.after}"
         return replace(flaw, message=message, fix=self.fix)
+
+    def changes(self, change: Change) -> Iterator[Finding]:
+        if not change.contract.allows("interface"):
+            yield from self._port_changes(change)
+        alike: dict[tuple[str | None, str | None], list[Finding]] = {}
+        for matching in change.matchings:
+            for found in self._inner_changes(matching, change):
+                alike.setdefault((found.before, found.after), []).append(found)
+        yield from (with_effects(first, rest) for first, *rest in alike.values())
+
+    def _port_changes(self, change: Change) -> Iterator[Finding]:
+        for role, old, new in change.ports():
+            before = change.before.types.get(old.name, UNKNOWN).dtype
+            after = change.after.types.get(new.name, UNKNOWN).dtype
+            # A declaration that alone is off is a flaw, and reported as one.
+            if before and after and before != after and new.type.dtype in (None, after):
+                yield self.finding(
+                    f"{role} {new.name} changed from {before} to {after}",
+                    tensor=new.name,
+                    node=change.after.graph.producers.get(new.name),
+                    before=before,
+                    after=after,
+                    why=f"the graph's callers expect {before}",
+                    fix=f"cast it to {before}, or allow `interface`",
+                )
+
+    def _inner_changes(self, matching: Matching, change: Change) -> Iterator[Finding]:
+        old, new = matching.before, matching.after
+        if len({each.dtype for scope in (old, new) for each in scope.types.values()}) < 2:
+            return
+        # Inputs of a new type carry it through the graph.
+        if any(was.type.dtype != now.type.dtype for was, now in change.matching.inputs.pairs):
+            return
+        for name, node in new.graph.producers.items():
+            was = matching.was.get(name, "")
+            before, after = old.types.get(was, UNKNOWN).dtype, new.types.get(name, UNKNOWN).dtype
+            if before == after or not before or not after or name in change.port_names:
+                continue
+            floats = is_float(before) and is_float(after)
+            if was in change.flawed or (floats and change.contract.allows("precision")):
+                continue
+            producer = old.graph.producers.get(was)
+            alike = producer is not None and producer.op_type == node.op_type
+            if name in matching.same or (alike and node.op_type in _ARITHMETIC):
+                yield self.finding(
+                    f"{new.describe(name)} changed from {before} to {after}",
+                    tensor=name,
+                    node=node,
+                    severity="warning" if after == "float64" else "error",
+                    before=before,
+                    after=after,
+                    why=f"{node.op_type} now computes in {after}",
+                    fix=f"keep it {before}" + ", or allow `precision`" * floats,
+                )
 
 
 def _why(scope: Scope, name: str) -> str:

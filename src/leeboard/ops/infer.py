@@ -1,5 +1,6 @@
 """Deriving the types of a node's outputs from its inputs, for standard and custom ops alike."""
 
+import re
 from collections.abc import Hashable, Mapping
 
 import numpy as np
@@ -7,15 +8,21 @@ import onnx
 
 from leeboard.graph.constant import Constant
 from leeboard.graph.from_proto import freeze_type
-from leeboard.graph.frozen import UNKNOWN, FrozenNode, RawAttribute, TensorType
+from leeboard.graph.frozen import UNKNOWN, FrozenNode, RawAttribute, Shape, TensorType
 from leeboard.graph.to_proto import node_proto, opset_ids, type_proto
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+from leeboard.ops.constraints import shape_problem
 from leeboard.ops.registry import custom_op
 
 # Constants above this size are never shapes, axes or scales, so inference does not see them.
 _SHAPE_DATA_SIZE = 64
 # Of the float constants, only these ops' decide a shape.
 _READS_FLOATS = frozenset({"Resize", "Upsample", "Range", "OneHot"})
+_NEWEST_OPSET = onnx.defs.onnx_opset_version()
+# onnxruntime puts these in the standard domain, whatever the opset.
+_RUNTIME_OPS = frozenset(
+    {"LayerNormalization", "SimplifiedLayerNormalization", "MemcpyFromHost", "MemcpyToHost"}
+)
 _LITERAL_DTYPES = {"value_int": np.int64, "value_float": np.float32}
 _CACHE_SIZE = 50_000
 _cache: dict[Hashable, list[TensorType]] = {}
@@ -36,7 +43,10 @@ def infer_node(
     if op := custom_op(node):
         if len(node.inputs) < op.min_inputs:
             raise op.invalid(f"it needs {op.min_inputs} inputs, and has {len(node.inputs)}")
-        derived = op.infer(inputs, [constants.get(name) for name in node.inputs])
+        try:
+            derived = op.infer(inputs, [constants.get(name) for name in node.inputs])
+        except (ValueError, IndexError, TypeError, ArithmeticError) as error:
+            raise op.invalid(f"its inputs do not fit its attributes: {error}") from error
         return (derived + [UNKNOWN] * len(node.outputs))[: len(node.outputs)]
     data = {
         name: constant
@@ -77,6 +87,35 @@ def constant_value(node: FrozenNode) -> Constant | None:
     return Constant(np.array(value, dtype)) if dtype and type(value) is not RawAttribute else None
 
 
+def mistyped_constant(
+    node: FrozenNode,
+    types: Mapping[str, TensorType],
+    constants: Mapping[str, Constant],
+    opsets: Mapping[str, int],
+) -> tuple[str, str] | None:
+    """For an invalid node: a constant input and a dtype, if storing constants so would mend it."""
+    given = {name: types.get(name, UNKNOWN) for name in node.reads}
+    if _accepts(node, given, opsets):
+        return None
+    fed = [each.dtype for name, each in given.items() if name not in constants and each.dtype]
+    stored = [name for name in given if name in constants]
+    for dtype in dict.fromkeys([*fed, "int64", "float32"]):
+        odd = [name for name in stored if given[name].dtype != dtype]
+        for suspects in [*([name] for name in odd), odd] if odd else []:
+            recast = {name: given[name]._replace(dtype=dtype) for name in suspects}
+            if _accepts(node, given | recast, opsets):
+                return suspects[0], dtype
+    return None
+
+
+def _accepts(node: FrozenNode, types: Mapping[str, TensorType], opsets: Mapping[str, int]) -> bool:
+    try:
+        infer_node(node, types, {}, opsets)
+    except (InvalidNodeError, UnsupportedOpError):
+        return False
+    return True
+
+
 def merge_types(first: TensorType, second: TensorType) -> TensorType:
     """`first`, with what it leaves unknown taken from `second`."""
     if first == second or first.other is not None:
@@ -92,6 +131,16 @@ def merge_types(first: TensorType, second: TensorType) -> TensorType:
     return TensorType(first.dtype or second.dtype, shape)
 
 
+def shapes_conflict(first: Shape | None, second: Shape | None) -> bool:
+    """Whether no array could have both shapes. A negative dim is how some tools say unknown."""
+    if first is None or second is None or first == second:
+        return False
+    return len(first) != len(second) or any(
+        isinstance(a, int) and isinstance(b, int) and a != b and min(a, b) >= 0
+        for a, b in zip(first, second)
+    )
+
+
 def _infer_standard(
     node: FrozenNode,
     types: Mapping[str, TensorType],
@@ -101,6 +150,9 @@ def _infer_standard(
     try:
         schema = onnx.defs.get_schema(node.op_type, min(opsets[node.domain], 1000), node.domain)
     except (KeyError, TypeError, onnx.defs.SchemaError) as error:
+        version = opsets.get(node.domain, 0)
+        if not node.domain and 0 < version <= _NEWEST_OPSET and node.op_type not in _RUNTIME_OPS:
+            raise InvalidNodeError(node, f"opset {version} has no such op") from error
         raise UnsupportedOpError(node) from error
     known = {name: types.get(name, UNKNOWN) for name in node.reads}
     if any(declared.dtype is None and declared.other is None for declared in known.values()):
@@ -118,7 +170,12 @@ def _infer_standard(
         onnx.checker.ValidationError,
         ValueError,
         RuntimeError,
+        TypeError,
         IndexError,
     ) as error:
-        raise InvalidNodeError(node, " ".join(str(error).split())) from error
-    return [freeze_type(derived[name]) if name in derived else UNKNOWN for name in node.outputs]
+        reason = re.sub(r"\[\w+Error\]|==> Context.*", "", " ".join(str(error).split()))
+        raise InvalidNodeError(node, reason.strip()) from error
+    outputs = [freeze_type(derived[name]) if name in derived else UNKNOWN for name in node.outputs]
+    if problem := shape_problem(node, [known.get(name, UNKNOWN) for name in node.inputs], outputs):
+        raise InvalidNodeError(node, problem)
+    return outputs

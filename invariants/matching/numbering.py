@@ -1,0 +1,72 @@
+"""Value numbering across two graphs: tensors with one number are computed in the same way."""
+
+from collections.abc import Hashable, Mapping
+from functools import cache
+from typing import Any
+
+from leeboard.graph.constant import Constant
+from leeboard.graph.frozen import FrozenGraph, FrozenNode
+from leeboard.invariants.scope import Scope
+from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type, op_class
+
+# Ops whose every output is their first input.
+PASS_THROUGH = frozenset(
+    {"Identity", "StreamingFIFO", "StreamingDataWidthConverter", "DuplicateStreams", "TLastMarker"}
+)
+
+
+def kind(node: FrozenNode) -> str:
+    """The op type, the same for every variant and old name of one op."""
+    return _kind(node.domain, node.op_type) if node.domain else node.op_type
+
+
+@cache
+def _kind(domain: str, op_type: str) -> str:
+    known = op_class(domain, op_type)
+    return known.op_types[0] if known else base_op_type(op_type)
+
+
+def is_hardware(node: FrozenNode) -> bool:
+    return node.domain.startswith(HARDWARE_DOMAIN)
+
+
+def signature(node: FrozenNode) -> Hashable:
+    """What the node does to its inputs. Most attributes of a layer say only how it is built."""
+    if not node.attrs or is_hardware(node):
+        return kind(node)
+    attrs = frozenset((key, _plain(value)) for key, value in node.attrs.items())
+    return kind(node), node.domain and (op_class(node.domain, node.op_type) or node.domain), attrs
+
+
+def _plain(value: Any) -> Hashable:
+    if isinstance(value, Constant):
+        return value.dtype, value.shape, value.digest
+    if isinstance(value, FrozenGraph):
+        constants = sorted(constant.digest for _, constant in value.initializers)
+        return tuple(map(signature, value.nodes)), tuple(constants)
+    if type(value) is tuple and isinstance(value[0], FrozenGraph):
+        return tuple(map(_plain, value))
+    plain: Hashable = value
+    return plain
+
+
+def number_tensors(
+    scope: Scope, sources: Mapping[str, Hashable], table: dict[Hashable, int]
+) -> dict[str, int]:
+    """`sources` identifies what enters the graph; `table` is shared with the other graph."""
+    numbers = {name: table.setdefault(key, len(table)) for name, key in sources.items()}
+    for name in scope.graph.defined.intersection(scope.constants):
+        numbers[name] = table.setdefault(_plain(scope.constants[name]), len(table))
+    for node in scope.nodes:
+        if node.op_type == "Constant" and numbers.keys() >= set(node.outputs):
+            continue
+        reads = node.reads if id(node) in scope.children else node.inputs
+        operands = tuple([numbers.get(name) for name in reads])
+        if operands and operands[0] is not None and kind(node) in PASS_THROUGH:
+            numbers.update(dict.fromkeys(node.outputs, operands[0]))
+            continue
+        action = table.setdefault(signature(node), len(table))
+        for place, name in enumerate(node.outputs):
+            numbers[name] = table.setdefault((action, place, *operands), len(table))
+        numbers.pop("", None)
+    return numbers

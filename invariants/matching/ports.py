@@ -1,0 +1,52 @@
+"""Pairing a graph's inputs, or its outputs, with those that it had before a pass."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+from leeboard.graph.frozen import Declaration
+
+
+@dataclass(frozen=True)
+class Ports:
+    """`pairs` holds (before, after), in the order of before."""
+
+    pairs: tuple[tuple[Declaration, Declaration], ...]
+    lost: tuple[Declaration, ...]
+    added: tuple[Declaration, ...]
+    # The first port that is out of place among those that were kept.
+    moved: Declaration | None
+
+
+def pair_ports(
+    before: Sequence[Declaration],
+    after: Sequence[Declaration],
+    old_identity: Mapping[str, Hashable],
+    new_identity: Mapping[str, Hashable],
+) -> Ports:
+    """A port is known by its identity (what computes it), or else by its name, type or place."""
+    clues: list[Callable[[Declaration, Mapping[str, Hashable]], Hashable]] = [
+        lambda port, known: (port.name, known.get(port.name)),
+        lambda port, known: known.get(port.name),
+        lambda port, _: port.name,
+        lambda port, _: port.type if len(before) != len(after) else None,
+        lambda _port, _: len(before) == len(after) or None,
+    ]
+    partner: dict[int, int] = {}
+    for clue in clues:
+        taken = set(partner.values())
+        free: dict[Hashable, deque[int]] = {}
+        for place, port in enumerate(after):
+            if place not in taken and (key := clue(port, new_identity)) is not None:
+                free.setdefault(key, deque()).append(place)
+        for place, port in enumerate(before):
+            if place not in partner and (places := free.get(clue(port, old_identity))):
+                partner[place] = places.popleft()
+    order = [partner[place] for place in sorted(partner)]
+    kept = set(order)
+    return Ports(
+        pairs=tuple((before[place], after[partner[place]]) for place in sorted(partner)),
+        lost=tuple(port for place, port in enumerate(before) if place not in partner),
+        added=tuple(port for place, port in enumerate(after) if place not in kept),
+        moved=next((after[now] for now, due in zip(order, sorted(order)) if now != due), None),
+    )

@@ -1,0 +1,77 @@
+from collections.abc import Iterator
+
+from leeboard.graph import annotations
+from leeboard.graph.datatypes import parse_datatype
+from leeboard.invariants.annotated import Reannotated, reannotated
+from leeboard.invariants.change import Change
+from leeboard.invariants.examples import Example
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.rule import Rule
+
+_NOUNS = {
+    annotations.DATATYPE: "datatype",
+    annotations.LAYOUT: "layout",
+    annotations.SPARSITY: "sparsity",
+}
+_EXCUSES = {annotations.DATATYPE: "datatypes", annotations.LAYOUT: "layouts"}
+
+
+class AnnotationLost(Rule):
+    """A tensor has lost its QONNX datatype, layout or sparsity.
+
+    Tools that do not know these annotations drop them all, and a pass that makes a new tensor
+    easily forgets them. A tensor with no datatype counts as FLOAT32, so its layer stays on the
+    host; one with no sparsity turns a depthwise convolution into a dense one.
+    """
+
+    name = "annotation-lost"
+    severity = "warning"
+    fix = "copy the annotations to the new tensor, or put them back after the tool has run"
+    grouped = True
+    bad = Example(
+        before="# x: INT4\ng (float[4] x) => (float[4] y) { y = Relu(x) }",
+        model="g (float[4] x) => (float[4] y) { y = Relu(x) }",
+    )
+    good = Example(
+        before="# x: INT4\ng (float[4] x) => (float[4] y) { y = Relu(x) }",
+        model="# x: INT4\ng (float[4] x) => (float[4] y) { t = Relu(x) y = Identity(t) }",
+    )
+
+    def changes(self, change: Change) -> Iterator[Finding]:
+        for entry in change.memo(reannotated):
+            lost = {
+                _NOUNS[key]: value
+                for key in _NOUNS
+                if key not in entry.new
+                and not change.contract.allows(_EXCUSES.get(key, ""))
+                and (value := _worth_keeping(key, entry))
+            }
+            if lost and not entry.was_flawed:
+                what = " and ".join(f"{noun} {value}" for noun, value in lost.items())
+                yield self.finding(
+                    f"{entry.scope.describe(entry.tensor)} lost its {what}",
+                    tensor=entry.tensor,
+                    node=entry.scope.graph.producers.get(entry.tensor),
+                    before=next(iter(lost.values())),
+                )
+
+
+def _worth_keeping(key: str, entry: Reannotated) -> str | None:
+    """The old annotation, if it said something that is still true of the tensor."""
+    text = entry.old.get(key, "")
+    constant = entry.scope.constants.get(entry.tensor)
+    if key == annotations.DATATYPE:
+        datatype = parse_datatype(text)
+        if datatype is None or text in ("FLOAT32", "FLOAT16"):
+            return None
+        if entry.same:
+            return text
+        # Weights that were only rearranged are still of their type; a lone number proves nothing.
+        if constant is None or constant.size < 2 or constant.is_external or not datatype.step:
+            return None
+        return text if datatype.allows(constant.read()).all() else None
+    if not entry.same:
+        return None
+    if key == annotations.LAYOUT:
+        return None if constant else "".join(annotations.parse_layout(text) or ())
+    return None if text == "None" else text

@@ -1,0 +1,39 @@
+from collections.abc import Iterator
+
+from leeboard.graph.frozen import FrozenNode
+from leeboard.invariants.examples import Example
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.rule import Rule
+from leeboard.invariants.scope import Scope
+
+
+class InitializerDtype(Rule):
+    """A constant's element type is not the declared one, or not the one that its reader needs.
+
+    numpy makes float64 of a Python number, so a constant that a pass computes is easily stored in
+    another type than the tensor it is combined with. qonnx's executor casts it; no runtime does.
+    """
+
+    name = "initializer-dtype"
+    fix = "cast the array before storing it"
+    bad = Example("g (float[4] x) => (float[4] y) <double k = {0.25}> { y = Mul(x, k) }")
+    good = Example("g (float[4] x) => (float[4] y) <float k = {0.25}> { y = Mul(x, k) }")
+
+    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+        wanted: dict[str, tuple[str, str, FrozenNode | None]] = {}
+        for name, stored, declared in scope.misdeclared:
+            if name in scope.graph.constants and declared.dtype not in (None, stored.dtype):
+                wanted[name] = (str(declared.dtype), "is declared", None)
+        for error in scope.invalid:
+            if found := scope.mistyped_constant(error.node):
+                wanted[found[0]] = (found[1], f"{error.node.label} needs", error.node)
+        for name, (dtype, demand, node) in wanted.items():
+            stored_as = scope.constants[name].dtype
+            yield self.finding(
+                f"constant {name}{scope.where} is stored as {stored_as}, but {demand} {dtype}",
+                tensor=name,
+                node=node,
+                before=dtype,
+                after=stored_as,
+                fix=f"cast the array to {dtype} before storing it",
+            )

@@ -1,0 +1,50 @@
+from collections.abc import Iterator
+
+from leeboard.graph import annotations
+from leeboard.invariants.annotated import reannotated
+from leeboard.invariants.change import Change
+from leeboard.invariants.examples import Example
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.rule import Rule
+
+
+class LayoutDrift(Rule):
+    """A tensor's layout annotation has changed, though its data has not moved.
+
+    Later passes choose the channel axis, and where to put a Transpose, by this annotation.
+    `layouts` allows the change.
+    """
+
+    name = "layout-drift"
+    severity = "warning"
+    fix = "copy the layout of the tensor it replaces, or allow `layouts`"
+    follows = ("layout-mismatch",)
+    grouped = True
+    bad = Example(
+        before="# y: NHWC\ng (float[1,4,4,3] x) => (float[1,4,4,3] y) { y = Relu(x) }",
+        model="# y: NCHW\ng (float[1,4,4,3] x) => (float[1,4,4,3] y) { y = Relu(x) }",
+    )
+    good = Example(
+        before="g (float[1,4,4,3] x) => (float[1,4,4,3] y) { y = Relu(x) }",
+        model="# y: NHWC\ng (float[1,4,4,3] x) => (float[1,4,4,3] y) { y = Relu(x) }",
+    )
+
+    def changes(self, change: Change) -> Iterator[Finding]:
+        if change.contract.allows("layouts"):
+            return
+        for entry in change.memo(reannotated):
+            old, new = (
+                "".join(annotations.parse_layout(entries.get(annotations.LAYOUT)) or ())
+                for entries in (entry.old, entry.new)
+            )
+            if not old or not new or old == new or not entry.same or entry.was_flawed:
+                continue
+            if len(old) == len(new) and not change.contract.allows("interface"):
+                yield self.finding(
+                    f"the layout of {entry.scope.describe(entry.tensor)} changed from {old} "
+                    f"to {new}",
+                    tensor=entry.tensor,
+                    node=entry.scope.graph.producers.get(entry.tensor),
+                    before=old,
+                    after=new,
+                )

@@ -1,0 +1,125 @@
+from collections.abc import Iterator
+from functools import cache
+
+from leeboard.graph import annotations
+from leeboard.graph.frozen import UNKNOWN, FrozenNode
+from leeboard.invariants.examples import Example
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.matching.numbering import PASS_THROUGH, is_hardware, kind
+from leeboard.invariants.rule import Rule
+from leeboard.invariants.scope import Scope
+
+_CHANNELS_FIRST = frozenset(
+    {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"}
+    | {"BatchNormalization", "InstanceNormalization", "DepthToSpace", "SpaceToDepth", "LRN"}
+)
+_CHANNELS_LAST = frozenset({"Im2Col", "MaxPoolNHWC"})
+_IMAGE_LAYERS = frozenset({"ConvolutionInputGenerator", "FMPadding", "Pool", "StreamingMaxPool"})
+_ELEMENTWISE = PASS_THROUGH | (
+    {"Add", "Sub", "Mul", "Div", "Neg", "Abs", "Relu", "LeakyRelu", "Sigmoid", "Tanh", "Sign"}
+    | {"Clip", "Cast", "Round", "Floor", "Ceil", "Exp", "Sqrt", "Min", "Max"}
+    | {"MultiThreshold", "Thresholding", "Quant", "BipolarQuant", "Trunc"}
+)
+
+
+class LayoutMismatch(Rule):
+    """A layout annotation disagrees with the tensor's rank, its producer or its reader.
+
+    A Conv reads channels first and an Im2Col channels last; an elementwise op leaves the layout
+    as it is, and a Transpose permutes it. Where the annotation says otherwise, either it is
+    stale or a Transpose is missing, and equal dims can hide that from shape inference.
+    """
+
+    name = "layout-mismatch"
+    severity = "warning"
+    fix = "add the missing Transpose, or correct the annotation"
+    follows = ("layout-mismatch",)
+    grouped = True
+    bad = Example("""
+        # x: NHWC
+        g (float[1,4,4,4] x) => (float[1,4,2,2] y) {
+            y = MaxPool<kernel_shape=[2,2], strides=[2,2]>(x)
+        }
+    """)
+    good = Example("""
+        # x: NHWC
+        g (float[1,4,4,4] x) => (float[1,4,2,2] y) {
+            t = Transpose<perm=[0,3,1,2]>(x)
+            y = MaxPool<kernel_shape=[2,2], strides=[2,2]>(t)
+        }
+    """)
+
+    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+        layouts = {}
+        for name, entries in scope.graph.annotations.items():
+            layout = _letters(entries.get(annotations.LAYOUT))
+            if not layout or name in scope.constants or name not in scope.graph.defined:
+                continue
+            shape = scope.types.get(name, UNKNOWN).shape
+            if shape is None or len(shape) == len(layout):
+                layouts[name] = layout
+            else:
+                yield self._mismatch(scope, name, layout, f"has {len(shape)} axes")
+        for node in scope.nodes if layouts else ():
+            if node.inputs and node.outputs:
+                yield from self._node_flaws(scope, node, layouts)
+
+    def _node_flaws(
+        self, scope: Scope, node: FrozenNode, layouts: dict[str, str]
+    ) -> Iterator[Finding]:
+        read, written = layouts.get(node.inputs[0]), layouts.get(node.outputs[0])
+        if read and (due := _demanded(node, len(read))) and _channel(due) != _channel(read):
+            yield self._mismatch(scope, node.inputs[0], read, f"{node.label} reads {due}", node)
+        elif written and (due := _produced(node, read, len(written))):
+            if _channel(due) != _channel(written):
+                reason = f"{node.op_type} gives {due}"
+                yield self._mismatch(scope, node.outputs[0], written, reason, node)
+        if read and node.op_type in ("Add", "Sub", "Mul", "Div"):
+            other = layouts.get(node.inputs[-1], read)
+            if len(other) == len(read) and _channel(other) != _channel(read):
+                reason = f"{node.label} combines it with {node.inputs[0]}, which is {read}"
+                yield self._mismatch(scope, node.inputs[-1], other, reason, node)
+
+    def _mismatch(
+        self, scope: Scope, name: str, layout: str, reason: str, node: FrozenNode | None = None
+    ) -> Finding:
+        return self.finding(
+            f"{scope.describe(name)} is annotated {layout}, but {reason}",
+            tensor=name,
+            node=node or scope.graph.producers.get(name),
+            after=layout,
+        )
+
+
+@cache
+def _letters(text: str | None) -> str:
+    return "".join(annotations.parse_layout(text) or ())
+
+
+def _channel(layout: str) -> int:
+    """Only the channel axis is compared: tools differ on which of the others is H."""
+    return layout.find("C")
+
+
+def _demanded(node: FrozenNode, rank: int) -> str | None:
+    """The layout that the node takes its first input to have, and gives its output."""
+    spatial = {3: "W", 4: "HW", 5: "DHW"}.get(rank)
+    stated = node.attrs.get("data_layout")
+    if spatial is None:
+        return None
+    if isinstance(stated, str) and len(stated) == rank and not is_hardware(node):
+        return stated
+    if not node.domain:
+        return f"NC{spatial}" if node.op_type in _CHANNELS_FIRST else None
+    last = node.domain.endswith("channels_last") or kind(node) in _CHANNELS_LAST | _IMAGE_LAYERS
+    return f"N{spatial}C" if last else None
+
+
+def _produced(node: FrozenNode, read: str | None, rank: int) -> str | None:
+    if read and len(read) == rank:
+        if kind(node) in _ELEMENTWISE:
+            return read
+        perm = node.attrs.get("perm", ()) if node.op_type == "Transpose" else ()
+        if isinstance(perm, tuple) and sorted(perm) == list(range(rank)) and rank > 2:
+            return "".join(read[axis] for axis in perm)
+    return _demanded(node, rank)

@@ -1,0 +1,49 @@
+from collections.abc import Iterator
+
+from leeboard.graph.frozen import FrozenNode
+from leeboard.invariants.examples import Example
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.rule import Rule
+from leeboard.invariants.scope import Scope
+from leeboard.invariants.snapshot import Snapshot
+
+
+class OpsetImport(Rule):
+    """A node's domain is not among the model's opset imports.
+
+    onnx's checker and shape inference refuse such a model, and the op's version is left to
+    chance. qonnx and FINN take version 1, so their files often work by luck. A model that
+    already lacks the import of one custom domain is not reported again for the next.
+    """
+
+    name = "opset-import"
+    severity = "warning"
+    bad = Example("""
+        <ir_version: 8, opset_import: ["": 17]>
+        g (float[4] x, float s) => (float[4] y) { y = qonnx.BipolarQuant(x, s) }
+    """)
+    good = Example("""
+        <ir_version: 8, opset_import: ["": 17, "qonnx.custom_op.general": 1]>
+        g (float[4] x, float s) => (float[4] y) { y = qonnx.BipolarQuant(x, s) }
+    """)
+
+    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+        users: dict[str, tuple[FrozenNode, Scope]] = {}
+        for scope in snapshot.scopes:
+            for node in scope.graph.nodes:
+                if node.domain not in scope.opsets:
+                    users.setdefault(node.domain, (node, scope))
+        if "" in users:
+            node, scope = users.pop("")
+            yield self.finding(
+                f"{node.label}{scope.where} is a standard op, but no standard opset is imported",
+                severity="error",
+                fix="add the opset that the graph was written for to opset_import",
+            )
+        if users:
+            node, scope = next(iter(users.values()))
+            yield self.finding(
+                f"no opset is imported for {', '.join(users)}",
+                why=f"{node.label}{scope.where} is of domain {node.domain}",
+                fix="add each domain to opset_import along with its first node",
+            )

@@ -1,0 +1,31 @@
+from collections.abc import Iterator
+
+from leeboard.graph import annotations
+from leeboard.graph.datatypes import parse_datatype
+from leeboard.invariants.examples import Example
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.rule import Rule
+from leeboard.invariants.scope import Scope
+
+
+class UnknownDatatype(Rule):
+    """A datatype annotation names no QONNX datatype.
+
+    qonnx raises as soon as it reads the tensor's type, and no rule here can use it.
+    """
+
+    name = "unknown-datatype"
+    fix = "use a name such as INT4, UINT8, BINARY, BIPOLAR, TERNARY or FLOAT32"
+    grouped = True
+    bad = Example("# x: NIBBLE\ng (float[4] x) => (float[4] y) { y = Relu(x) }")
+    good = Example("# x: INT4\ng (float[4] x) => (float[4] y) { y = Relu(x) }")
+
+    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+        for name, entries in scope.graph.annotations.items():
+            text = entries.get(annotations.DATATYPE)
+            if text is not None and parse_datatype(text) is None and name in scope.graph.defined:
+                yield self.finding(
+                    f"{scope.describe(name)} is annotated {text!r}, which is no datatype",
+                    tensor=name,
+                    after=text,
+                )
