@@ -258,8 +258,17 @@ class Rewriter:
             self._record(value, "annotate")
 
     def rename(self, names: Mapping[Any, str]) -> None:
-        """Rename tensors and nodes all at once, so that names may be traded."""
+        """Rename tensors and nodes all at once, so that names may be traded.
+
+        Whatever else holds a wanted name gives it up, unless it is an input or an output.
+        """
         moving = {item: name for item, name in names.items() if item.name != name}
+        wanted = {(isinstance(item, ir.Node), name): item for item, name in moving.items()}
+        for holder in (*all_values(self.graph), *self.graph) if moving else ():
+            rival = wanted.get((isinstance(holder, ir.Node), holder.name or ""))
+            if rival is not None and holder not in names:
+                is_port = holder in self.graph.inputs or holder in self.graph.outputs
+                moving[rival if is_port else holder] = self.numbered(moving[rival])
         for item in moving:
             if isinstance(item, ir.Value) and item.is_initializer():
                 item.name = self.unique("renaming")

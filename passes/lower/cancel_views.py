@@ -1,0 +1,62 @@
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from leeboard.graph.ir_values import array_of, input_of
+from leeboard.graph.views import View
+from leeboard.ops.finn.matrix import MVAU
+from leeboard.passes.base import Pass
+from leeboard.passes.lower.layers import LOWERING, behind_views, is_layer
+from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.integers import integer_type
+
+
+@dataclass(frozen=True)
+class CancelViews(Pass):
+    """Join layers directly, where the reshapes and transposes between them change no order.
+
+    If they only reorder the terms of a matrix product, as a flatten after a convolution does,
+    the weights are reordered instead. Layers that read one host tensor alike share one view of it.
+    """
+
+    contract = LOWERING
+
+    def run(self, rewriter: Rewriter) -> None:
+        from_host: dict[tuple[ir.Value, View, object], ir.Value] = {}
+        for node in filter(is_layer, list(rewriter.graph)):
+            for index, value in enumerate(node.inputs):
+                if value is None or value.const_value is not None:
+                    continue
+                source, view = behind_views(value)
+                if not is_layer(source.producer()):
+                    direct = from_host.setdefault((source, view, value.dtype), value)
+                elif view.keeps_order or _reorder_weights(node, view, rewriter):
+                    direct = source
+                else:
+                    direct = value
+                    if (culprit := value.producer()) is not None:
+                        rewriter.decline(culprit, _OUT_OF_ORDER)
+                if direct is not value:
+                    rewriter.set_input(node, index, direct)
+
+
+_OUT_OF_ORDER = (
+    "it reorders a stream, which would take a buffer of a whole frame; "
+    "keep channels as the axis that is joined, split or multiplied"
+)
+
+
+def _reorder_weights(node: ir.Node, view: View, rewriter: Rewriter) -> bool:
+    op = rewriter.op(node)
+    if not isinstance(op, MVAU):
+        return False
+    order = view.order().reshape(-1, op.width)
+    within = order - op.width * np.arange(len(order))[:, np.newaxis]
+    weights = array_of(node.inputs[1])
+    if weights is None or np.any(within != within[0]) or within[0].max() >= op.width:
+        return False
+    reordered = weights[np.argsort(within[0])]
+    param = rewriter.constant(reordered, "weights", integer_type(input_of(node, 1)))
+    rewriter.set_input(node, 1, param)
+    return True

@@ -1,0 +1,131 @@
+"""Making hardware nodes, and the reorderings between a tensor and its stream."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from leeboard.graph.annotations import ORIGIN, annotations_of, value_layout
+from leeboard.graph.datatypes import Datatype, datatype
+from leeboard.graph.ir_values import input_of, static_shape
+from leeboard.graph.views import Origin, View
+from leeboard.invariants.contract import Contract
+from leeboard.ops.finn.base import HardwareOp
+from leeboard.ops.registry import HARDWARE_DOMAIN
+from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.integers import FLOATS, RESHAPES, container_for, integer_type
+
+LOWERING = Contract.of("datatypes", "precision")
+NHWC = ("N", "H", "W", "C")
+
+
+def is_layer(node: ir.Node | None) -> bool:
+    return node is not None and node.domain.startswith(HARDWARE_DOMAIN)
+
+
+def shape_of(value: ir.Value) -> tuple[int, ...]:
+    shape = static_shape(value)
+    assert shape is not None
+    return shape
+
+
+def stream_type(value: ir.Value) -> Datatype:
+    return integer_type(value) or datatype("FLOAT32")
+
+
+def add_layer(
+    rewriter: Rewriter, op_type: str, inputs: Sequence[ir.Value], outputs: int = 1, **attrs: Any
+) -> ir.Node:
+    """A hardware node whose outputs are annotated with the datatypes that it sends."""
+    attrs = {"backend": "fpgadataflow", **attrs}
+    node = rewriter.node(op_type, inputs, attrs, domain=HARDWARE_DOMAIN, outputs=outputs)
+    op = rewriter.op(node)
+    assert isinstance(op, HardwareOp)
+    wide = container_for(op.out_streams[0].datatype) == ir.DataType.DOUBLE
+    if wide and op.out_dtype(None) == "float32":
+        rewriter.set_attrs(node, outputContainer="float64")
+        rewriter.declare(node.outputs[0], rewriter.derive(node)[0])
+    for value, stream in zip(node.outputs, op.out_streams):
+        keeps_layout = len(stream.shape) == len(shape_of(inputs[0])) and op_type != "LabelSelect"
+        layout = value_layout(inputs[0]) if keeps_layout else None
+        rewriter.annotate(value, datatype=stream.datatype, layout=layout)
+    return node
+
+
+def is_view(node: ir.Node | None) -> bool:
+    """Whether the node only reorders a float tensor, or gives integers another float container."""
+    kind = Rewriter.kind(node)
+    if node is None or kind not in (*RESHAPES, "Transpose", "Identity", "Cast"):
+        return False
+    source, result = input_of(node, 0), node.outputs[0]
+    if static_shape(source) is None or static_shape(result) is None:
+        return False
+    exact = integer_type(result) is not None and source.dtype in FLOATS and result.dtype in FLOATS
+    return kind != "Cast" or exact
+
+
+def step_through(view: View, node: ir.Node) -> View:
+    """`view`, followed by what a view node does."""
+    if node.op_type != "Transpose":
+        return view.reshape(shape_of(node.outputs[0]))
+    perm = node.attributes.get_ints("perm") or range(len(view.end) - 1, -1, -1)
+    return view.transpose(tuple(perm))
+
+
+def behind_views(value: ir.Value) -> tuple[ir.Value, View]:
+    """The tensor that `value` is a reordering of, and that reordering."""
+    nodes = []
+    while (node := value.producer()) is not None and is_view(node):
+        nodes.append(node)
+        value = input_of(node, 0)
+    view = View(shape_of(value))
+    for node in reversed(nodes):
+        view = step_through(view, node)
+    return value, view
+
+
+def channels_last(shape: tuple[int, ...]) -> View:
+    """From NCHW to NHWC, and from NCW to an image of one row."""
+    view = View(shape).transpose((0, *range(2, len(shape)), 1))
+    return view.reshape((shape[0], 1, shape[2], shape[1])) if len(shape) == 3 else view
+
+
+def enter(rewriter: Rewriter, value: ir.Value, view: View) -> ir.Value:
+    """`value` seen through `view`: straight from the layer that sends it, if that is in order."""
+    source, before = behind_views(value)
+    if is_layer(source.producer()) and before.then(view).keeps_order:
+        return source
+    return apply_view(rewriter, value, view)
+
+
+def enter_image(rewriter: Rewriter, value: ir.Value) -> ir.Value:
+    image = enter(rewriter, value, channels_last(shape_of(value)))
+    if image is not value and len(shape_of(image)) == 4 and value_layout(image) is None:
+        rewriter.annotate(image, layout=NHWC)
+    return image
+
+
+def leave(rewriter: Rewriter, stream: ir.Value, view: View, old: ir.Value) -> ir.Value:
+    """What `old` holds, from the output of a layer and the view that leads from it to `old`."""
+    view = View(shape_of(stream)).then(view)
+    if origin := Origin.parse(annotations_of(old).get(ORIGIN)):
+        rewriter.annotate(stream, origin=str(Origin(origin.tensor, view.then(origin.view))))
+    result = apply_view(rewriter, stream, view)
+    if old.dtype is not None and result.dtype != old.dtype:
+        result = rewriter.apply("Cast", result, to=old.dtype)
+        rewriter.annotate(result, datatype=integer_type(stream))
+    if result is stream and value_layout(old):
+        rewriter.annotate(result, layout=value_layout(old))
+    return result
+
+
+def apply_view(rewriter: Rewriter, value: ir.Value, view: View) -> ir.Value:
+    held = integer_type(value)
+    for kind, axes in view.moves:
+        if kind == "Reshape":
+            value = rewriter.apply("Reshape", value, np.array(axes, np.int64))
+        else:
+            value = rewriter.apply("Transpose", value, perm=axes)
+        rewriter.annotate(value, datatype=held)
+    return value

@@ -1,0 +1,200 @@
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from leeboard.graph.ir_values import array_of, input_of
+from leeboard.graph.views import View
+from leeboard.ops.qonnx.multithreshold import MultiThreshold
+from leeboard.passes.base import Pass
+from leeboard.passes.lower.base import Lowering, lower_each
+from leeboard.passes.lower.layers import (
+    LOWERING,
+    add_layer,
+    channels_last,
+    enter,
+    leave,
+    shape_of,
+    stream_type,
+)
+from leeboard.passes.lower.stream_order import rows_by_channel, stream_order
+from leeboard.passes.lower.windows import constant_layer
+from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.infer_datatypes import quantiser_type
+from leeboard.passes.streamline.integer_topk import ranked_axis
+from leeboard.passes.streamline.integers import (
+    container_for,
+    integer_constant,
+    integer_type,
+    is_integer_stream,
+    span,
+)
+
+
+@dataclass(frozen=True)
+class LowerChannelwise(Pass):
+    """Thresholds, sums, products, joins, splits and top-k on integers become layers."""
+
+    contract = LOWERING
+
+    def run(self, rewriter: Rewriter) -> None:
+        lower_each(rewriter, _LOWERINGS)
+
+
+def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
+    source, result, table = input_of(node, 0), node.outputs[0], array_of(node.inputs[1])
+    op, held, incoming = rewriter.op(node), quantiser_type(node), stream_type(source)
+    assert isinstance(op, MultiThreshold)
+    if table is None or held is None or np.isnan(table).any():
+        return "its thresholds are not constants that count whole levels"
+    if not is_integer_stream(source) and source.dtype != ir.DataType.FLOAT:
+        return "its input is neither integers nor float32"
+    rank = len(shape_of(source))
+    rows = np.arange(len(table)).reshape(-1, *[1] * (rank - 1 - op.channel_axis(rank)))
+    view = stream_order(node, [source])
+    rows, shape = rows_by_channel(rows, view)
+    table = np.sort(table[rows], axis=1)
+    if incoming.is_integer:
+        table = np.clip(np.ceil(table.astype(np.float64)), incoming.min, incoming.max + 1)
+        param = integer_constant(rewriter, table, "thresholds", container_for(span(table)))
+        rewriter.annotate(param, datatype=span(table))
+    else:
+        param = rewriter.constant(table, "thresholds", incoming)
+    layer = add_layer(
+        rewriter,
+        "Thresholding",
+        [enter(rewriter, source, view), param],
+        PE=1,
+        NumChannels=shape[-1],
+        numInputVectors=shape[:-1],
+        numSteps=table.shape[1],
+        ActVal=0 if held.is_bipolar else int(op.out_bias),
+        inputDataType=incoming.name,
+        weightDataType=span(table).name if incoming.is_integer else incoming.name,
+        outputDataType=held.name,
+    )
+    rewriter.replace(result, leave(rewriter, layer.outputs[0], view.inverse(), result))
+    return None
+
+
+def _arithmetic(node: ir.Node, rewriter: Rewriter) -> str | None:
+    result, operands = node.outputs[0], [input_of(node, 0), input_of(node, 1)]
+    sources = [value for value in operands if array_of(value) is None]
+    if any(shape_of(value) != shape_of(result) for value in sources):
+        return "its inputs differ in shape, and a stream cannot be broadcast"
+    if node.op_type == "Sub" and sources != operands[:1]:
+        return "only a constant can be subtracted in hardware"
+    if not all(map(integer_type, operands)):
+        return "its constant is not whole"
+    view, held = stream_order(node, sources), stream_type(result)
+    streams = [enter(rewriter, value, view) for value in sources]
+    function = "Mul" if node.op_type == "Mul" else "Add"
+    if len(sources) == 1:
+        constant = next(array for value in operands if (array := array_of(value)) is not None)
+        rows, shape = rows_by_channel(np.arange(constant.size).reshape(constant.shape), view)
+        values = constant.reshape(-1)[rows] * (-1 if node.op_type == "Sub" else 1)
+        stream = constant_layer(rewriter, function, streams[0], shape, values, held)
+    else:
+        stream = add_layer(
+            rewriter,
+            f"Elementwise{function}",
+            streams,
+            PE=1,
+            lhs_dtype=stream_type(streams[0]).name,
+            rhs_dtype=stream_type(streams[1]).name,
+            out_dtype=held.name,
+            lhs_shape=view.end,
+            rhs_shape=view.end,
+            out_shape=view.end,
+            lhs_style="input",
+            rhs_style="input",
+        ).outputs[0]
+    rewriter.replace(result, leave(rewriter, stream, view.inverse(), result))
+    return None
+
+
+def _axis_last(value: ir.Value, axis: int) -> View:
+    shape = shape_of(value)
+    if axis == 1 and len(shape) > 2:
+        return channels_last(shape)
+    view = View(shape).transpose((*(other for other in range(len(shape)) if other != axis), axis))
+    return view if len(shape) > 1 else view.reshape((1, *shape))
+
+
+def _concat(node: ir.Node, rewriter: Rewriter) -> str | None:
+    result, parts = node.outputs[0], list(filter(None, node.inputs))
+    if not all(map(is_integer_stream, parts)):
+        return "a constant cannot be joined to a stream"
+    axis = node.attributes.get_int("axis", 1) % len(shape_of(result))
+    streams = [enter(rewriter, part, _axis_last(part, axis)) for part in parts]
+    view = _axis_last(result, axis)
+    layer = add_layer(
+        rewriter,
+        "StreamingConcat",
+        streams,
+        SIMD=1,
+        ChannelsPerStream=[shape_of(part)[axis] for part in parts],
+        inputDataTypes=[stream_type(stream).name for stream in streams],
+        numInputVectors=view.end[:-1],
+    )
+    rewriter.replace(result, leave(rewriter, layer.outputs[0], view.inverse(), result))
+    return None
+
+
+def _split(node: ir.Node, rewriter: Rewriter) -> str | None:
+    source, results = input_of(node, 0), list(node.outputs)
+    axis = node.attributes.get_int("axis", 0) % len(shape_of(source))
+    view = _axis_last(source, axis)
+    stream = enter(rewriter, source, view)
+    layer = add_layer(
+        rewriter,
+        "StreamingSplit",
+        [stream],
+        len(results),
+        SIMD=1,
+        ChannelsPerStream=[shape_of(result)[axis] for result in results],
+        inputDataType=stream_type(stream).name,
+        numInputVectors=view.end[:-1],
+    )
+    parts = [
+        leave(rewriter, part, _axis_last(result, axis).inverse(), result)
+        for part, result in zip(layer.outputs, results)
+    ]
+    for result, part in zip(results, parts):
+        rewriter.replace(result, part)
+    for part in parts:
+        rewriter.prune(part)
+    return None
+
+
+def _label_select(node: ir.Node, rewriter: Rewriter) -> str | None:
+    source, result, axis = input_of(node, 0), node.outputs[-1], ranked_axis(node)
+    view = _axis_last(source, axis)
+    keeps_axis = len(shape_of(result)) == len(shape_of(source))
+    stream = enter(rewriter, source, view)
+    layer = add_layer(
+        rewriter,
+        "LabelSelect",
+        [stream],
+        PE=1,
+        Labels=view.end[-1],
+        K=shape_of(result)[axis] if keeps_axis else 1,
+        numInputVectors=view.end[:-1],
+        inputDataType=stream_type(stream).name,
+        outputDataType=span(0, view.end[-1] - 1).name,
+    )
+    back = _axis_last(result, axis).inverse() if keeps_axis else View(shape_of(result))
+    rewriter.replace(result, leave(rewriter, layer.outputs[0], back, result))
+    return None
+
+
+_LOWERINGS: dict[str, Lowering] = {
+    "MultiThreshold": _thresholding,
+    "Add": _arithmetic,
+    "Sub": _arithmetic,
+    "Mul": _arithmetic,
+    "Concat": _concat,
+    "Split": _split,
+    "TopK": _label_select,
+    "ArgMax": _label_select,
+}

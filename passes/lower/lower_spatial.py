@@ -1,0 +1,140 @@
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from leeboard.graph.from_ir import frozen_node
+from leeboard.graph.ir_values import array_of, input_of
+from leeboard.graph.views import View
+from leeboard.ops.execute import run_node
+from leeboard.passes.base import Pass
+from leeboard.passes.lower.base import Lowering, lower_each
+from leeboard.passes.lower.layers import (
+    LOWERING,
+    add_layer,
+    channels_last,
+    enter_image,
+    leave,
+    shape_of,
+    stream_type,
+)
+from leeboard.passes.lower.windows import constant_layer, image_problem, pool_layer, windows
+from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.averages_to_sums import reduced_axes
+from leeboard.passes.streamline.integers import span
+from leeboard.passes.streamline.windows import Window, window_of
+
+
+@dataclass(frozen=True)
+class LowerSpatial(Pass):
+    """Pooling, sums over the image and nearest upsampling of integers become layers."""
+
+    contract = LOWERING
+
+    def run(self, rewriter: Rewriter) -> None:
+        lower_each(rewriter, _LOWERINGS)
+
+
+def _pool(node: ir.Node, rewriter: Rewriter) -> str | None:
+    source, result = input_of(node, 0), node.outputs[0]
+    window = _whole_image(source) if node.op_type == "GlobalMaxPool" else window_of(node)
+    if (problem := image_problem(node, window)) or window is None:
+        return problem
+    window, held = window.as_2d(), stream_type(source)
+    shape, view = channels_last(shape_of(source)).end, channels_last(shape_of(result))
+    image = enter_image(rewriter, source)
+    # Padding adds zeros, which must never be the maximum, so signed data is shifted up for it.
+    shift = -held.min if node.op_type != "Conv" and any(window.pads) else 0
+    if shift:
+        raised = span(0, held.max + shift)
+        image = constant_layer(rewriter, "Add", image, shape, np.array([shift]), raised)
+    stream = windows(rewriter, image, shape, window, view.end[1:3], depthwise=True)
+    if node.op_type == "Conv":
+        total = span(0, held.min * window.taps, held.max * window.taps)
+        pooled = pool_layer(rewriter, stream, window, "QuantAvgPool", total)
+    else:
+        pooled = pool_layer(rewriter, stream, window, "MaxPool", stream_type(stream))
+    if shift:
+        restored = span(held.min, held.max)
+        pooled = constant_layer(rewriter, "Add", pooled, view.end, np.array([-shift]), restored)
+    rewriter.replace(result, leave(rewriter, pooled, view.inverse(), result))
+    return None
+
+
+def _whole_image(source: ir.Value) -> Window:
+    size = shape_of(source)[2:]
+    ones, zeros = (1,) * len(size), (0,) * len(size)
+    return Window(size, ones, ones, zeros, zeros)
+
+
+def _global_sum(node: ir.Node, rewriter: Rewriter) -> str | None:
+    source, result = input_of(node, 0), node.outputs[0]
+    rank = len(shape_of(source))
+    if rank < 3 or reduced_axes(node, rank) != list(range(2, rank)):
+        return "only a sum over the whole image can be streamed"
+    if problem := image_problem(node, _whole_image(source)):
+        return problem
+    shape = channels_last(shape_of(source)).end
+    total = add_layer(
+        rewriter,
+        "GlobalAccPool",
+        [enter_image(rewriter, source)],
+        NumChannels=shape[3],
+        PE=1,
+        numInputVectors=shape[:3],
+        inputDataType=stream_type(source).name,
+    ).outputs[0]
+    is_image = len(shape_of(result)) == rank
+    view = channels_last(shape_of(result)).inverse() if is_image else View(shape_of(result))
+    rewriter.replace(result, leave(rewriter, total, view, result))
+    return None
+
+
+def _upsample(node: ir.Node, rewriter: Rewriter) -> str | None:
+    source, result = input_of(node, 0), node.outputs[0]
+    if len(shape_of(source)) < 3 or not _repeats_pixels(node, rewriter):
+        return "only repeating each pixel a whole number of times can be streamed"
+    if problem := image_problem(node, _whole_image(source)):
+        return problem
+    shape, view = channels_last(shape_of(source)).end, channels_last(shape_of(result))
+    enlarged = add_layer(
+        rewriter,
+        "UpsampleNearestNeighbour",
+        [enter_image(rewriter, source)],
+        HI=shape[1],
+        WI=shape[2],
+        HO=view.end[1],
+        WO=view.end[2],
+        NumChannels=shape[3],
+        SIMD=1,
+        inputDataType=stream_type(source).name,
+    ).outputs[0]
+    rewriter.replace(result, leave(rewriter, enlarged, view.inverse(), result))
+    return None
+
+
+def _repeats_pixels(node: ir.Node, rewriter: Rewriter) -> bool:
+    """Resize has many modes that may or may not amount to repetition, so it is tried."""
+    before, after = shape_of(input_of(node, 0)), shape_of(node.outputs[0])
+    if before[:2] != after[:2] or any(new % old for old, new in zip(before, after)):
+        return False
+    frozen = frozen_node(node)
+    arrays = {
+        name: a for name, v in zip(frozen.inputs, node.inputs) if (a := array_of(v)) is not None
+    }
+    pixels = np.arange(np.prod(before[2:]), dtype=np.float32).reshape(before[2:])
+    expected = arrays[frozen.inputs[0]] = np.broadcast_to(pixels, before)
+    for axis in range(2, len(before)):
+        expected = np.repeat(expected, after[axis] // before[axis], axis)
+    (actual,) = run_node(frozen, arrays, {"": rewriter.opset}).values()
+    return np.array_equal(actual, expected)
+
+
+_LOWERINGS: dict[str, Lowering] = {
+    "Conv": _pool,
+    "MaxPool": _pool,
+    "GlobalMaxPool": _pool,
+    "ReduceSum": _global_sum,
+    "Resize": _upsample,
+    "Upsample": _upsample,
+}

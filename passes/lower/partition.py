@@ -1,0 +1,140 @@
+"""Cutting a lowered model into the accelerator's graph and the host's graph around it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import networkx as nx
+
+from leeboard.errors import LeeboardError
+from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel, FrozenNode
+from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
+from leeboard.passes.lower.placement import MATRIX_UNITS, select_region
+from leeboard.passes.streamline.chain import ELEMENTWISE
+from leeboard.passes.streamline.integers import RESHAPES
+
+PARTITION_OP = "StreamingDataflowPartition"
+# By node name: the pass that came nearest to handling the node, and why it did not.
+Declined = Mapping[str, tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Partition:
+    """`before` and `after` are the host's nodes. `parent` has one node for the accelerator."""
+
+    accelerator: FrozenModel
+    parent: FrozenModel
+    before: tuple[FrozenNode, ...]
+    after: tuple[FrozenNode, ...]
+
+
+def partition(model: FrozenModel, declined: Declined, child_file: str) -> Partition:
+    """`child_file` is what the parent's node gives as the accelerator's model."""
+    graph, nodes = model.graph, model.graph.nodes
+    flow = _flow(graph)
+    layers = {index for index, node in enumerate(nodes) if node.domain.startswith(HARDWARE_DOMAIN)}
+    cores = {index for index in layers if base_op_type(nodes[index].op_type) in MATRIX_UNITS}
+    if not cores:
+        raise _nothing_to_accelerate(nodes, declined)
+    region = select_region(flow, cores, layers)
+    if region.blockers:
+        raise _blocked([nodes[index] for index in region.blockers], declined)
+    inside = [nodes[index] for index in sorted(region.members)]
+    later = set(region.members)
+    for index in range(len(nodes)):
+        if not later.isdisjoint(flow.predecessors(index)):
+            later.add(index)
+    before = tuple(node for index, node in enumerate(nodes) if index not in later)
+    after = tuple(nodes[index] for index in sorted(later - region.members))
+
+    made = dict.fromkeys(name for node in inside for name in node.outputs)
+    reads = dict.fromkeys(name for node in inside for name in node.inputs)
+    inputs = [name for name in reads if name not in made and name not in graph.constants]
+    wanted = {name for node in after for name in node.reads} | {name for name, _ in graph.outputs}
+    # A stream that nothing reads would stall its layer, so it leaves the accelerator too.
+    outputs = [name for name in made if name in wanted or name not in reads]
+    call = FrozenNode(
+        PARTITION_OP,
+        tuple(inputs),
+        tuple(outputs),
+        {"model": child_file, "partition_id": 0},
+        HARDWARE_DOMAIN,
+        f"{PARTITION_OP}_0",
+    )
+    host_ports = [name for name, _ in graph.inputs], [name for name, _ in graph.outputs]
+    return Partition(
+        replace(model, graph=subgraph(graph, inside, inputs, outputs), functions=()),
+        replace(model, graph=subgraph(graph, [*before, call, *after], *host_ports)),
+        before,
+        after,
+    )
+
+
+def subgraph(
+    graph: FrozenGraph, nodes: Iterable[FrozenNode], inputs: list[str], outputs: list[str]
+) -> FrozenGraph:
+    """A graph of these nodes, with the declarations, constants and annotations that they use."""
+    nodes = tuple(nodes)
+    touched = (name for node in nodes for name in (*node.reads, *node.outputs))
+    used = dict.fromkeys((*inputs, *touched, *outputs))
+
+    def declarations(names: Iterable[str]) -> tuple[Declaration, ...]:
+        return tuple(Declaration(name, graph.declared.get(name, UNKNOWN)) for name in names)
+
+    ports = {*inputs, *outputs}
+    return FrozenGraph(
+        nodes,
+        declarations(inputs),
+        declarations(outputs),
+        declarations(name for name in used if name in graph.declared and name not in ports),
+        tuple((name, graph.constants[name]) for name in used if name in graph.constants),
+        {name: graph.annotations[name] for name in used if name in graph.annotations},
+        graph.name,
+    )
+
+
+def why_on_host(node: FrozenNode, declined: Declined) -> str:
+    if node.name in declined:
+        return "{} declined it: {}".format(*declined[node.name])
+    if node.op_type in ELEMENTWISE:
+        return "an elementwise op reaches hardware only as thresholds, with a quantiser after it"
+    return f"Leeboard has no hardware layer for {node.op_type}"
+
+
+def _flow(graph: FrozenGraph) -> "nx.DiGraph[int]":
+    maker = {name: index for index, node in enumerate(graph.nodes) for name in node.outputs}
+    flow: nx.DiGraph[int] = nx.DiGraph()
+    flow.add_nodes_from(range(len(graph.nodes)))
+    flow.add_edges_from(
+        (maker[name], index)
+        for index, node in enumerate(graph.nodes)
+        for name in node.reads
+        if name in maker
+    )
+    return flow
+
+
+def _blocked(blockers: list[FrozenNode], declined: Declined) -> LeeboardError:
+    # Scales and reshapes are stranded by the real culprit, so they are named last.
+    innocent = (*ELEMENTWISE, *RESHAPES, "Transpose")
+    culprit = min(blockers, key=lambda node: node.op_type in innocent and node.name not in declined)
+    return LeeboardError(
+        f"node {culprit.label} ({culprit.op_type}) cannot go to hardware, and lies between layers "
+        f"that do. {why_on_host(culprit, declined)}",
+        "replace it with ops that docs/build.md lists, or cut the network there with "
+        "`leeboard extract` and build each part",
+    )
+
+
+def _nothing_to_accelerate(nodes: tuple[FrozenNode, ...], declined: Declined) -> LeeboardError:
+    first = next((node for node in nodes if node.op_type in ("Conv", "MatMul", "Gemm")), None)
+    if first is None:
+        return LeeboardError(
+            "the model has no convolution or matrix product to accelerate",
+            "check that it is the right model",
+        )
+    return LeeboardError(
+        f"no matrix product can go to hardware. The first is node {first.label} "
+        f"({first.op_type}): {why_on_host(first, declined)}",
+        "quantise weights and activations (with Brevitas, say), or declare a float input's grid "
+        "with --input-datatype and --input-scale",
+    )

@@ -1,0 +1,114 @@
+"""The padding and the sliding window in front of a convolution or a pooling layer."""
+
+import numpy as np
+import onnx_ir as ir
+
+from leeboard.graph.datatypes import Datatype
+from leeboard.graph.dtypes import Array
+from leeboard.passes.lower.layers import add_layer, shape_of, stream_type
+from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.integers import container_for, integer_constant, span
+from leeboard.passes.streamline.windows import Window
+
+
+def image_problem(node: ir.Node, window: Window | None) -> str | None:
+    """Why a node's input cannot be streamed as an image, if it cannot."""
+    if window is None or len(window.kernel) > 2:
+        return "only static 1-D and 2-D images can be streamed"
+    source = node.inputs[0]
+    assert source is not None
+    if shape_of(source)[0] != 1:
+        return "its batch size is not 1; export the model with a batch of 1"
+    return None
+
+
+def constant_layer(
+    rewriter: Rewriter,
+    function: str,
+    stream: ir.Value,
+    shape: tuple[int, ...],
+    constant: Array,
+    held: Datatype,
+) -> ir.Value:
+    """`stream`, read as `shape`, plus or times one constant, or one for each channel."""
+    wide = container_for(span(constant))
+    param = integer_constant(rewriter, constant.reshape(-1), f"{function}_param", wide)
+    return add_layer(
+        rewriter,
+        f"Elementwise{function}",
+        [stream, param],
+        PE=1,
+        lhs_dtype=stream_type(stream).name,
+        rhs_dtype=stream_type(param).name,
+        out_dtype=held.name,
+        lhs_shape=shape,
+        rhs_shape=shape_of(param),
+        out_shape=shape,
+        lhs_style="input",
+        rhs_style="const",
+    ).outputs[0]
+
+
+def windows(
+    rewriter: Rewriter,
+    image: ir.Value,
+    shape: tuple[int, ...],
+    window: Window,
+    counts: tuple[int, ...],
+    depthwise: bool,
+) -> ir.Value:
+    """The stream of `counts` windows of an image of NHWC `shape`, padded with zeros."""
+    _, height, width, channels = shape
+    if any(window.pads):
+        if stream_type(image).is_bipolar:
+            # Bipolar data has no zero to pad with, so it is widened first.
+            image = constant_layer(rewriter, "Add", image, shape, np.zeros(1), span(-1, 1))
+        image = add_layer(
+            rewriter,
+            "FMPadding",
+            [image],
+            ImgDim=(height, width),
+            Padding=window.pads,
+            NumChannels=channels,
+            SIMD=1,
+            inputDataType=stream_type(image).name,
+        ).outputs[0]
+        _, height, width, _ = shape_of(image)
+    if window.taps == 1 and counts == (height, width) and window.stride == (1, 1) and not depthwise:
+        return image
+    return add_layer(
+        rewriter,
+        "ConvolutionInputGenerator",
+        [image],
+        ConvKernelDim=window.kernel,
+        Stride=window.stride,
+        Dilation=window.dilation,
+        IFMDim=(height, width),
+        OFMDim=counts,
+        IFMChannels=channels,
+        SIMD=1,
+        depthwise=depthwise,
+        inputDataType=stream_type(image).name,
+        outputDataType=stream_type(image).name,
+    ).outputs[0]
+
+
+def pool_layer(
+    rewriter: Rewriter, stream: ir.Value, window: Window, function: str, held: Datatype
+) -> ir.Value:
+    """The maximum or the sum of each of a stream of depthwise windows."""
+    _, height, width, depth = shape_of(stream)
+    return add_layer(
+        rewriter,
+        "Pool",
+        [stream],
+        Channels=depth // window.taps,
+        PE=1,
+        KernelSize=window.kernel,
+        OutImgDims=(height, width),
+        Function=function,
+        Size=0,
+        AccumBits=0 if function == "MaxPool" else held.bits,
+        InputDataType=stream_type(stream).name,
+        OutputDataType=held.name,
+    ).outputs[0]
