@@ -16,10 +16,17 @@ import xxhash
 from leeboard.errors import LeeboardError, MissingToolError, find_tool
 from leeboard.files import cache_dir, write_file
 
-SOURCE_FOLDERS = ("include", "layers", "sim")
+_FOLDERS = ("include", "layers", "sim")
 _UNITS = ("leeboard_top.cpp", "testbench.cpp")
 _SUFFIXES = {".cpp", ".hpp", ".h", ".inc"}
 _FLAGS = ("-std=c++14", "-Iinclude", "-Isim", "-fno-exceptions", "-pipe")
+# Unrolling the lanes of a beat turns their shifts into constants, which gains more than -O2 does.
+_GCC_QUICK = (
+    "-O1",
+    "-fpeel-loops",
+    "--param=max-completely-peel-times=32",
+    "--param=max-completely-peeled-insns=800",
+)
 _SANITIZE = (
     "-fsanitize=address,undefined",
     "-fno-sanitize-recover=all",
@@ -31,8 +38,10 @@ _SANITIZE = (
 
 def build_simulator(folder: Path, *, sanitize: bool, optimise: bool) -> Path:
     """The path of the compiled testbench, in the cache."""
-    level = ("-O1" if sanitize else "-O2") if optimise else "-O0"
-    command = [*_compiler(), *_FLAGS, level, *(_SANITIZE if sanitize else ()), *_UNITS]
+    compiler = _compiler()
+    flags = _mode_flags(compiler, sanitize, optimise)
+    # As one translation unit: it is quicker, and the sanitizers then find each template's lines.
+    command = [*compiler, *_FLAGS, *flags, "-include", *_UNITS]
     sources = _read_sources(folder)
     binary = cache_dir().resolve() / "cppsim" / _digest(command, sources)
     if binary.exists():
@@ -44,7 +53,9 @@ def build_simulator(folder: Path, *, sanitize: bool, optimise: bool) -> Path:
         with tempfile.TemporaryDirectory(prefix="building-", dir=binary.parent) as scratch:
             for name, content in sources.items():
                 write_file(Path(scratch, name), content)
-            status, log = run_program([*command, "-o", "simulator"], Path(scratch))
+            status, log = run_program(
+                [*command, "-o", "simulator"], Path(scratch), {"TMPDIR": scratch}
+            )
             if status:
                 raise _compile_error(folder, command[0], status, log)
             Path(scratch, "simulator").replace(binary)
@@ -102,8 +113,16 @@ def _compiler() -> list[str]:
     )
 
 
+def _mode_flags(compiler: Sequence[str], sanitize: bool, optimise: bool) -> tuple[str, ...]:
+    if sanitize:
+        return "-O1" if optimise else "-O0", *_SANITIZE
+    if not optimise:
+        return ("-O0",)
+    return ("-O2",) if any("clang" in Path(word).name for word in compiler) else _GCC_QUICK
+
+
 def _read_sources(folder: Path) -> dict[str, bytes]:
-    paths = [*folder.glob("*"), *(p for name in SOURCE_FOLDERS for p in (folder / name).rglob("*"))]
+    paths = [*folder.glob("*"), *(p for name in _FOLDERS for p in (folder / name).rglob("*"))]
     wanted = {*(folder / unit for unit in _UNITS), *(p for p in paths if p.suffix in _SUFFIXES)}
     try:
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in sorted(wanted)}

@@ -4,7 +4,7 @@ The kernel is the function template `<kind><Config>` in `<kind>.hpp`, beside tha
 arguments are the input streams, the output streams, the ROMs and the buffers, in that order.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from leeboard.errors import LeeboardError, suggest
@@ -76,8 +76,10 @@ def fold_count(stream: Stream) -> int:
     return stream.shape[-1] // stream.lanes
 
 
-def part_list(op: HardwareOp, streams: Iterable[Stream]) -> str:
+def part_list(op: HardwareOp, streams: Sequence[Stream]) -> str:
     """The C++ type that describes the narrow side of a concatenation or a split."""
+    if any(stream.lanes != op.simd for stream in streams):
+        raise unsupported(op, "its streams differ in lanes", "give it ChannelsPerStream and SIMD")
     parts = (
         f"Part<{element(op, stream.datatype, only_compared=True)}, {fold_count(stream)}>"
         for stream in streams

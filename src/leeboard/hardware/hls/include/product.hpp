@@ -1,6 +1,8 @@
 // One term of a dot product. The last argument says what it is built from.
 #pragma once
 
+#include <ap_int.h>
+
 namespace leeboard {
 
 struct AnyMultiplier {};
@@ -8,22 +10,22 @@ struct LutMultiplier {};
 struct DspMultiplier {};
 struct Xnor {};
 
-template <class Result, class A, class B>
-inline Result product(A a, B b, AnyMultiplier) {
+template <class A, class B>
+inline auto product(A a, B b, AnyMultiplier) {
 #pragma HLS inline
     return a * b;
 }
 
-template <class Result, class A, class B>
-inline Result product(A a, B b, LutMultiplier) {
+template <class A, class B>
+inline auto product(A a, B b, LutMultiplier) {
 #pragma HLS inline
     const auto term = a * b;
 #pragma HLS bind_op variable=term op=mul impl=fabric
     return term;
 }
 
-template <class Result, class A, class B>
-inline Result product(A a, B b, DspMultiplier) {
+template <class A, class B>
+inline auto product(A a, B b, DspMultiplier) {
 #pragma HLS inline
     const auto term = a * b;
 #pragma HLS bind_op variable=term op=mul impl=dsp
@@ -31,8 +33,8 @@ inline Result product(A a, B b, DspMultiplier) {
 }
 
 // 1 where input and weight agree, so that the sum counts matches.
-template <class Result, class A, class B>
-inline Result product(A a, B b, Xnor) {
+template <class A, class B>
+inline ap_uint<1> product(A a, B b, Xnor) {
 #pragma HLS inline
     return (a > 0) == (b > 0);
 }

@@ -37,7 +37,7 @@ struct Range {
         for (int done = 0; done < length; done += 64)
             number.deposit(low + done, at_most_64(length - done), value.limb(done / 64));
     }
-    void operator=(long long value) { *this = Integer<64, true>(value); }
+    void operator=(long long value) { *this = Number(value); }
     void operator=(const Range &other) { *this = Number(other); }
 };
 
@@ -50,6 +50,8 @@ class Integer {
     static constexpr int LIMBS = (W + 63) / 64;
     static constexpr int SPARE = 8 * sizeof(Limb<W>) * LIMBS - W;
     Limb<W> limbs[LIMBS];
+
+    static unsigned next(unsigned index) { return LIMBS > 1 ? index + 1 : 0; }
 
     static int length_of(int high, int low) {
 #ifdef LEEBOARD_SANITIZE
@@ -109,7 +111,7 @@ public:
     uint64_t extract(unsigned low, unsigned length) const {
         const unsigned index = LIMBS > 1 ? low / 64 : 0, shift = low % 64;
         uint64_t bits = uint64_t(limbs[index]) >> shift;
-        if (LIMBS > 1 && shift + length > 64) bits |= uint64_t(limbs[index + 1]) << (64 - shift);
+        if (LIMBS > 1 && shift + length > 64) bits |= uint64_t(limbs[next(index)]) << (64 - shift);
         return bits & low_bits(length);
     }
 
@@ -119,7 +121,7 @@ public:
         bits &= mask;
         limbs[index] = (limbs[index] & ~(mask << shift)) | bits << shift;
         if (LIMBS > 1 && shift + length > 64)
-            limbs[index + 1] = (limbs[index + 1] & ~(mask >> (64 - shift))) | bits >> (64 - shift);
+            limbs[next(index)] = (limbs[next(index)] & ~(mask >> (64 - shift))) | bits >> (64 - shift);
     }
 };
 

@@ -11,6 +11,9 @@ from leeboard.ops.finn.elementwise import Elementwise
 def kernel(layer: Layer) -> Kernel:
     op = layer.op
     assert isinstance(op, Elementwise)
+    if op.function not in ("Add", "Mul") or op.lhs_style == "const":
+        problem = f"it is {op.function} with {op.lhs_style} on the left"
+        raise unsupported(op, problem, "use Add or Mul, with a stream on the left")
     out = op.out_streams[0]
     repeating = all(c.size == 1 or c.size == c.shape[-1] == out.shape[-1] for c in layer.constants)
     if not repeating or any(stream.size != out.size for stream in op.in_streams):

@@ -39,7 +39,7 @@ void mvau(Stream<typename C::Input, C::SIMD> &in, Stream<typename C::Output, C::
                     for (unsigned lane = 0; lane < C::SIMD; lane++) {
 #pragma HLS unroll
                         const auto weight = tile[pe * C::SIMD + lane];
-                        sum += product<Sum>(inputs[lane], weight, typename C::Multiplier());
+                        sum += product(inputs[lane], weight, typename C::Multiplier());
                     }
                     sums[pe] = sum;
                 }

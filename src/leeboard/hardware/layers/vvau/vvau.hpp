@@ -23,7 +23,7 @@ void vvau(Stream<typename C::Input, C::PE> &in, Stream<typename C::Output, C::PE
 #pragma HLS unroll
                     const auto input = get_lane<typename C::Input>(beat, pe);
                     if (tap == 0) sums[pe] = 0;
-                    sums[pe] += product<Sum>(input, row[pe], typename C::Multiplier());
+                    sums[pe] += product(input, row[pe], typename C::Multiplier());
                 }
                 if (tap == C::TAPS - 1) out.write(activate<C>(sums, group, thresholds));
             }
