@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+
+from leeboard.invariants.examples import Example
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.rule import Rule
+from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.soundness import soundness
+
+_EXAMPLE = """
+    g (float[1,2] x) => (float[1,4] y) <int64[4] pads = {0, 1, 0, 1}> {
+        # x: BIPOLAR
+        # y: %s
+        y = Pad(x, pads)
+    }
+"""
+
+
+class BipolarPadding(Rule):
+    """Bipolar data is padded with zeros, and is still declared BIPOLAR.
+
+    One bit encodes -1 and +1, and has no code for 0. Hardware pads with the bit 0, which means -1,
+    so that every sum at the border of the image differs from the one that was trained.
+    """
+
+    name = "bipolar-padding"
+    fix = "widen the data to INT2 before it is padded, or train with padding of -1"
+    bad = Example(_EXAMPLE % "BIPOLAR")
+    good = Example(_EXAMPLE % "INT2")
+
+    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+        for breach in snapshot.memo(soundness).breaches:
+            if breach.cause == "padding":
+                scope, name, *_ = breach.claim
+                yield self.finding(
+                    f"{scope.describe(name)} is declared BIPOLAR, but is padded with zeros",
+                    tensor=name,
+                    node=breach.node,
+                    after="BIPOLAR",
+                    why="BIPOLAR holds only -1 and +1, so hardware pads with -1",
+                )

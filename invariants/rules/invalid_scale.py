@@ -1,0 +1,60 @@
+import math
+from collections.abc import Iterator
+
+from leeboard.graph.constant import Constant
+from leeboard.invariants.examples import Example
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.rule import Rule
+from leeboard.invariants.scope import Scope
+from leeboard.ops.ranges.site import is_numeric, summary
+
+# For each quantiser, what its inputs are, by their place.
+_SETTINGS = {
+    "Quant": {1: "scale", 2: "zero point", 3: "bit width"},
+    "IntQuant": {1: "scale", 2: "zero point", 3: "bit width"},
+    "BipolarQuant": {1: "scale"},
+    "FloatQuant": {1: "scale"},
+    "Trunc": {1: "scale", 2: "zero point"},
+    "QuantizeLinear": {1: "scale"},
+    "MultiThreshold": {1: "threshold"},
+}
+_EXAMPLE = """
+    g (float[1,4] x) => (float[1,4] y) <float s = {%s}, float z = {0}, float bits = {4}> {
+        y = qonnx.Quant<signed=1, narrow=0>(x, s, z, bits)
+    }
+"""
+
+
+class InvalidScale(Rule):
+    """A quantiser has a scale of zero, a setting that is not a number, or less than one bit.
+
+    Dividing by such a scale gives NaN, which a later comparison silently turns into the lowest
+    level. It usually comes from calibrating a channel that was all zeros.
+    """
+
+    name = "invalid-scale"
+    fix = "calibrate again, with a floor under the scale"
+    bad = Example(_EXAMPLE % "0")
+    good = Example(_EXAMPLE % "0.5")
+
+    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+        for node in scope.nodes:
+            for slot, role in _SETTINGS.get(node.op_type, {}).items():
+                name = node.inputs[slot] if slot < len(node.inputs) else ""
+                constant = scope.constants.get(name)
+                if constant is not None and (fault := _fault(constant, role)):
+                    message = f"a {role} of {node.label}{scope.where} is {fault}"
+                    yield self.finding(message, tensor=name, node=node, after=fault)
+
+
+def _fault(constant: Constant, role: str) -> str | None:
+    if not is_numeric(constant):
+        return None
+    low, high, _, has_zero = summary(constant)
+    if math.isnan(low):
+        return "NaN"
+    if role != "threshold" and (math.isinf(low) or math.isinf(high)):
+        return "infinite"
+    if role == "scale" and has_zero:
+        return "zero"
+    return "less than 1" if role == "bit width" and low < 1 else None

@@ -1,0 +1,97 @@
+import math
+from collections.abc import Iterator
+
+from leeboard.invariants.examples import Example
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.layers import Layer, Layers, Link, hardware_layers
+from leeboard.invariants.rule import Rule
+from leeboard.invariants.snapshot import Snapshot
+from leeboard.ops.finn.image import SlidingWindow
+from leeboard.ops.finn.matrix import MVAU, VVAU
+from leeboard.ops.finn.plumbing import Fifo, WidthConverter
+from leeboard.ops.finn.reductions import Pool
+
+_EXAMPLE = """
+    g (float[1,8] x) => (int64[1,1] y) {
+        t = finn.StreamingFIFO<depth=2, folded_shape=[1,2,4], dataType="INT4">(x)
+        y = finn.LabelSelect<Labels=8, K=1, PE=%d, inputDataType="INT4">(t)
+    }
+"""
+
+
+class StreamWidth(Rule):
+    """The two ends of a link disagree on its width, its beats a frame, or its order of elements.
+
+    Neighbours may be folded differently until width converters are inserted, so this is checked
+    only in a graph that has a converter or a FIFO. No converter mends the order of a depthwise
+    window, which is sent SIMD channels at a time and must be read that way. That order is
+    not written in the graph, but follows from FINN's kernels, so breaking it is a warning.
+    """
+
+    name = "stream-width"
+    follows = ("folding", "stream-datatype")
+    grouped = True
+    bad = Example(_EXAMPLE % 2)
+    good = Example(_EXAMPLE % 4)
+
+    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+        hardware = snapshot.memo(hardware_layers)
+        if not hardware.is_stitched:
+            return
+        yield from (self._width(k) for k in hardware.links if k.sent.lanes != k.received.lanes)
+        for layer in hardware.layers:
+            if isinstance(layer.op, Fifo | WidthConverter):
+                yield from self._beats(layer)
+        yield from self._orders(hardware)
+
+    def _width(self, link: Link) -> Finding:
+        tensor, writer, sent, reader, received = link
+        return self.finding(
+            f"{writer.node.label} sends {sent.width} bits a beat, but {reader.node.label} reads "
+            f"{received.width}",
+            tensor=tensor,
+            node=reader.node,
+            before=f"{sent.width} bits",
+            after=f"{received.width} bits",
+            why=f"a frame is {sent.beats} beats of {sent.lanes} x {sent.datatype} at one end, and "
+            f"{received.beats} of {received.lanes} x {received.datatype} at the other",
+            fix="insert a width converter, or fold the two layers alike",
+        )
+
+    def _beats(self, layer: Layer) -> Iterator[Finding]:
+        for tensor, stream in (*layer.writes, *layer.reads):
+            beats = stream.size / stream.lanes
+            if isinstance(layer.op, Fifo):
+                beats = math.prod(layer.op.folded_shape[:-1])
+            if beats != stream.beats or stream.size % stream.lanes:
+                yield self.finding(
+                    f"{layer.node.label} moves {beats:g} beats of {stream.lanes} elements a frame, "
+                    f"but {tensor} has {stream.size} elements",
+                    tensor=tensor,
+                    node=layer.node,
+                    fix="give it the folded shape of the layer next to it",
+                )
+                return
+
+    def _orders(self, hardware: Layers) -> Iterator[Finding]:
+        windows: dict[str, Layer] = {}
+        for tensor, writer, _, reader, _ in hardware.links:
+            source = writer if isinstance(writer.op, SlidingWindow) else windows.get(tensor)
+            if source is None or not isinstance(window := source.op, SlidingWindow):
+                continue
+            if isinstance(reader.op, Fifo | WidthConverter):
+                windows.update((name, source) for name, _ in reader.writes)
+            elif isinstance(reader.op, VVAU | Pool | MVAU) and window.taps > 1:
+                sent = window.simd if window.depthwise else window.channels
+                read = window.channels if isinstance(reader.op, MVAU) else reader.op.pe
+                if sent != read:
+                    yield self.finding(
+                        f"{source.node.label} sends each window {sent} channels at a time, but "
+                        f"{reader.node.label} reads it {read} at a time",
+                        tensor=tensor,
+                        node=reader.node,
+                        severity="warning",
+                        why="a width converter keeps the order, so taps are taken for channels",
+                        fix="a window for a VVAU or Pool must be depthwise, with SIMD equal to the "
+                        "reader's PE; one for an MVAU must not be depthwise",
+                    )
