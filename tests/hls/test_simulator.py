@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from leeboard.errors import LeeboardError, MissingToolError
-from leeboard.hardware.hls import simulate
+from leeboard.hardware.hls import simulate, simulator
 from tests.hls.harness import assert_matches_numpy, write_sources
 from tests.layers import design_of, make_layer, random_inputs
 
@@ -92,6 +92,14 @@ def test_a_read_out_of_bounds_is_laid_on_its_layer(folder, file, old, new, layer
     assert code in line_at(fault.source)
 
 
+def test_a_fault_in_inlined_code_is_laid_on_its_layer(folder, monkeypatch):
+    monkeypatch.setattr(simulator, "_WORTH_OPTIMISING", 0)
+    edit(folder / "include" / "vvau.hpp", "TAPS + tap)", "TAPS + tap + 1)")
+    (fault,) = simulate(DESIGN, folder, INPUTS, sanitize=True).faults
+    assert fault.layer == "filter_0"
+    assert "rom[row" in line_at(fault.source)
+
+
 @pytest.mark.parametrize(
     ("beats", "layer", "message", "code"),
     [
@@ -171,7 +179,7 @@ def test_an_interrupt_kills_the_children_of_a_child(tmp_path):
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)
     script = (
-        "import pathlib, signal; from leeboard.hardware.hls.compiler import run_program;"
+        "import pathlib, signal; from leeboard.hardware.toolchain import run_program;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
         "run_program(['sh', '-c', '(sleep 60; echo survived) > pipe & wait'], pathlib.Path())"
     )

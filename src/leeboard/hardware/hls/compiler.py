@@ -1,20 +1,10 @@
 """Compiling a folder of HLS sources into a simulator, once for each content."""
 
-import os
-import platform
-import shlex
-import shutil
-import signal
-import subprocess
-import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 
-import xxhash
-
-from leeboard.errors import LeeboardError, MissingToolError, find_tool
-from leeboard.files import cache_dir, write_file
+from leeboard.errors import LeeboardError
+from leeboard.hardware.toolchain import cached_build, find_compiler, run_program
 
 _FOLDERS = ("include", "layers", "sim")
 _UNITS = ("leeboard_top.cpp", "testbench.cpp")
@@ -38,79 +28,18 @@ _SANITIZE = (
 
 def build_simulator(folder: Path, *, sanitize: bool, optimise: bool) -> Path:
     """The path of the compiled testbench, in the cache."""
-    compiler = _compiler()
+    compiler = find_compiler("C++ simulation")
     flags = _mode_flags(compiler, sanitize, optimise)
     # As one translation unit: it is quicker, and the sanitizers then find each template's lines.
     command = [*compiler, *_FLAGS, *flags, "-include", *_UNITS]
-    sources = _read_sources(folder)
-    binary = cache_dir().resolve() / "cppsim" / _digest(command, sources)
-    if binary.exists():
-        return binary
-    try:
-        binary.parent.mkdir(parents=True, exist_ok=True)
-        # Compiling a copy ties the binary to the very bytes that were hashed, and the rename
-        # shows other processes a whole binary or none.
-        with tempfile.TemporaryDirectory(prefix="building-", dir=binary.parent) as scratch:
-            for name, content in sources.items():
-                write_file(Path(scratch, name), content)
-            status, log = run_program(
-                [*command, "-o", "simulator"], Path(scratch), {"TMPDIR": scratch}
-            )
-            if status:
-                raise _compile_error(folder, command[0], status, log)
-            Path(scratch, "simulator").replace(binary)
-    except OSError as error:
-        raise LeeboardError(
-            f"cannot keep a simulator in {binary.parent}: {error.strerror or error}",
-            "set LEEBOARD_CACHE to a folder that is writable and has free space",
-        ) from error
-    return binary
 
+    def build(scratch: Path) -> Path:
+        status, log = run_program([*command, "-o", "simulator"], scratch, {"TMPDIR": str(scratch)})
+        if status:
+            raise _compile_error(folder, command[0], status, log)
+        return scratch / "simulator"
 
-def run_program(
-    command: Sequence[str], folder: Path, settings: Mapping[str, str] | None = None
-) -> tuple[int, str]:
-    """Its exit status and all that it printed. An interrupt kills it, and its children."""
-    try:
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env={**os.environ, **(settings or {})},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise LeeboardError(
-            f"cannot run {command[0]}: {error.strerror or error}",
-            "check that it is a program, on a file system that lets programs run",
-        ) from error
-    with process:
-        try:
-            output = process.communicate()[0]
-        except BaseException:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            raise
-    return process.returncode, output.decode(errors="replace")
-
-
-def _compiler() -> list[str]:
-    chosen = os.environ.get("CXX", "").strip()
-    if not chosen:
-        return [find_tool("g++", "clang++", purpose="C++ simulation", package="g++")]
-    words = [chosen]
-    if not shutil.which(chosen):
-        with suppress(ValueError):
-            words = shlex.split(chosen)
-    if path := shutil.which(words[0]):
-        return [os.path.abspath(path), *words[1:]]
-    raise MissingToolError(
-        f"C++ simulation needs the compiler that CXX names, {chosen!r}, which was not found",
-        "set CXX to g++ or clang++, or unset it",
-    )
+    return cached_build("cppsim", [command], _read_sources(folder), build)
 
 
 def _mode_flags(compiler: Sequence[str], sanitize: bool, optimise: bool) -> tuple[str, ...]:
@@ -131,16 +60,6 @@ def _read_sources(folder: Path) -> dict[str, bytes]:
             f"cannot read {error.filename}: {error.strerror}",
             "build through step_create_stitched_ip, which writes the top level",
         ) from error
-
-
-def _digest(command: Sequence[str], sources: Mapping[str, bytes]) -> str:
-    compiler = os.stat(command[0])
-    identity = (command, compiler.st_size, compiler.st_mtime_ns, platform.machine())
-    state = xxhash.xxh3_128(repr(identity).encode())
-    for name, content in sources.items():
-        state.update(repr((name, len(content))).encode())
-        state.update(content)
-    return state.hexdigest()
 
 
 def _compile_error(folder: Path, compiler: str, status: int, log: str) -> LeeboardError:

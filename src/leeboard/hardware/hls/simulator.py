@@ -13,9 +13,10 @@ from leeboard.files import write_file
 from leeboard.graph.dtypes import Array
 from leeboard.hardware import host
 from leeboard.hardware.design import Design, Link
-from leeboard.hardware.hls.compiler import build_simulator, run_program
+from leeboard.hardware.hls.compiler import build_simulator
 from leeboard.hardware.hls.faults import Fault, read_fault, stream_fault
 from leeboard.hardware.hls.stitch import input_ports, output_ports, stream_name
+from leeboard.hardware.toolchain import run_program
 from leeboard.ops.finn.base import Stream
 from leeboard.ops.finn.plumbing import Fifo
 

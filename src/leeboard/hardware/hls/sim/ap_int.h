@@ -120,8 +120,10 @@ public:
         const uint64_t mask = low_bits(length);
         bits &= mask;
         limbs[index] = (limbs[index] & ~(mask << shift)) | bits << shift;
-        if (LIMBS > 1 && shift + length > 64)
-            limbs[next(index)] = (limbs[next(index)] & ~(mask >> (64 - shift))) | bits >> (64 - shift);
+        if (LIMBS > 1 && shift + length > 64) {
+            auto &above = limbs[next(index)];
+            above = (above & ~(mask >> (64 - shift))) | bits >> (64 - shift);
+        }
     }
 };
 
