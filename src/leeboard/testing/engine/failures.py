@@ -1,0 +1,60 @@
+"""Telling a pass's refusal from its crash, and finding the line at which either happened."""
+
+import dis
+import re
+import sys
+from types import TracebackType
+
+from leeboard.errors import LeeboardError
+from leeboard.ops.base import InvalidNodeError
+from leeboard.passes.base import Pass
+from leeboard.passes.foreign import ForeignPass
+from leeboard.testing.engine.hints import is_library
+
+_EXPLAINS = re.compile(r"(?i)support|cannot|can't|\bonly\b|\bmust\b|expect|requir|\bneeds?\b")
+# Frames of these modules carry out what a pass asks; a failure there is the pass's.
+_HOSTS = ("leeboard.testing", "leeboard.graph", "leeboard.ops", "qonnx.core", "qonnx.util.basic")
+_HOSTS_TOO = ("leeboard.passes.base", "leeboard.passes.foreign", "leeboard.passes.rewriter")
+
+
+def is_refusal(error: BaseException, subject: Pass | ForeignPass) -> bool:
+    """A refusal is raised on purpose, by the pass's own code, and says why."""
+    if isinstance(error, NotImplementedError | LeeboardError):
+        return not isinstance(error, InvalidNodeError)
+    last = _entries(error)[-1]
+    raised = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    if not (raised and _is_own(last, subject) and isinstance(error, Exception) and str(error)):
+        return False
+    if type(error) in (Exception, ValueError, AssertionError):
+        return True
+    if type(error).__module__ != "builtins":
+        return True
+    return type(error) in (RuntimeError, TypeError) and bool(_EXPLAINS.search(str(error)))
+
+
+def source_of(error: BaseException, subject: Pass | ForeignPass) -> str | None:
+    """The innermost `file:line` in the pass's own code."""
+    own = [entry for entry in _entries(error) if _is_own(entry, subject)]
+    return f"{own[-1].tb_frame.f_code.co_filename}:{own[-1].tb_lineno}" if own else None
+
+
+def home_module(subject: Pass | ForeignPass) -> str:
+    target = subject.target if isinstance(subject, ForeignPass) else subject
+    return str(getattr(getattr(target, "func", target), "__module__", ""))
+
+
+def _entries(error: BaseException) -> list[TracebackType]:
+    entries, entry = [], error.__traceback__
+    while entry is not None:
+        entries.append(entry)
+        entry = entry.tb_next
+    return entries
+
+
+def _is_own(entry: TracebackType, subject: Pass | ForeignPass) -> bool:
+    module = str(entry.tb_frame.f_globals.get("__name__", ""))
+    if module.startswith(_HOSTS + _HOSTS_TOO):
+        return False
+    package = home_module(subject).partition(".")[0]
+    same_package = module.partition(".")[0] == package and package not in sys.stdlib_module_names
+    return same_package or not is_library(entry.tb_frame.f_code.co_filename)

@@ -1,0 +1,186 @@
+"""Judging what one pass does to one model, by every property."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from leeboard.errors import LeeboardError
+from leeboard.graph.bridges import freeze
+from leeboard.graph.frozen import FrozenModel
+from leeboard.invariants.contract import Contract
+from leeboard.invariants.engine import compare
+from leeboard.invariants.finding import Finding, Severity, at_least
+from leeboard.invariants.provenance import Provenance
+from leeboard.invariants.snapshot import Snapshot
+from leeboard.passes.base import NeverSettlesError
+from leeboard.passes.foreign import ForeignPass, as_pass
+from leeboard.passes.lookup import parse_pass
+from leeboard.testing.engine.failures import home_module, is_refusal, source_of
+from leeboard.testing.engine.likeness import fingerprint, in_order
+from leeboard.testing.engine.running import Run, run_pass, without_cleanup, wrapped
+from leeboard.testing.engine.watchdog import OverdueError
+
+Outcome = Literal["fired", "idle", "refused", "crashed"]
+
+# CPU seconds for one call: a base, and more for each node and each million constant elements.
+_LIMIT, _LIMIT_A_NODE, _LIMIT_A_MILLION = 1.5, 0.002, 30.0
+_NOT_THE_PASS = "qonnx's ModelWrapper does this, around the pass and not in it"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A pass that does not end counts as crashed. `reason` is what a refusal said."""
+
+    outcome: Outcome
+    findings: tuple[Finding, ...] = ()
+    after: FrozenModel | None = None
+    reason: str | None = None
+
+
+class Judge:
+    """`target` is anything that `as_pass` takes, or the text that names a pass.
+
+    `idempotent` overrides the pass's own claim, which is its attribute of that name.
+    """
+
+    def __init__(
+        self, target: object, allow: Iterable[str] | str = (), idempotent: bool | None = None
+    ) -> None:
+        self.subject = parse_pass(target) if isinstance(target, str) else as_pass(target)
+        self.contract = self.subject.contract | Contract.of(allow)
+        inner = getattr(self.subject, "target", self.subject)
+        claim = getattr(inner, "idempotent", False) is True
+        self.idempotent = claim if idempotent is None else idempotent
+        self.is_foreign = isinstance(self.subject, ForeignPass)
+        self.uses_wrapper = getattr(self.subject, "form", "") == "wrapper"
+        # qonnx answers for its own ModelWrapper; the authors of other passes do not.
+        self.is_guest = self.uses_wrapper and not home_module(self.subject).startswith("qonnx.")
+        self._slowest = 0.0
+        self._has_hung = False
+
+    def judge(self, model: object, *, repeat: bool = True, execute: bool = True) -> Verdict:
+        """With `repeat`, the pass runs again, for determinism and idempotence."""
+        before = freeze(model)
+        run = self._run(before)
+        if run.after is None:
+            verdict = self._failed(run)
+        else:
+            verdict = self._returned(before, run, repeat, execute)
+        if self.is_guest and at_least(verdict.findings, "warning"):
+            verdict = replace(verdict, findings=self._own_share(before, verdict, execute))
+        named = tuple(replace(each, pass_name=self.subject.name) for each in verdict.findings)
+        return replace(verdict, findings=named)
+
+    def _run(self, model: FrozenModel) -> Run:
+        graph = model.graph
+        elements = sum(constant.size for _, constant in graph.initializers)
+        extra = _LIMIT_A_NODE * len(graph.nodes) ** 2 + _LIMIT_A_MILLION * elements / 1e6
+        # Once the pass is known to hang, waiting long for each hang would use up the budget.
+        short = self._has_hung and self._slowest and extra < _LIMIT
+        limit = max(10 * self._slowest, 0.15 if short else _LIMIT + extra)
+        run = run_pass(self.subject, model, limit)
+        if isinstance(run.error, OverdueError) and not self._has_hung:
+            # The time may have gone into imports, which the second try does not repeat.
+            run = run_pass(self.subject, model, limit * (1 if self._slowest else 3))
+            self._has_hung = isinstance(run.error, OverdueError)
+        self._slowest = max(0.9 * self._slowest, run.seconds)
+        return run
+
+    def _failed(self, run: Run) -> Verdict:
+        error, name = run.error, self.subject.name
+        assert error is not None
+        source = source_of(error, self.subject)
+        said = error.cause if isinstance(error, LeeboardError) else " ".join(str(error).split())
+        if isinstance(error, OverdueError | NeverSettlesError):
+            message = f"{name} never settles: {said or 'one call of it does not return'}"
+            return Verdict("crashed", (Finding("never-settles", "error", message, source=source),))
+        if is_refusal(error, self.subject):
+            return Verdict("refused", reason=f"{type(error).__name__}: {said[:200]}")
+        finding = Finding(
+            "pass-crashed",
+            "error",
+            f"{name} raised {type(error).__name__}: {said[:300]}",
+            source=source,
+            fix="handle this graph, leave it alone, or refuse it: raise ValueError and say why",
+        )
+        return Verdict("crashed", (finding,))
+
+    def _returned(self, before: FrozenModel, run: Run, repeat: bool, execute: bool) -> Verdict:
+        assert run.after is not None
+        try:
+            mark = fingerprint(run.after)
+            if mark == fingerprint(before):
+                return Verdict("idle", after=run.after)
+            findings = self._compare(before, run.after, run.provenance, execute)
+        except LeeboardError as error:
+            message = f"{self.subject.name} returned a model that cannot be read: {error.cause}"
+            return Verdict("crashed", (Finding("pass-crashed", "error", message),))
+        if run.edits == 0:
+            message = f"{self.subject.name} changed the graph without going through its rewriter"
+            findings.append(Finding("unreported-change", "warning", message))
+        fired = not self.uses_wrapper or self._did_more_than_wrap(before, run.after)
+        if fired and repeat and not at_least(findings, "error"):
+            findings += self._repeated(before, run.after)
+        return Verdict("fired" if fired else "idle", tuple(findings), run.after)
+
+    def _compare(
+        self, before: FrozenModel, after: FrozenModel, provenance: Provenance | None, execute: bool
+    ) -> list[Finding]:
+        snapshots = Snapshot(before), Snapshot(after)
+        found = compare(*snapshots, self.contract, provenance=provenance, execute=execute)
+        lines = provenance.sources if provenance else {}
+        return [
+            replace(f, source=f.source or lines.get(f.tensor or "") or lines.get(f.node or ""))
+            for f in found
+        ]
+
+    def _did_more_than_wrap(self, before: FrozenModel, after: FrozenModel) -> bool:
+        """`ModelWrapper` edits a model by itself, and that is not the pass firing."""
+        plain, mark = wrapped(before), fingerprint(after)
+        if plain is None or mark == fingerprint(plain):
+            return plain is None
+        cleaned = wrapped(before, cleaned=True)
+        if cleaned is None or mark != fingerprint(cleaned):
+            return True
+        # The pass may do the same as the clean-up.
+        with without_cleanup():
+            bare = self._run(before).after
+        return bare is not None and fingerprint(bare) != fingerprint(plain)
+
+    def _repeated(self, before: FrozenModel, after: FrozenModel) -> list[Finding]:
+        name, mark = self.subject.name, fingerprint(after)
+        again = self._run(before).after
+        if again is None or fingerprint(again) != mark:
+            shapes = [each and fingerprint(each, names=False) for each in (again, after)]
+            severity: Severity = "warning" if shapes[0] == shapes[1] else "error"
+            what = "names" if severity == "warning" else "results"
+            message = f"two runs of {name} on the same graph gave different {what}"
+            fix = "take names and orders from the graph, and keep no state between calls"
+            return [Finding("not-deterministic", severity, message, fix=fix)]
+        if not self.idempotent:
+            return []
+        second = self._run(after)
+        if second.after is not None and fingerprint(second.after) == mark:
+            return []
+        did = "changed it again" if second.after else f"raised {type(second.error).__name__}"
+        message = f"{name} claims to be idempotent, but a second run on its own result {did}"
+        fix = "repeat the rewrite until nothing matches, or do not claim `idempotent`"
+        return [Finding("not-idempotent", "error", message, fix=fix)]
+
+    def _own_share(
+        self, before: FrozenModel, verdict: Verdict, execute: bool
+    ) -> tuple[Finding, ...]:
+        """Findings that are gone without `ModelWrapper`'s own edits become notes."""
+        plain = wrapped(before)
+        with without_cleanup():
+            bare = self._run(before).after
+        if plain is None or bare is None:
+            return verdict.findings
+        # A transformation may count on the clean-up to sort its nodes.
+        bare = replace(bare, graph=replace(bare.graph, nodes=in_order(bare.graph)))
+        own = at_least(self._compare(plain, bare, None, execute), "warning")
+        rules = {finding.rule for finding in own} | {"not-deterministic", "not-idempotent"}
+        kept = [finding for finding in verdict.findings if finding.rule in rules]
+        if own or kept:
+            return tuple(kept or own)
+        return tuple(replace(f, severity="note", why=_NOT_THE_PASS) for f in verdict.findings)

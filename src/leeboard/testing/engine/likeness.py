@@ -1,0 +1,58 @@
+"""Whether two models are the same, apart from what does not matter."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from leeboard.graph.constant import Constant
+from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode
+
+
+def fingerprint(model: FrozenModel, *, names: bool = True) -> Hashable:
+    """Equal for models that differ only in the order of declarations, constants and attributes.
+
+    Without `names`, tensors count by where they first appear, and nodes by their place.
+    """
+    numbers: dict[str, int] = {}
+
+    def label(name: str) -> Hashable:
+        return name if names or not name else numbers.setdefault(name, len(numbers))
+
+    def of_value(value: Any) -> Hashable:
+        if isinstance(value, Constant):
+            return value.dtype, value.shape, value.digest
+        if isinstance(value, FrozenGraph):
+            return of_graph(value)
+        # As text, a NaN equals itself.
+        return tuple(map(of_value, value)) if isinstance(value, tuple) else repr(value)
+
+    def of_node(node: FrozenNode) -> Hashable:
+        wiring = tuple(map(label, node.inputs)), tuple(map(label, node.outputs))
+        attrs = tuple((key, of_value(node.attrs[key])) for key in sorted(node.attrs))
+        return node.op_type, node.domain, node.name * names, wiring, attrs
+
+    def of_graph(graph: FrozenGraph) -> Hashable:
+        nodes = tuple(map(of_node, graph.nodes))
+        ports = [tuple((label(n), t) for n, t in side) for side in (graph.inputs, graph.outputs)]
+        constants = frozenset((label(name), of_value(v)) for name, v in graph.initializers)
+        types = frozenset((label(name), found) for name, found in graph.declared.items())
+        notes = frozenset(
+            (label(name), entry)
+            for name, each in graph.annotations.items()
+            for entry in each.items()
+        )
+        return nodes, *ports, constants, types, notes
+
+    rest = model.opsets.items(), model.metadata.items()
+    return of_graph(model.graph), *map(frozenset, rest), model.ir_version, len(model.functions)
+
+
+def in_order(graph: FrozenGraph) -> tuple[FrozenNode, ...]:
+    """The nodes, each after those that it reads; a cycle is left as it is."""
+    ordered: list[FrozenNode] = []
+    waiting = list(graph.nodes)
+    while waiting:
+        unmade = {name for node in waiting for name in node.outputs}
+        ready = [node for node in waiting if unmade.isdisjoint(node.reads)] or waiting
+        ordered += ready
+        waiting = [node for node in waiting if not any(node is each for each in ready)]
+    return tuple(ordered)

@@ -1,0 +1,204 @@
+"""The search: draw a graph, judge the pass on it, learn, and in the end shrink what failed."""
+
+import time
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+
+from leeboard.errors import LeeboardError
+from leeboard.graph.bridges import freeze
+from leeboard.graph.frozen import FrozenModel
+from leeboard.invariants.finding import SEVERITIES, Finding, Severity, at_least
+from leeboard.testing.engine.hints import read_hints
+from leeboard.testing.engine.judge import Judge, Verdict
+from leeboard.testing.engine.likeness import fingerprint
+from leeboard.testing.engine.preconditions import Preconditions, excused
+from leeboard.testing.engine.report import Fault, Report
+from leeboard.testing.engine.shrinking import Case, Shrinker
+from leeboard.testing.engine.steering import Sampler
+from leeboard.testing.engine.triage import distinct_faults
+from leeboard.testing.generate.assemble import build
+from leeboard.testing.generate.space import Recipe, Space
+
+# The share of the time that goes into searching, once there is something to shrink.
+_SEARCH_SHARE = 0.65
+# However little time is left, the faults that were found get this long to be shrunk.
+_LEAST_SHRINK_SECONDS = 3.0
+# A pass that has not fired yet gets this many times the graphs, which cost little.
+_IDLE_ALLOWANCE = 4
+_ALWAYS_REPEATED = 40
+_KEPT_GRAPHS = 300
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The search ends after `examples` graphs or `seconds` of CPU time, whichever comes first,
+    or at the first finding as grave as `stop_on`. With no examples, only given models are
+    tried, and the pass need not change any unless it `must_fire`.
+    """
+
+    examples: int = 1500
+    seconds: float = 15.0
+    stop_on: Severity | None = None
+    must_fire: bool = False
+
+    def __post_init__(self) -> None:
+        if self.examples < 0 or not self.seconds > 0:
+            raise LeeboardError(
+                f"a budget of {self.examples} examples and {self.seconds} seconds is no budget",
+                "give 0 or more examples, and more than 0 seconds",
+            )
+
+
+def explore(
+    judge: Judge,
+    budget: Budget | None = None,
+    *,
+    seed: int = 0,
+    space: Space | None = None,
+    models: Iterable[object] = (),
+) -> Report:
+    """Property-test a pass on `models`, and then on graphs generated from `space`."""
+    search = _Search(judge, budget or Budget(), seed, space or Space())
+    for model in models:
+        search.try_given(freeze(model))
+    while search.should_go_on():
+        search.try_generated()
+    return search.report()
+
+
+def generate(judge: Judge, count: int, *, seed: int = 0) -> list[FrozenModel]:
+    """Graphs that meet the pass's preconditions, steered by its code but without running it."""
+    hints = read_hints(judge.subject)
+    traits = Space().traits - Preconditions(judge, hints).crash_traits
+    sampler = Sampler(Space(traits=traits), hints, seed)
+    return [sampler.draw()[1].model for _ in range(count)]
+
+
+class _Search:
+    def __init__(self, judge: Judge, budget: Budget, seed: int, space: Space) -> None:
+        self._judge, self._budget, self._seed = judge, budget, seed
+        hints = read_hints(judge.subject)
+        self._sampler = Sampler(space, hints, seed)
+        self._preconditions = Preconditions(judge, hints)
+        self._started = time.process_time()
+        self._drawn = 0
+        self._seen: set[Hashable] = set()
+        self._outcomes: Counter[str] = Counter()
+        self._refusals: Counter[str] = Counter()
+        self._fired_on: list[FrozenModel] = []
+        self._cases: list[Case] = []
+        self._excused: list[tuple[Case, frozenset[str]]] = []
+        self._notes: dict[Hashable, Case] = {}
+        self._should_stop = False
+
+    def should_go_on(self) -> bool:
+        budget, fired = self._budget, self._outcomes["fired"]
+        examples = budget.examples * (1 if fired or self._cases else _IDLE_ALLOWANCE)
+        seconds = budget.seconds * (_SEARCH_SHARE if self._cases else 1)
+        in_time = time.process_time() - self._started < seconds or not self._drawn
+        return self._drawn < examples and in_time and not self._should_stop
+
+    def try_given(self, model: FrozenModel) -> None:
+        if not self._should_stop:
+            verdict = self._judge.judge(model)
+            self._count(model, verdict, is_tidy=True)
+            for finding in verdict.findings:
+                self._keep(Case(finding, model, verdict.after))
+
+    def try_generated(self) -> None:
+        recipe, built = self._sampler.draw()
+        self._drawn += 1
+        if (mark := fingerprint(built.model)) in self._seen:
+            return
+        self._seen.add(mark)
+        repeat = self._outcomes["fired"] < _ALWAYS_REPEATED or self._drawn % 3 == 0
+        verdict = self._judge.judge(built.model, repeat=repeat)
+        self._count(built.model, verdict, is_tidy=not recipe.traits & self._preconditions.traits)
+        if verdict.outcome == "fired" and verdict.after is not None:
+            self._sampler.learn(recipe, built, verdict.after)
+        tidied: dict[frozenset[str], list[Case]] = {}
+        for finding in verdict.findings:
+            case = Case(finding, built.model, verdict.after, recipe)
+            unmet = self._preconditions.unmet(finding, recipe.traits)
+            if self._preconditions.trips_on_custom_op(finding, built.model):
+                self._excused.append((case, frozenset({"custom-ops"})))
+            elif finding.severity == "note" or not unmet:
+                self._keep(case)
+            else:
+                if unmet not in tidied:
+                    tidied[unmet] = self._cases_of(replace(recipe, traits=recipe.traits - unmet))
+                if all(each.kind != case.kind for each in tidied[unmet]):
+                    self._excused.append((case, unmet))
+        for cases in tidied.values():
+            for case in cases:
+                assert case.recipe is not None
+                if not self._preconditions.unmet(case.finding, case.recipe.traits):
+                    self._keep(case)
+
+    def report(self) -> Report:
+        faults = [Fault(case.finding, case.before, case.after) for case in self._shrunk()]
+        must_fire = self._budget.examples or self._budget.must_fire
+        if must_fire and not self._outcomes["fired"] and not faults:
+            faults.append(Fault(self._never_fired()))
+        faults += [Fault(case.finding, case.before, case.after) for case in self._notes.values()]
+        return Report(
+            name=self._judge.subject.name,
+            spec=self._judge.subject.spec,
+            contract=self._judge.contract,
+            seed=self._seed,
+            graphs=self._outcomes.total(),
+            fired=self._outcomes["fired"],
+            crashed=self._outcomes["crashed"],
+            refusals=dict(self._refusals.most_common()),
+            faults=tuple(sorted(faults, key=lambda f: SEVERITIES.index(f.finding.severity))),
+            seconds=time.process_time() - self._started,
+            fired_on=tuple(self._fired_on),
+        )
+
+    def _cases_of(self, recipe: Recipe) -> list[Case]:
+        built = build(self._sampler.space, recipe)
+        if built is None:
+            return []
+        verdict = self._judge.judge(built.model)
+        return [Case(each, built.model, verdict.after, recipe) for each in verdict.findings]
+
+    def _count(self, model: FrozenModel, verdict: Verdict, *, is_tidy: bool) -> None:
+        self._outcomes[verdict.outcome] += 1
+        if verdict.reason is not None:
+            self._refusals[verdict.reason] += 1
+        if verdict.outcome == "fired" and is_tidy and len(self._fired_on) < _KEPT_GRAPHS:
+            self._fired_on.append(model)
+
+    def _keep(self, case: Case) -> None:
+        if case.finding.severity != "note":
+            self._cases.append(case)
+            stop_on = self._budget.stop_on
+            self._should_stop |= bool(stop_on and at_least([case.finding], stop_on))
+        elif case.kind not in self._notes or case.size < self._notes[case.kind].size:
+            self._notes[case.kind] = case
+
+    def _shrunk(self) -> list[Case]:
+        noted = {case.finding.rule for case in self._cases}
+        for case, unmet in sorted(self._excused, key=lambda each: (len(each[1]), each[0].size)):
+            # A pass that acts only on untidy graphs is there to tidy them, and has no excuse.
+            if not self._fired_on and case.finding.rule != "pass-crashed" and not self._should_stop:
+                self._cases.append(case)
+            elif case.finding.rule not in noted:
+                note = replace(case, finding=excused(case.finding, unmet))
+                self._notes.setdefault(case.finding.rule, note)
+        end = max(self._started + self._budget.seconds, time.process_time() + _LEAST_SHRINK_SECONDS)
+        shrinker = Shrinker(self._judge, self._sampler.space, end)
+        return distinct_faults(self._cases, shrinker, self._sampler.named_ops)
+
+    def _never_fired(self) -> Finding:
+        name, tried = self._judge.subject.name, self._outcomes.total()
+        refusal = [f"it refused {n}: {reason}" for reason, n in self._refusals.most_common(1)]
+        return Finding(
+            "never-fired",
+            "error",
+            f"{name} changed none of {tried} graphs, so nothing about it was tested",
+            pass_name=name,
+            why=refusal[0] if refusal else None,
+            fix="if it can match at all, give it a model that it changes, or a narrower strategy",
+        )

@@ -1,0 +1,1 @@
+"""Making graphs: a recipe of plain data goes in, and a valid, runnable model comes out."""
