@@ -1,10 +1,136 @@
-"""The contracts of qonnx's and FINN's transformations, and of FINN's standard steps."""
+"""The contracts of qonnx's, FINN's and finn-plus's transformations, and of the standard steps.
+
+A transformation that is not listed may change nothing. One that runs others has their words too.
+"""
+
+from functools import cache
 
 from leeboard.invariants.contract import Contract
 
-_TRANSFORMATIONS = {"GiveReadableTensorNames": "io-names", "GiveRandomTensorNames": "io-names"}
+_TRANSFORMATIONS = {
+    # They rename tensors, or put a new tensor in the place of an input or output.
+    "io-names": """
+        BuildSimulation ApplySimulatedFIFOSizes GiveRandomTensorNames GiveReadableTensorNames
+        GiveUniqueTensorNames InsertAndSetFIFODepths InsertHook InsertIODMA InsertIdentity
+        InsertIdentityOnAllTopLevelIO InsertTLastMarker SplitLargeFIFOs
+    """,
+    # They set datatypes, or end by inferring them again.
+    "datatypes": """
+        AbsorbConsecutiveTransposes AbsorbMultiThresholdIntoScaledDotProductAttention
+        AbsorbTransposeIntoFlatten AbsorbTransposeIntoResize InferBinaryMatrixVectorActivation
+        InferConcatLayer InferConvInpGen InferCrop InferDataTypes InferDuplicateStreamsLayer
+        InferFMPadding InferLabelSelectLayer InferLayerNorm InferLookupLayer InferPad1DLayer
+        InferPool InferPoolFromReduce InferQuantizedMatrixVectorActivation InferReplicateStream
+        InferReshape InferScaledDotProductAttention InferSelectTokenLayer InferShuffle
+        InferSplitLayer InferSqueeze InferStreamingMaxPool InferUnsqueeze InferAddStreamsLayer
+        InferVectorVectorActivation InferWhereLayer InferInnerOuterShuffles InferStreamingEltwise
+        InferChannelwiseLinearLayer InferElementwiseBinaryOperation InferReLUAsElementwiseMax
+        MinimizeAccumulatorWidth MinimizeWeightBitWidth MoveMergeMultiHeadsPastMultiThreshold
+        RoundAndClipThresholds ShuffleDecomposition ConvertSignToThres
+    """,
+    "layouts": """
+        InferDataLayouts ChangeDataLayoutQuantAvgPool2d MakeMaxPoolNHWC MakeScaleResizeNHWC
+        MoveTransposePastJoinConcat MoveTransposePastScalarMul MoveTransposePastEltwise
+        InsertChannelsLastDomainsAndTrafos MoveChanFirstDownstream MoveChanLastUpstream
+        AbsorbChanFirstIntoMatMul RemoveConsecutiveChanFirstAndChanLastTrafos
+    """,
+    "datatypes layouts": """
+        AbsorbTransposeIntoMultiThreshold MoveFlattenPastAffine MoveIdenticalOpPastJoinOp
+    """,
+    # They reorder float arithmetic.
+    "rounding": """
+        Absorb1BitMulIntoConv Absorb1BitMulIntoMatMul AbsorbAddIntoMultiThreshold
+        AbsorbElementwiseOpsIntoRequant AbsorbMulIntoMultiThreshold BatchNormToAffine
+        ConvertDivToMul ExtractBiasFromConv ExtractNormScaleBias ExtractQuantScaleZeroPt
+        GemmToMatMul InferPixelPaddingDeconv InferRequantLayer LowerConvsToMatMul MoveAddPastConv
+        MoveLinearPastEltwiseAdd MoveScalarAddPastMatMul MoveScalarMulPastConv
+        MoveScalarMulPastConvTranspose MoveScalarMulPastMatMul QCDQToQuant QuantToQCDQ
+        ResizeConvolutionToDeconvolution SubPixelToDeconvolution
+    """,
+    "rounding datatypes": """
+        AbsorbScalarBiasIntoMultiThreshold AbsorbSignBiasIntoMultiThreshold
+        AvgPoolAndTruncToQuantAvgPool AvgPoolAndTruncv1ToQuantAvgPool
+        AvgPoolAndTruncv2ToQuantAvgPool CollapseRepeatedOp ConvertBipolarMatMulToXnorPopcount
+        ConvertQONNXtoFINN ConvertQuantActToMultiThreshold ExtractMultiThresholdScaleBias
+        FactorOutMulSignMagnitude FoldQuantWeights InferGlobalAccPoolLayer MoveAddPastJoinAdd
+        MoveAddPastMatMul MoveAddPastMul MoveAffinePastJoinConcat MoveChannelwiseLinearPastFork
+        MoveConstMulPastJoinMul MoveMulPastAdd MoveMulPastDWConv MoveMulPastJoinAdd
+        MoveMulPastJoinMul MoveMulPastMaxPool MoveScalarLinearPastFork
+        MoveScalarLinearPastInvariants MoveScalarLinearPastSplit MoveScalesPastIm2Col
+    """,
+    # TopK's indices are kept, but its values lose their scale.
+    "datatypes values": "AbsorbScalarMulAddIntoTopK FixedPointQuantizeParams "
+    "FixedPointQuantizeParamsFromDict",
+    "io-names datatypes": "ComposedTransformation",
+    "io-names datatypes rounding": "Streamline",
+    "values": "ApplyMasks InferPWPolyFLayer PropagateMasks QuantizeGraph",
+    "interface": "ChangeBatchSize ExposeIntermediateTensorsLambda ExternalizeParams",
+    "interface precision": "DoubleToSingleFloat",
+    "interface layouts": "Change3DTo4DTensors ConvertToChannelsLastAndClean MakeInputChannelsLast",
+    "interface layouts datatypes": "Squeeze",
+    "interface values": "InsertTopK PruneChannels RemoveMaskedChannels",
+    # Their result is another graph: a union of two, or a parent whose work lies in other files.
+    "interface io-names values datatypes layouts": """
+        CollapseModels CombineInputsChannelwise CombineOutputsChannelwise MergeONNXModels
+        MultiDNNWrapperExposeIO VitisBuild ZynqBuild
+    """,
+}
+
+PARTITION_STEP = "step_create_dataflow_partition"
+
+# In the order of a default build; the steps that only some forks have stand where they run them.
+_STEPS = {
+    "step_passes_frontend": "io-names datatypes layouts rounding precision",
+    "step_qonnx_to_finn": "io-names datatypes rounding",
+    "step_tidy_up": "io-names datatypes",
+    "step_streamline": "io-names datatypes layouts rounding precision",
+    "step_convert_to_hw": "io-names datatypes layouts rounding precision",
+    "step_convert_to_hls": "io-names datatypes layouts rounding precision",
+    "step_minimize_bit_width_datatype_only": "datatypes",
+    "step_minimize_bit_width_initial": "datatypes",
+    PARTITION_STEP: "io-names interface values",
+    "step_loop_rolling": "io-names datatypes layouts",
+    "step_specialize_layers": "datatypes",
+    "step_target_fps_parallelization": "",
+    "step_apply_folding_config": "",
+    "step_minimize_bit_width": "datatypes",
+    "step_transpose_decomposition": "datatypes",
+    "step_generate_estimate_reports": "",
+    "step_assign_ddr_weight_offsets": "",
+    "step_generate_hardware": "io-names",
+    "step_hw_codegen": "",
+    "step_hls_codegen": "",
+    "step_hw_ipgen": "",
+    "step_hls_ipgen": "",
+    "step_set_fifo_depths": "io-names",
+    "step_prepare_nodecontainer": "",
+    "step_create_stitched_ip": "",
+    "step_measure_rtlsim_performance": "",
+    "step_out_of_context_synthesis": "",
+    "step_vivado_power_estimation": "",
+    "step_prepare_synthesis": "io-names interface values datatypes layouts",
+    "step_synthesize_bitfile": "io-names interface values datatypes layouts",
+    "step_make_driver": "",
+    "step_make_pynq_driver": "",
+    "step_deployment_package": "",
+}
+STANDARD_STEPS = tuple(_STEPS)
 
 
 def transformation_contract(transformation: object) -> Contract:
-    """What a qonnx or FINN transformation may change; nothing, for one that we do not know."""
-    return Contract.of(_TRANSFORMATIONS.get(type(transformation).__name__, ""))
+    """What a transformation may change: the words of its class and of those it derives from."""
+    words = _words_by_class()
+    names = [base.__name__ for base in type(transformation).__mro__]
+    return Contract.of(*(words[name] for name in names if name in words))
+
+
+def step_contract(name: str) -> Contract | None:
+    """What a standard step may change; None for any other name."""
+    return Contract.of(_STEPS[name].split()) if name in _STEPS else None
+
+
+@cache
+def _words_by_class() -> dict[str, list[str]]:
+    return {
+        name: words.split() for words, names in _TRANSFORMATIONS.items() for name in names.split()
+    }

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-import click
-
+from leeboard.cli.formats import github, junit, sarif, text
+from leeboard.cli.formats.places import ModelFiles
 from leeboard.invariants.finding import Finding, Severity, at_least
 
 
@@ -14,12 +15,25 @@ def emit_findings(
     output_format: str,
     fail_on: Severity,
     extra: Mapping[str, Any] | None = None,
+    *,
+    models: Mapping[str | None, Path] | None = None,
 ) -> int:
-    """Print the findings, and return the exit status. `extra` adds keys to a JSON document."""
+    """Print the findings, and return the exit status.
+
+    `extra` adds keys to a JSON document; its `suppressed`, a count, is also told on a terminal.
+    `models` gives each step's file, where a finding that has no source line is shown.
+    """
+    extra = extra or {}
+    files: ModelFiles = models or {}
     if output_format == "json":
-        document = {"findings": [finding.to_json() for finding in findings], **(extra or {})}
-        click.echo(json.dumps(document, indent=2))
+        output = json.dumps({"findings": [f.to_json() for f in findings], **extra}, indent=2)
+    elif output_format == "sarif":
+        output = json.dumps(sarif.document(findings, files), indent=2)
+    elif output_format == "junit":
+        output = junit.document(findings, fail_on, files)
+    elif output_format == "github":
+        output = "\n".join([*github.annotations(findings, files), text.tally(findings)])
     else:
-        for finding in findings:
-            click.echo(finding)
+        output = text.report(findings, extra.get("suppressed", 0))
+    text.echo(output)
     return 1 if at_least(findings, fail_on) else 0

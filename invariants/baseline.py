@@ -1,0 +1,108 @@
+"""A file of accepted findings, so that an existing flow fails only on new ones."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from leeboard.documents import read_document, whole_number
+from leeboard.errors import LeeboardError
+from leeboard.files import write_json
+from leeboard.invariants.finding import Finding
+
+FORMAT_VERSION = 1
+_WRITE_AGAIN = "write it again with --write-baseline"
+# What qonnx calls a new tensor, afresh on each run; and an unnamed node's label, which cites one.
+_RANDOM_NAME = re.compile(r"[A-Za-z0-9]{6}")
+_UNNAMED_NODE = re.compile(r"\([A-Za-z0-9]{6}\)$")
+
+
+class Entry(NamedTuple):
+    """What identifies a finding. Its wording does not, as that may improve between versions."""
+
+    rule: str
+    severity: str
+    step: str | None
+    tensor: str | None
+    node: str | None
+    before: str | None
+    after: str | None
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Entry":
+        return cls(*(getattr(finding, field) for field in cls._fields))
+
+
+def without_random_names(finding: Finding | Entry) -> Entry:
+    """An identity that is the same on the next run of FINN."""
+    entry = finding if isinstance(finding, Entry) else Entry.of(finding)
+
+    def masked(name: str | None) -> str | None:
+        return "*" if name and _RANDOM_NAME.fullmatch(name) else name
+
+    # Where `after` is the tensor's own name, the finding is a renaming, and `before` a name too.
+    renamed = entry.tensor is not None and entry.tensor in (entry.before, entry.after)
+    return entry._replace(
+        tensor=masked(entry.tensor),
+        node=entry.node and _UNNAMED_NODE.sub("(*)", entry.node),
+        before=masked(entry.before) if renamed else entry.before,
+        after=masked(entry.after) if renamed else entry.after,
+    )
+
+
+@dataclass(frozen=True)
+class Baseline:
+    entries: tuple[Entry, ...]
+
+    def new(self, findings: Sequence[Finding]) -> list[Finding]:
+        """The findings that it does not hold. Each entry excuses one, the exact match first."""
+        unused = Counter(self.entries)
+        rest = _unmatched(findings, unused, Entry.of)
+        return _unmatched(
+            rest, Counter(map(without_random_names, unused.elements())), without_random_names
+        )
+
+
+def write_baseline(path: Path, findings: Iterable[Finding]) -> None:
+    entries = [Entry.of(finding)._asdict() | {"message": finding.message} for finding in findings]
+    write_json(path, {"format_version": FORMAT_VERSION, "accepted": entries})
+
+
+def read_baseline(path: Path) -> Baseline:
+    document = read_document(path, "baseline")
+    version, entries = (
+        whole_number(document.data.get("format_version")),
+        document.data.get("accepted"),
+    )
+    if version is not None and version > FORMAT_VERSION:
+        raise LeeboardError(
+            f"the baseline {path} has format_version {version}, and this Leeboard reads "
+            f"{FORMAT_VERSION}",
+            f"upgrade Leeboard, or {_WRITE_AGAIN}",
+        )
+    if version is None or not isinstance(entries, list):
+        raise LeeboardError(
+            f"{path} is not a baseline: it needs format_version and accepted", _WRITE_AGAIN
+        )
+    for number, entry in enumerate(entries, 1):
+        if not (
+            isinstance(entry, dict)
+            and entry.get("rule")
+            and all(isinstance(entry.get(field), str | None) for field in Entry._fields)
+        ):
+            raise LeeboardError(f"entry {number} of the baseline {path} is damaged", _WRITE_AGAIN)
+    return Baseline(tuple(Entry._make(map(entry.get, Entry._fields)) for entry in entries))
+
+
+def _unmatched(
+    findings: Sequence[Finding], unused: Counter[Entry], identify: Callable[[Finding], Entry]
+) -> list[Finding]:
+    rest = []
+    for finding in findings:
+        if unused[entry := identify(finding)] > 0:
+            unused[entry] -= 1
+        else:
+            rest.append(finding)
+    return rest

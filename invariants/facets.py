@@ -1,0 +1,147 @@
+"""The separate things that a graph says about one tensor, read from live protobuf messages.
+
+The tracer watches one of them for each finding, and blames the line that gives it its last value.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import onnx
+import xxhash
+
+from leeboard.graph.annotations import DATATYPE, LAYOUT, SPARSITY
+from leeboard.graph.from_proto import freeze_type
+
+
+class Parts(NamedTuple):
+    """The messages of a model; or loose ones, which a pass has made and not yet put in a graph."""
+
+    nodes: Sequence[onnx.NodeProto] = ()
+    declarations: Sequence[onnx.ValueInfoProto] = ()
+    initializers: Sequence[onnx.TensorProto] = ()
+    annotations: Sequence[onnx.TensorAnnotation] = ()
+    interface: Sequence[str] = ()
+    domains: Sequence[str] = ()
+
+
+# Whatever is absent reads as an empty list.
+Facet = Callable[[Parts, str], list[object]]
+
+
+def parts_of(model: onnx.ModelProto, nested: bool) -> Parts:
+    """Looking for subgraphs is slow, so it is done only where `nested` says that there are some."""
+    main = model.graph
+    graphs = list(_graphs(main)) if nested else [main]
+    constants = {tensor.name for tensor in main.initializer}
+    return Parts(
+        [node for owner in (*graphs, *model.functions) for node in owner.node],  # type: ignore[attr-defined]
+        [info for graph in graphs for info in (*graph.input, *graph.output, *graph.value_info)],
+        [tensor for graph in graphs for tensor in graph.initializer],
+        [entry for graph in graphs for entry in graph.quantization_annotation],
+        [info.name for info in (*main.input, *main.output) if info.name not in constants],
+        [entry.domain for entry in model.opset_import],
+    )
+
+
+def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    yield graph
+    for attribute in (attribute for node in graph.node for attribute in node.attribute):
+        if attribute.type == attribute.GRAPH:
+            yield from _graphs(attribute.g)
+
+
+def dtype(parts: Parts, name: str) -> list[object]:
+    codes = {info.type.tensor_type.elem_type for info in parts.declarations if info.name == name}
+    return [*sorted(codes)]
+
+
+def shape(parts: Parts, name: str) -> list[object]:
+    shapes = {freeze_type(info.type).shape for info in parts.declarations if info.name == name}
+    return [*sorted(shapes, key=repr)]
+
+
+def constant(parts: Parts, name: str) -> list[object]:
+    return [_contents(tensor) for tensor in parts.initializers if tensor.name == name]
+
+
+def _contents(tensor: onnx.TensorProto) -> object:
+    values = tensor.raw_data or onnx.numpy_helper.to_array(tensor).tobytes()
+    return tensor.data_type, tuple(tensor.dims), xxhash.xxh3_64_intdigest(values)
+
+
+def _annotation(key: str) -> Facet:
+    def facet(parts: Parts, name: str) -> list[object]:
+        own = (entry for entry in parts.annotations if entry.tensor_name == name)
+        pairs = (pair for entry in own for pair in entry.quant_parameter_tensor_names)
+        return [pair.value for pair in pairs if pair.key == key]
+
+    return facet
+
+
+def _operation(node: onnx.NodeProto) -> object:
+    settings = [a.SerializeToString() for a in node.attribute if a.type != a.GRAPH]
+    return node.op_type, node.domain, sorted(settings)
+
+
+def producer(parts: Parts, name: str) -> list[object]:
+    return [_operation(node) for node in parts.nodes if name in node.output]
+
+
+def operands(parts: Parts, name: str) -> list[object]:
+    return [tensor for node in parts.nodes if name in node.output for tensor in node.input]
+
+
+def parameters(parts: Parts, name: str) -> list[object]:
+    read = operands(parts, name)
+    return [_contents(tensor) for tensor in parts.initializers if tensor.name in read]
+
+
+def readers(parts: Parts, name: str) -> list[object]:
+    return [_operation(node) for node in parts.nodes if name in node.input]
+
+
+def interface(parts: Parts, _name: str) -> list[object]:
+    return [*parts.interface]
+
+
+def imports(parts: Parts, _name: str) -> list[object]:
+    return [*parts.domains]
+
+
+def order(parts: Parts, _name: str) -> list[object]:
+    return [node.op_type for node in parts.nodes]
+
+
+datatype, layout, sparsity = map(_annotation, (DATATYPE, LAYOUT, SPARSITY))
+
+# What a word in a rule's name says that the rule is about.
+_SUBJECTS: dict[str, tuple[Facet, ...]] = {
+    "dtype": (dtype, constant),
+    "shape dim": (shape, constant),
+    "datatype accumulator": (datatype,),
+    "layout": (layout,),
+    "annotation": (datatype, layout, sparsity),
+    "io interface input inputs output outputs": (interface, dtype, shape),
+    "value values threshold thresholds": (constant, parameters),
+    "opset": (producer, imports),
+    "order unsorted cycle": (order,),
+}
+_ANY = (
+    producer,
+    constant,
+    parameters,
+    operands,
+    dtype,
+    shape,
+    datatype,
+    layout,
+    readers,
+    interface,
+)
+
+
+def facets_for(rule: str) -> list[Facet]:
+    """The facets that may have caused a finding of this rule, the likeliest first."""
+    words = set(rule.split("-"))
+    likely = [f for subject, own in _SUBJECTS.items() if words & set(subject.split()) for f in own]
+    return list(dict.fromkeys([*likely, *_ANY]))

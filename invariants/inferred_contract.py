@@ -1,0 +1,92 @@
+"""What a step evidently set out to change, read from the graphs on its two sides."""
+
+import re
+from collections import Counter
+
+from leeboard.graph.frozen import FrozenGraph
+from leeboard.invariants.contract import Contract
+from leeboard.invariants.known_contracts import step_contract
+from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
+
+_READABLE_NAME = re.compile(r"global_(in|out)(_\d+)?")
+_SELECTIONS = frozenset({"TopK", "ArgMax", "ArgMin", "LabelSelect"})
+_POSTPROCESSING = _SELECTIONS | {"Softmax", "LogSoftmax", "Sigmoid"}
+_PLUMBING = frozenset(
+    {"Identity", "StreamingFIFO", "StreamingDataWidthConverter", "DuplicateStreams", "TLastMarker"}
+)
+
+
+def contract_for_step(name: str, before: FrozenGraph, after: FrozenGraph) -> Contract:
+    """A standard step's own contract, and for a custom step what can be inferred.
+
+    A custom step may always infer datatypes and layouts again. It may touch the interface only
+    where nodes were put at that edge of the graph, or taken from it.
+    """
+    known = step_contract(name)
+    edges = Contract.of("interface", "io-names", "values")
+    if known is not None:
+        # Leeboard's clean-up is also where it adds the top-k that was asked for.
+        adds_top_k = name == "step_tidy_up" and _postprocessing_changed(before, after)
+        return known | edges if adds_top_k else known
+    inferred = Contract.of("datatypes", "layouts")
+    if all(_READABLE_NAME.fullmatch(entry.name) for entry in (*after.fed_inputs, *after.outputs)):
+        inferred |= Contract.of("io-names")
+    if _ops(before) != _ops(after):
+        inferred |= Contract.of("rounding")
+    if _hardware_nodes(after) > _hardware_nodes(before):
+        inferred |= Contract.of("precision")
+    if _postprocessing_changed(before, after) or _preprocessing_changed(before, after):
+        inferred |= edges
+    return inferred
+
+
+def _ops(graph: FrozenGraph) -> list[str]:
+    kinds = (base_op_type(node.op_type) for node in graph.nodes)
+    return [kind for kind in kinds if kind not in _PLUMBING]
+
+
+def _hardware_nodes(graph: FrozenGraph) -> int:
+    return sum(
+        node.domain.startswith(HARDWARE_DOMAIN) and base_op_type(node.op_type) not in _PLUMBING
+        for node in graph.nodes
+    )
+
+
+def _postprocessing_changed(before: FrozenGraph, after: FrozenGraph) -> bool:
+    """Whether a top-k or a final activation came or went, and no output with it."""
+
+    def tail(graph: FrozenGraph) -> Counter[str]:
+        kinds = (kind for kind in _ops(graph) if kind in _POSTPROCESSING)
+        return Counter("selection" if kind in _SELECTIONS else kind for kind in kinds)
+
+    def ends_in_one(graph: FrozenGraph) -> bool:
+        last = (graph.producers.get(name) for name, _ in graph.outputs)
+        return any(node and base_op_type(node.op_type) in _POSTPROCESSING for node in last)
+
+    return (
+        len(after.outputs) >= len(before.outputs)
+        and tail(before) != tail(after)
+        and (ends_in_one(before) or ends_in_one(after))
+    )
+
+
+def _preprocessing_changed(before: FrozenGraph, after: FrozenGraph) -> bool:
+    """Whether nodes were put in front of the inputs, or taken from there, and the rest stayed."""
+    shorter, longer = sorted((_data_path(before), _data_path(after)), key=len)
+    added = longer[: len(longer) - len(shorter)]
+    return (
+        len(before.fed_inputs) == len(after.fed_inputs)
+        and bool(added)
+        and longer[len(added) :] == shorter
+    )
+
+
+def _data_path(graph: FrozenGraph) -> list[str]:
+    """The ops that depend on an input, in order."""
+    reached = {name for name, _ in graph.fed_inputs}
+    kinds = []
+    for node in graph.nodes:
+        if reached.intersection(node.reads):
+            reached.update(node.outputs)
+            kinds.append(base_op_type(node.op_type))
+    return [kind for kind in kinds if kind not in _PLUMBING]

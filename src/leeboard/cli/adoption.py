@@ -1,0 +1,46 @@
+"""The options with which `check` and `watch` accept the findings of an existing flow."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from leeboard.cli.options import PATH, F
+
+if TYPE_CHECKING:
+    from leeboard.invariants.finding import Finding
+    from leeboard.invariants.suppressions import Suppressions
+
+
+def suppression_options(command: F) -> F:
+    ignore = click.option(
+        "--ignore",
+        multiple=True,
+        metavar="RULE[:STEP[:TENSOR]]",
+        help="Suppress findings; each part is a shell pattern. Repeatable.",
+    )
+    baseline = click.option("--baseline", type=PATH, help="Suppress the findings in this file.")
+    write = click.option(
+        "--write-baseline",
+        "new_baseline",
+        type=PATH,
+        help="Accept all present findings, and record them in this file.",
+    )
+    return ignore(baseline(write(command)))
+
+
+def accept(
+    findings: Sequence["Finding"], suppressions: "Suppressions", path: Path
+) -> "Suppressions":
+    """Write a baseline of what the patterns leave, and return suppressions that include it."""
+    from leeboard.errors import LeeboardError
+    from leeboard.invariants.baseline import read_baseline, write_baseline
+
+    if path.is_file() and path.stat().st_size and b'"accepted"' not in path.read_bytes():
+        raise LeeboardError(f"{path} exists, and is not a baseline", "name another file")
+    accepted = suppressions.keep(findings)
+    write_baseline(path, accepted)
+    click.echo(f"wrote {path}, which accepts {len(accepted)} findings", err=True)
+    return replace(suppressions, baseline=read_baseline(path))

@@ -1,0 +1,111 @@
+"""Naming the innermost transformation and the line behind each finding of a faulty run."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from leeboard.errors import LeeboardError
+from leeboard.hooks.capture import Run
+from leeboard.hooks.session import allowed, findings_of, position, sessions
+from leeboard.invariants.contract import Contract
+from leeboard.invariants.finding import Finding, at_least
+from leeboard.invariants.replay import replaying
+from leeboard.invariants.reproducer import save_reproducer
+from leeboard.invariants.sources import with_sources
+
+Suspect = tuple[Run, Finding]
+
+
+def blamed(
+    run: Run,
+    findings: Sequence[Finding],
+    contract: Contract,
+    step: str | None,
+    reproducer_dir: Path | None = None,
+) -> list[Finding]:
+    """The findings of `run`, with their step, pass, source and reproducer."""
+    placed = [replace(finding, step=step, pass_name=run.name) for finding in findings]
+    settings = sessions[-1].settings
+    grave = settings.suppressions.keep(at_least(placed, "warning"))
+    if not grave:
+        return placed
+    suspects = _inner_suspects(run, contract) if run.name else []
+    culprits = {finding: closest(finding, suspects) or (run, finding) for finding in grave}
+    sources = {}
+    for culprit in {id(r): r for r, _ in culprits.values()}.values():
+        own = [finding for r, finding in culprits.values() if r is culprit]
+        sources |= {(id(culprit), f): source for f, source in zip(own, _sources(culprit, own))}
+    named = [
+        replace(finding, pass_name=culprit.name, source=sources[id(culprit), own])
+        for finding, (culprit, own) in culprits.items()
+    ]
+    if folder := settings.reproducer_dir or reproducer_dir:
+        named = _with_reproducer(run, named, contract, folder)
+    return named + [finding for finding in placed if finding not in culprits]
+
+
+def closest(finding: Finding, suspects: Sequence[Suspect]) -> Suspect | None:
+    """The first suspect with the same fault; its tensor may have been renamed since."""
+    fault = (finding.rule, finding.before, finding.after)
+    alike = [(run, f) for run, f in suspects if (f.rule, f.before, f.after) == fault]
+    same = [(run, f) for run, f in alike if (f.tensor, f.node) == (finding.tensor, finding.node)]
+    return next(iter(same or alike), None)
+
+
+def _inner_suspects(run: Run, contract: Contract) -> list[Suspect]:
+    """Replay, checking each transformation that it calls; the innermost end first."""
+    suspects: list[Suspect] = []
+
+    def observe(inner: Run) -> None:
+        suspects.extend((inner, f) for f in findings_of(inner, inner.contract | contract))
+
+    if run.again:
+        # A replay ends early where it would write files, and what it found until then stands.
+        with _unchecked(observe), replaying(run.random_state), suppress(Exception, SystemExit):
+            run.again(run.before.proto())
+    return suspects
+
+
+def _sources(run: Run, findings: list[Finding]) -> list[str | None]:
+    if run.again:
+        with _unchecked(None):
+            findings = with_sources(
+                run.again,
+                run.before.proto(),
+                run.after.snapshot.model,
+                findings,
+                random_state=run.random_state,
+            )
+    return [finding.source for finding in findings]
+
+
+@contextmanager
+def _unchecked(observer: Callable[[Run], None] | None) -> Iterator[None]:
+    saved = dict(vars(position))
+    position.replaying, position.observer, position.inner, position.step = True, observer, [], None
+    try:
+        yield
+    finally:
+        vars(position).update(saved)
+
+
+def _with_reproducer(
+    run: Run, findings: list[Finding], contract: Contract, root: Path
+) -> list[Finding]:
+    if not at_least(findings, "error"):
+        return findings
+    session = sessions[-1]
+    session.reproducers += 1
+    models = run.before.snapshot.model, run.after.snapshot.model
+    try:
+        return save_reproducer(
+            root / str(session.reproducers),
+            findings,
+            *models,
+            contract | run.contract | allowed(),
+            execute=session.settings.execute,
+        )
+    except LeeboardError as error:
+        session.write(f"no reproducer was saved: {error.cause}")
+        return findings

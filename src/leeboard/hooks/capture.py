@@ -1,0 +1,87 @@
+"""A model's bytes at one moment: cheap to take, safe from later edits, parsed only if needed."""
+
+import copy
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import onnx
+
+from leeboard.graph.bridges import as_proto, freeze
+from leeboard.invariants.contract import Contract
+from leeboard.invariants.replay import RandomState
+from leeboard.invariants.snapshot import Snapshot
+
+
+class Capture:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+
+    def proto(self) -> onnx.ModelProto:
+        """A new copy."""
+        return onnx.ModelProto.FromString(self.data)
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return Snapshot(freeze(self.proto()))
+
+
+class Camera:
+    """Gives its last capture again while the model is the same, so that each is analysed once."""
+
+    def __init__(self) -> None:
+        self.last = Capture(b"")
+
+    def capture(self, model: object) -> Capture:
+        data = as_proto(model).SerializeToString()
+        last = self.last
+        self.last = taken = last if data == last.data else Capture(data)
+        return taken
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of a transformation or a step. `again` repeats it on a copy of `before`."""
+
+    name: str | None
+    before: Capture
+    after: Capture
+    contract: Contract
+    again: Callable[[onnx.ModelProto], object] | None = None
+    random_state: RandomState = field(default_factory=random.getstate)
+
+
+def repeater(
+    call: Callable[[Any, Any], object], model: Any, stateful: object
+) -> Callable[[onnx.ModelProto], object]:
+    """A way to repeat `call(model, stateful)` on another `ModelProto`, from the present state.
+
+    It works on copies of `stateful` (a transformation or a config), so the user's stays as it is.
+    """
+    shell = None
+    if isinstance(getattr(model, "model", None), onnx.ModelProto):
+        shell = copy.copy(model)
+        shell.model = None
+    kept = _copied(stateful)
+
+    def again(proto: onnx.ModelProto) -> object:
+        if shell is None:
+            return call(proto, _copied(kept)) or proto
+        wrapper = copy.copy(shell)
+        wrapper.model = proto
+        return call(wrapper, _copied(kept)) or wrapper
+
+    return again
+
+
+def _copied(stateful: object) -> object:
+    """A copy that has its own lists, sets and dictionaries; a deep one could be any size."""
+    with suppress(Exception):
+        if (twin := copy.copy(stateful)) is not stateful:
+            fields = getattr(twin, "__dict__", {})
+            fields.update({k: v.copy() for k, v in fields.items() if type(v) in (list, set, dict)})
+        return twin
+    return stateful

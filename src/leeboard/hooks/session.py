@@ -1,0 +1,133 @@
+"""What a hook was asked to do, what it has found, and where the present thread stands."""
+
+import io
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from leeboard.errors import LeeboardError, suggest
+from leeboard.hooks.capture import Camera, Run
+from leeboard.invariants.contract import Contract
+from leeboard.invariants.engine import compare
+from leeboard.invariants.finding import SEVERITIES, DriftError, Finding, Severity, at_least
+from leeboard.invariants.suppressions import Suppressions
+from leeboard.invariants.wording import described
+
+if TYPE_CHECKING:
+    from leeboard.hooks.step_run import StepRun
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`fail_on` is the least severity that raises; None only reports."""
+
+    allow: Contract = field(default_factory=Contract)
+    fail_on: Severity | None = "error"
+    execute: bool = False
+    suppressions: Suppressions = field(default_factory=Suppressions)
+    timeout: float | None = None
+    reproducer_dir: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.fail_on not in (None, *SEVERITIES):
+            raise LeeboardError(
+                f"fail_on cannot be {self.fail_on!r}", suggest(str(self.fail_on), SEVERITIES)
+            )
+        if self.timeout is not None and not 0 < self.timeout < 1e8:
+            raise LeeboardError(f"the timeout cannot be {self.timeout}", "give a number of seconds")
+
+
+class Session:
+    """`findings` holds all that was found and not suppressed, notes too."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.findings: list[Finding] = []
+        self.reproducers = 0
+        self._found: list[Finding] = []
+        # FINN puts its log in the place of sys.stderr for the length of each step.
+        self._stream = sys.stderr if isinstance(sys.stderr, io.TextIOBase) else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.settings,)
+
+    def add(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Keep and return those that are not suppressed; a baseline counts over the whole run."""
+        self._found += findings
+        kept = {id(finding) for finding in self.settings.suppressions.keep(self._found)}
+        new = [finding for finding in findings if id(finding) in kept]
+        self.findings += new
+        return new
+
+    def show(self, finding: Finding) -> None:
+        self.write(described(finding))
+
+    def write(self, text: str) -> None:
+        stream: TextIO | None = (
+            self._stream if self._stream and not self._stream.closed else sys.__stderr__
+        )
+        with suppress(OSError, ValueError):
+            print(text, file=stream, flush=True)
+
+    def tick(self) -> None:
+        """Called for each step, transformation and export that is checked."""
+
+
+class _Position(threading.local):
+    """`inner` gathers the contracts of what the running transformation calls; it is None outside
+    one. During a replay, `observer` is told of each inner run.
+    """
+
+    def __init__(self) -> None:
+        self.step: StepRun | None = None
+        self.inner: list[Contract] | None = None
+        self.replaying = False
+        self.observer: Callable[[Run], None] | None = None
+
+
+# The open sessions, outermost first. They cover every thread; the innermost decides.
+sessions: list[Session] = []
+position = _Position()
+camera = Camera()
+
+
+def allowed() -> Contract:
+    return Contract.of(*(session.settings.allow.words for session in sessions))
+
+
+def findings_of(run: Run, contract: Contract) -> list[Finding]:
+    if run.after is run.before:
+        return []
+    execute = any(session.settings.execute for session in sessions)
+    return compare(run.before.snapshot, run.after.snapshot, contract | allowed(), execute=execute)
+
+
+def report(findings: Sequence[Finding], *, may_raise: bool = True) -> None:
+    """Hand findings to each session, from the inside out, show them, and raise if asked to."""
+    if not findings or not sessions:
+        return
+    for session in reversed(sessions):
+        findings = session.add(findings)
+    innermost = sessions[-1]
+    for finding in at_least(findings, "warning"):
+        innermost.show(finding)
+    fail_on = innermost.settings.fail_on
+    if may_raise and fail_on and at_least(findings, fail_on):
+        raise DriftError(findings)
+
+
+@contextmanager
+def harmless(name: str) -> Iterator[None]:
+    """A failure of the checker is told, and never ends the user's flow."""
+    try:
+        yield
+    except DriftError:
+        raise
+    except Exception as error:
+        message = f"{name} could not be checked: {type(error).__name__}: {error}"
+        step = position.step.name if position.step else None
+        report([Finding("not-checked", "warning", message, step=step)], may_raise=False)

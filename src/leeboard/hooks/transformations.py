@@ -1,0 +1,109 @@
+"""The checked form of qonnx's `ModelWrapper.transform`.
+
+Only the outermost transformation is checked. Those that it calls, qonnx's clean-up among them,
+are looked at in a replay, and only if it has a fault.
+"""
+
+import functools
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from leeboard.hooks.blame import blamed
+from leeboard.hooks.capture import Run, repeater
+from leeboard.hooks.endless import Capped, OutOfTime, time_limit
+from leeboard.hooks.session import camera, findings_of, harmless, position, report, sessions
+from leeboard.invariants.contract import Contract
+from leeboard.invariants.finding import DriftError, Finding
+from leeboard.invariants.known_contracts import transformation_contract
+
+Call = Callable[[Any, Any], Any]
+
+
+def checked_transform(original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def transform(self: Any, transformation: Any, *args: Any, **kwargs: Any) -> Any:
+        def call(wrapper: Any, applied: Any) -> Any:
+            return original(wrapper, Capped(applied, _endless), *args, **kwargs)
+
+        # qonnx hands our stand-in back to us for each subgraph.
+        if isinstance(transformation, Capped):
+            transformation = transformation.transformation
+        if not sessions:
+            return original(self, transformation, *args, **kwargs)
+        if position.inner is None:
+            return _outermost(call, self, transformation)
+        if position.observer:
+            return _recorded(call, self, transformation, position.observer)
+        position.inner.append(_contract(transformation))
+        return call(self, transformation)
+
+    return transform
+
+
+def present_step() -> str | None:
+    """The step that is being checked, or else a calling function that is named as a step."""
+    if position.step:
+        return position.step.name
+    names = [frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe())]
+    return next((name for name in reversed(names) if name.startswith("step_")), None)
+
+
+def judge(run: Run) -> None:
+    if position.step:
+        position.step.add(run)
+    elif findings := findings_of(run, run.contract):
+        report(blamed(run, findings, Contract(), present_step()))
+
+
+def _outermost(call: Call, wrapper: Any, transformation: Any) -> Any:
+    sessions[0].tick()
+
+    def limited(wrapper: Any, transformation: Any) -> Any:
+        seconds = sessions[-1].settings.timeout if sessions else None
+        with time_limit(seconds, type(transformation).__name__):
+            return call(wrapper, transformation)
+
+    try:
+        return _recorded(limited, wrapper, transformation, judge)
+    except OutOfTime as stopped:
+        findings = [replace(stopped.finding, step=present_step())]
+        report(findings, may_raise=False)
+        raise DriftError(findings) from None
+
+
+def _recorded(call: Call, wrapper: Any, transformation: Any, take: Callable[[Run], None]) -> Any:
+    """Run the transformation, and hand `take` what it did."""
+    name = type(transformation).__name__
+    started = None
+    with harmless(name):
+        again = repeater(call, wrapper, transformation)
+        before = camera.capture(wrapper)
+        started = Run(name, before, before, _contract(transformation), again)
+    outer = position.inner
+    inner: list[Contract] = []
+    position.inner = inner
+    try:
+        result = call(wrapper, transformation)
+    finally:
+        position.inner = outer
+    if started:
+        contract = started.contract | Contract.of(*(each.words for each in set(inner)))
+        if outer is not None:
+            outer.append(contract)
+        with harmless(name):
+            take(replace(started, after=camera.capture(result), contract=contract))
+    return result
+
+
+def _contract(transformation: object) -> Contract:
+    declared = getattr(transformation, "leeboard_allow", None)
+    known = transformation_contract(transformation)
+    return known | Contract.of(declared) if declared else known
+
+
+def _endless(finding: Finding) -> None:
+    if not position.replaying:
+        report([replace(finding, step=present_step())])
