@@ -1,19 +1,48 @@
 """`leeboard.check`."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
 
 from leeboard.graph.bridges import freeze
+from leeboard.graph.dtypes import Array
+from leeboard.graph.frozen import FrozenGraph
+from leeboard.graph.samples import Feed, load_samples, split_samples
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import compare, inspect
 from leeboard.invariants.finding import Finding
 from leeboard.invariants.snapshot import Snapshot
 
+Inputs = str | os.PathLike[str] | Array | Mapping[str, Array]
+
 
 def check(
-    before: object, after: object = None, *, allow: Iterable[str] = (), execute: bool = False
+    before: object,
+    after: object = None,
+    *,
+    allow: Iterable[str] = (),
+    execute: bool = False,
+    inputs: Inputs | None = None,
 ) -> list[Finding]:
-    """What went wrong between two models; or, given one, what is wrong with it."""
+    """What went wrong between two models; or, given one, what is wrong with it.
+
+    A model is a path, a `ModelProto`, a `ModelWrapper`, an onnx-ir model or a GraphSurgeon graph.
+    `execute` also runs the graphs, on generated inputs. `inputs` runs them on these samples
+    instead: a .npy or .npz file, an array, or arrays named as the first model's inputs.
+    """
+    contract = Contract.of(allow)
     first = Snapshot(freeze(before))
+    feeds = None if inputs is None else _feeds(inputs, first.graph)
+    execute = execute or feeds is not None
     if after is None:
-        return inspect(first, execute=execute)
-    return compare(first, Snapshot(freeze(after)), Contract.of(allow), execute=execute)
+        return inspect(first, execute=execute, feeds=feeds)
+    return compare(first, Snapshot(freeze(after)), contract, execute=execute, feeds=feeds)
+
+
+def _feeds(inputs: Inputs, graph: FrozenGraph) -> list[Feed]:
+    if isinstance(inputs, str | os.PathLike):
+        return load_samples(Path(inputs), graph)
+    named = inputs if isinstance(inputs, Mapping) else {"x": inputs}
+    return split_samples({key: np.asarray(each) for key, each in named.items()}, graph, "`inputs`")

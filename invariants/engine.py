@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from leeboard.graph.samples import Feed
 from leeboard.invariants.causes import fold_effects
 from leeboard.invariants.change import Change
@@ -13,6 +15,8 @@ from leeboard.invariants.novelty import new_flaws
 from leeboard.invariants.provenance import Provenance
 from leeboard.invariants.rule import Rule, all_rules
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.values.outcome import Outcome
+from leeboard.invariants.values.trial import try_change, try_graph
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 
 
@@ -20,7 +24,10 @@ def inspect(
     snapshot: Snapshot, *, execute: bool = False, feeds: Sequence[Feed] | None = None
 ) -> list[Finding]:
     """The flaws of one graph. With `execute`, it is run on `feeds`, or on generated inputs."""
-    return fold_effects(snapshot.memo(static_flaws), snapshot, all_rules())
+    findings = list(snapshot.memo(static_flaws))
+    if execute:
+        findings += _judged(partial(try_graph, snapshot, feeds))
+    return fold_effects(findings, snapshot, all_rules())
 
 
 def compare(
@@ -42,6 +49,8 @@ def compare(
     for rule in rules.values():
         if execute or not rule.executes:
             findings += _apply(rule, partial(rule.changes, change))
+    if execute:
+        findings += _judged(partial(try_change, change))
     return [_with_old_name(finding, change) for finding in fold_effects(findings, after, rules)]
 
 
@@ -49,6 +58,12 @@ def static_flaws(snapshot: Snapshot) -> list[Finding]:
     """Every flaw that shows without running the graph, effects not yet folded."""
     rules = [rule for rule in all_rules().values() if not rule.executes]
     return [flaw for rule in rules for flaw in _apply(rule, partial(rule.flaws, snapshot))]
+
+
+def _judged(trial: Callable[[], Outcome]) -> list[Finding]:
+    with np.errstate(all="ignore"):
+        outcome = trial()
+    return [finding for rule in all_rules().values() for finding in rule.ran(outcome)]
 
 
 def _apply(rule: Rule, search: Callable[[], Iterable[Finding]]) -> list[Finding]:

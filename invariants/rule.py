@@ -14,14 +14,15 @@ if TYPE_CHECKING:
     from leeboard.invariants.examples import Example
     from leeboard.invariants.scope import Scope
     from leeboard.invariants.snapshot import Snapshot
+    from leeboard.invariants.values.outcome import Outcome
 
 
 class Rule:
     """The docstring is the rule's page: a line that says what it finds, then why that matters.
 
-    A rule overrides `flaws` or `scope_flaws` for what is wrong with one graph, and `changes` for
-    what only a pair shows. One that overrides none describes a finding that is raised elsewhere,
-    and its examples are plain text.
+    A rule overrides `flaws` or `scope_flaws` for what is wrong with one graph, `changes` for
+    what only a pair shows, and `ran` for what running shows. One that overrides none describes a
+    finding that is raised elsewhere, and its examples are plain text.
 
     The engine drops each flaw that the graph had before the pass: one of the same rule, on the
     matching tensor (or node), with the same `before` and `after`. So those two hold no names.
@@ -36,7 +37,7 @@ class Rule:
     follows: ClassVar[tuple[str, ...]] = ()
     # Whether all its findings of one severity are given as one, however far apart they lie.
     grouped: ClassVar[bool] = False
-    # Whether it runs the graph, and so applies only with `execute`.
+    # Whether it applies only with `execute`. Any error upstream then explains its finding.
     executes: ClassVar[bool] = False
 
     def flaws(self, snapshot: "Snapshot") -> Iterable[Finding]:
@@ -48,6 +49,10 @@ class Rule:
         return ()
 
     def changes(self, change: "Change") -> Iterable[Finding]:
+        return ()
+
+    def ran(self, outcome: "Outcome") -> Iterable[Finding]:
+        """Called with `execute`, with only what the graph did not show before the pass."""
         return ()
 
     def retell(self, flaw: Finding, change: "Change") -> Finding:

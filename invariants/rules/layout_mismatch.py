@@ -70,10 +70,9 @@ class LayoutMismatch(Rule):
         read, written = layouts.get(node.inputs[0]), layouts.get(node.outputs[0])
         if read and (due := _demanded(node, len(read))) and _channel(due) != _channel(read):
             yield self._mismatch(scope, node.inputs[0], read, f"{node.label} reads {due}", node)
-        elif written and (due := _produced(node, read, len(written))):
-            if _channel(due) != _channel(written):
-                reason = f"{node.op_type} gives {due}"
-                yield self._mismatch(scope, node.outputs[0], written, reason, node)
+        elif written and _channel(due := _produced(node, read, written)) != _channel(written):
+            reason = f"{node.op_type} gives {due}"
+            yield self._mismatch(scope, node.outputs[0], written, reason, node)
         if read and node.op_type in ("Add", "Sub", "Mul", "Div"):
             other = layouts.get(node.inputs[-1], read)
             if len(other) == len(read) and _channel(other) != _channel(read):
@@ -115,11 +114,13 @@ def _demanded(node: FrozenNode, rank: int) -> str | None:
     return f"N{spatial}C" if last else None
 
 
-def _produced(node: FrozenNode, read: str | None, rank: int) -> str | None:
+def _produced(node: FrozenNode, read: str | None, written: str) -> str:
+    """The layout of the node's output; as it is written, where the op does not say."""
+    rank = len(written)
     if read and len(read) == rank:
         if kind(node) in _ELEMENTWISE:
             return read
         perm = node.attrs.get("perm", ()) if node.op_type == "Transpose" else ()
         if isinstance(perm, tuple) and sorted(perm) == list(range(rank)) and rank > 2:
             return "".join(read[axis] for axis in perm)
-    return _demanded(node, rank)
+    return _demanded(node, rank) or written

@@ -1,9 +1,11 @@
 from collections.abc import Iterator
 
+from leeboard.invariants.causes import with_effects
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
+from leeboard.invariants.values.outcome import Outcome
 
 
 class NotChecked(Rule):
@@ -32,3 +34,7 @@ class NotChecked(Rule):
                 f"{scope.where} are taken on trust",
                 after=op,
             )
+
+    def ran(self, outcome: Outcome) -> Iterator[Finding]:
+        if gaps := [self.finding(gap) for gap in outcome.gaps]:
+            yield with_effects(gaps[0], gaps[1:])

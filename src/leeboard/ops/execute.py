@@ -1,36 +1,97 @@
 """The Python back end: runs a graph node by node, custom and hardware ops included."""
 
-from collections.abc import Callable, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from leeboard.graph.dtypes import Array
-from leeboard.graph.frozen import FrozenModel, FrozenNode
+from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode
 from leeboard.ops.base import InvalidNodeError
+from leeboard.ops.bodies import run_control_flow
+from leeboard.ops.functions import Functions, bound_body, called_function, function_table
 from leeboard.ops.registry import custom_op
 from leeboard.ops.runtime import run_standard
 
 # Sees each tensor as it is computed, and may return an array to carry on with in its place.
 Observer = Callable[[FrozenNode, str, Array], Array | None]
 
+_RANDOM_OPS = frozenset(
+    {"RandomNormal", "RandomUniform", "RandomNormalLike", "RandomUniformLike"}
+    | {"Bernoulli", "Multinomial"}
+)
+
 
 def run_node(
-    node: FrozenNode, values: Mapping[str, Array], opsets: Mapping[str, int]
+    node: FrozenNode,
+    values: Mapping[str, Array],
+    opsets: Mapping[str, int],
+    functions: Functions | None = None,
 ) -> dict[str, Array]:
     """A node's outputs by name. Raises `InvalidNodeError` or `UnsupportedOpError`."""
     for name in node.reads:
         if name not in values:
             raise InvalidNodeError(node, f"it reads {name!r}, which nothing before it produces")
-    op = custom_op(node)
-    if op is None:
-        results = run_standard(node, values, opsets)
-        return dict(zip(filter(None, node.outputs), results))
     try:
         with np.errstate(all="ignore"):
-            results = op.execute([values[name] for name in node.inputs if name])
-    except (ValueError, IndexError, TypeError) as error:
-        raise op.invalid(f"its inputs do not fit its attributes: {error}") from error
-    return dict(zip(node.outputs, results))
+            results = _run_in_python(node, values, opsets, functions or {})
+    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+        raise InvalidNodeError(node, f"its inputs do not fit its attributes: {error}") from error
+    if results is None:
+        return dict(zip(filter(None, node.outputs), run_standard(node, values, opsets)))
+    return {name: result for name, result in zip(node.outputs, results) if name}
+
+
+def is_random(
+    node: FrozenNode, values: Mapping[str, Array], functions: Functions | None = None
+) -> bool:
+    """Whether the node, or any inside it, draws random numbers."""
+    if node.op_type == "Dropout" and len(node.inputs) > 2:
+        return bool(np.any(values.get(node.inputs[2], False)))
+    function = called_function(node, functions) if functions else None
+    bodies = [function.body] if function else node.subgraphs
+    others = {key: each for key, each in (functions or {}).items() if each is not function}
+    return node.op_type in _RANDOM_OPS or any(
+        is_random(inner, values, others) for body in bodies for inner in body.nodes
+    )
+
+
+def _run_in_python(
+    node: FrozenNode, values: Mapping[str, Array], opsets: Mapping[str, int], functions: Functions
+) -> list[Array] | None:
+    """The outputs, or None for a node that is onnxruntime's to run."""
+    if function := called_function(node, functions):
+        # Without the function itself, one that calls itself is an unknown op and not a loop.
+        others = {key: each for key, each in functions.items() if each is not function}
+        given = [values.get(name, np.empty(0)) for name in node.inputs]
+        return _run_body(node, {}, function.opsets, others, bound_body(function, node), given)
+    if op := custom_op(node):
+        return op.execute([values[name] for name in node.inputs if name])
+    nested = (each for body in node.subgraphs for graph in body.walk() for each in graph.nodes)
+    if any(inner.domain or called_function(inner, functions) for inner in nested):
+        run = partial(_run_body, node, values, opsets, functions)
+        return run_control_flow(node, [values.get(name) for name in node.inputs], run)
+    return None
+
+
+def _run_body(
+    owner: FrozenNode,
+    outer: Mapping[str, Array],
+    opsets: Mapping[str, int],
+    functions: Functions,
+    body: FrozenGraph,
+    inputs: Sequence[Array],
+) -> list[Array]:
+    own = {name: constant.array for name, constant in body.initializers}
+    own.update(zip((name for name, _ in body.fed_inputs), inputs))
+    values = ChainMap(own, {name: outer[name] for name in body.outer_reads if name in outer})
+    for node in body.nodes:
+        own.update(run_node(node, values, opsets, functions))
+    for name, _ in body.outputs:
+        if name not in values:
+            raise InvalidNodeError(owner, f"its body returns {name!r}, which nothing produces")
+    return [values[name] for name, _ in body.outputs]
 
 
 class Executor:
@@ -39,20 +100,22 @@ class Executor:
     def __init__(self, model: FrozenModel) -> None:
         self.model = model
         graph = model.graph
+        self._functions = function_table(model)
         self._fixed = {name: constant.array for name, constant in graph.initializers}
-        self._last_reader = {name: node for node in graph.nodes for name in node.reads}
-        self._outputs = [name for name, _ in graph.outputs]
+        self._steps = [(node, node.reads) for node in graph.nodes]
+        self._last_reader = {name: node for node, reads in self._steps for name in reads}
+        self._outputs = dict.fromkeys(name for name, _ in graph.outputs)
 
     def run(self, feed: Mapping[str, Array], observe: Observer | None = None) -> dict[str, Array]:
         """The graph's outputs by name."""
         values = {**self._fixed, **feed}
-        for node in self.model.graph.nodes:
-            reads = node.reads
+        for node, reads in self._steps:
             if all(name in self._fixed for name in node.outputs if name):
                 results = {name: self._fixed[name] for name in node.outputs if name}
             else:
-                results = run_node(node, values, self.model.opsets)
-                if all(name in self._fixed and name not in feed for name in reads):
+                results = run_node(node, values, self.model.opsets, self._functions)
+                constant = all(name in self._fixed and name not in feed for name in reads)
+                if constant and not is_random(node, values, self._functions):
                     self._fixed.update(results)
             for name, array in results.items():
                 forced = observe(node, name, array) if observe else None

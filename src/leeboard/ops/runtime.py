@@ -3,82 +3,167 @@
 A node runs alone and unoptimised, as qonnx's executor runs it, so the two round alike.
 """
 
-from collections.abc import Hashable, Mapping
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 import onnx
 
+from leeboard.errors import LeeboardError
 from leeboard.graph.constant import Constant
-from leeboard.graph.dtypes import Array, dtype_of
+from leeboard.graph.dtypes import Array, dtype_code, dtype_name, dtype_of
 from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel, FrozenNode
 from leeboard.graph.frozen import TensorType as Type
 from leeboard.graph.to_proto import model_proto
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 
-# The newest IR version that every supported onnxruntime reads.
+# The newest IR version and opset that every supported onnxruntime reads.
 _IR_VERSION = 10
+_SAFE_OPSET = 21
 _CACHE_SIZE = 512
 _sessions: dict[Hashable, Any] = {}
+
+# The element types that pass between numpy and onnxruntime.
+PLAIN_DTYPES = frozenset(
+    {"bool", "string", "float16", "float32", "float64"}
+    | {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+)
+_PLAIN_RESULT = re.compile(
+    r"(seq\()?(map\(.*|tensor\((bool|string|float|float16|double|u?int(8|\d\d))\))\)?"
+)
 
 
 class NoKernelError(UnsupportedOpError):
     """The node is valid ONNX, but onnxruntime has no kernel for its types."""
 
 
+class ArraySequence(list[Array]):
+    """The value of an ONNX sequence, which has an element type even when it is empty."""
+
+    def __init__(self, arrays: Iterable[Array], dtype: str | None) -> None:
+        super().__init__(arrays)
+        self.dtype = dtype
+
+
 def run_standard(
     node: FrozenNode, values: Mapping[str, Array], opsets: Mapping[str, int]
 ) -> list[Array]:
     """The node's outputs, without the omitted ones."""
+    if node.op_type == "Constant" and isinstance(value := node.attrs.get("value"), Constant):
+        return [value.array]
     reads = list(dict.fromkeys(node.reads))
-    arrays = [values[name] for name in reads]
-    # Names are made canonical so that like nodes share a session; subgraphs read by name.
-    if not node.subgraphs:
-        slots = {name: f"in{place}" for place, name in enumerate(reads)}
-        reads = list(slots.values())
-        canonical = node._replace(
-            inputs=tuple(slots.get(name, "") for name in node.inputs),
-            outputs=tuple(name and f"out{place}" for place, name in enumerate(node.outputs)),
-            name="",
-        )
-    else:
-        canonical = node
-    inputs = tuple(Declaration(name, Type(dtype_of(array))) for name, array in zip(reads, arrays))
+    given = [values[name] for name in reads]
+    session, slots = _session(node, dict(zip(reads, (_type_of(node, v) for v in given))), opsets)
+    arrays = [
+        list(each) if isinstance(each, list) else np.asarray(each, order="C") for each in given
+    ]
     try:
-        results: list[Array] = _session(canonical, inputs, opsets).run(
-            None, {name: np.asarray(array, order="C") for name, array in zip(reads, arrays)}
-        )
+        results = session.run(None, dict(zip(slots, arrays)))
     except Exception as error:  # onnxruntime's errors share no base class
-        reason = " ".join(str(error).split())
-        if "NOT_IMPLEMENTED" in reason:
-            types = ", ".join(str(entry.type.dtype) for entry in inputs)
-            raise NoKernelError(node, f"onnxruntime has no kernel for it on {types}") from error
-        if not onnx.defs.has(node.op_type, node.domain) or "support" in reason.lower():
-            raise UnsupportedOpError(node, reason) from error
-        raise InvalidNodeError(node, reason) from error
-    return results
+        raise _explained(node, error, ()) from error
+    return [
+        _sequence(result, session.get_outputs()[place].type) if type(result) is list else result
+        for place, result in enumerate(results)
+    ]
 
 
-def _session(node: FrozenNode, inputs: tuple[Declaration, ...], opsets: Mapping[str, int]) -> Any:
+def lacks_kernel(node: FrozenNode, types: Mapping[str, Type], opsets: Mapping[str, int]) -> bool:
+    """Whether onnxruntime knows the op, but cannot run it on these element types."""
+    try:
+        _session(node, {name: Type(types[name].dtype) for name in node.reads}, opsets)
+    except (InvalidNodeError, UnsupportedOpError) as error:
+        return isinstance(error, NoKernelError)
+    return False
+
+
+def _type_of(node: FrozenNode, value: Any) -> Type:
+    if isinstance(value, ArraySequence):
+        element = onnx.helper.make_tensor_type_proto(dtype_code(value.dtype), None)
+        return Type(other=onnx.helper.make_sequence_type_proto(element).SerializeToString())
+    dtype = dtype_of(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else None
+    if dtype not in PLAIN_DTYPES:
+        raise UnsupportedOpError(node, f"onnxruntime cannot be handed {dtype or 'such a value'}")
+    return Type(dtype)
+
+
+def _sequence(items: list[Any], spelt: str) -> Any:
+    found = re.fullmatch(r"seq\(tensor\((\w+)\)\)", spelt)
+    if found is None:
+        return items
+    return ArraySequence(items, dtype_name(onnx.TensorProto.DataType.Value(found[1].upper())))
+
+
+def _session(
+    node: FrozenNode, types: Mapping[str, Type], opsets: Mapping[str, int]
+) -> tuple[Any, list[str]]:
+    """A session for the node, and the names under which it takes the tensors of `types`."""
+    # Names are made canonical so that like nodes share a session; subgraphs read by name.
+    shareable = not node.subgraphs
+    slots = {name: f"in{place}" if shareable else name for place, name in enumerate(types)}
+    inputs = tuple(Declaration(slots[name], declared) for name, declared in types.items())
+    canonical = node._replace(
+        inputs=tuple(slots.get(name, "") for name in node.inputs),
+        outputs=tuple(name and f"leeboard_out{place}" for place, name in enumerate(node.outputs)),
+        name="",
+    )
+    if shareable and node.domain in opsets:
+        opsets = {node.domain: _least_opset(node.domain, node.op_type, opsets[node.domain])}
+    attrs = tuple(node.attrs.items()) if shareable else None
+    key = (canonical._replace(attrs={})[:3], node.domain, attrs, inputs, opsets.get(node.domain))
+    session = _sessions.get(key) if shareable else None
+    if session is None:
+        outputs = tuple(Declaration(name, UNKNOWN) for name in canonical.outputs if name)
+        model = FrozenModel(FrozenGraph((canonical,), inputs, outputs), opsets, _IR_VERSION)
+        session = _load(node, model)
+        if len(_sessions) >= _CACHE_SIZE:
+            _sessions.clear()
+        if shareable:
+            _sessions[key] = session
+    return session, list(slots.values())
+
+
+@cache
+def _least_opset(domain: str, op_type: str, version: int) -> int:
+    """An op that has not changed lately runs in an onnxruntime that is older than its model."""
+    if not domain and _SAFE_OPSET < version <= onnx.defs.onnx_opset_version():
+        with suppress(onnx.defs.SchemaError):
+            return max(_SAFE_OPSET, int(onnx.defs.get_schema(op_type, version).since_version))
+    return version
+
+
+def _load(node: FrozenNode, model: FrozenModel) -> Any:
     import onnxruntime
 
-    shareable = not node.subgraphs and not any(isinstance(v, Constant) for v in node.attrs.values())
-    key = (node.op_type, node.inputs, node.outputs, node.domain, tuple(node.attrs.items()), inputs)
-    versioned = (key, opsets.get(node.domain)) if shareable else None
-    if versioned in _sessions:
-        return _sessions[versioned]
-    outputs = tuple(Declaration(name, UNKNOWN) for name in node.outputs if name)
-    model = FrozenModel(FrozenGraph((node,), inputs, outputs), opsets, _IR_VERSION)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = False
     options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(
-        model_proto(model).SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
-    if shareable:
-        if len(_sessions) >= _CACHE_SIZE:
-            _sessions.clear()
-        _sessions[versioned] = session
+    serialised = model_proto(model).SerializeToString()
+    try:
+        session = onnxruntime.InferenceSession(
+            serialised, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise _explained(node, error, model.graph.inputs) from error
+    for output in session.get_outputs():
+        if not _PLAIN_RESULT.fullmatch(output.type):
+            raise UnsupportedOpError(node, f"onnxruntime cannot hand back {output.type}")
+    session.disable_fallback()
     return session
+
+
+def _explained(node: FrozenNode, error: Exception, inputs: Iterable[Declaration]) -> LeeboardError:
+    reason = " ".join(str(error).split()).rpartition("Status Message: ")[2]
+    # Where in its own sources onnxruntime noticed is of no use to our reader.
+    reason = re.sub(r"\S+\.(cc|h):\d+ .*?\)( const)? ", "", reason)
+    if "Could not find an implementation" in reason:
+        types = ", ".join(dict.fromkeys(str(entry.type.dtype) for entry in inputs))
+        return NoKernelError(node, f"onnxruntime has no kernel for it on {types}")
+    lacking = re.search("support|not.implemented|allocate|bad_alloc", str(error), re.IGNORECASE)
+    if lacking or not onnx.defs.has(node.op_type, node.domain):
+        return UnsupportedOpError(node, reason)
+    return InvalidNodeError(node, reason)

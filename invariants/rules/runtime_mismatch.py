@@ -1,0 +1,39 @@
+from collections.abc import Iterator
+
+from leeboard.invariants.examples import Example
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.rule import Rule
+from leeboard.invariants.values.outcome import Outcome
+
+
+class RuntimeMismatch(Rule):
+    """An array that the graph computed is not what its tensor is declared to be.
+
+    Its element type or shape is another, or it holds a value that its datatype does not have.
+    This reaches where inference cannot: shapes that depend on data, and ops with no range rule.
+    """
+
+    name = "runtime-mismatch"
+    fix = "correct the declaration, or the node if the declaration is right"
+    executes = True
+    follows = ("runtime-mismatch", "dynamic-dim-frozen")
+    bad = Example("""
+        g (float[2,3] x) => (float[3,2] y) { s = Shape(x) y = ConstantOfShape(s) }
+    """)
+    good = Example("""
+        g (float[2,3] x) => (float[2,3] y) { s = Shape(x) y = ConstantOfShape(s) }
+    """)
+
+    def ran(self, outcome: Outcome) -> Iterator[Finding]:
+        scope = outcome.snapshot.main
+        for found in outcome.mismatches.values():
+            verb = "holds" if found.aspect == "datatype" else "is"
+            yield self.finding(
+                f"{scope.describe(found.tensor)} is declared {found.declared}, "
+                f"but {verb} {found.actual} when the graph runs",
+                tensor=found.tensor,
+                node=scope.graph.producers.get(found.tensor),
+                severity="warning" if found.aspect == "dim" else "error",
+                before=found.declared,
+                after=found.actual,
+            )

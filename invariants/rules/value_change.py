@@ -1,0 +1,49 @@
+from collections.abc import Iterator
+
+from leeboard.invariants.examples import Example
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.rule import Rule
+from leeboard.invariants.values.outcome import Outcome
+
+
+class ValueChange(Rule):
+    """The graph computes something else from the same inputs.
+
+    The outputs decide, and the finding names the first tensor that differs on the way to them.
+    Integers must be equal. Floats may differ by what rounding can do to that very graph, which is
+    measured by running it with each op's result disturbed in its last place. A value that such
+    rounding moves across a quantiser's boundary is no fault. A quantiser that gets the same input
+    must give the same output, unless the contract allows `rounding` or `precision`.
+    """
+
+    name = "value-change"
+    fix = "check the side conditions of the rewrite that made this node"
+    executes = True
+    bad = Example(
+        before="g (float[4] x) => (float[4] y) <float k = {3}> { y = Sub(x, k) }",
+        model="g (float[4] x) => (float[4] y) <float k = {3}> { y = Add(x, k) }",
+    )
+    good = Example(
+        before="g (float[4] x) => (float[4] y) <float k = {3}> { y = Div(x, k) }",
+        model="g (float[4] x) => (float[4] y) <float k = {0.33333334}> { y = Mul(x, k) }",
+    )
+
+    def ran(self, outcome: Outcome) -> Iterator[Finding]:
+        scope = outcome.snapshot.main
+        for found in outcome.divergences.values():
+            node = scope.graph.producers.get(found.tensor)
+            cause = ""
+            if found.changed_constants:
+                cause = f", with other values in {', '.join(found.changed_constants[:4])}"
+            elif node is not None:
+                cause = f" from {', '.join(node.reads[:6])}"
+            yield self.finding(
+                f"{scope.describe(found.tensor)} computes something else{cause}",
+                tensor=found.tensor,
+                node=node,
+                was=found.was if found.was != found.tensor else None,
+                before=found.before,
+                after=found.after,
+                why=f"{found.detail}: {found.before} became {found.after} ({found.sample})",
+                effects=(f"output {found.output} differs",) * (found.output != found.tensor),
+            )

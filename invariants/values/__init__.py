@@ -1,0 +1,1 @@
+"""Running graphs, and comparing what they compute."""

@@ -1,0 +1,39 @@
+"""Small facts about arrays that the comparisons share."""
+
+from collections.abc import Iterator
+from typing import Any, TypeGuard
+
+import numpy as np
+
+from leeboard.graph.dtypes import EXACT_INTEGERS, Array
+
+
+def is_numeric(value: Any) -> TypeGuard[Array]:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+
+
+def is_real(value: Any) -> TypeGuard[Array]:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+
+
+def is_whole(array: Array) -> bool:
+    """Whether a float array holds only integers so small that no rounding can have made them."""
+    limit = EXACT_INTEGERS[array.dtype.name] / 4
+    return bool(np.all((array == np.rint(array)) & (np.abs(array) < limit)))
+
+
+def rms(array: Array) -> float:
+    finite = array[np.isfinite(array)].astype(np.float64)
+    return float(np.sqrt(np.mean(finite * finite))) if finite.size else 0.0
+
+
+def readings(array: Array, shape: tuple[int, ...]) -> Iterator[Array]:
+    """The ways to see an array in `shape`: as it is, and with the channel axis moved."""
+    if array.size != np.prod(shape, dtype=np.int64):
+        return
+    yield array.reshape(shape)
+    if len(shape) > 2:
+        yield np.moveaxis(array.reshape(shape[0], *shape[2:], shape[1]), -1, 1)
+        yield np.moveaxis(array.reshape(shape[0], shape[-1], *shape[1:-1]), 1, -1)
+    elif len(shape) == 2 and array.shape == shape[::-1]:
+        yield array.T

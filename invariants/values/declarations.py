@@ -1,0 +1,42 @@
+"""Holding the arrays of a run against what the graph declares of them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from leeboard.graph.annotations import declared_datatype
+from leeboard.graph.dtypes import dtype_of
+from leeboard.graph.frozen import UNKNOWN, format_shape
+from leeboard.invariants.values.arrays import is_numeric
+from leeboard.invariants.values.outcome import Mismatch
+from leeboard.invariants.values.run import Run
+from leeboard.ops.infer import shapes_conflict
+
+
+def mismatches(run: Run) -> Iterator[Mismatch]:
+    graph = run.snapshot.graph
+    sizes = {
+        dim: size
+        for name, declared in graph.fed_inputs
+        if isinstance(array := run.values.get(name), np.ndarray)
+        for dim, size in zip(declared.shape or (), array.shape)
+        if isinstance(dim, str)
+    }
+    for name in graph.producers:
+        array = run.values.get(name)
+        if not isinstance(array, np.ndarray):
+            continue
+        dtype, shape, _ = graph.declared.get(name, UNKNOWN)
+        if dtype is not None and dtype != dtype_of(array):
+            yield Mismatch(name, "dtype", dtype, dtype_of(array))
+        bound = shape and tuple(
+            sizes.get(dim, dim) if isinstance(dim, str) else dim for dim in shape
+        )
+        if shapes_conflict(bound, array.shape):
+            aspect = "shape" if shapes_conflict(shape, array.shape) else "dim"
+            yield Mismatch(name, aspect, format_shape(shape), format_shape(array.shape))
+        datatype = declared_datatype(graph, name)
+        if datatype and datatype.step and is_numeric(array):
+            strays = array[~datatype.allows(array)]
+            if strays.size:
+                yield Mismatch(name, "datatype", datatype.name, str(strays[0]))

@@ -1,0 +1,98 @@
+"""How far rounding alone can move each tensor of a run.
+
+The graph is run again with an error of one rounding's size put on the result of every float op.
+How far a tensor then moves takes in cancellation, depth and conditioning, as no fixed tolerance
+can. Integer arithmetic is exact, so it gets no error and no tolerance.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from leeboard.graph.dtypes import Array
+from leeboard.graph.frozen import FrozenNode
+from leeboard.invariants.matching.numbering import PASS_THROUGH, kind
+from leeboard.invariants.values.arrays import is_real, is_whole, rms
+from leeboard.invariants.values.run import Run, run_graph
+from leeboard.invariants.values.ties import STEP_OPS
+
+_TRIALS = 3
+# Tolerance over the spread that the trials show: millions of elements must all stay within it.
+_MARGIN = 6
+
+_EXACT = PASS_THROUGH | (
+    {"Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze", "Concat", "Split", "Slice", "Pad"}
+    | {"Gather", "Expand", "Tile", "Im2Col", "Where", "Constant", "Dropout", "TopK"}
+    | {"Relu", "Neg", "Abs", "Min", "Max", "Clip", "MaxPool", "MaxPoolNHWC", "ReduceMax"}
+)
+_RELATIVE = frozenset({"Mul", "Div", "Cast", "Sqrt", "Reciprocal", "Exp", "DequantizeLinear"})
+_SUMS = frozenset({"Add", "Sub", "Sum", "Mean"})
+_PRODUCTS = frozenset({"MatMul", "Gemm", "Conv", "ConvTranspose"})
+
+
+def tolerances(run: Run, finest: float) -> dict[str, Array]:
+    """By float tensor. No op is taken to round more coarsely than by `finest`."""
+    spread: dict[str, Array] = {}
+    for seed in range(_TRIALS):
+        shaken = run_graph(run.snapshot, run.feed, _Shaker(run, finest, seed)).values
+        for name in run.snapshot.graph.producers:
+            base, moved = run.values.get(name), shaken.get(name)
+            if is_real(base) and is_real(moved) and base.shape == moved.shape:
+                distance = np.abs(moved.astype(np.result_type(base, np.float32)) - base)
+                spread[name] = np.fmax(spread.get(name, 0), np.nan_to_num(distance))
+    return {
+        name: _MARGIN * (each + np.median(each[each > 0])) if each.any() else each
+        for name, each in spread.items()
+    }
+
+
+class _Shaker:
+    """Perturbs float results, and holds every discrete choice as the undisturbed run made it."""
+
+    def __init__(self, run: Run, finest: float, seed: int) -> None:
+        self._run, self._finest = run, finest
+        self._random = np.random.default_rng(seed)
+
+    def __call__(self, node: FrozenNode, values: Mapping[str, Any]) -> dict[str, Any]:
+        amended = {}
+        for name in node.outputs:
+            base, value = self._run.values.get(name), values.get(name)
+            if base is None:
+                continue
+            if not is_real(value) or name in self._run.random or value.shape != np.shape(base):
+                amended[name] = base
+            elif kind(node) in STEP_OPS:
+                amended[name] = self._shaken(base, np.abs(base))
+            elif kind(node) not in _EXACT:
+                amended[name] = self._shaken(value, _magnitude(node, values, value))
+        return amended
+
+    def _shaken(self, value: Array, magnitude: Array) -> Array:
+        if is_whole(value):
+            return value
+        limits = np.finfo(value.dtype)
+        unit = min(float(limits.eps), self._finest)
+        error = (magnitude + float(limits.tiny)) * unit
+        signs = self._random.integers(0, 2, value.shape, dtype=np.int8) * 2 - 1
+        return np.asarray(value + error * signs).astype(value.dtype)
+
+
+def _magnitude(node: FrozenNode, values: Mapping[str, Any], result: Array) -> Array:
+    """The size of the numbers that the op adds up, which its rounding errors are relative to."""
+    own: Array = np.abs(result).astype(np.result_type(result, np.float32))
+    operands = [values[name] for name in node.inputs if is_real(values.get(name))]
+    if kind(node) in _RELATIVE or not operands or not result.size:
+        return own
+    if kind(node) in _SUMS:
+        return np.asarray(np.maximum(own, sum(np.abs(each) for each in operands) / 2))
+    terms, term = max(operands[0].size / result.size, 1), rms(operands[0])
+    if kind(node) in _PRODUCTS and len(operands) > 1:
+        data, weights = operands[:2]
+        terms = weights.size / len(weights) if weights.ndim > 2 else data.shape[-1]
+        term *= rms(weights)
+    elif "Sum" not in node.op_type:
+        term = term / terms if terms > 1 else 0
+    # Half precision is summed in float32, so there the errors of a long sum do not pile up.
+    pile = 1 if result.dtype == np.float16 else max(np.sqrt(terms) / 8, 1)
+    return np.asarray((own + max(rms(result), term * np.sqrt(terms))) * pile / 2)

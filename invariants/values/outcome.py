@@ -1,0 +1,45 @@
+"""What running the graphs showed, for the rules that put it into words."""
+
+from dataclasses import dataclass, field
+
+from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.values.run import Failure
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """An array that is not what its tensor is declared to be.
+
+    `aspect` is "dtype", "shape", "dim" (a named dim of another size than the input's) or
+    "datatype".
+    """
+
+    tensor: str
+    aspect: str
+    declared: str
+    actual: str
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """The first tensor that differs on the way to `output`, and what differs in it."""
+
+    tensor: str
+    was: str
+    output: str
+    before: str
+    after: str
+    detail: str
+    sample: str
+    changed_constants: tuple[str, ...] = ()
+
+
+@dataclass
+class Outcome:
+    """Each thing is kept once, as the first sample showed it. `gaps` says what was not checked."""
+
+    snapshot: Snapshot
+    mismatches: dict[tuple[str, str], Mismatch] = field(default_factory=dict)
+    failures: dict[int, tuple[Failure, str]] = field(default_factory=dict)
+    divergences: dict[str, Divergence] = field(default_factory=dict)
+    gaps: dict[str, None] = field(default_factory=dict)

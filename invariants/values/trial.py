@@ -1,0 +1,212 @@
+"""Running one graph, or the two around a pass, on each sample."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+
+from leeboard.graph.annotations import declared_datatype
+from leeboard.graph.dtypes import is_float, numpy_dtype
+from leeboard.graph.frozen import UNKNOWN, Declaration, format_shape
+from leeboard.graph.samples import Feed
+from leeboard.invariants.change import Change
+from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.values.arrays import is_numeric, is_real, readings
+from leeboard.invariants.values.comparison import Comparison
+from leeboard.invariants.values.declarations import mismatches
+from leeboard.invariants.values.inputs import NoInputsError, generate_feeds
+from leeboard.invariants.values.outcome import Outcome
+from leeboard.invariants.values.run import Run, run_graph
+from leeboard.ops.base import InvalidNodeError
+from leeboard.ops.infer import shapes_conflict
+from leeboard.ops.runtime import PLAIN_DTYPES, NoKernelError
+
+# Ways to lay out inputs whose shape has changed; one that explains the outputs is enough.
+_MOST_LAYOUTS = 9
+
+
+def try_graph(snapshot: Snapshot, feeds: Sequence[Feed] | None) -> Outcome:
+    """Made-up inputs may be ones that the graph is right to refuse; given ones are not."""
+    outcome = Outcome(snapshot)
+    stops: list[list[str]] = []
+    for feed, sample in _samples(feeds or generate_feeds(snapshot), feeds, outcome):
+        run = run_graph(snapshot, feed)
+        for found in mismatches(run):
+            outcome.mismatches.setdefault((found.tensor, found.aspect), found)
+        stops.append([])
+        for failure in run.failures:
+            if feeds and isinstance(failure, InvalidNodeError):
+                outcome.failures.setdefault(id(failure.node), (failure, sample))
+            else:
+                stops[-1].append(failure.cause)
+    outcome.gaps.update(dict.fromkeys(min(stops, key=len, default=[])))
+    return outcome
+
+
+def try_change(change: Change) -> Outcome:
+    trial = _Trial(change)
+    if reason := _incomparable_inputs(change):
+        trial.outcome.gaps[reason] = None
+        return trial.outcome
+    twins = [(change.after, old.name, new.name) for old, new in change.matching.inputs.pairs]
+    generated = generate_feeds(change.before, twins, change.contract.allows("precision"))
+    for feed, sample in _samples(change.feeds or generated, change.feeds, trial.outcome):
+        trial.add(feed, sample)
+    return trial.finish()
+
+
+class _Trial:
+    def __init__(self, change: Change) -> None:
+        self._change = change
+        self.outcome = Outcome(change.after)
+        self._pairs = _tensors_to_compare(change)
+        self._unchecked = dict.fromkeys(self._pairs, "the samples do not fit both graphs' inputs")
+        self._old_mismatches: set[tuple[str, str]] = set()
+
+    def add(self, feed: Feed, sample: str) -> None:
+        change, outcome = self._change, self.outcome
+        feed = _rounded(feed, change)
+        layouts = list(islice(_translations(feed, change), _MOST_LAYOUTS))
+        if not layouts:
+            return
+        before = run_graph(change.before, feed)
+        self._old_mismatches.update((each.tensor, each.aspect) for each in mismatches(before))
+        explained = {each.output for each in outcome.divergences.values()}
+        pairs = {now: was for now, was in self._pairs.items() if now not in explained}
+        attempts = []
+        for translated in layouts:
+            after = run_graph(change.after, translated)
+            attempts.append(
+                (after, list(Comparison(change, before, after).divergences(pairs, sample)))
+            )
+            if not attempts[-1][1]:
+                break
+        after, divergences = min(attempts, key=lambda attempt: len(attempt[1]))
+        for divergence in divergences:
+            outcome.divergences.setdefault(divergence.tensor, divergence)
+        self._note_coverage(before, after)
+        if all(name in before.values for name, _ in change.before.graph.outputs):
+            self._note_failures(after, sample)
+        if not any(isinstance(failure, InvalidNodeError) for failure in before.failures):
+            for found in mismatches(after):
+                outcome.mismatches.setdefault((found.tensor, found.aspect), found)
+
+    def finish(self) -> Outcome:
+        outcome, was = self.outcome, self._change.matching.was
+        survivors = set(was.values())
+        orphaned = {aspect for name, aspect in self._old_mismatches if name not in survivors}
+        anywhere = {aspect for _, aspect in self._old_mismatches}
+        outcome.mismatches = {
+            (name, aspect): found
+            for (name, aspect), found in outcome.mismatches.items()
+            if (was.get(name), aspect) not in self._old_mismatches
+            and aspect not in (orphaned if name in was else anywhere)
+        }
+        if not outcome.failures:
+            for name, reason in self._unchecked.items():
+                outcome.gaps[f"{name} was not compared: {reason}"] = None
+        if not self._pairs and not self._change.contract.allows("values"):
+            outcome.gaps["no output was compared: none corresponds to an earlier tensor"] = None
+        return outcome
+
+    def _note_coverage(self, before: Run, after: Run) -> None:
+        for now in list(self._unchecked):
+            was = self._pairs[now]
+            if now in after.random and was in before.random:
+                self._unchecked[now] = "it depends on a random op"
+            elif now in after.values and was in before.values:
+                del self._unchecked[now]
+            elif stops := (after if was in before.values else before).failures:
+                self._unchecked[now] = stops[0].cause
+
+    def _note_failures(self, after: Run, sample: str) -> None:
+        for failure in after.failures:
+            if isinstance(failure, InvalidNodeError | NoKernelError):
+                self.outcome.failures.setdefault(id(failure.node), (failure, sample))
+
+
+def _samples(
+    feeds: Iterable[Feed], given: Sequence[Feed] | None, outcome: Outcome
+) -> Iterator[tuple[Feed, str]]:
+    """Each feed with what to call it."""
+    dynamic = [name for name, each in outcome.snapshot.graph.fed_inputs if each.size is None]
+    try:
+        for index, feed in enumerate(feeds):
+            shapes = [format_shape(each.shape) for each in feed.values() if is_numeric(each)]
+            sizes = f", of shape {' and '.join(shapes)}" if dynamic and shapes else ""
+            yield feed, f"{'sample' if given else 'generated sample'} {index}{sizes}"
+    except NoInputsError as error:
+        outcome.gaps[f"the graph was not run: {error.cause}; give samples with --inputs"] = None
+
+
+def _incomparable_inputs(change: Change) -> str | None:
+    inputs = change.matching.inputs
+    if inputs.added:
+        return f"the graphs were not compared: input {inputs.added[0].name} is new"
+    for old, new in inputs.pairs if change.contract.allows("interface") else ():
+        grids = [
+            datatype.name if datatype and datatype.step else is_float(port.type.dtype)
+            for snapshot, port in ((change.before, old), (change.after, new))
+            for datatype in [declared_datatype(snapshot.graph, port.name)]
+        ]
+        if grids[0] != grids[1]:
+            return f"the graphs were not compared: input {new.name} takes other values now"
+    return None
+
+
+def _tensors_to_compare(change: Change) -> dict[str, str]:
+    """Each output; and where the interface may change, each that lives on as an inner tensor."""
+    matching, allows = change.matching, change.contract.allows
+    if allows("values"):
+        return {}
+    pairs = {new.name: old.name for old, new in matching.outputs.pairs}
+    if not allows("interface"):
+        return pairs
+    old_outputs = {name for name, _ in change.before.graph.outputs}
+    new_outputs = {name for name, _ in change.after.graph.outputs}
+    found = {}
+    for now, was in matching.was.items():
+        moved = now in matching.same and (now in new_outputs or was in old_outputs)
+        old, new = change.before.types.get(was, UNKNOWN), change.after.types.get(now, UNKNOWN)
+        alike = (
+            is_float(old.dtype) == is_float(new.dtype) and len({old.size, new.size} - {None}) < 2
+        )
+        if alike and (moved or pairs.get(now) == was):
+            found[now] = was
+    return found
+
+
+def _rounded(feed: Feed, change: Change) -> Feed:
+    """The feed in values that both graphs' inputs can hold."""
+    rounded = dict(feed)
+    for old, new in change.matching.inputs.pairs:
+        if is_real(array := feed[old.name]) and new.type.dtype in ("float16", "float32"):
+            rounded[old.name] = array.astype(new.type.dtype).astype(array.dtype)
+    return rounded
+
+
+def _translations(feed: Feed, change: Change) -> Iterator[Feed]:
+    pairs = change.matching.inputs.pairs
+    movable = change.contract.allows("interface")
+    choices = [_as_input(feed[old.name], new, movable) for old, new in pairs]
+    for chosen in product(*choices):
+        yield {new.name: value for (_, new), value in zip(pairs, chosen)}
+
+
+def _as_input(value: Any, port: Declaration, movable: bool) -> list[Any]:
+    dtype, shape, _ = port.type
+    if not is_numeric(value) or dtype is None or dtype not in PLAIN_DTYPES:
+        return [value]
+    array = value.astype(numpy_dtype(dtype), copy=False)
+    if not np.array_equal(array, value, equal_nan=True):
+        return []
+    fits = not shapes_conflict(shape, array.shape)
+    if not movable or shape is None:
+        return [array] * fits
+    wanted = array.shape if fits else tuple(dim if isinstance(dim, int) else -1 for dim in shape)
+    try:
+        wanted = array.reshape(wanted).shape
+    except ValueError:
+        return []
+    return [np.asarray(view, order="C") for view in readings(array, wanted)]
