@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 _MAX_BYTES = 2**31
 # Sums and products of the numbers in a certificate stay far from the end of int64.
 _MAX_NUMBER = 2**50
+_DAMAGE = (LookupError, TypeError, AttributeError, OverflowError, RecursionError, zlib.error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,7 @@ class Certificate:
                 None if limit is None else _fraction(*limit),
                 {int(layer): _unpack_witness(each) for layer, each in document["binding"].items()},
             )
-        except (LookupError, TypeError, AttributeError, OverflowError, zlib.error) as error:
+        except _DAMAGE as error:
             raise ValueError(f"{type(error).__name__}: {error}") from error
 
 

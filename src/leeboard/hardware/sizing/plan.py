@@ -10,10 +10,10 @@ from leeboard.hardware.design import Design
 from leeboard.hardware.sizing import check_depth
 from leeboard.hardware.sizing.cycles import Pace
 from leeboard.hardware.sizing.judge import Shortfall, find_shortfalls
-from leeboard.hardware.sizing.tables import Tables
 from leeboard.hardware.sizing.network import Network, read_network
 from leeboard.hardware.sizing.simulator import best_pace, find_pace
 from leeboard.hardware.sizing.sizer import Minimal, minimise
+from leeboard.hardware.sizing.tables import Tables
 
 # The points of the trade-off curve, as multiples of the best period. No design that is free of
 # deadlock is as slow as the last.

@@ -6,8 +6,8 @@ from fractions import Fraction
 from leeboard.hardware.design import Design
 from leeboard.hardware.sizing.cycles import Pace
 from leeboard.hardware.sizing.marked_graph import MarkedGraph
-from leeboard.hardware.sizing.tables import Tables
 from leeboard.hardware.sizing.network import Depths, read_network
+from leeboard.hardware.sizing.tables import Tables
 
 # With frames this far apart, each finds the design empty.
 _LONG_AGO = Fraction(2**35)
@@ -51,9 +51,11 @@ def _slow_down(graph: MarkedGraph, pace: Pace) -> Pace:
 
 
 def latency(tables: Tables, depths: Depths) -> int | None:
-    """The cycles from reset to the first frame's last output beat, that beat's included."""
+    """The cycles from the first input beat to the first frame's last output beat."""
     graph = MarkedGraph(tables, depths)
     if (times := graph.schedule(_LONG_AGO)) is None:
         return None
-    outputs = [n for n, channel in enumerate(tables.network.channels) if channel.sink is None]
-    return max(int(times[graph.ends[n][1]][-1]) for n in outputs) + 1
+    channels = list(enumerate(tables.network.channels))
+    start = min(times[graph.ends[n][0]][0] for n, channel in channels if channel.source is None)
+    end = max(times[graph.ends[n][1]][-1] for n, channel in channels if channel.sink is None)
+    return int(end - start)
