@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from leeboard.graph.annotations import DATATYPE
+from leeboard.graph.annotations import DATATYPE, declared_datatype
 from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype, parse_datatype, smallest_datatype
 from leeboard.graph.frozen import FrozenNode
@@ -96,11 +96,9 @@ def comparisons(snapshot: Snapshot) -> Mapping[str, Comparison]:
         table = scope.constants.get(node.inputs[slot]) if len(node.inputs) > slot else None
         if table is None or len(table.shape) != 2 or not is_numeric(table) or not node.outputs:
             continue
-        values = (
-            ranges.accumulators.get(node.outputs[0])
-            if slot == 2
-            else ranges.derived.get(node.inputs[0])
-        )
+        values = ranges.accumulators.get(node.outputs[0])
+        if slot == 1 and (values := ranges.derived.get(node.inputs[0])):
+            values = values.assuming(declared_datatype(scope.graph, node.inputs[0]))
         found[node.outputs[0]] = Comparison(node, node.inputs[slot], table, values)
     return found
 
@@ -120,7 +118,7 @@ def stray_value(constant: Constant, datatype: Datatype) -> float | None:
 
 
 def limits(datatype: Datatype) -> str:
-    """ "INT4 holds -8..7"."""
+    """For a message: INT4 holds -8..7."""
     if datatype.is_bipolar:
         return "BIPOLAR holds only -1 and +1"
     grid = "" if datatype.step == 1 else f" in steps of {datatype.step:g}"
@@ -140,9 +138,12 @@ def overflow_severity(node: FrozenNode | None, values: Range) -> Severity:
     An input of which nothing is declared may only ever be fed small integers. A count of matches
     peaks only for the one input that equals the weights.
     """
-    op = custom_op(node) if node else None
-    counts = isinstance(op, DotProductOp) and op.counts_matches
-    return "warning" if counts or not values.is_finite else "error"
+    return "warning" if (node and counts_matches(node)) or not values.is_finite else "error"
+
+
+def counts_matches(node: FrozenNode) -> bool:
+    op = custom_op(node)
+    return isinstance(op, DotProductOp) and op.counts_matches
 
 
 def _annotated(scope: Scope) -> Iterator[tuple[str, Datatype]]:

@@ -14,7 +14,6 @@ from leeboard.invariants.soundness import (
 )
 from leeboard.ops.ranges import Operand
 
-
 _MOVING = ("Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Identity", "MaxPool")
 
 

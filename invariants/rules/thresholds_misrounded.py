@@ -7,7 +7,7 @@ from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
-from leeboard.invariants.soundness import Comparison, comparisons
+from leeboard.invariants.soundness import Comparison, comparisons, counts_matches
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import Quant
 from leeboard.ops.ranges import Range
@@ -52,7 +52,10 @@ class ThresholdsMisrounded(Rule):
                 fix = "take the least input for which the quantiser gives each level"
             if why:
                 message = f"a threshold of {new.node.label} is on the wrong side of an input"
-                yield self.finding(message, tensor=new.tensor, node=new.node, why=why, fix=fix)
+                severity = "warning" if counts_matches(new.node) else "error"
+                yield self.finding(
+                    message, tensor=new.tensor, node=new.node, severity=severity, why=why, fix=fix
+                )
 
 
 def _moved(old: Comparison, new: Comparison) -> str | None:

@@ -35,6 +35,11 @@ def op_class(domain: str, op_type: str) -> type[Op] | None:
     return None
 
 
+def custom_op_types() -> set[str]:
+    """The name of every qonnx and hardware op, without `_hls` or `_rtl`."""
+    return {*_family("qonnx"), *_family("finn")}
+
+
 @cache
 def _family(folder: str) -> dict[str, type[Op]]:
     package = import_module(f"leeboard.ops.{folder}")
