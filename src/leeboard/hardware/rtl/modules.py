@@ -8,7 +8,7 @@ from pathlib import Path
 from leeboard.hardware import layers as layer_package
 from leeboard.hardware.design import Design, Layer
 from leeboard.hardware.layers import layer_folders, layer_part
-from leeboard.hardware.rtl.parameters import literal
+from leeboard.hardware.rtl.parameters import literal, require_buildable
 from leeboard.ops.finn.base import Stream
 
 Sources = dict[str, str | bytes]
@@ -84,6 +84,7 @@ def _listed(items: Iterable[str]) -> str:
 def _layer_module(layer: Layer) -> str:
     """Its ports are in0, in1, out0 and so on; the kind's module has each side as one vector."""
     op = layer.op
+    require_buildable(layer)
     comments, ports = [], ["input  wire clk", "input  wire rst"]
     connections = {"clk": "clk", "rst": "rst"}
     for side, streams in (("in", op.in_streams), ("out", op.out_streams)):

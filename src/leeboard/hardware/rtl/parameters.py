@@ -22,6 +22,19 @@ def literal(value: Value) -> str:
     return f'"{value}"' if isinstance(value, str) else str(value)
 
 
+def require_buildable(layer: Layer) -> None:
+    """What every kind of layer needs: whole beats of elements that can be packed."""
+    op = layer.op
+    for fold in op.folds:
+        if fold.size % fold.value:
+            problem = f"{fold.attribute} {fold.value} does not divide {fold.size_name}, {fold.size}"
+            raise unsupported(layer, problem, f"choose one of {fold.legal}")
+    for element in (stream.datatype for stream in (*op.in_streams, *op.out_streams)):
+        if element.name != "FLOAT32" and not (element.is_integer and element.bits <= 64):
+            remedy = "use integers of at most 64 bits, or FLOAT32"
+            raise unsupported(layer, f"it has a stream of {element}", remedy)
+
+
 def is_twos_complement(element: Datatype) -> bool:
     return element.signed and element.is_integer and not element.is_bipolar
 

@@ -19,7 +19,8 @@ def settled_period(frame_ends: Sequence[Sequence[int]], memory: int) -> Fraction
     Links ahead of the slowest layer may still be filling a deep FIFO, so the slowest link counts.
     """
     intervals = np.diff(np.array(frame_ends), axis=0)
-    for frames in range(1, len(intervals) // 2 + 1):
+    alike = (intervals[:-1] == intervals[-1:]).all(axis=1)[::-1]
+    for frames in (np.flatnonzero(alike[: len(intervals) // 2]) + 1).tolist():
         cycles = int(intervals[-frames:].sum(axis=0).max())
         in_flight = -(-max(frame_ends[0]) * frames // cycles)
         repeats = max(min(memory, in_flight), frames) + 1

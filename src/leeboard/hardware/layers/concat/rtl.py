@@ -1,10 +1,7 @@
 """The parameters of `leeboard_concat`."""
 
 from leeboard.hardware.design import Layer
-from leeboard.hardware.rtl.parameters import (
-    Parameters,
-    is_twos_complement,
-)
+from leeboard.hardware.rtl.parameters import Parameters, is_twos_complement
 from leeboard.ops.finn.plumbing import Concat
 
 

@@ -1,9 +1,7 @@
 """The parameters of `leeboard_duplicate`."""
 
 from leeboard.hardware.design import Layer
-from leeboard.hardware.rtl.parameters import (
-    Parameters,
-)
+from leeboard.hardware.rtl.parameters import Parameters
 from leeboard.ops.finn.plumbing import Duplicate
 
 

@@ -5,11 +5,7 @@ import numpy as np
 from leeboard.hardware.design import Layer
 from leeboard.hardware.layers.elementwise.schedule import PIPELINE
 from leeboard.hardware.rtl.memories import memory_file, memory_path
-from leeboard.hardware.rtl.parameters import (
-    Parameters,
-    number,
-    ram_style,
-)
+from leeboard.hardware.rtl.parameters import Parameters, number, ram_style
 from leeboard.ops.finn.elementwise import Elementwise
 
 

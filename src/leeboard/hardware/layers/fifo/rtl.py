@@ -1,11 +1,7 @@
 """The parameters of `leeboard_fifo`."""
 
 from leeboard.hardware.design import Layer
-from leeboard.hardware.rtl.parameters import (
-    Parameters,
-    ram_style,
-    unsupported,
-)
+from leeboard.hardware.rtl.parameters import Parameters, ram_style, unsupported
 from leeboard.ops.finn.plumbing import Fifo
 
 # Up to this depth LUT RAM is the cheaper, unless `ram_style` says otherwise.

@@ -2,10 +2,7 @@
 
 from leeboard.hardware.design import Layer
 from leeboard.hardware.layers.global_pool.schedule import pipeline
-from leeboard.hardware.rtl.parameters import (
-    Parameters,
-    number,
-)
+from leeboard.hardware.rtl.parameters import Parameters, number
 from leeboard.ops.finn.reductions import GlobalAccPool
 
 

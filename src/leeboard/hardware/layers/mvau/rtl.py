@@ -3,9 +3,7 @@
 from leeboard.hardware.design import Layer
 from leeboard.hardware.layers.mvau.schedule import pipeline
 from leeboard.hardware.rtl.dot_products import dot_memories, dot_parameters
-from leeboard.hardware.rtl.parameters import (
-    Parameters,
-)
+from leeboard.hardware.rtl.parameters import Parameters
 from leeboard.ops.finn.matrix import MVAU
 
 

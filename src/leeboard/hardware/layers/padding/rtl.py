@@ -1,10 +1,7 @@
 """The parameters of `leeboard_padding`."""
 
 from leeboard.hardware.design import Layer
-from leeboard.hardware.rtl.parameters import (
-    Parameters,
-    unsupported,
-)
+from leeboard.hardware.rtl.parameters import Parameters, unsupported
 from leeboard.ops.finn.image import Padding
 
 

@@ -2,16 +2,12 @@
 
 from leeboard.hardware.design import Layer
 from leeboard.hardware.layers.pool.schedule import pipeline
-from leeboard.hardware.rtl.parameters import (
-    Parameters,
-    number,
-    ordered,
-)
+from leeboard.hardware.rtl.parameters import Parameters, choice, number, ordered
 from leeboard.ops.finn.reductions import Pool
 
 
 def parameters(layer: Layer, op: Pool) -> Parameters:
-    maximum = op.function == "MaxPool"
+    maximum = choice(layer, "Function", op.function, ("MaxPool", "QuantAvgPool")) == "MaxPool"
     return {
         "PE": op.pe,
         "TAPS": op.taps,

@@ -2,11 +2,7 @@
 
 from leeboard.hardware.design import Layer
 from leeboard.hardware.layers.sliding_window.schedule import buffer_words
-from leeboard.hardware.rtl.parameters import (
-    Parameters,
-    ram_style,
-    unsupported,
-)
+from leeboard.hardware.rtl.parameters import Parameters, ram_style, unsupported
 from leeboard.ops.finn.image import SlidingWindow
 
 

@@ -3,11 +3,7 @@
 from leeboard.hardware.design import Layer
 from leeboard.hardware.layers.thresholding.schedule import pipeline
 from leeboard.hardware.rtl.memories import threshold_files, threshold_parameters
-from leeboard.hardware.rtl.parameters import (
-    Parameters,
-    ordered,
-    ram_style,
-)
+from leeboard.hardware.rtl.parameters import Parameters, ordered, ram_style
 from leeboard.ops.finn.matrix import Thresholding
 
 

@@ -2,10 +2,7 @@
 
 from leeboard.hardware.design import Layer
 from leeboard.hardware.layers.upsample.schedule import buffer_words
-from leeboard.hardware.rtl.parameters import (
-    Parameters,
-    ram_style,
-)
+from leeboard.hardware.rtl.parameters import Parameters, ram_style
 from leeboard.ops.finn.image import Upsample
 
 

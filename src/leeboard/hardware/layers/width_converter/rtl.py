@@ -3,9 +3,7 @@
 import math
 
 from leeboard.hardware.design import Layer
-from leeboard.hardware.rtl.parameters import (
-    Parameters,
-)
+from leeboard.hardware.rtl.parameters import Parameters
 from leeboard.ops.finn.plumbing import WidthConverter
 
 

@@ -6,9 +6,17 @@
 static VerilatedVcdC* waves;
 #endif
 
+// Verilator's units follow this one. What they run only once is not worth the time to optimise.
+#undef VL_ATTR_COLD
+#ifdef __clang__
+#define VL_ATTR_COLD __attribute__((optnone))
+#else
+#define VL_ATTR_COLD __attribute__((optimize("O0")))
+#endif
+
 static Vbench* bench;
 
-Model open_model(int argc, char** argv, const char* waveform) {
+VL_ATTR_COLD Model open_model(int argc, char** argv, const char* waveform) {
   Verilated::commandArgs(argc, argv);
   // Registers start with noise, the same every time, so that a missing reset shows.
   Verilated::randReset(2);
