@@ -13,6 +13,7 @@ from leeboard.files import write_file
 from leeboard.graph.dtypes import Array
 from leeboard.hardware import host
 from leeboard.hardware.design import Design, Link
+from leeboard.hardware.frames import count_frames
 from leeboard.hardware.hls.compiler import build_simulator
 from leeboard.hardware.hls.faults import Fault, read_fault, stream_fault
 from leeboard.hardware.hls.stitch import input_ports, output_ports, stream_name
@@ -49,7 +50,7 @@ def simulate(
 
     `sanitize` runs them under ASan and UBSan, and `taps` keeps every link's values.
     """
-    frames = _count_frames(design, inputs)
+    frames = count_frames(design, inputs)
     optimise = frames * _operations(design) > _WORTH_OPTIMISING * len(design.layers)
     binary = build_simulator(folder, sanitize=sanitize, optimise=optimise)
     settings = _SANITIZER_SETTINGS | ({"LEEBOARD_TAPS": "1"} if taps else {})
@@ -68,25 +69,6 @@ def simulate(
         f"the C++ simulator stopped with status {status}: {log.strip()[-500:] or 'no message'}",
         "check that there is free memory, and free space in the temporary folder",
     )
-
-
-def _count_frames(design: Design, inputs: Sequence[Array]) -> int:
-    frames = len(inputs[0]) if len(inputs) and inputs[0].ndim else 0
-    wanted = [[frames, *link.stream.shape] for link in design.inputs]
-    if not frames or [array.size for array in inputs] != list(map(math.prod, wanted)):
-        raise LeeboardError(
-            f"the accelerator reads frames of {[shape[1:] for shape in wanted]}, "
-            f"but was given {[list(array.shape) for array in inputs]}",
-            "give one array for each input, each with the same number of frames on its first axis",
-        )
-    for link, array in zip(design.inputs, inputs):
-        datatype = link.stream.datatype
-        if not (allowed := datatype.allows(array)).all():
-            raise LeeboardError(
-                f"input {link.tensor!r} holds {array[~allowed].flat[0]}, which is no {datatype}",
-                "scale and round the samples as the network was trained",
-            )
-    return frames
 
 
 def _operations(design: Design) -> int:
