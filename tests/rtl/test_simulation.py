@@ -197,9 +197,9 @@ def test_bad_arguments(built):
     with pytest.raises(LeeboardError, match="cannot hold -1"):
         simulate(*built, fifo_depths={"skip_0": -1})
     for inputs in ([], [values[:0]], [values[..., :7]], [values, values]):
-        with pytest.raises(LeeboardError, match="cannot take inputs"):
+        with pytest.raises(LeeboardError, match="reads frames of"):
             simulate(design, folder, inputs)
-    with pytest.raises(LeeboardError, match="is UINT2, but holds 4"):
+    with pytest.raises(LeeboardError, match="holds 4, which is no UINT2"):
         simulate(design, folder, [np.full_like(values, 4)])
 
 

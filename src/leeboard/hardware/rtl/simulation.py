@@ -14,6 +14,7 @@ from leeboard.errors import LeeboardError, suggest
 from leeboard.files import atomic_file, write_file
 from leeboard.graph.dtypes import Array
 from leeboard.hardware.design import Design, Link
+from leeboard.hardware.frames import count_frames
 from leeboard.hardware.host import pack, unpack
 from leeboard.hardware.rtl.deadlock import Deadlock, explain_deadlock
 from leeboard.hardware.rtl.harness import Job, Run, run_harness
@@ -69,7 +70,7 @@ def simulate(
     """
     design.require_wired()
     depths = _all_depths(design, fifo_depths)
-    frames = _count_frames(design, inputs)
+    frames = count_frames(design, inputs)
     # A mean interval needs two frames.
     fed = frames + _MOST_REPEATS if stall_seed is None else max(frames, 2)
     memory = _frames_buffered(design, depths)
@@ -106,25 +107,6 @@ def _all_depths(design: Design, chosen: Mapping[str, int]) -> dict[str, int]:
         if not 0 <= depth <= _DEEPEST:
             raise LeeboardError(f"{name} cannot hold {depth} beats", "give a depth of 0 or more")
     return {**built, **chosen}
-
-
-def _count_frames(design: Design, inputs: Sequence[Array]) -> int:
-    frames = len(inputs[0]) if len(inputs) and inputs[0].ndim else 0
-    wanted = [frames * link.stream.size for link in design.inputs]
-    if not frames or [array.size for array in inputs] != wanted:
-        shapes = ", ".join(str(list(link.stream.shape)) for link in design.inputs)
-        raise LeeboardError(
-            f"the accelerator cannot take inputs of shapes {[list(a.shape) for a in inputs]}",
-            f"give the same number of frames, one or more, of each of {shapes}",
-        )
-    for link, array in zip(design.inputs, inputs):
-        element = link.stream.datatype
-        if not (allowed := element.allows(array)).all():
-            raise LeeboardError(
-                f"input {link.tensor!r} is {element}, but holds {array[~allowed][0]}",
-                "give values of that datatype",
-            )
-    return frames
 
 
 def _frames_buffered(design: Design, depths: Mapping[str, int]) -> int:

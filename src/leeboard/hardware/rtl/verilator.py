@@ -15,11 +15,11 @@ _PURPOSE = "RTL simulation"
 _SIM = Path(__file__).with_name("sim")
 _FIFO_FILE = "leeboard_fifo.v"
 # Generate loops may be long; other loops are left as loops, which keeps the C++ small.
-UNROLLING = ("--unroll-count", "65536", "--unroll-stmts", "200")
+_UNROLLING = ("--unroll-count", "65536", "--unroll-stmts", "200")
 _VERILATOR_FLAGS = (
     *("--cc", "--prefix", "Vbench", "--top-module", "leeboard_bench", "--Mdir", "model"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--x-assign", "fast", "--x-initial", "unique"),
-    *("--output-split", "0", "--output-split-cfuncs", "300", *UNROLLING),
+    *("--output-split", "0", "--output-split-cfuncs", "300", *_UNROLLING),
 )
 _RUNTIME = ("verilated.cpp", "verilated_threads.cpp", "verilated_vcd_c.cpp")
 
@@ -28,7 +28,7 @@ def build_simulator(design: Design, folder: Path, *, resizable: bool, waves: boo
     """The path of the compiled harness, in the cache. Memory files are read when it runs."""
     verilator = str(Path(find_tool("verilator", purpose=_PURPOSE, package="verilator")).absolute())
     translate = [verilator, *_VERILATOR_FLAGS, *(["--trace"] if waves else [])]
-    verilog = _read_verilog(folder)
+    verilog = _shipped("sharing.vlt") | _read_verilog(folder)
     if resizable and _FIFO_FILE in verilog:
         verilog[_FIFO_FILE] = (_SIM / _FIFO_FILE).read_bytes()
     verilog["leeboard_bench.v"] = _bench(design, resizable).encode()

@@ -13,17 +13,16 @@ module leeboard_add_fours #(
 
   wire [4*SUMS*BITS-1:0] padded = {{(4 * SUMS - TERMS) * BITS{1'b0}}, terms};
 
-  function [BITS+1:0] widen(input [BITS-1:0] term);
-    widen = {{2{SIGNED && term[BITS-1]}}, term};
-  endfunction
-
-  function [BITS+1:0] add(input [4*BITS-1:0] four);
-    add = (widen(four[0+:BITS]) + widen(four[BITS+:BITS]))
-        + (widen(four[2*BITS+:BITS]) + widen(four[3*BITS+:BITS]));
-  endfunction
-
-  integer s;
-  always @(posedge clk)
-    if (enable)
-      for (s = 0; s < SUMS; s = s + 1) sums[s*(BITS+2)+:BITS+2] <= add(padded[s*4*BITS+:4*BITS]);
+  genvar s;
+  generate
+    for (s = 0; s < SUMS; s = s + 1) begin : adder
+      wire [BITS-1:0] a, b, c, d;
+      assign {d, c, b, a} = padded[4*s*BITS+:4*BITS];
+      always @(posedge clk)
+        if (enable)
+          sums[s*(BITS+2)+:BITS+2] <=
+              ({{2{SIGNED && a[BITS-1]}}, a} + {{2{SIGNED && b[BITS-1]}}, b})
+            + ({{2{SIGNED && c[BITS-1]}}, c} + {{2{SIGNED && d[BITS-1]}}, d});
+    end
+  endgenerate
 endmodule

@@ -27,31 +27,26 @@ module leeboard_dot_lane #(
     terms_at = ((SIMD - 1) >> 2 * depth) + 1;
   endfunction
 
-  function signed [IN_BITS+WEIGHT_BITS-1:0] operand(input [IN_BITS-1:0] code);
-    operand = IN_BIPOLAR ? {{WEIGHT_BITS{!code[0]}}, {IN_BITS{1'b1}}}
-                         : {{WEIGHT_BITS{IN_SIGNED && code[IN_BITS-1]}}, code};
-  endfunction
-
-  function signed [IN_BITS+WEIGHT_BITS-1:0] weight(input [WEIGHT_BITS-1:0] code);
-    weight = WEIGHT_BIPOLAR ? {{IN_BITS{!code[0]}}, {WEIGHT_BITS{1'b1}}}
-                            : {{IN_BITS{WEIGHT_SIGNED && code[WEIGHT_BITS-1]}}, code};
-  endfunction
-
   (* use_dsp = USE_DSP *) reg [SIMD*TERM_BITS-1:0] products;
   wire [ACC_BITS-1:0] sum;
   wire unused = &USE_DSP;
 
-  genvar d;
+  genvar s, d;
   generate
     if (XNOR) begin : agreement
       always @(posedge clk) if (enable[0]) products <= operands ~^ weights;
     end else begin : multipliers
-      integer s;
-      always @(posedge clk)
-        if (enable[0])
-          for (s = 0; s < SIMD; s = s + 1)
-            products[s*TERM_BITS+:TERM_BITS] <=
-                operand(operands[s*IN_BITS+:IN_BITS]) * weight(weights[s*WEIGHT_BITS+:WEIGHT_BITS]);
+      for (s = 0; s < SIMD; s = s + 1) begin : term
+        wire [IN_BITS-1:0] x = operands[s*IN_BITS+:IN_BITS];
+        wire [WEIGHT_BITS-1:0] w = weights[s*WEIGHT_BITS+:WEIGHT_BITS];
+        wire signed [TERM_BITS-1:0] operand = IN_BIPOLAR
+            ? {{WEIGHT_BITS{!x[0]}}, {IN_BITS{1'b1}}}
+            : {{WEIGHT_BITS{IN_SIGNED && x[IN_BITS-1]}}, x};
+        wire signed [TERM_BITS-1:0] weight = WEIGHT_BIPOLAR
+            ? {{IN_BITS{!w[0]}}, {WEIGHT_BITS{1'b1}}}
+            : {{IN_BITS{WEIGHT_SIGNED && w[WEIGHT_BITS-1]}}, w};
+        always @(posedge clk) if (enable[0]) products[s*TERM_BITS+:TERM_BITS] <= operand * weight;
+      end
     end
 
     for (d = 0; d <= LEVELS; d = d + 1) begin : level
