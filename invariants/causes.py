@@ -1,5 +1,6 @@
 """One cause is one finding: what follows from it is listed beneath it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -107,6 +108,7 @@ def _folded(cause: Finding, family: Sequence[Finding], outputs: set[str]) -> Fin
 
 
 def _line(effect: Finding) -> str:
-    if effect.tensor is None or effect.tensor in effect.message.split():
+    words = re.split(r"[\s,;()]+", effect.message)
+    if effect.tensor is None or effect.tensor in words or effect.tensor.split("_out")[0] in words:
         return effect.message
     return f"{effect.tensor}: {effect.message}"

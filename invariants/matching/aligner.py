@@ -278,6 +278,6 @@ class _Aligner:
 
     def _match_names(self) -> None:
         old, new = self._old.scope, self._new.scope
-        for name in new.graph.defined & old.graph.defined:
-            if (name in new.constants and name in old.constants) or self._same_type(name, name):
+        for name in (new.graph.defined & old.graph.defined) - set(self._was.values()):
+            if self._same_type(name, name) or (name in new.constants and name in old.constants):
                 self._link(name, name, False)

@@ -6,6 +6,7 @@ from leeboard.invariants.annotated import Reannotated, reannotated
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
+from leeboard.invariants.matching.numbering import is_hardware
 from leeboard.invariants.rule import Rule
 
 _NOUNS = {
@@ -73,5 +74,9 @@ def _worth_keeping(key: str, entry: Reannotated) -> str | None:
     if not entry.same:
         return None
     if key == annotations.LAYOUT:
-        return None if constant else "".join(annotations.parse_layout(text) or ())
+        # A link between two layers is a stream, whose order the layers' attributes give.
+        graph = entry.scope.graph
+        ends = [graph.producers.get(entry.tensor), *graph.consumers.get(entry.tensor, [None])]
+        streamed = all(node and is_hardware(node) for node in ends)
+        return None if constant or streamed else "".join(annotations.parse_layout(text) or ())
     return None if text == "None" else text

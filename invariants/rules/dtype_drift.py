@@ -92,7 +92,8 @@ class DtypeDrift(Rule):
 
     def _inner_changes(self, matching: Matching, change: Change) -> Iterator[Finding]:
         old, new = matching.before, matching.after
-        if len({each.dtype for scope in (old, new) for each in scope.types.values()}) < 2:
+        known = {each.dtype for each in old.types.values()}
+        if len(known | {each.dtype for each in new.types.values()}) < 2:
             return
         # Inputs of a new type carry it through the graph.
         if any(was.type.dtype != now.type.dtype for was, now in change.matching.inputs.pairs):
@@ -107,7 +108,9 @@ class DtypeDrift(Rule):
                 continue
             producer = old.graph.producers.get(was)
             alike = producer is not None and producer.op_type == node.op_type
-            if name in matching.same or (alike and node.op_type in _ARITHMETIC):
+            if name in matching.same or (
+                alike and (node.op_type in _ARITHMETIC or after not in known)
+            ):
                 yield self.finding(
                     f"{new.describe(name)} changed from {before} to {after}",
                     tensor=name,

@@ -32,11 +32,9 @@ class ValueChange(Rule):
         scope = outcome.snapshot.main
         for found in outcome.divergences.values():
             node = scope.graph.producers.get(found.tensor)
-            cause = ""
+            cause = f" from {', '.join(node.reads[:6])}" if node and node.reads else ""
             if found.changed_constants:
-                cause = f", with other values in {', '.join(found.changed_constants[:4])}"
-            elif node is not None:
-                cause = f" from {', '.join(node.reads[:6])}"
+                cause += f"; constant {', '.join(found.changed_constants[:4])} has changed"
             yield self.finding(
                 f"{scope.describe(found.tensor)} computes something else{cause}",
                 tensor=found.tensor,

@@ -69,13 +69,26 @@ class Comparison:
                 if read in seen or read not in graph.producers or read in self._fixed:
                     continue
                 seen.add(read)
-                if was.get(read) in self._before.values and read in self._after.values:
+                if self._tells(read):
                     if not self._difference(was[read], read, inner=True):
                         continue
                     differing.append(read)
                 pending.append(read)
         places = {name: place for place, name in enumerate(self._after.values)}
         return min(differing, key=places.__getitem__)
+
+    def _tells(self, name: str) -> bool:
+        """Whether a tensor should agree with its match, as one flattened in a new layout cannot."""
+        was = self._change.matching.was.get(name, "")
+        if was not in self._before.values or name not in self._after.values:
+            return False
+        flattened = [
+            np.shape(run.values[node.inputs[0]])
+            for run, tensor in ((self._before, was), (self._after, name))
+            if (node := run.snapshot.graph.producers.get(tensor))
+            and node.op_type in ("Flatten", "Reshape")
+        ]
+        return len(set(flattened)) < 2
 
     @cached_property
     def _fixed(self) -> set[str]:
@@ -97,8 +110,9 @@ class Comparison:
             producer = scope.graph.producers.get(name)
             for read in producer.reads if producer else ():
                 if read in scope.constants:
-                    if known.get(was.get(read, "")) != scope.constants[read]:
-                        changed[read] = None
+                    old = was.get(read, read)
+                    if known.get(old) != scope.constants[read]:
+                        changed[read if old == read else f"{read} (was {old})"] = None
                 elif read in self._fixed and read not in seen:
                     seen.add(read)
                     pending.append(read)

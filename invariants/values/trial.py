@@ -119,6 +119,8 @@ class _Trial:
                 del self._unchecked[now]
             elif stops := (after if was in before.values else before).failures:
                 self._unchecked[now] = stops[0].cause
+            else:
+                self._unchecked[now] = "nothing produces it"
 
     def _note_failures(self, after: Run, sample: str) -> None:
         for failure in after.failures:
