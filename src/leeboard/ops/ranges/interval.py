@@ -16,7 +16,7 @@ from leeboard.graph.dtypes import Array
 # qonnx and FINN write INT32 or UINT32 for "some integer", so such a type promises no extremes.
 _PLACEHOLDER_BITS = 32
 # A computed value this near to a whole number may be one that float arithmetic has missed.
-_ROUNDING_NOISE = 1e-3
+_ROUNDING_NOISE = 1e-4
 
 
 class Reach(IntEnum):
@@ -42,7 +42,8 @@ class Range:
     `whole` says that every value is an integer. `step` is a sum of differences between values
     that are reached, or 0: a grid that holds all the values must have it as a multiple.
     `margins` are the rows and columns (top, left) of padding around an image that is `FREE` in
-    its `inner` height and width.
+    its `inner` height and width. Of that image's windows, those clear of the padding are `FREE`;
+    `free_rows` says that there are such.
     """
 
     low: Array
@@ -52,6 +53,7 @@ class Range:
     reach: Reach
     margins: tuple[int, ...] = ()
     inner: tuple[int, ...] = ()
+    free_rows: bool = False
     _misfits: dict[str, Misfit | None] = field(default_factory=dict, init=False, repr=False)
     _assumed: dict[str, "Range"] = field(default_factory=dict, init=False, repr=False)
 
@@ -74,7 +76,14 @@ class Range:
     @cached_property
     def key(self) -> bytes:
         """Equal for equal ranges, so that a change stops spreading where it stops mattering."""
-        facts = (self.low.shape, self.whole, int(self.reach), self.margins, self.inner)
+        facts = (
+            self.low.shape,
+            self.whole,
+            int(self.reach),
+            self.margins,
+            self.inner,
+            self.free_rows,
+        )
         arrays = (array.tobytes() for array in (self.low, self.high, self.step))
         return xxhash.xxh3_128_digest(b"".join((repr(facts).encode(), *arrays)))
 
@@ -82,9 +91,15 @@ class Range:
         return f"{self.min:.10g}..{self.max:.10g}"
 
     def at_most(self, reach: Reach) -> "Range":
-        if self.reach <= reach and not self.margins:
+        if self.reach <= reach and not (self.margins or self.free_rows):
             return self
-        return replace(self, reach=min(self.reach, reach), margins=(), inner=())
+        return replace(self, reach=min(self.reach, reach), margins=(), inner=(), free_rows=False)
+
+    def over_rows(self, reduce: Callable[["Range"], "Range"]) -> "Range":
+        """Applies a reduction of the last axis, whose extremes the free rows alone will reach."""
+        if not self.free_rows:
+            return reduce(self)
+        return reduce(replace(self, reach=Reach.FREE, free_rows=False)).at_most(Reach.SOME)
 
     def moved(self, move: Callable[[Array], Array]) -> "Range":
         """The range of the same values in other places."""

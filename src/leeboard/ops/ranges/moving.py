@@ -61,12 +61,12 @@ def _padded(data: Range, value: float, pads: Sequence[int], inner: Sequence[int]
 
 def _windows(data: Range, op: Im2Col | image.SlidingWindow, channels: int) -> Range:
     geometry = op.kernel, op.stride, op.dilation
-    if data.margins and has_inner_window(data.inner, data.margins, *geometry):
-        data = replace(data, reach=Reach.FREE)
-    elif data.reach == Reach.SOME:
-        data = data.at_most(Reach.SOME if data.margins or op.stride == (1, 1) else Reach.BOUND)
-    data = data.along(-1, channels)
-    return data.moved(lambda array: np.tile(array, op.kernel[0] * op.kernel[1]))
+    clear = bool(data.margins) and has_inner_window(data.inner, data.margins, *geometry)
+    if data.reach == Reach.SOME and not data.margins and op.stride != (1, 1):
+        data = data.at_most(Reach.BOUND)
+    taps = op.kernel[0] * op.kernel[1]
+    windows = data.along(-1, channels).moved(lambda array: np.tile(array, taps))
+    return replace(windows, free_rows=clear)
 
 
 def _selection(data: Range) -> Range:
@@ -274,8 +274,11 @@ def _quant_average_pool(site: Site, op: QuantAvgPool2d) -> Range:
 
 @custom(reductions.Pool)
 def _pool(site: Site, op: reductions.Pool) -> Range:
-    data = window_channels(site.data, op.channels)
-    return _pooled(data) if op.function == "MaxPool" else _shifted_sum(data, op.taps, op.shift)
+    def pool(windows: Range) -> Range:
+        data = window_channels(windows, op.channels)
+        return _pooled(data) if op.function == "MaxPool" else _shifted_sum(data, op.taps, op.shift)
+
+    return site.data.over_rows(pool)
 
 
 @custom(reductions.GlobalAccPool)

@@ -105,7 +105,7 @@ def _matmul(site: Site) -> Range:
     weights = _matrix(site.operands[1])
     if weights is None:
         return _product(site, site.operands[0].shape[-1])
-    return _dot(site.data, -1, weights, _COLUMNS)
+    return site.data.over_rows(lambda rows: _dot(rows, -1, weights, _COLUMNS))
 
 
 @standard("Gemm")
@@ -158,22 +158,26 @@ def _meets_every_tap(site: Site, kernel: Sequence[int], same: bool) -> bool:
 
 @custom(XnorPopcountMatMul)
 def _xnor(site: Site, op: XnorPopcountMatMul) -> Range:
-    binary = site.data.whole and site.data.min >= 0 and site.data.max <= 1
-    return _matches(site.data, site.operands[1].shape[0]) if binary else UNBOUNDED
+    if not (site.data.whole and site.data.min >= 0 and site.data.max <= 1):
+        return UNBOUNDED
+    return site.data.over_rows(lambda rows: _matches(rows, site.operands[1].shape[0]))
 
 
 @custom(DotProductOp)
 def _layer(site: Site, op: DotProductOp) -> list[Range]:
     """The output, and then the accumulator."""
     weights = site.operands[1].fixed
-    if op.counts_matches:
-        sums = _matches(site.data, op.terms)
-    elif weights is None or 1 in op.in_slots:
-        sums = _product(site, op.terms)
-    elif isinstance(op, VVAU):
-        sums = _dot(window_channels(site.data, op.channels), -1, weights, _filters(op.channels))
-    else:
-        sums = _dot(site.data, -1, weights, _COLUMNS)
+
+    def accumulate(rows: Range) -> Range:
+        if op.counts_matches:
+            return _matches(rows, op.terms)
+        if weights is None or 1 in op.in_slots:
+            return _product(site, op.terms)
+        if isinstance(op, VVAU):
+            return _dot(window_channels(rows, op.channels), -1, weights, _filters(op.channels))
+        return _dot(rows, -1, weights, _COLUMNS)
+
+    sums = site.data.over_rows(accumulate)
     if not op.has_thresholds:
         return [sums, sums]
     return [activation(sums, site.operands[2], op.bias, op.out_type), sums]
