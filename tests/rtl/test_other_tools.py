@@ -98,16 +98,20 @@ def test_the_netlist_that_yosys_reads_computes_the_same(design, tmp_path):
 
 
 @pytest.mark.needs("yosys")
-def test_weights_line_buffers_and_fifos_become_block_ram(tmp_path):
+@pytest.mark.parametrize(
+    ("style", "blocks", "ultras"), [("block", 3, 0), ("distributed", 1, 0), ("ultra", 2, 1)]
+)
+def test_memories_are_inferred_where_ram_style_says(style, blocks, ultras, tmp_path):
     weights = np.random.default_rng(0).integers(-8, 8, (32, 32))
     types = {"inputDataType": "UINT4", "outputDataType": "UINT4"}
     matrix = {"MW": 32, "MH": 32, "weightDataType": "INT4", "noActivation": 1}
     window = {"ConvKernelDim": 3, "IFMDim": 6, "OFMDim": 4, "IFMChannels": 2}
     deep = {"depth": 3000, "folded_shape": (1, 4, 1), "dataType": "UINT4"}
     layers = [
-        make_layer("MVAU", "mvau_0", [weights], ram_style="block", **matrix, **types),
-        make_layer("ConvolutionInputGenerator", "window_0", ram_style="block", **window, **types),
+        make_layer("MVAU", "mvau_0", [weights], ram_style=style, **matrix, **types),
+        make_layer("ConvolutionInputGenerator", "window_0", ram_style=style, **window, **types),
         make_layer("StreamingFIFO", "fifo_0", **deep),
     ]
     write_design(design_of(layers), tmp_path)
-    yosys(tmp_path, "synth_xilinx -flatten -run :map_ffram", "select -assert-count 3 t:RAMB*")
+    counts = f"select -assert-count {blocks} t:RAMB*", f"select -assert-count {ultras} t:URAM*"
+    yosys(tmp_path, "synth_xilinx -family xcup -uram -flatten -run :map_ffram", *counts)

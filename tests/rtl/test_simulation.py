@@ -183,6 +183,12 @@ def test_broken_verilog_is_an_error_and_no_hang(built, pattern, replacement, mes
         simulate(*built, stall_seed=0)
 
 
+def test_an_edited_fifo_is_not_swapped_for_the_resizable_one(built):
+    edit(built[1] / "leeboard_fifo.v", "count == 0", "count == 1")
+    with pytest.raises(LeeboardError, match="cannot change FIFO depths"):
+        simulate(*built, fifo_depths={"skip_0": 9})
+
+
 @pytest.mark.parametrize("name", ["files.f", "dense_0.v", "memories/dense_0_weights.mem"])
 def test_a_missing_file_is_named(built, name):
     (built[1] / name).unlink()

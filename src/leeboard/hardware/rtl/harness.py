@@ -26,11 +26,13 @@ _FAULTS = {
 class Job:
     """`frames` are given and recorded; the input repeats them until `frames_fed` have gone in.
 
+    Progress counts the beats of the first `frames_expected`.
     `scratch` holds each input link's beats as `<link number>.in`, and receives the results.
     """
 
     scratch: Path
     frames: int
+    frames_expected: int
     frames_fed: int
     fifo_depths: Mapping[str, int]
     stall_seed: int | None
@@ -102,7 +104,8 @@ def run_harness(
 def _job_text(design: Design, job: Job) -> str:
     patience = max(layer.op.cycles for layer in design.layers) + _PIPELINE_CYCLES
     stalls = job.stall_seed is not None, (job.stall_seed or 0) % 2**63
-    lines: list[Sequence[int]] = [(job.frames, job.frames_fed, patience, *stalls, job.trace)]
+    frames = job.frames, job.frames_expected, job.frames_fed
+    lines: list[Sequence[int]] = [(*frames, patience, *stalls, job.trace)]
     for link in design.links:
         is_input, is_output = link.source is None, link.sink is None
         is_kept = is_output or (job.taps and not is_input)

@@ -25,6 +25,8 @@ from leeboard.ops.finn.plumbing import Fifo
 
 # Frames that may be added to those given, to reach the steady state.
 _MOST_REPEATS = 2000
+# The fewest frames in which a run usually settles.
+_FRAMES_TO_SETTLE = 5
 # No layer's own buffers hold more beats than this beyond a frame.
 _LAYER_BEATS = 32
 _DEEPEST = 2**62
@@ -74,7 +76,8 @@ def simulate(
     # A mean interval needs two frames.
     fed = frames + _MOST_REPEATS if stall_seed is None else max(frames, 2)
     memory = _frames_buffered(design, depths)
-    total = frames * sum(link.stream.beats for link in design.links)
+    expected = min(max(frames, _FRAMES_TO_SETTLE), fed)
+    total = expected * sum(link.stream.beats for link in design.links)
 
     def is_enough(frame_ends: Sequence[Sequence[int]]) -> bool:
         may_stop = stall_seed is None and len(frame_ends) >= frames
@@ -88,10 +91,12 @@ def simulate(
     with tempfile.TemporaryDirectory(prefix="leeboard-rtlsim-") as name:
         scratch = Path(name).absolute()
         waves = scratch / "waves.vcd" if waveform else None
-        job = Job(scratch, frames, fed, fifo_depths, stall_seed, taps, trace, waves)
+        job = Job(scratch, frames, expected, fed, fifo_depths, stall_seed, taps, trace, waves)
         for link, array in zip(design.inputs, inputs):
             write_file(_file(design, job, link, "in"), _packed(design, link, array))
         run = run_harness(simulator, design, folder, job, is_enough, report)
+        if run.deadlock_cycle is None:
+            report(total)
         if waveform and waves:
             with waves.open("rb") as source, atomic_file(waveform) as target:
                 shutil.copyfileobj(source, target)

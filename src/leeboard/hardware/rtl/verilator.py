@@ -6,7 +6,14 @@ from pathlib import Path
 
 from leeboard.errors import LeeboardError, find_tool
 from leeboard.hardware.design import Design
-from leeboard.hardware.rtl.modules import SIGNALS, bus, instance, module, stream_ports
+from leeboard.hardware.rtl.modules import (
+    SIGNALS,
+    bus,
+    instance,
+    library_source,
+    module,
+    stream_ports,
+)
 from leeboard.hardware.rtl.stitch import FILE_LIST, TOP, axi_ports, port_bytes, wire_name
 from leeboard.hardware.toolchain import cached_build, find_compiler, run_program
 from leeboard.ops.finn.plumbing import Fifo
@@ -30,7 +37,7 @@ def build_simulator(design: Design, folder: Path, *, resizable: bool, waves: boo
     translate = [verilator, *_VERILATOR_FLAGS, *(["--trace"] if waves else [])]
     verilog = _shipped("sharing.vlt") | _read_verilog(folder)
     if resizable and _FIFO_FILE in verilog:
-        verilog[_FIFO_FILE] = (_SIM / _FIFO_FILE).read_bytes()
+        verilog[_FIFO_FILE] = _resizable_fifo(verilog[_FIFO_FILE], folder)
     verilog["leeboard_bench.v"] = _bench(design, resizable).encode()
     include = _include_folder(verilator)
     compiler = [*find_compiler(_PURPOSE), "-std=gnu++17", "-w", "-pipe", "-pthread"]
@@ -48,6 +55,16 @@ def build_simulator(design: Design, folder: Path, *, resizable: bool, waves: boo
         return scratch / "simulator"
 
     return cached_build("rtlsim", [translate, link], sources, build)
+
+
+def _resizable_fifo(built: bytes, folder: Path) -> bytes:
+    """It may stand in only for the module that it is tested against."""
+    if built.split() != library_source("leeboard_fifo").encode().split():
+        raise LeeboardError(
+            f"cannot change FIFO depths: {folder / _FIFO_FILE} is not this Leeboard's own",
+            "build again, or set DEPTH in the FIFO's own file",
+        )
+    return (_SIM / _FIFO_FILE).read_bytes()
 
 
 def _runtime(verilator: str, compiler: Sequence[str], include: Path) -> Path:

@@ -48,7 +48,7 @@ class Harness {
   Harness(const Model& model, const std::string& folder) : model_(model), folder_(folder) {
     std::ifstream job(folder + "/job");
     int64_t seed;
-    job >> frames_ >> frames_fed_ >> patience_ >> stalls_ >> seed >> traces_;
+    job >> frames_ >> frames_expected_ >> frames_fed_ >> patience_ >> stalls_ >> seed >> traces_;
     random_.seed(seed);
     for (const Wires& wires : model.links) {
       Link link;
@@ -177,7 +177,7 @@ class Harness {
 
   void report_progress() const {
     int64_t beats = 0;
-    for (const Link& link : links_) beats += std::min(link.count, frames_ * link.beats);
+    for (const Link& link : links_) beats += std::min(link.count, frames_expected_ * link.beats);
     std::cout << "@progress " << beats << std::endl;
   }
 
@@ -197,6 +197,7 @@ class Harness {
   const Model model_;
   const std::string folder_;
   int64_t frames_ = 0;      // those that are recorded
+  int64_t frames_expected_ = 0;  // those that count as progress
   int64_t frames_fed_ = 0;  // the input repeats up to this many
   int64_t patience_ = 0;    // no sound layer works for longer without a handshake
   bool stalls_ = false, traces_ = false, frame_ended_ = false, overrun_ = false;
