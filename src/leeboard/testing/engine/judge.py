@@ -2,28 +2,35 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal
+
+import onnx
 
 from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import freeze
 from leeboard.graph.frozen import FrozenModel
+from leeboard.graph.samples import Feed
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import compare
 from leeboard.invariants.finding import Finding, Severity, at_least
 from leeboard.invariants.provenance import Provenance
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.sources import with_sources
+from leeboard.invariants.values.inputs import NoInputsError, generate_feeds
 from leeboard.passes.base import NeverSettlesError
 from leeboard.passes.foreign import ForeignPass, as_pass
 from leeboard.passes.lookup import parse_pass
 from leeboard.testing.engine.failures import home_module, is_refusal, source_of
 from leeboard.testing.engine.likeness import fingerprint, in_order
-from leeboard.testing.engine.running import Run, run_pass, without_cleanup, wrapped
+from leeboard.testing.engine.running import Run, quietly, run_pass, without_cleanup, wrapped
 from leeboard.testing.engine.watchdog import OverdueError
 
 Outcome = Literal["fired", "idle", "refused", "crashed"]
 
 # CPU seconds for one call: a base, and more for each node and each million constant elements.
 _LIMIT, _LIMIT_A_NODE, _LIMIT_A_MILLION = 1.5, 0.002, 30.0
+_SAMPLES = 5
 _NOT_THE_PASS = "qonnx's ModelWrapper does this, around the pass and not in it"
 
 
@@ -70,6 +77,18 @@ class Judge:
             verdict = replace(verdict, findings=self._own_share(before, verdict, execute))
         named = tuple(replace(each, pass_name=self.subject.name) for each in verdict.findings)
         return replace(verdict, findings=named)
+
+    def locate(self, finding: Finding, before: FrozenModel, after: FrozenModel | None) -> Finding:
+        """The finding with the line that caused it, from a traced replay of a foreign pass."""
+        subject = self.subject
+        if after is None or not isinstance(subject, ForeignPass):
+            return finding
+
+        def replay(model: onnx.ModelProto) -> onnx.ModelProto:
+            with quietly():
+                return subject.transform(model)
+
+        return with_sources(replay, before, after, [finding])[0]
 
     def _run(self, model: FrozenModel) -> Run:
         graph = model.graph
@@ -126,8 +145,11 @@ class Judge:
     def _compare(
         self, before: FrozenModel, after: FrozenModel, provenance: Provenance | None, execute: bool
     ) -> list[Finding]:
-        snapshots = Snapshot(before), Snapshot(after)
-        found = compare(*snapshots, self.contract, provenance=provenance, execute=execute)
+        old, new = Snapshot(before), Snapshot(after)
+        feeds = _few_feeds(old, new, self.contract) if execute else None
+        found = compare(
+            old, new, self.contract, provenance=provenance, execute=execute, feeds=feeds
+        )
         lines = provenance.sources if provenance else {}
         return [
             replace(f, source=f.source or lines.get(f.tensor or "") or lines.get(f.node or ""))
@@ -184,3 +206,13 @@ class Judge:
         if own or kept:
             return tuple(kept or own)
         return tuple(replace(f, severity="note", why=_NOT_THE_PASS) for f in verdict.findings)
+
+
+def _few_feeds(before: Snapshot, after: Snapshot, contract: Contract) -> list[Feed] | None:
+    """More graphs find more than more samples of one do. None leaves the choice to the checker."""
+    kept = dict(after.graph.fed_inputs)
+    twins = [(after, name, name) for name, _ in before.graph.fed_inputs if name in kept]
+    try:
+        return list(islice(generate_feeds(before, twins, contract.allows("precision")), _SAMPLES))
+    except NoInputsError:
+        return None

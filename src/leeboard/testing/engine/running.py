@@ -38,7 +38,7 @@ def run_pass(subject: Pass | ForeignPass, model: FrozenModel, limit: float) -> R
     proto = model_proto(model)
     started = time.process_time()
     try:
-        with _quiet(), time_limit(limit):
+        with quietly(), time_limit(limit):
             if isinstance(subject, ForeignPass):
                 return Run(freeze(subject.transform(proto)), seconds=time.process_time() - started)
             rewriter = Rewriter(as_ir(proto))
@@ -53,7 +53,7 @@ def run_pass(subject: Pass | ForeignPass, model: FrozenModel, limit: float) -> R
 def wrapped(model: FrozenModel, *, cleaned: bool = False) -> FrozenModel | None:
     """What qonnx's `ModelWrapper` makes of a model with no pass at all; None if it fails."""
     try:
-        with _quiet():
+        with quietly():
             wrapper = as_wrapper(model_proto(model))
             return freeze(wrapper.cleanup() if cleaned else wrapper)
     except Exception:  # qonnx raises anything on a graph that it cannot sort
@@ -70,7 +70,7 @@ def without_cleanup() -> Iterator[None]:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")

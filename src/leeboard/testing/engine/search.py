@@ -137,7 +137,12 @@ class _Search:
                     self._keep(case)
 
     def report(self) -> Report:
-        faults = [Fault(case.finding, case.before, case.after) for case in self._shrunk()]
+        faults = [
+            Fault(
+                self._judge.locate(case.finding, case.before, case.after), case.before, case.after
+            )
+            for case in self._shrunk()
+        ]
         must_fire = self._budget.examples or self._budget.must_fire
         if must_fire and not self._outcomes["fired"] and not faults:
             faults.append(Fault(self._never_fired()))

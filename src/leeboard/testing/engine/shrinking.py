@@ -12,6 +12,7 @@ from leeboard.testing.engine.edits import smaller_models
 from leeboard.testing.engine.judge import Judge
 from leeboard.testing.engine.likeness import fingerprint
 from leeboard.testing.generate.assemble import build
+from leeboard.testing.generate.catalog import known_makers
 from leeboard.testing.generate.space import Recipe, Space, Step
 
 _REPEATS = ("not-deterministic", "not-idempotent")
@@ -114,6 +115,9 @@ def _fewer(recipe: Recipe) -> Iterator[Recipe]:
         yield replace(recipe, traits=recipe.traits - {trait})
     yield replace(recipe, dtype="float32")
     yield replace(recipe, tape=b"")
+    plain = Step(known_makers()["Relu"], b"")
+    for index in range(len(steps)):
+        yield replace(recipe, steps=(*steps[:index], plain, *steps[index + 1 :]))
 
 
 def _zeroed(recipe: Recipe, index: int, start: int, length: int) -> Recipe:
@@ -131,4 +135,4 @@ def _size(model: FrozenModel) -> tuple[int, ...]:
 
 
 def _flaws(model: FrozenModel) -> set[str]:
-    return {each.rule for each in at_least(inspect(Snapshot(model), execute=True), "warning")}
+    return {each.rule for each in at_least(inspect(Snapshot(model)), "warning")}

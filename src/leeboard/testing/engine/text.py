@@ -55,6 +55,8 @@ def _attribute(value: Any, brief: bool) -> str:
         return "\n  ".join(_graph(value, brief))
     if isinstance(value, tuple | list):
         return f"[{', '.join(_attribute(each, brief) for each in value)}]"
+    if isinstance(value, float):
+        return str(np.float32(value))
     return json.dumps(value) if isinstance(value, str) else repr(value)
 
 

@@ -32,14 +32,14 @@ def distinct_faults(
                 continue
             rough = shrinker.by_steps(queue.pop(0))
             small = shrinker.by_nodes(rough)
-            needs = marks(small.before, named_ops)
+            needs = _needs(small.before, named_ops)
             if _is_explained(needs, known[kind]):
                 repeats[kind] += 1
             else:
                 known[kind].append(needs)
                 found.append((rough, small))
             queue[:] = [
-                c for c in queue if not _is_explained(marks(c.before, named_ops), known[kind])
+                c for c in queue if not _is_explained(_marks(c.before, named_ops), known[kind])
             ]
             is_full = len(known[kind]) >= _MOST_OF_A_KIND or repeats[kind] >= _MOST_REPEATS
             if not queue or is_full or small.finding.rule in ("pass-crashed", "never-settles"):
@@ -48,12 +48,17 @@ def distinct_faults(
         min(shrinker.by_nodes(shrinker.by_choices(rough)), small, key=lambda case: case.size)
         for rough, small in found
     ]
-    return list({(c.kind, marks(c.before, named_ops)): c for c in reversed(polished)}.values())[
+    return list({(c.kind, _needs(c.before, named_ops)): c for c in reversed(polished)}.values())[
         ::-1
     ]
 
 
-def marks(model: FrozenModel, named_ops: frozenset[str]) -> frozenset[str]:
+def _needs(model: FrozenModel, named_ops: frozenset[str]) -> frozenset[str]:
+    """A fault that needs a certain structure is the same fault with other ops."""
+    return _marks(model, frozenset()) or _marks(model, named_ops)
+
+
+def _marks(model: FrozenModel, named_ops: frozenset[str]) -> frozenset[str]:
     """What a graph has that a pass could trip over, with those of its ops that the pass names."""
     graph = model.graph
     forked = {name for name, readers in graph.consumers.items() if len(readers) > 1}
@@ -66,7 +71,7 @@ def marks(model: FrozenModel, named_ops: frozenset[str]) -> frozenset[str]:
         "a subgraph": any(node.subgraphs for node in graph.nodes),
         "a dynamic dim": any(found.static_shape is None for found in ports),
         "annotations": bool(graph.annotations),
-        "another type": any(found.dtype != "float32" for found in graph.declared.values()),
+        "another type": any(found.dtype != "float32" for found in ports),
     }
     ops = {base_op_type(node.op_type) for node in graph.nodes} & named_ops
     return frozenset(ops | {mark for mark, present in holds.items() if present})

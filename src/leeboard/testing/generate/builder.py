@@ -40,6 +40,7 @@ class Builder(Tape):
         # Set once a node reads a tensor against its layout: then no layout is annotated.
         self.layouts_clash = False
         self._numbers = tuple(sorted(n for n in space.favoured if isinstance(n, float)))
+        self._reads: list[tuple[str, ...]] = []
         self._makers: Sequence[Maker] = ()
         self.load(recipe.tape)
         usual, other = self.choose((13, 13, 17, 14)), self.choose((11, 18, 11, 19))
@@ -55,7 +56,7 @@ class Builder(Tape):
         try:
             maker.make(self, maker.op_type)
         except UnfitError:
-            del self.tensors[tensors:], self.nodes[nodes:]
+            del self.tensors[tensors:], self.nodes[nodes:], self._reads[nodes:]
 
     # Choosing
 
@@ -87,7 +88,7 @@ class Builder(Tape):
         return {name: value for name, (value, usual) in attrs.items() if written or value != usual}
 
     def is_read(self, tensor: Tensor) -> bool:
-        return any(tensor.name in node.reads for node in self.nodes)
+        return any(tensor.name in reads for reads in self._reads)
 
     def producer(self, tensor: Tensor) -> FrozenNode | None:
         return next((node for node in self.nodes if tensor.name in node.outputs), None)
@@ -227,7 +228,7 @@ class Builder(Tape):
             op_type,
             tuple(tensor.name if tensor else "" for tensor in inputs),
             tuple(f"t{len(self.nodes)}" + f"_{n}" * bool(n) for n in range(count)),
-            {key: tuple(v) if isinstance(v, list) else v for key, v in (attrs or {}).items()},
+            {key: _as_stored(value) for key, value in (attrs or {}).items()},
             domain,
         )
         types = self._infer(node, given) if isinstance(outputs, int) else outputs
@@ -266,6 +267,7 @@ class Builder(Tape):
     def _append(self, node: FrozenNode) -> None:
         self.require(self.allows(node.op_type) and len(self.nodes) < self.space.max_nodes)
         self.nodes.append(node)
+        self._reads.append(node.reads)
 
     def _add(self, tensor: Tensor) -> Tensor:
         self.require(tensor.size <= _LARGEST_TENSOR and min(tensor.dims, default=1) > 0)
@@ -297,3 +299,10 @@ class Builder(Tape):
         if constant:
             return self.constant(draw_values(self, tuple(dims), dtype, weights=True), data=True)
         return self.input(dtype, (BATCH, *dims[1:]) if dynamic and rank > 1 else tuple(dims))
+
+
+def _as_stored(value: Any) -> Any:
+    """An attribute as a file holds it."""
+    if isinstance(value, list | tuple):
+        return tuple(map(_as_stored, value))
+    return float(np.float32(value)) if isinstance(value, float) else value

@@ -142,8 +142,12 @@ def second_reader(g: Builder, op_type: str) -> None:
     """Reads a constant that another node has as a parameter, whatever it is for there."""
     g.require("shared-constants" in g.space.traits)
     constants = [t for t in g.tensors if t.value is not None and t.dtype in SIGNED]
-    constant = g.one_of([t for t in constants[::-1] if np.abs(t.value).max() < 2**20])
+    constant = g.one_of([t for t in constants[::-1] if _is_moderate(t)])
     g.apply(op_type, g.input(constant.dtype, constant.shape), constant)
+
+
+def _is_moderate(constant: Tensor) -> bool:
+    return constant.value is not None and np.abs(constant.value.astype(float)).max() < 2**20
 
 
 def _second(g: Builder, x: Tensor) -> Tensor:

@@ -94,7 +94,9 @@ def global_pool(g: Builder, op_type: str) -> None:
 @maker("BatchNormalization", dtypes=FLOATS, ranks=(4, 2, 3), weight=2)
 def batch_norm(g: Builder, op_type: str) -> None:
     x = _image(g)
-    epsilon = {"epsilon": g.choose((0.25, 1e-3, 1.0))} if g.chance(0.5) else {}
+    # The default is a float32, and in float64 a pass's own 1e-5 would differ from it.
+    given = g.chance(0.5) or x.dtype == "float64"
+    epsilon = {"epsilon": g.choose((0.25, 1e-3, 1.0))} if given else {}
     scale, bias, mean = (g.parameter(x.dims[1:2], x.dtype, weights=True) for _ in range(3))
     variance = g.parameter(x.dims[1:2], x.dtype, sign="positive")
     g.apply(op_type, x, scale, bias, mean, variance, **epsilon)
