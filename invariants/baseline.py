@@ -42,7 +42,7 @@ def without_random_names(finding: Finding | Entry) -> Entry:
     def masked(name: str | None) -> str | None:
         return "*" if name and _RANDOM_NAME.fullmatch(name) else name
 
-    # Where `after` is the tensor's own name, the finding is a renaming, and `before` a name too.
+    # Where either side is the tensor's own name, the finding is a renaming, and both are names.
     renamed = entry.tensor is not None and entry.tensor in (entry.before, entry.after)
     return entry._replace(
         tensor=masked(entry.tensor),

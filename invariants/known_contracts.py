@@ -10,9 +10,13 @@ from leeboard.invariants.contract import Contract
 _TRANSFORMATIONS = {
     # They rename tensors, or put a new tensor in the place of an input or output.
     "io-names": """
-        BuildSimulation ApplySimulatedFIFOSizes GiveRandomTensorNames GiveReadableTensorNames
-        GiveUniqueTensorNames InsertAndSetFIFODepths InsertHook InsertIODMA InsertIdentity
-        InsertIdentityOnAllTopLevelIO InsertTLastMarker SplitLargeFIFOs
+        GiveRandomTensorNames GiveReadableTensorNames GiveUniqueTensorNames InsertIdentity
+        InsertIdentityOnAllTopLevelIO
+    """,
+    # FINN gives no layout to the streams that it adds.
+    "io-names layouts": """
+        ApplySimulatedFIFOSizes BuildSimulation InsertAndSetFIFODepths InsertHook InsertIODMA
+        InsertTLastMarker SplitLargeFIFOs
     """,
     # They set datatypes, or end by inferring them again.
     "datatypes": """
@@ -29,6 +33,7 @@ _TRANSFORMATIONS = {
         RoundAndClipThresholds ShuffleDecomposition ConvertSignToThres
     """,
     "layouts": """
+        InsertDWC InsertFIFO RemoveShallowFIFOs
         InferDataLayouts ChangeDataLayoutQuantAvgPool2d MakeMaxPoolNHWC MakeScaleResizeNHWC
         MoveTransposePastJoinConcat MoveTransposePastScalarMul MoveTransposePastEltwise
         InsertChannelsLastDomainsAndTrafos MoveChanFirstDownstream MoveChanLastUpstream
@@ -97,12 +102,12 @@ _STEPS = {
     "step_transpose_decomposition": "datatypes",
     "step_generate_estimate_reports": "",
     "step_assign_ddr_weight_offsets": "",
-    "step_generate_hardware": "io-names",
+    "step_generate_hardware": "io-names layouts",
     "step_hw_codegen": "",
     "step_hls_codegen": "",
     "step_hw_ipgen": "",
     "step_hls_ipgen": "",
-    "step_set_fifo_depths": "io-names",
+    "step_set_fifo_depths": "io-names layouts",
     "step_prepare_nodecontainer": "",
     "step_create_stitched_ip": "",
     "step_measure_rtlsim_performance": "",

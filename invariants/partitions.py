@@ -8,6 +8,7 @@ from leeboard.graph.samples import Feed
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import compare
 from leeboard.invariants.finding import Finding
+from leeboard.invariants.rules.partition_mismatch import check_partition
 from leeboard.invariants.snapshot import Snapshot
 
 
@@ -20,8 +21,6 @@ def partition_findings(
     feeds: Sequence[Feed] | None,
 ) -> list[Finding]:
     """Where the partition does not fit its parent, or else what the two together have changed."""
-    from leeboard.invariants.rules.partition_mismatch import check_partition
-
     calls = [node for node in parent.graph.nodes if node.op_type == "StreamingDataflowPartition"]
     if len(calls) != 1:
         message = f"the parent has {len(calls)} partitions, so they were not checked against it"

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import onnx
+
 from leeboard.files import write_file, write_json
+from leeboard.graph.bridges import as_proto
 from leeboard.graph.frozen import FrozenModel
 from leeboard.graph.io import save_proto
-from leeboard.graph.to_proto import model_proto
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.finding import Finding
 
@@ -18,8 +20,8 @@ FORMAT_VERSION = 1
 def save_reproducer(
     folder: Path,
     findings: Iterable[Finding],
-    before: FrozenModel,
-    after: FrozenModel | None,
+    before: FrozenModel | onnx.ModelProto,
+    after: FrozenModel | onnx.ModelProto | None,
     contract: Contract,
     *,
     pass_spec: str | None = None,
@@ -30,9 +32,9 @@ def save_reproducer(
     A pass that crashed has no `after`, and is replayed by running `pass_spec` again.
     """
     first, second = folder / "before.onnx", folder / "after.onnx"
-    save_proto(model_proto(before), first)
+    save_proto(as_proto(before), first)
     if after is not None:
-        save_proto(model_proto(after), second)
+        save_proto(as_proto(after), second)
         command = ["check", str(first), str(second), *["--execute"] * execute]
     elif pass_spec:
         command = ["opt", str(first), "-p", pass_spec, "-o", str(second)]

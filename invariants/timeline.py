@@ -84,7 +84,9 @@ def check_build(
     inputs: Path | None = None,
 ) -> Timeline:
     """The timeline of a build, with a note for each thing in the folder that it leaves out."""
-    timeline = check_checkpoints(build.checkpoints, allow, execute=execute, inputs=inputs)
+    timeline = check_checkpoints(
+        build.checkpoints, allow, execute=execute, inputs=inputs, from_start=True
+    )
     gaps: dict[str, Sequence[str]] = {
         "no checkpoint was saved for": build.missing,
         "files of another run were left out:": [path.name for path in build.leftovers],
@@ -105,9 +107,10 @@ def check_checkpoints(
     *,
     execute: bool = False,
     inputs: Path | None = None,
+    from_start: bool = False,
 ) -> Timeline:
-    """Each model against the one before. The flaws of the first count only if it stands alone, or
-    is a step's result: a plain pair asks what changed.
+    """Each model against the one before. The first model's own flaws are reported if it stands
+    alone, or with `from_start`: otherwise the question is what changed.
     """
     judge = _Judge(allow or Contract(), execute or inputs is not None, inputs)
     steps = []
@@ -120,7 +123,7 @@ def check_checkpoints(
             judge.require_inputs_fit(after)
             contract = Contract()
             alone = len(checkpoints) == 1
-            findings = judge.first(after, alone) if alone or checkpoint.step else []
+            findings = judge.first(after, alone) if alone or from_start else []
         placed = tuple(replace(finding, step=checkpoint.step) for finding in findings)
         nodes = len(after.graph.nodes)
         steps.append(CheckedStep(checkpoint.step, checkpoint.path, nodes, contract, placed))

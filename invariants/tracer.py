@@ -45,6 +45,9 @@ class Watchpoint:
     wanted: list[object]
     hit: tuple[str, int] | None = None
 
+    def reached_by(self, parts: Parts) -> bool:
+        return self.facet(parts, self.tensor) == self.wanted
+
 
 class _Finished(BaseException):
     """Ends the replay; not an `Exception`, which the pass might catch."""
@@ -76,6 +79,7 @@ class _Tracer:
         self.open = list(watchpoints)
         self.nested = nested
         self.models: list[object] = []
+        self.strangers: list[object] = []
         self.deadline = time.process_time() + _CPU_SECONDS
 
     def on_call(self, frame: FrameType, _event: str, _argument: object) -> Any:
@@ -84,7 +88,7 @@ class _Tracer:
                 point.tensor = names[1] if point.tensor == names[0] else point.tensor
         if is_library(frame):
             return None
-        self._remember(frame.f_locals.values())
+        self._enter(frame.f_locals.values())
         writing_lines = _writing_lines(frame.f_code)
         last_line = None
 
@@ -98,29 +102,41 @@ class _Tracer:
 
         return on_line
 
-    def _remember(self, values: Iterable[object]) -> None:
-        for value in values:
-            if _is_model(type(value)) and not any(value is model for model in self.models):
-                self.models = [value, *self.models][:_MODELS_KEPT]
+    def _enter(self, arguments: Iterable[object]) -> None:
+        """A model that arrives with the fault did not get it from this function."""
+        for model in self._new_models(arguments):
+            parts = self._parts(model)
+            if parts and any(point.reached_by(parts) for point in self.open):
+                self.strangers.append(model)
+            else:
+                self.models = [model, *self.models][:_MODELS_KEPT]
+
+    def _new_models(self, values: Iterable[object]) -> list[object]:
+        known = {id(model) for model in (*self.models, *self.strangers)}
+        return [value for value in values if _is_model(type(value)) and id(value) not in known]
+
+    def _parts(self, model: object) -> Parts | None:
+        # Half way through an edit, a graph of another library may not export.
+        with suppress(Exception):
+            return parts_of(as_proto(model), self.nested)
+        return None
 
     def _look(self, visible: list[object], line: tuple[str, int]) -> None:
-        self._remember(visible)
+        self.models = [*self._new_models(visible), *self.models][:_MODELS_KEPT]
         loose = Parts(
             [value for value in visible if isinstance(value, onnx.NodeProto)],
             [value for value in visible if isinstance(value, onnx.ValueInfoProto)],
             [value for value in visible if isinstance(value, onnx.TensorProto)],
         )
         self._settle(loose, [point for point in self.open if point.wanted], line)
-        for model in self.models:
-            # Half way through an edit, a graph of another library may not export.
-            with suppress(Exception):
-                self._settle(parts_of(as_proto(model), self.nested), self.open, line)
+        for parts in filter(None, map(self._parts, self.models)):
+            self._settle(parts, self.open, line)
         if not self.open or time.process_time() > self.deadline:
             raise _Finished
 
     def _settle(self, parts: Parts, points: list[Watchpoint], line: tuple[str, int]) -> None:
         for point in points:
-            if point.facet(parts, point.tensor) == point.wanted:
+            if point.reached_by(parts):
                 point.hit = line
         self.open = [point for point in self.open if point.hit is None]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from leeboard.errors import LeeboardError
 from leeboard.hooks.capture import Run
-from leeboard.hooks.session import allowed, findings_of, position, sessions
+from leeboard.hooks.session import allowed, findings_of, harmless, position, sessions
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.finding import Finding, at_least
 from leeboard.invariants.replay import replaying
@@ -30,19 +30,25 @@ def blamed(
     grave = settings.suppressions.keep(at_least(placed, "warning"))
     if not grave:
         return placed
+    named = grave
+    with harmless(f"the source of {grave[0].rule}"):
+        named = _traced(run, grave, contract)
+        if folder := settings.reproducer_dir or reproducer_dir:
+            named = _with_reproducer(run, named, contract, folder)
+    return named + [finding for finding in placed if finding not in grave]
+
+
+def _traced(run: Run, grave: list[Finding], contract: Contract) -> list[Finding]:
     suspects = _inner_suspects(run, contract) if run.name else []
     culprits = {finding: closest(finding, suspects) or (run, finding) for finding in grave}
     sources = {}
     for culprit in {id(r): r for r, _ in culprits.values()}.values():
         own = [finding for r, finding in culprits.values() if r is culprit]
         sources |= {(id(culprit), f): source for f, source in zip(own, _sources(culprit, own))}
-    named = [
+    return [
         replace(finding, pass_name=culprit.name, source=sources[id(culprit), own])
         for finding, (culprit, own) in culprits.items()
     ]
-    if folder := settings.reproducer_dir or reproducer_dir:
-        named = _with_reproducer(run, named, contract, folder)
-    return named + [finding for finding in placed if finding not in culprits]
 
 
 def closest(finding: Finding, suspects: Sequence[Suspect]) -> Suspect | None:
@@ -97,12 +103,12 @@ def _with_reproducer(
         return findings
     session = sessions[-1]
     session.reproducers += 1
-    models = run.before.snapshot.model, run.after.snapshot.model
     try:
         return save_reproducer(
             root / str(session.reproducers),
             findings,
-            *models,
+            run.before.proto(),
+            run.after.proto(),
             contract | run.contract | allowed(),
             execute=session.settings.execute,
         )

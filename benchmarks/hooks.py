@@ -1,0 +1,127 @@
+"""What the hooks add to a flow on CNV, and what checking a whole MobileNet build costs.
+
+    python -m benchmarks.hooks [qonnx] [finn] [folder]
+
+FINN is measured only if LEEBOARD_FINN_PYTHON names an interpreter that can import it. Each figure
+is the least of several runs, in CPU seconds, with the two sides taking turns.
+"""
+
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+CORPUS = Path(os.environ.get("LEEBOARD_CORPUS", "../shared")).resolve()
+LEEBOARD = [sys.executable, "-m", "leeboard"]
+
+# The flows print their own time, as start-up is the same on both sides and would flatter the ratio.
+QONNX_FLOW = """
+import contextlib, sys, time
+from qonnx.core.modelwrapper import ModelWrapper
+from qonnx.transformation.batchnorm_to_affine import BatchNormToAffine
+from qonnx.transformation.channels_last import ConvertToChannelsLastAndClean
+from qonnx.transformation.general import ConvertDivToMul, ConvertSubToAdd
+from qonnx.transformation.infer_datatypes import InferDataTypes
+from qonnx.util.cleanup import cleanup_model
+from leeboard import guard
+
+start = time.process_time()
+with guard(fail_on=None) if sys.argv[2] == "hooked" else contextlib.nullcontext():
+    model = cleanup_model(ModelWrapper(sys.argv[1])).transform(InferDataTypes())
+    for each in (BatchNormToAffine, ConvertSubToAdd, ConvertDivToMul, ConvertToChannelsLastAndClean):
+        model = model.transform(each())
+    cleanup_model(model)
+print(time.process_time() - start)
+"""
+FINN_FLOW = """
+import sys, time
+from finn.builder import build_dataflow, build_dataflow_config as config
+from finn.transformation.fpgadataflow.hlssynth_ip import HLSSynthIP
+
+def applyNodeLocal(self, node):
+    return node, False
+HLSSynthIP.applyNodeLocal = applyNodeLocal  # Vitis HLS is left out.
+steps = config.default_build_dataflow_steps
+cfg = config.DataflowBuildConfig(
+    output_dir=sys.argv[3], folding_config_file=sys.argv[2], synth_clk_period_ns=10.0,
+    fpga_part="xc7z020clg400-1", auto_fifo_depths=False, enable_build_pdb_debug=False,
+    generate_outputs=[config.DataflowOutputType.ESTIMATE_REPORTS],
+    steps=[s for s in steps[: steps.index("step_set_fifo_depths") + 1] if s != "step_hw_ipgen"],
+)
+start = time.process_time()
+if sys.argv[4] == "hooked":
+    from leeboard import checked_steps
+    cfg.steps = checked_steps(cfg.steps)
+assert build_dataflow.build_dataflow_cfg(sys.argv[1], cfg) == 0
+print(time.process_time() - start)
+"""
+LOADING = """
+import pathlib, sys, onnx
+for path in pathlib.Path(sys.argv[1], "intermediate_models").glob("*.onnx"):
+    onnx.load(path)
+"""
+
+
+def run(command, **environment):
+    """Its output, its CPU seconds and its peak megabytes."""
+    with subprocess.Popen(
+        list(map(str, command)),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        env=os.environ | environment,
+    ) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command[0]} failed:\n{output}")
+    return output, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def overhead(name, command, repeats, **environment):
+    times = {"plain": [], "hooked": []}
+    for _ in range(repeats):
+        for mode, taken in times.items():
+            taken.append(float(run([*command, mode], **environment)[0].split()[-1]))
+    plain, hooked = min(times["plain"]), min(times["hooked"])
+    return f"| {name} | {plain:.2f} | {hooked:.2f} | {hooked / plain:.2f} | |"
+
+
+def qonnx_row(_scratch):
+    command = [sys.executable, "-c", QONNX_FLOW, CORPUS / "models/cnv_w2a2.onnx"]
+    return overhead("qonnx on CNV, under `guard`", command, 3)
+
+
+def finn_row(scratch):
+    name = "FINN on CNV, under `checked_steps`"
+    if not (python := os.environ.get("LEEBOARD_FINN_PYTHON")):
+        return f"| {name} | not measured: set LEEBOARD_FINN_PYTHON | | | |"
+    folding = CORPUS / "finn/folding/bnn-pynq/cnv-w2a2_folding_config.json"
+    command = [python, "-c", FINN_FLOW, CORPUS / "models/cnv_w2a2.onnx", folding, scratch / "out"]
+    return overhead(name, command, 2, FINN_BUILD_DIR=str(scratch))
+
+
+def folder_row(scratch):
+    with tarfile.open(CORPUS / "finn/builds/mobilenet_v1.tar.xz") as archive:
+        archive.extractall(scratch, filter="data")
+    build = next(scratch.rglob("intermediate_models")).parent
+    commands = [sys.executable, "-c", LOADING, build], [*LEEBOARD, "check", build]
+    rounds = [[run(command) for command in commands] for _ in range(3)]
+    loading, checking = (min(each[side][1] for each in rounds) for side in (0, 1))
+    peak = max(each[1][2] for each in rounds)
+    name = "`check` on the MobileNet build, against start-up and `onnx.load`"
+    return f"| {name} | {loading:.2f} | {checking:.2f} | {checking / loading:.2f} | {peak:.0f} |"
+
+
+def main():
+    rows = {"qonnx": qonnx_row, "finn": finn_row, "folder": folder_row}
+    print("| job | without (s) | with (s) | ratio | peak MB |\n|---|---|---|---|---|")
+    for name in sys.argv[1:] or rows:
+        with tempfile.TemporaryDirectory() as scratch:
+            print(rows[name](Path(scratch)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
