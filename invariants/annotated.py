@@ -12,6 +12,7 @@ class Reannotated(NamedTuple):
 
     scope: Scope
     tensor: str
+    was: str
     old: Mapping[str, str]
     new: Mapping[str, str]
     same: bool
@@ -26,8 +27,8 @@ def reannotated(change: Change) -> list[Reannotated]:
         if not before.annotations:
             continue
         for name, was in matching.was.items():
-            old, new = before.annotations.get(was), after.annotations.get(name, {})
-            if old and old != new and name in after.defined:
+            old = before.annotations.get(was)
+            if old and old != (new := after.annotations.get(name, {})) and name in after.defined:
                 same, flawed = name in matching.same, was in change.flawed
-                found.append(Reannotated(matching.after, name, old, new, same, flawed))
+                found.append(Reannotated(matching.after, name, was, old, new, same, flawed))
     return found

@@ -18,7 +18,8 @@ def fold_effects(
     """The causes among `findings`, gravest first, each with its effects."""
     causes = _Causes(findings, rules)
     if len(findings) > 1:
-        for scope in snapshot.scopes:
+        may_follow = any(rules[f.rule].follows or rules[f.rule].executes for f in findings)
+        for scope in snapshot.scopes if may_follow else ():
             causes.sweep(scope)
         causes.group()
     effects: dict[int, list[Finding]] = {}
@@ -50,7 +51,7 @@ class _Causes:
         near: dict[str, dict[str, int]] = {}
         error_above: dict[str, int] = {}
         steps = [((), (name,)) for name in self._on if name not in scope.graph.producers]
-        for reads, writes in [*steps, *((node.reads, node.outputs) for node in scope.nodes)]:
+        for reads, writes in [*steps, *((scope.reads(node), node.outputs) for node in scope.nodes)]:
             upstream = {rule: i for name in reads for rule, i in near.get(name, {}).items()}
             error = next((error_above[name] for name in reads if name in error_above), None)
             for name in writes:

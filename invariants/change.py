@@ -30,7 +30,12 @@ class Change:
     @cached_property
     def matching(self) -> Matching:
         """The main graph's tensors."""
-        return match_scopes(self.before.main, self.after.main, self.provenance)
+        return match_scopes(
+            self.before.main,
+            self.after.main,
+            self.provenance,
+            outputs_may_move=self.contract.allows("interface"),
+        )
 
     @cached_property
     def matchings(self) -> Sequence[Matching]:

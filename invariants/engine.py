@@ -1,6 +1,8 @@
 """The one check that the build, the hooks, the property tests and the lint all call."""
 
-from collections.abc import Callable, Iterable, Sequence
+import gc
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -18,6 +20,18 @@ from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.outcome import Outcome
 from leeboard.invariants.values.trial import try_change, try_graph
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """The checks make many small records that all stay alive, so collecting only scans them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def inspect(
@@ -46,14 +60,13 @@ def compare(
     change = Change(before, after, contract, provenance, feeds, flawed)
     flaws = new_flaws(change, old, after.memo(static_flaws))
     findings = [rules[flaw.rule].retell(flaw, change) for flaw in flaws]
-    for rule in rules.values():
-        if execute or not rule.executes:
-            findings += _apply(rule, partial(rule.changes, change))
+    findings += _changes(change, [rule for rule in rules.values() if execute or not rule.executes])
     if execute:
         findings += _judged(partial(try_change, change))
     return [_with_old_name(finding, change) for finding in fold_effects(findings, after, rules)]
 
 
+@_without_collections()
 def static_flaws(snapshot: Snapshot) -> list[Finding]:
     """Every flaw that shows without running the graph, effects not yet folded."""
     rules = [rule for rule in all_rules().values() if not rule.executes]
@@ -64,6 +77,11 @@ def _judged(trial: Callable[[], Outcome]) -> list[Finding]:
     with np.errstate(all="ignore"):
         outcome = trial()
     return [finding for rule in all_rules().values() for finding in rule.ran(outcome)]
+
+
+@_without_collections()
+def _changes(change: Change, rules: Iterable[Rule]) -> list[Finding]:
+    return [found for rule in rules for found in _apply(rule, partial(rule.changes, change))]
 
 
 def _apply(rule: Rule, search: Callable[[], Iterable[Finding]]) -> list[Finding]:

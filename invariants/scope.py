@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Hashable, Mapping, MutableMapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,6 +12,10 @@ from leeboard.invariants import control_flow
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.functions import MAX_NESTING, Functions, bound_body, called_function
 from leeboard.ops.infer import constant_value, infer_node, merge_types, mistyped_constant
+from leeboard.ops.registry import op_class
+
+# qonnx's transformations write nodes for this opset, whichever one the model imports.
+_LENIENT_OPSET = 11
 
 
 @dataclass
@@ -42,9 +47,16 @@ class Scope:
     ) -> None:
         self.graph, self.opsets, self.where, self.parent = graph, opsets, where, parent
         self._tree = tree
+        self._owners = {
+            id(node)
+            for node in graph.nodes
+            if node.attrs and not op_class(node.domain, node.op_type) and node.subgraphs
+        }
         self.derived: dict[str, TensorType] = {}
         self.invalid: list[InvalidNodeError] = []
         self.unsupported: list[FrozenNode] = []
+        # Nodes in the form of a later opset than the imported one.
+        self.anachronisms: list[FrozenNode] = []
         # By the `id` of the node that owns or calls them, then by attribute.
         self.children: dict[int, dict[str, Scope]] = {}
         self.types: MutableMapping[str, TensorType] = dict(graph.declared)
@@ -75,7 +87,7 @@ class Scope:
         pending = graph.producers.keys() - graph.constants.keys() - dict(graph.inputs).keys()
         early = []
         for node in graph.nodes:
-            reads = node.reads if node.attrs else node.inputs
+            reads = self.reads(node)
             if not pending.isdisjoint(reads):
                 early += [(node, name) for name in dict.fromkeys(reads) if name in pending]
             pending.difference_update(node.outputs)
@@ -123,6 +135,10 @@ class Scope:
             if declared.get(name, derived) != derived
         ]
 
+    def reads(self, node: FrozenNode) -> tuple[str, ...]:
+        """`node.reads`, sooner; it may hold the empty name."""
+        return node.reads if id(node) in self._owners else node.inputs
+
     def defines(self, name: str) -> bool:
         """Whether this graph, or one around it, defines the tensor."""
         return name in self.graph.defined or (self.parent is not None and self.parent.defines(name))
@@ -144,7 +160,8 @@ class Scope:
 
     def _derive(self, name: str, found: TensorType) -> None:
         self.derived[name] = found
-        self.types[name] = merge_types(found, self.graph.declared.get(name, UNKNOWN))
+        declared = self.graph.declared.get(name, found)
+        self.types[name] = found if found == declared else merge_types(found, declared)
 
     def _visit(self, node: FrozenNode) -> None:
         try:
@@ -163,12 +180,26 @@ class Scope:
     def _infer(self, node: FrozenNode) -> Sequence[TensorType]:
         if self._tree.functions and called_function(node, self._tree.functions):
             return self._call(node)
-        if node.attrs and (node.subgraphs or control_flow.is_control_flow(node)):
+        if id(node) in self._owners:
             return self._enter(node)
         # In a function that nobody calls, an attribute may still refer to the caller's.
         if self.where and any(type(value) is RawAttribute for value in node.attrs.values()):
             return ()
-        return infer_node(node, self.types, self.constants, self.opsets)
+        try:
+            return infer_node(node, self.types, self.constants, self.opsets)
+        except InvalidNodeError:
+            if node.domain or not self._is_qonnx or self.opsets[""] >= _LENIENT_OPSET:
+                raise
+            with suppress(InvalidNodeError):
+                derived = infer_node(node, self.types, self.constants, {"": _LENIENT_OPSET})
+                self.anachronisms.append(node)
+                return derived
+            raise
+
+    @cached_property
+    def _is_qonnx(self) -> bool:
+        """FINN builds from such a graph without ever loading the whole of it in a runtime."""
+        return any(op_class(node.domain, node.op_type) for node in self.graph.nodes)
 
     def _given(self, node: FrozenNode) -> list[TensorType]:
         if self._tree.depth > MAX_NESTING:

@@ -56,10 +56,11 @@ def match_scopes(
     after: Scope,
     provenance: Provenance | None = None,
     outer: Mapping[str, str] | None = None,
+    outputs_may_move: bool = False,
 ) -> Matching:
     """By provenance where the pass gave it, and by structure otherwise."""
     if provenance is None:
-        return _Aligner(before, after, outer or {}).align()
+        return _Aligner(before, after, outer or {}).align(outputs_may_move)
     matches = provenance.matches
     was: dict[str, str] = {}
     for old, new in matches.items():
@@ -113,10 +114,10 @@ class _Aligner:
         self._old = _Side(before, {old: ("fed", old) for old in self._was.values()}, table)
         self._new = _Side(after, {new: ("fed", old) for new, old in self._was.items()}, table)
 
-    def align(self) -> Matching:
+    def align(self, outputs_may_move: bool) -> Matching:
         before, after = self._old.scope, self._new.scope
         self._match_numbers()
-        outputs = self._match_outputs()
+        outputs = self._match_outputs(outputs_may_move)
         self._sweep_back(identical_only=True)
         if self._unmatched():
             names_kept = self._names_are_kept()
@@ -163,7 +164,7 @@ class _Aligner:
                 queue = queues.get((number, new.made_by(name)))
                 self._link(name, queue.popleft() if queue else first[number], True)
 
-    def _match_outputs(self) -> Ports:
+    def _match_outputs(self, may_move: bool) -> Ports:
         old, new = self._old, self._new
         ports = pair_ports(
             old.scope.graph.outputs, new.scope.graph.outputs, old.numbers, new.numbers
@@ -172,7 +173,7 @@ class _Aligner:
         for (was, _), (now, _) in ports.pairs:
             equal = old.numbers.get(was) == new.numbers.get(now)
             # An output that was moved up or down the graph is another tensor.
-            if equal or not (was in kept or now in self._was):
+            if equal or not (may_move and (was in kept or now in self._was)):
                 shapes = [
                     side.scope.types.get(n, UNKNOWN).shape for side, n in ((old, was), (new, now))
                 ]

@@ -60,8 +60,7 @@ def number_tensors(
     for node in scope.nodes:
         if node.op_type == "Constant" and numbers.keys() >= set(node.outputs):
             continue
-        reads = node.reads if id(node) in scope.children else node.inputs
-        operands = tuple([numbers.get(name) for name in reads])
+        operands = tuple([numbers.get(name) for name in scope.reads(node)])
         if operands and operands[0] is not None and kind(node) in PASS_THROUGH:
             numbers.update(dict.fromkeys(node.outputs, operands[0]))
             continue

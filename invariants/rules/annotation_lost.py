@@ -47,7 +47,7 @@ class AnnotationLost(Rule):
                 and not change.contract.allows(_EXCUSES.get(key, ""))
                 and (value := _worth_keeping(key, entry))
             }
-            if lost and not entry.was_flawed:
+            if lost and not entry.was_flawed and not _is_mere_copy(entry, change):
                 what = " and ".join(f"{noun} {value}" for noun, value in lost.items())
                 yield self.finding(
                     f"{entry.scope.describe(entry.tensor)} lost its {what}",
@@ -55,6 +55,14 @@ class AnnotationLost(Rule):
                     node=entry.scope.graph.producers.get(entry.tensor),
                     before=next(iter(lost.values())),
                 )
+
+
+def _is_mere_copy(entry: Reannotated, change: Change) -> bool:
+    """A new inner Identity loses nothing while its input keeps the annotations."""
+    node = entry.scope.graph.producers.get(entry.tensor)
+    if node is None or node.op_type != "Identity" or entry.tensor in change.port_names:
+        return False
+    return entry.was != entry.tensor and entry.was in entry.scope.graph.annotations
 
 
 def _worth_keeping(key: str, entry: Reannotated) -> str | None:

@@ -24,7 +24,7 @@ class DeadNode(Rule):
         graph = scope.graph
         used = {name for name, _ in graph.outputs}
         for node in graph.nodes:
-            used.update(node.reads if id(node) in scope.children else node.inputs)
+            used.update(scope.reads(node))
         for node in graph.nodes:
             if node.outputs and used.isdisjoint(node.outputs):
                 message = f"nothing reads {scope.describe(node.outputs[0])}"

@@ -9,7 +9,7 @@ from leeboard.invariants.snapshot import Snapshot
 
 
 class OpsetImport(Rule):
-    """A node's domain is not among the model's opset imports.
+    """A node's domain is not among the model's opset imports, or is imported too old.
 
     onnx's checker and shape inference refuse such a model, and the op's version is left to
     chance. qonnx and FINN take version 1, so their files often work by luck. A model that
@@ -33,6 +33,15 @@ class OpsetImport(Rule):
             for node in scope.graph.nodes:
                 if node.domain not in scope.opsets:
                     users.setdefault(node.domain, (node, scope))
+            for node in scope.anachronisms:
+                yield self.finding(
+                    f"{node.label}{scope.where} has the form that {node.op_type} takes only after "
+                    f"opset {scope.opsets['']}",
+                    tensor=node.outputs[0],
+                    node=node,
+                    why="it can be turned into hardware, but onnxruntime and onnx's checker refuse it",
+                    fix="raise the imported opset",
+                )
         if "" in users:
             node, scope = users.pop("")
             yield self.finding(

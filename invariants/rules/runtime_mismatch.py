@@ -16,6 +16,7 @@ class RuntimeMismatch(Rule):
     name = "runtime-mismatch"
     fix = "correct the declaration, or the node if the declaration is right"
     executes = True
+    grouped = True
     follows = ("runtime-mismatch", "dynamic-dim-frozen")
     bad = Example("""
         g (float[2,3] x) => (float[3,2] y) { s = Shape(x) y = ConstantOfShape(s) }

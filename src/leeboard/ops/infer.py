@@ -8,7 +8,7 @@ import onnx
 
 from leeboard.graph.constant import Constant
 from leeboard.graph.from_proto import freeze_type
-from leeboard.graph.frozen import UNKNOWN, FrozenNode, RawAttribute, Shape, TensorType
+from leeboard.graph.frozen import UNKNOWN, EmptyList, FrozenNode, RawAttribute, Shape, TensorType
 from leeboard.graph.to_proto import node_proto, opset_ids, type_proto
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.constraints import shape_problem
@@ -24,6 +24,7 @@ _RUNTIME_OPS = frozenset(
     {"LayerNormalization", "SimplifiedLayerNormalization", "MemcpyFromHost", "MemcpyToHost"}
 )
 _LITERAL_DTYPES = {"value_int": np.int64, "value_float": np.float32}
+_PLAIN_ATTRIBUTES = frozenset({int, float, str, tuple, EmptyList})
 _CACHE_SIZE = 50_000
 _cache: dict[Hashable, list[TensorType]] = {}
 
@@ -39,41 +40,50 @@ def infer_node(
     Raises `InvalidNodeError` if the node contradicts its op, and `UnsupportedOpError` if the op
     has no known signature.
     """
-    inputs = [types.get(name, UNKNOWN) for name in node.inputs]
-    if op := custom_op(node):
-        if len(node.inputs) < op.min_inputs:
-            raise op.invalid(f"it needs {op.min_inputs} inputs, and has {len(node.inputs)}")
-        try:
-            derived = op.infer(inputs, [constants.get(name) for name in node.inputs])
-        except (ValueError, IndexError, TypeError, ArithmeticError) as error:
-            raise op.invalid(f"its inputs do not fit its attributes: {error}") from error
-        return (derived + [UNKNOWN] * len(node.outputs))[: len(node.outputs)]
-    data = {
-        name: constant
-        for name in node.inputs
-        if (constant := constants.get(name)) is not None
-        and constant.size <= _SHAPE_DATA_SIZE
-        and (constant.dtype in ("int64", "int32") or node.op_type in _READS_FLOATS)
-    }
-    if node.subgraphs:
-        return _infer_standard(node, types, data, opsets)
-    key = (
-        node.op_type,
-        node.domain,
-        opsets.get(node.domain),
-        tuple(node.attrs.items()),
-        tuple(declared if name else None for name, declared in zip(node.inputs, inputs)),
-        tuple(data[name].digest if name in data else None for name in node.inputs),
-        tuple(map(bool, node.outputs)),
-    )
-    if key not in _cache:
-        derived = _infer_standard(node, types, data, opsets)
-        if any(isinstance(value, Constant) for value in node.attrs.values()):
-            return derived
+    if node.attrs and not _PLAIN_ATTRIBUTES.issuperset(map(type, node.attrs.values())):
+        return _infer(node, types, constants, opsets)
+    # Like nodes abound in one graph, and most nodes outlive a pass.
+    key: list[Hashable] = [node.op_type, node.domain, opsets.get(node.domain), *node.attrs.items()]
+    for name in node.inputs:
+        key.append(types.get(name, UNKNOWN) if name else None)
+        if name in constants and _decides_shapes(node, constants[name]):
+            key.append(constants[name].digest)
+    key.extend(map(bool, node.outputs))
+    try:
+        return _cache[tuple(key)]
+    except TypeError:  # a list of graphs
+        return _infer(node, types, constants, opsets)
+    except KeyError:
         if len(_cache) >= _CACHE_SIZE:
             _cache.clear()
-        _cache[key] = derived
-    return _cache[key]
+    return _cache.setdefault(tuple(key), _infer(node, types, constants, opsets))
+
+
+def _decides_shapes(node: FrozenNode, constant: Constant) -> bool:
+    return constant.size <= _SHAPE_DATA_SIZE and (
+        constant.dtype in ("int64", "int32") or bool(node.domain) or node.op_type in _READS_FLOATS
+    )
+
+
+def _infer(
+    node: FrozenNode,
+    types: Mapping[str, TensorType],
+    constants: Mapping[str, Constant],
+    opsets: Mapping[str, int],
+) -> list[TensorType]:
+    op = custom_op(node)
+    if op is None:
+        stored = {name: constants[name] for name in node.inputs if name in constants}
+        data = {name: each for name, each in stored.items() if _decides_shapes(node, each)}
+        return _infer_standard(node, types, data, opsets)
+    if len(node.inputs) < op.min_inputs:
+        raise op.invalid(f"it needs {op.min_inputs} inputs, and has {len(node.inputs)}")
+    inputs = [types.get(name, UNKNOWN) for name in node.inputs]
+    try:
+        derived = op.infer(inputs, [constants.get(name) for name in node.inputs])
+    except (ValueError, IndexError, TypeError, ArithmeticError) as error:
+        raise op.invalid(f"its inputs do not fit its attributes: {error}") from error
+    return (derived + [UNKNOWN] * len(node.outputs))[: len(node.outputs)]
 
 
 def constant_value(node: FrozenNode) -> Constant | None:

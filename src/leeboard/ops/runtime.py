@@ -19,6 +19,7 @@ from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel
 from leeboard.graph.frozen import TensorType as Type
 from leeboard.graph.to_proto import model_proto
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+from leeboard.ops.convolution import conv_float64
 
 # The newest IR version and opset that every supported onnxruntime reads.
 _IR_VERSION = 10
@@ -31,6 +32,7 @@ PLAIN_DTYPES = frozenset(
     {"bool", "string", "float16", "float32", "float64"}
     | {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 )
+_NUMBERS = {np.dtype(name): name for name in PLAIN_DTYPES - {"string"}}
 _PLAIN_RESULT = re.compile(
     r"(seq\()?(map\(.*|tensor\((bool|string|float|float16|double|u?int(8|\d\d))\))\)?"
 )
@@ -54,6 +56,8 @@ def run_standard(
     """The node's outputs, without the omitted ones."""
     if node.op_type == "Constant" and isinstance(value := node.attrs.get("value"), Constant):
         return [value.array]
+    if _is_conv(node) and values[node.inputs[0]].dtype == np.float64:
+        return [conv_float64(node, *(values[name] for name in node.inputs if name))]
     reads = list(dict.fromkeys(node.reads))
     given = [values[name] for name in reads]
     session, slots = _session(node, dict(zip(reads, (_type_of(node, v) for v in given))), opsets)
@@ -75,17 +79,24 @@ def lacks_kernel(node: FrozenNode, types: Mapping[str, Type], opsets: Mapping[st
     try:
         _session(node, {name: Type(types[name].dtype) for name in node.reads}, opsets)
     except (InvalidNodeError, UnsupportedOpError) as error:
-        return isinstance(error, NoKernelError)
+        return isinstance(error, NoKernelError) and not _is_conv(node)
     return False
+
+
+def _is_conv(node: FrozenNode) -> bool:
+    """onnxruntime has no float64 convolution, which sums beyond 2**24 need, so we have our own."""
+    return node.op_type == "Conv" and not node.domain and len(node.inputs) > 1
 
 
 def _type_of(node: FrozenNode, value: Any) -> Type:
     if isinstance(value, ArraySequence):
         element = onnx.helper.make_tensor_type_proto(dtype_code(value.dtype), None)
         return Type(other=onnx.helper.make_sequence_type_proto(element).SerializeToString())
-    dtype = dtype_of(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else None
+    if not isinstance(value, np.ndarray | np.generic):
+        raise UnsupportedOpError(node, "onnxruntime cannot be handed a map or an optional")
+    dtype = _NUMBERS.get(value.dtype) or dtype_of(np.asarray(value))
     if dtype not in PLAIN_DTYPES:
-        raise UnsupportedOpError(node, f"onnxruntime cannot be handed {dtype or 'such a value'}")
+        raise UnsupportedOpError(node, f"onnxruntime cannot be handed {dtype}")
     return Type(dtype)
 
 
