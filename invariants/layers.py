@@ -24,7 +24,7 @@ class _Reading(NamedTuple):
     parameters: Mapping[int, Datatype]
 
 
-_readings: dict[Hashable, _Reading | None] = {}
+_readings: dict[Hashable, _Reading] = {}
 
 
 class Layer(NamedTuple):
@@ -65,13 +65,13 @@ def hardware_layers(snapshot: Snapshot) -> Layers:
     for node in snapshot.main.nodes:
         if not node.domain or (reading := _read(node)) is None:
             continue
-        inputs = dict(enumerate(node.inputs))
+        inputs, given = node.inputs, len(node.inputs)
         reads = [
             (inputs[slot], stream)
             for slot, stream in zip(reading.slots, reading.ins)
-            if slot in inputs and inputs[slot] not in constants
+            if slot < given and inputs[slot] not in constants
         ]
-        stored = [(inputs[at], kind) for at, kind in reading.parameters.items() if at in inputs]
+        stored = [(inputs[at], kind) for at, kind in reading.parameters.items() if at < given]
         writes = list(zip(node.outputs, reading.outs))
         layers.append(Layer(node, reading.op, reads, writes, reading.folds, stored))
     writers = {tensor: (layer, stream) for layer in layers for tensor, stream in layer.writes}
@@ -90,10 +90,8 @@ def _read(node: FrozenNode) -> _Reading | None:
     if kind is None or not issubclass(kind, HardwareOp):
         return None
     key = (node.op_type, tuple(node.attrs.items()))
-    try:
-        return _readings[key]
-    except KeyError:
-        pass
+    if known := _readings.get(key):
+        return known
     try:
         op = kind(node)
         streams = op.in_slots, op.in_streams, op.out_streams

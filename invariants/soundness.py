@@ -153,9 +153,23 @@ def _annotated(scope: Scope) -> Iterator[tuple[str, Datatype]]:
 
 
 def _promised(snapshot: Snapshot) -> Iterator[tuple[str, Datatype]]:
+    for node in snapshot.graph.nodes:
+        if node.op_type == "MultiThreshold" and (kind := _inferred_type(node)):
+            unannotated = (n for n in node.outputs if not declared_datatype(snapshot.graph, n))
+            yield from ((name, kind) for name in unannotated)
     for layer in snapshot.memo(hardware_layers).layers:
         yield from ((name, out.datatype) for name, out in layer.writes if out.datatype.step)
         yield from ((name, kind) for name, kind in layer.parameters if kind.step)
+
+
+def _inferred_type(node: FrozenNode) -> Datatype | None:
+    """qonnx gives a MultiThreshold's output its `out_dtype`, unless that is scaled or offset by
+    a fraction.
+    """
+    kind = parse_datatype(str(node.attrs.get("out_dtype")))
+    affine = node.attrs.get("out_scale", 1.0), node.attrs.get("out_bias", 0.0)
+    whole = all(isinstance(each, float) and each.is_integer() for each in affine)
+    return kind if kind and kind.step and whole else None
 
 
 def _cause(claim: Claim, misfit: Misfit) -> Literal["padding", "sum", "other"]:

@@ -59,14 +59,15 @@ class StreamWidth(Rule):
         )
 
     def _beats(self, layer: Layer) -> Iterator[Finding]:
-        for tensor, stream in (*layer.writes, *layer.reads):
-            beats = stream.size / stream.lanes
-            if isinstance(layer.op, Fifo):
-                beats = math.prod(layer.op.folded_shape[:-1])
-            if beats != stream.beats or stream.size % stream.lanes:
+        folded = layer.op.folded_shape if isinstance(layer.op, Fifo) else None
+        for tensor, stream in layer.writes if folded else (*layer.writes, *layer.reads):
+            size = stream.size
+            moved = math.prod(folded) if folded else size
+            if moved != size or size % stream.lanes:
+                beats = moved / stream.lanes
                 yield self.finding(
                     f"{layer.node.label} moves {beats:g} beats of {stream.lanes} elements a frame, "
-                    f"but {tensor} has {stream.size} elements",
+                    f"but {tensor} has {size} elements",
                     tensor=tensor,
                     node=layer.node,
                     fix="give it the folded shape of the layer next to it",

@@ -5,7 +5,7 @@ import numpy as np
 from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
+from leeboard.invariants.finding import Finding, Severity
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.soundness import Comparison, comparisons, counts_matches
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
@@ -52,7 +52,7 @@ class ThresholdsMisrounded(Rule):
                 fix = "take the least input for which the quantiser gives each level"
             if why:
                 message = f"a threshold of {new.node.label} is on the wrong side of an input"
-                severity = "warning" if counts_matches(new.node) else "error"
+                severity: Severity = "warning" if counts_matches(new.node) else "error"
                 yield self.finding(
                     message, tensor=new.tensor, node=new.node, severity=severity, why=why, fix=fix
                 )

@@ -10,11 +10,13 @@ from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.bridges import freeze
 from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import datatype
+from leeboard.graph.dtypes import dtype_of
+from leeboard.graph.frozen import TensorType
 from leeboard.invariants.examples import parse_model
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.ops.execute import Executor
 from leeboard.ops.ranges import Operand, Reach, graph_ranges, node_ranges
-from leeboard.ops.ranges.interval import of_datatype
+from leeboard.ops.ranges.interval import exactly, of_datatype
 from tests.layers import KINDS, design_of, evaluate, model_of, random_inputs, random_layer
 
 CANDIDATES = [datatype(name) for name in ("BINARY", "BIPOLAR", "TERNARY", "INT3", "UINT3", "INT9")]
@@ -205,3 +207,33 @@ def test_a_long_chain_needs_no_recursion():
         f"g (float[1] t0) => (t1500) <float one = {{1}}> {{\n# t0: BINARY\n{lines} }}"
     )
     assert str(ranges["t1500"]) == "1500..1501"
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_ranges_hold_the_outputs_of_onnx_node_tests():
+    """Each case's first input is known only by its least and greatest value."""
+    from onnx.backend.test.case.node import collect_testcases
+
+    bounded = 0
+    for case in collect_testcases(None):
+        (inputs, outputs), graph = case.data_sets[0], freeze(case.model).graph
+        arrays = [*inputs, *outputs]
+        plain = all(isinstance(a, np.ndarray) and a.dtype.kind in "biuf" and a.size for a in arrays)
+        if len(graph.nodes) != 1 or not inputs or not plain or not np.isfinite(inputs[0]).all():
+            continue
+        given = {
+            name: Operand(TensorType(dtype_of(array), array.shape), constant=Constant(array))
+            for (name, _), array in zip(graph.inputs, inputs)
+        }
+        first = graph.inputs[0].name
+        given[first] = Operand(given[first].type, exactly(inputs[0]).hull())
+        node, types = graph.nodes[0], [TensorType(dtype_of(a), a.shape) for a in outputs]
+        ranges = node_ranges(node, [given.get(name, Operand()) for name in node.inputs], types)
+        for found, values in zip(ranges, outputs):
+            slack = 1e-3 * (1 + np.abs(values.astype(float)))
+            assert not ((values < found.low - slack) | (values > found.high + slack)).any(), (
+                case.name
+            )
+            bounded += found.is_finite
+    assert bounded > 400

@@ -172,3 +172,9 @@ def test_thresholds_that_replace_a_quantiser(table, right):
     )
     found = flaws(thresholds(table, "FLOAT32"), before=before)
     assert found == ([] if right else error("thresholds-misrounded", "t"))
+
+
+@pytest.mark.parametrize(("scale", "expected"), [(1.0, ["y"]), (0.5, [])])
+def test_out_dtype_is_a_claim_where_qonnx_would_copy_it(scale, expected):
+    body = f'y = qonnx.MultiThreshold<out_dtype="BINARY", out_scale={scale}>(x, t)'
+    assert [tensor for *_, tensor in flaws(graph(body, "float[1,2] t = {0, 1}"))] == expected
