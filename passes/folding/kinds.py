@@ -27,6 +27,7 @@ _STYLES = {
     "MVAU": ("hls", "rtl"),
     "VVAU": ("hls", "rtl"),
     "ElementwiseAdd": ("hls", "rtl"),
+    "ElementwiseSub": ("hls", "rtl"),
     "ElementwiseMul": ("hls", "rtl"),
 }
 

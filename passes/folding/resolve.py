@@ -7,6 +7,7 @@ from leeboard.errors import LeeboardError, closest, suggest
 from leeboard.hardware.design import Design, Layer
 from leeboard.invariants.finding import Finding
 from leeboard.ops.finn.matrix import VVAU
+from leeboard.ops.registry import base_op_type
 from leeboard.passes.folding.folding_file import Default, Entry, FoldingFile, parse_name
 from leeboard.passes.folding.kinds import (
     PLUMBING,
@@ -188,7 +189,7 @@ def _unmatched_defaults(file: FoldingFile) -> Iterator[Finding]:
                     "warning",
                     f"the default {default.setting} is for {op_type}, which is no kind of layer",
                     source=file.document.where(default.key, default.setting),
-                    fix=suggest(op_type, sorted(set(kinds_by_spelling().values()))),
+                    fix=suggest(base_op_type(op_type), sorted(set(kinds_by_spelling().values()))),
                 )
 
 

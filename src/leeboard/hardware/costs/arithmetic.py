@@ -17,7 +17,12 @@ def multiplier(left_bits: int, right_bits: int, res_type: str = "auto") -> Resou
     narrow, wide = sorted((left_bits, right_bits))
     if res_type == "dsp" or (res_type == "auto" and narrow + wide >= _DSP_PRODUCT_BITS):
         return Resources(dsps=ceil_div(wide - 1, 24) * ceil_div(max(narrow - 1, 1), 17))
-    return Resources(narrow + wide if narrow + wide <= 6 else 2 * narrow * wide)
+    return Resources(narrow + wide if narrow + wide <= 6 else 2 * narrow * wide - wide)
+
+
+def comparator_luts(bits: int) -> int:
+    """Two LUTs feed each three bits to the carry chain."""
+    return ceil_div(2 * bits, 3)
 
 
 @cache
@@ -26,7 +31,10 @@ def activation(lanes: int, sets: int, in_bits: int, out_bits: int, style: str) -
     lane = Resources()
     for level in range(out_bits):
         node = address_bits(sets) + level
-        lane += rom(in_bits + 1, sets << level, style) + Resources(in_bits, in_bits + node)
+        words = sets << level
+        # Thresholds lie near the middle of their range, so two of their top bits follow the third.
+        stored = rom(max(in_bits - 1, 1), words, style)._replace(memory_bits=(in_bits + 1) * words)
+        lane += stored + Resources(comparator_luts(in_bits), in_bits + node)
     return lane * lanes + pointer(sets) + Resources(0, out_bits)
 
 
@@ -40,7 +48,7 @@ def dot_products(layer: Layer, steps: int, folds: int) -> Resources:
     op = layer.op
     assert isinstance(op, DotProductOp)
     pe, simd, weight_bits, out_bits = op.pe, op.simd, op.weight_type.bits, op.out_type.bits
-    acc_bits = op.acc_type.bits
+    acc_bits = op.acc_type.bits if op.has_thresholds else out_bits
     if op.counts_matches:
         product, term_bits = Resources(1, 1), 1
     else:

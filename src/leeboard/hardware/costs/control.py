@@ -22,7 +22,7 @@ def queue(width: int, slots: int) -> Resources:
     """Its slots are pipeline registers, so they do not count as memory."""
     bits = slots.bit_length()
     storage = ram(width, slots, clocked=False)._replace(memory_bits=0)
-    return storage + pointer(slots) * 2 + Resources(2 * bits + 4, 2 * bits)
+    return storage + pointer(slots) * 2 + Resources(3 * bits + 4, 2 * bits + 1)
 
 
 def register(width: int) -> Resources:

@@ -10,6 +10,7 @@ _URAM_WIDTH, _URAM_WORDS = 72, 4096
 # Left to itself, synthesis takes a block in place of this many LUTs of ROM, or of RAM.
 _ROM_LUTS_A_BLOCK = 129
 _RAM_LUTS_A_BLOCK = 64
+_MOST_BITS_IN_FLIP_FLOPS = 24
 
 
 def ceil_div(count: int, each: int) -> int:
@@ -65,9 +66,19 @@ def ram(width: int, words: int, style: str = "auto", *, clocked: bool = True) ->
     ):
         return bits + blocks
     register = width if clocked else 0
-    if style == "auto" and words == 1:
-        return bits + Resources(0, width + register)
+    if style == "auto" and (words == 1 or width * words <= _MOST_BITS_IN_FLIP_FLOPS):
+        return bits + Resources(multiplexer_luts(width, words), width * words + register)
     return bits + Resources(luts, register)
+
+
+def single_port_ram(width: int, words: int) -> Resources:
+    """Read without a clock, where it is written. Four LUTs hold 32 words of 8 bits, or 256 of 1."""
+    if words == 1:
+        return Resources(0, width, memory_bits=width)
+    cells = 4 * ceil_div(width, 8) if words <= 32 else width * ceil_div(words, 64)
+    return Resources(
+        cells + multiplexer_luts(width, ceil_div(words, 256)), memory_bits=width * words
+    )
 
 
 def _blocks(width: int, words: int, byte: int) -> Resources:

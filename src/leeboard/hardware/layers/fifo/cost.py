@@ -3,10 +3,9 @@
 from leeboard.hardware.costs.control import pointer
 from leeboard.hardware.costs.memories import ram
 from leeboard.hardware.design import Layer
+from leeboard.hardware.layers.fifo.rtl import parameters
 from leeboard.hardware.resources import Resources
 from leeboard.ops.finn.plumbing import Fifo
-
-_DEEPEST_UNCLOCKED = 64
 
 
 def cost(layer: Layer) -> Resources:
@@ -15,7 +14,7 @@ def cost(layer: Layer) -> Resources:
     width, depth = op.in_streams[0].width, op.depth
     if depth < 1:
         return Resources()
-    clocked = depth > _DEEPEST_UNCLOCKED or op.ram_style in ("block", "ultra")
+    clocked = bool(parameters(layer, op)["CLOCKED"])
     bits = depth.bit_length()
     bypass = Resources(width + bits, width + 1) if clocked else Resources(width)
     control = pointer(depth) * 2 + Resources(2 * bits + 3, bits)

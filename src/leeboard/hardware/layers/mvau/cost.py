@@ -2,7 +2,7 @@
 
 from leeboard.hardware.costs.arithmetic import dot_products
 from leeboard.hardware.costs.control import counter, pointer
-from leeboard.hardware.costs.memories import ram
+from leeboard.hardware.costs.memories import single_port_ram
 from leeboard.hardware.design import Layer
 from leeboard.hardware.resources import Resources
 from leeboard.ops.finn.matrix import MVAU
@@ -15,5 +15,5 @@ def cost(layer: Layer) -> Resources:
     total = dot_products(layer, steps, folds) + Resources(3, width)
     if folds == 1:
         return total
-    replay = ram(width, steps, clocked=False) + Resources(width, 1)
+    replay = single_port_ram(width, steps) + Resources(width, 1)
     return total + replay + pointer(steps) + counter(folds)

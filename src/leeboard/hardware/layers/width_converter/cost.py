@@ -3,7 +3,6 @@
 import math
 from functools import cache
 
-from leeboard.hardware.costs.memories import multiplexer_luts
 from leeboard.hardware.design import Layer
 from leeboard.hardware.resources import Resources
 from leeboard.ops.finn.plumbing import WidthConverter
@@ -25,10 +24,11 @@ def converter_cost(bits: int, sent_lanes: int, received_lanes: int) -> Resources
 
 def _shifter(bits: int, sent_lanes: int, received_lanes: int) -> Resources:
     common = math.gcd(sent_lanes, received_lanes)
-    narrow, wide = sorted((sent_lanes // common, received_lanes // common))
-    units, unit_bits = 2 * narrow + wide - 1, common * bits
-    places = units - sent_lanes // common + 1
-    ways = min(places, sent_lanes // common) + 1
-    shifting = multiplexer_luts((units - received_lanes // common) * unit_bits, ways)
+    sent, received, unit_bits = sent_lanes // common, received_lanes // common, common * bits
+    units = sent + received + min(sent, received) - 1
+    places, shifted = units - sent + 1, units - received
+    # A LUT chooses between two sources of a bit or so; a bit with one source needs none.
+    sources = shifted + (places * sent if sent > 1 else shifted)
     count_bits = units.bit_length()
-    return Resources(shifting + places + 3 * count_bits, units * unit_bits + count_bits)
+    luts = 2 * sources * unit_bits // 3 + places + 4 * count_bits
+    return Resources(luts, units * unit_bits + count_bits)
