@@ -114,4 +114,5 @@ def test_memories_are_inferred_where_ram_style_says(style, blocks, ultras, tmp_p
     ]
     write_design(design_of(layers), tmp_path)
     counts = f"select -assert-count {blocks} t:RAMB*", f"select -assert-count {ultras} t:URAM*"
-    yosys(tmp_path, "synth_xilinx -family xcup -uram -flatten -run :map_ffram", *counts)
+    synthesise = "synth_xilinx -family xcup -uram -flatten -run prepare:map_ffram"
+    yosys(tmp_path, synthesise, *counts)

@@ -1,5 +1,7 @@
 """The files that are written, and the layers that are refused."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from leeboard.hardware.design import Layer
 from leeboard.hardware.rtl import layer_sources, top_sources
 from leeboard.hardware.rtl.modules import sources_of
 from tests.layers import design_of, make_layer, random_layer
-from tests.rtl.support import dense, residual
+from tests.rtl.support import dense, residual, run_tool, write_design
 
 
 def test_the_file_list_is_complete_when_fifos_come_after_the_layers_were_written():
@@ -26,6 +28,18 @@ def test_weights_are_in_the_order_of_use_with_the_first_term_lowest():
         "MVAU", "m_0", [weights], inputDataType="INT2", outputDataType="INT8", **attrs
     )
     assert sources_of([layer])["memories/m_0_weights.mem"] == b"6251\n0e0f\n8473\n0c0d\n"
+
+
+def test_the_host_module_packs_beats_with_numpy_alone(tmp_path):
+    write_design(residual(channels=4, lanes=2, depth=3), tmp_path)
+    script = (
+        "import sys; sys.modules['leeboard'] = None; import host, numpy;"
+        "beats = host.pack(numpy.array([1, -2, 3, -4, 0, -1]), 'INT3', 3);"
+        "print(beats.tobytes().hex(), host.unpack(beats, 'INT3', 3).tolist())"
+    )
+    assert (
+        run_tool(tmp_path, sys.executable, "-c", script) == "f100c401 [[1, -2, 3], [-4, 0, -1]]\n"
+    )
 
 
 def test_names_from_the_model_stay_out_of_the_code():

@@ -7,6 +7,7 @@ from pathlib import Path
 from string import Template
 
 from leeboard.errors import LeeboardError
+from leeboard.hardware import host
 from leeboard.hardware.design import Design, Layer, Link
 from leeboard.hardware.rtl.modules import (
     SIGNALS,
@@ -40,6 +41,7 @@ def top_sources(design: Design, clock_ns: float = 10.0, part: str | None = None)
         f"{TOP}.v": _top(design),
         FILE_LIST: "".join(f"{name}.v\n" for name in modules),
         "vivado.tcl": _vivado_script(clock_ns, part),
+        "host.py": Path(host.__file__).read_text(encoding="utf-8"),
     }
 
 
