@@ -144,7 +144,7 @@ class Range:
             return self.at_most(Reach.BOUND)
         whole = self.whole or declared.whole
         if self.reach:
-            return replace(self, whole=whole)
+            return self if whole == self.whole else replace(self, whole=whole)
         low, high = (np.clip(end, declared.low, declared.high) for end in (self.low, self.high))
         return span(low, high, whole)
 
@@ -180,16 +180,21 @@ def span(
     step: npt.ArrayLike = 0,
 ) -> Range:
     """A range in its one normal form: an axis along which nothing varies has length 1."""
-    stack = np.array(np.broadcast_arrays(low, high, step), dtype=np.float64)
-    if not stack.size or np.isnan(stack[:2]).any():
+    stack = np.empty((3, *np.broadcast(low, high, step).shape))
+    stack[0], stack[1], stack[2] = low, high, step
+    if not stack.size or not (stack[0] <= stack[1]).all():  # NaN compares as false
         stack, reach = np.array([-np.inf, np.inf, 0]), Reach.BOUND
-    stack[2] = np.where(np.isfinite(stack[2]) & (stack[0] < stack[1]), np.abs(stack[2]), 0)
+    steps = np.abs(stack[2])
+    stack[2] = np.where((steps < np.inf) & (stack[0] < stack[1]), steps, 0)
     for axis in range(1, stack.ndim):
-        if stack.shape[axis] > 1 and (stack == (first := stack.take([0], axis))).all():
-            stack = first
+        if stack.shape[axis] > 1:
+            first = stack[(slice(None),) * axis + (slice(1),)]
+            # Most axes that vary already do so at their ends, which spares the full comparison.
+            if (stack.take([-1], axis) == first).all() and (stack == first).all():
+                stack = first
     while stack.ndim > 1 and stack.shape[1] == 1:
         stack = stack[:, 0]
-    stack += 0.0  # -0.0 would print, and hash, unlike 0.0
+    stack = stack + 0.0  # -0.0 would print, and hash, unlike 0.0
     return Range(stack[0, ...], stack[1, ...], stack[2, ...], bool(whole), reach)
 
 

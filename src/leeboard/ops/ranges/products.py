@@ -43,9 +43,13 @@ class _Sums(NamedTuple):
     channels: int
 
 
+def _signed_sums(weights: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
+    above = np.maximum(weights, 0).sum(axis=axes, dtype=np.float64)
+    return above, weights.sum(axis=axes, dtype=np.float64) - above
+
+
 def _sums(weights: Array) -> _Sums:
-    above = np.maximum(weights, 0).sum(axis=(2, 3), dtype=np.float64)
-    below = weights.sum(axis=(2, 3), dtype=np.float64) - above
+    above, below = _signed_sums(weights, (2, 3))
     few = weights[:, :, :_STEP_WITNESSES].reshape(*above.shape, -1)[..., :_STEP_WITNESSES]
     fractions = np.abs(few - np.rint(few))
     if fractions.any():
@@ -68,9 +72,7 @@ def _dot(data: Range, axis: int, weights: Constant, arrangement: _Arrangement) -
         raised = (data.low - data.min).reshape(len(low), -1)
         lowered = (data.high - data.max).reshape(len(low), -1)
         narrow = np.flatnonzero((raised != 0).any(axis=0) | (lowered != 0).any(axis=0))
-        picked = arrangement.apply(weights.read())[:, :, narrow]
-        above = np.maximum(picked, 0).sum(axis=3, dtype=np.float64)
-        below = picked.sum(axis=3, dtype=np.float64) - above
+        above, below = _signed_sums(arrangement.apply(weights.read())[:, :, narrow], (3,))
         raised, lowered = raised[:, narrow, None], lowered[:, narrow, None]
         low = low + (above @ raised + below @ lowered)[..., 0]
         high = high + (above @ lowered + below @ raised)[..., 0]

@@ -13,7 +13,7 @@ from leeboard.ops.base import Op
 from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, exactly, is_whole, span
 
 # A tensor of up to this many elements may have an interval for each.
-SMALL = 1 << 14
+SMALL = 1 << 12
 _CACHE_SIZE = 4096
 _shared: dict[Hashable, Any] = {}
 T = TypeVar("T")
