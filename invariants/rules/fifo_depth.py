@@ -2,10 +2,11 @@ from leeboard.invariants.rule import Rule
 
 
 class FifoDepth(Rule):
-    """A FIFO depth that was given in the config is too small.
+    """A FIFO setting in the config does not give the frame rate that is wanted.
 
-    The depth is kept. The finding says what it costs and what the FIFO needs: a warning where the
-    design only runs slower, and an error where it deadlocks.
+    A depth from `fifo_depths` is kept even if it is too small: the finding says what it costs, and
+    what the FIFO needs. One so small that the design stops is reported as `fifo-deadlock`. A
+    `fifo_target_fps` beyond the slowest layer's rate is reported here too.
     """
 
     name = "fifo-depth"

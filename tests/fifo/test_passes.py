@@ -14,7 +14,7 @@ from leeboard.passes import PassManager
 from leeboard.passes.fifo.insert_dwc import InsertDWC
 from leeboard.passes.fifo.insert_fifo import InsertFIFO
 from leeboard.passes.fifo.remove_fifo import RemoveFIFO
-from tests.fifo.networks import Builder, Image, edited, random_network, residual, wired
+from tests.fifo.networks import Builder, Image, bursts, edited, random_network, wired
 from tests.layers import evaluate, model_of, random_inputs
 
 TOP_1 = """
@@ -109,6 +109,6 @@ def test_a_depthwise_window_gets_no_converter():
 
 
 def test_changing_the_links_drops_the_certificate():
-    model = replace(wired(residual()), metadata={CERTIFICATE_KEY: "{}"})
+    model = replace(wired(bursts()), metadata={CERTIFICATE_KEY: "{}"})
     assert CERTIFICATE_KEY in run(model, InsertDWC()).metadata
     assert CERTIFICATE_KEY not in run(model, InsertFIFO()).metadata

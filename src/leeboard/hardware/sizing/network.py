@@ -61,6 +61,9 @@ class Network:
         ends = [pair for index, pair in self.joints.items() if self.channels[index].name in names]
         return {n for n, stage in enumerate(self.stages) if stage.name in names}.union(*ends)
 
+    def stage_names(self, names: Collection[str]) -> list[str]:
+        return [self.stages[stage].name for stage in sorted(self.stages_of(names))]
+
     def around(self, channel: int, radius: int) -> frozenset[int]:
         """The stages within `radius` channels of this one."""
         arcs = [arc for a, b in self.joints.values() for arc in ((a, b), (b, a))]

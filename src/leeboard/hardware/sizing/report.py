@@ -64,11 +64,10 @@ def _reason(plan: Plan, number: int) -> dict[str, Any]:
 
 
 def _binding(plan: Plan, cycle: Cycle) -> dict[str, Any]:
-    stages = sorted(plan.network.stages_of(cycle.layers))
     return {
         "deadlock": cycle.period is None,
         "cycles_per_frame_at_least": _number(cycle.period),
-        "layers": [plan.network.stages[stage].name for stage in stages],
+        "layers": plan.network.stage_names(cycle.layers),
     }
 
 

@@ -69,15 +69,22 @@ class _Search:
         # To ride out a stall, a FIFO holds what its link carries meanwhile: the busiest costs most.
         traffic = [(each.width * each.beats, each.width) for each in self.network.channels]
         for channel in sorted(self.network.joints, key=traffic.__getitem__, reverse=True):
-            refuse = partial(self._refuse, channel, depths, self._stages(channel, depths))
-            depths = with_depth(
-                depths, channel, least_depth(refuse, self.limit, 0, depths[channel])
-            )
+            depths = with_depth(depths, channel, self._least_depth(channel, depths))
         if cycle := MarkedGraph(self.tables, depths).refusal(self.limit):
             raise _OverlookedError(cycle)
         found = tuple(depth or 0 for depth in depths)
         binding = {n: self._binding(n, found) for n, depth in enumerate(found) if depth}
         return Minimal(self.limit, found, binding)
+
+    def _least_depth(self, channel: int, depths: Depths) -> int:
+        """Most trials are of yet fewer stages: those of the cycles that have refused a depth."""
+        stages, enough = self._stages(channel, depths), depths[channel]
+        depth, culprits = 0, frozenset(self.network.joints[channel])
+        while depth != enough and (cycle := self._refuse(channel, depths, stages, depth)):
+            culprits |= self.network.stages_of(cycle.layers)
+            refuse = partial(self._refuse, channel, depths, culprits)
+            depth = least_depth(refuse, self.limit, depth + 1, enough)
+        return depth
 
     def _stages(self, channel: int, depths: Depths) -> frozenset[int]:
         near = self.network.around(channel, _RADIUS) | self.far_stages[channel]
