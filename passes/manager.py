@@ -20,6 +20,7 @@ from leeboard.invariants.finding import DriftError, Finding, Severity, at_least
 from leeboard.invariants.provenance import Provenance
 from leeboard.invariants.reproducer import save_reproducer
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.sources import with_sources
 from leeboard.passes.base import FixedPoint, NeverSettlesError, Pass
 from leeboard.passes.foreign import ForeignPass, as_pass
 from leeboard.passes.rewriter import Rewriter
@@ -148,6 +149,8 @@ class PassManager:
         if edits == 0:
             message = f"{current.name} changed the graph without going through its rewriter"
             findings.append(Finding("unreported-change", "warning", message))
+        if isinstance(current, ForeignPass):
+            findings = with_sources(current.transform, self.model, after.model, findings)
         sources = provenance.sources if provenance else {}
         findings = [
             replace(f, source=f.source or sources.get(f.tensor or "") or sources.get(f.node or ""))

@@ -57,9 +57,11 @@ def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
     if incoming.is_integer:
         table = np.clip(np.ceil(table.astype(np.float64)), incoming.min, incoming.max + 1)
         param = integer_constant(rewriter, table, "thresholds", container_for(span(table)))
-        rewriter.annotate(param, datatype=span(table))
+        # FINN's kernels compare in the thresholds' type, so it holds the input too.
+        compared = span(table, incoming.min, incoming.max)
     else:
-        param = rewriter.constant(table, "thresholds", incoming)
+        param, compared = rewriter.constant(table, "thresholds"), incoming
+    rewriter.annotate(param, datatype=compared)
     layer = add_layer(
         rewriter,
         "Thresholding",
@@ -70,7 +72,7 @@ def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
         numSteps=table.shape[1],
         ActVal=0 if held.is_bipolar else int(op.out_bias),
         inputDataType=incoming.name,
-        weightDataType=span(table).name if incoming.is_integer else incoming.name,
+        weightDataType=compared.name,
         outputDataType=held.name,
     )
     rewriter.replace(result, leave(rewriter, layer.outputs[0], view.inverse(), result))

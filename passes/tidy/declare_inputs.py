@@ -23,7 +23,7 @@ class DeclareInput(Pass):
     datatype: str = "UINT8"
     scale: float | None = None
     input: str | None = None
-    contract = Contract.of("interface", "datatypes")
+    contract = Contract.of("interface", "datatypes", "values")
     idempotent = False
 
     def __post_init__(self) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import signal
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -34,10 +35,12 @@ def cli() -> None:
 
 
 # Packages that only `leeboard[all]` installs.
-_EXTRAS = ("jinja2", "numba", "pydantic", "tqdm")
+_EXTRAS = ("jinja2", "llvmlite", "pydantic", "tqdm")
 
 
 def main() -> NoReturn:
+    # As an exception, so that child processes are stopped and partial files removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status = cli.main(prog_name="leeboard", standalone_mode=False)
     except click.ClickException as error:

@@ -12,6 +12,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Existence is checked by the readers, whose messages say more than click's.
 PATH = click.Path(path_type=Path)
+SEVERITIES = ("error", "warning", "note")
 
 allow_option = click.option(
     "--allow", multiple=True, metavar="WORD", help="What may change, such as io-names. Repeatable."
@@ -21,7 +22,7 @@ inputs_option = click.option(
 )
 fail_on_option = click.option(
     "--fail-on",
-    type=click.Choice(["error", "warning", "note"]),
+    type=click.Choice(SEVERITIES),
     default="error",
     show_default=True,
     help="The least severity that makes the exit status 1.",

@@ -102,7 +102,7 @@ def freeze_node(node: onnx.NodeProto, folder: Path | None = None) -> FrozenNode:
         {attr.name: freeze_attribute(attr, folder) for attr in node.attribute},
         "" if node.domain == "ai.onnx" else node.domain,
         node.name,
-        node.overload,
+        getattr(node, "overload", ""),  # older FINN releases pin an onnx without it
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from leeboard.errors import LeeboardError
+from leeboard.files import atomic_file
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import Array, is_float, numpy_dtype
 from leeboard.graph.frozen import FrozenGraph, Shape, TensorType, format_shape
@@ -35,12 +36,22 @@ def load_arrays(path: Path) -> dict[str, Array]:
         ) from error
 
 
+def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
+    """Write an .npz file atomically. `numpy.savez` would refuse an array named `file`."""
+    with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
 def load_samples(path: Path, graph: FrozenGraph) -> list[Feed]:
     return split_samples(load_arrays(path), graph, str(path))
 
 
 def split_samples(arrays: Mapping[str, Array], graph: FrozenGraph, source: str) -> list[Feed]:
     """An array with its input's own shape is one sample; otherwise axis 0 counts samples."""
+    if list(arrays) == [f"arr_{place}" for place in range(len(graph.fed_inputs))]:
+        arrays = {name: array for (name, _), array in zip(graph.fed_inputs, arrays.values())}
     columns = {}
     for name, declared in graph.fed_inputs:
         array = _pick(arrays, name, len(graph.fed_inputs) == 1, source)

@@ -49,8 +49,9 @@ def node_proto(node: FrozenNode) -> onnx.NodeProto:
         output=node.outputs,
         name=node.name or None,
         domain=node.domain or None,
-        overload=node.overload or None,
     )
+    if node.overload:
+        proto.overload = node.overload
     proto.attribute.extend(attribute_proto(name, value) for name, value in node.attrs.items())
     return proto
 

@@ -1,0 +1,53 @@
+"""What a step works on: the model in its pass manager, the config, and the output folder."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from leeboard.build_steps.config import BuildConfig
+from leeboard.build_steps.folder import PARENT, OutputFolder
+from leeboard.build_steps.network import Network
+from leeboard.build_steps.verify.verifier import Verifier
+from leeboard.errors import LeeboardError
+from leeboard.graph.bridges import freeze
+from leeboard.hardware.design import Design, read_design
+from leeboard.invariants.finding import DriftError, Finding, at_least
+from leeboard.passes.folding import FoldingFile
+from leeboard.passes.manager import PassManager
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass
+class Build:
+    """`bar` gives a progress callback for a long job of that name, or None for no display."""
+
+    config: BuildConfig
+    folder: OutputFolder
+    passes: PassManager
+    verifier: Verifier
+    folding_file: FoldingFile | None = None
+    specialisation_file: FoldingFile | None = None
+    bar: Callable[[str], Progress | None] = field(default=lambda _name: None)
+
+    @property
+    def design(self) -> Design:
+        """The present model as layers and links. It is read anew each time."""
+        return read_design(self.passes.model)
+
+    @property
+    def network(self) -> Network:
+        if not (self.folder.root / PARENT).is_file():
+            raise LeeboardError(
+                "the model has not been partitioned", "put step_create_dataflow_partition first"
+            )
+        return Network(freeze(self.folder.root / PARENT), self.passes.model, self.folder.root)
+
+    def report(self, findings: Iterable[Finding]) -> None:
+        """Add findings to the present step. An error among them stops the build."""
+        known = len(self.passes.findings)
+        self.passes.report(findings)
+        if errors := at_least(self.passes.findings[known:], "error"):
+            raise DriftError(errors)
+
+
+Step = Callable[[Build], None]

@@ -1,0 +1,181 @@
+"""The settings of a build. Where FINN has the same setting, it has FINN's name."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+import pydantic
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from leeboard.documents import Document, read_document, whole_number
+from leeboard.errors import LeeboardError, suggest
+from leeboard.invariants.finding import Finding, Severity
+
+FORMAT_VERSION = 1
+
+Backend = Literal["python", "cppsim", "rtlsim"]
+VerifyWord = Literal["none", "available", "python", "cppsim", "rtlsim"]
+VerifyStep = Literal[
+    "finn_onnx_python",
+    "initial_python",
+    "streamlined_python",
+    "folded_hls_cppsim",
+    "node_by_node_rtlsim",
+    "stitched_ip_rtlsim",
+]
+Output = Literal[
+    "estimate_reports",
+    "stitched_ip",
+    "rtlsim_performance",
+    "out_of_context_synth",
+    "bitfile",
+    "pynq_driver",
+    "cpp_driver",
+    "deployment_package",
+]
+
+
+def _whole(value: object) -> object:
+    if (number := whole_number(value)) is None:
+        raise ValueError("it should be a whole number")
+    return number
+
+
+def _real(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return value
+
+
+def _listed(value: object) -> object:
+    if isinstance(value, str):
+        return [word.strip() for word in value.split(",") if word.strip()]
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_whole)]
+Positive = Annotated[float, BeforeValidator(_real), Field(gt=0, allow_inf_nan=False)]
+Listed = BeforeValidator(_listed)
+
+
+class BuildConfig(BaseModel):
+    """docs/config.md describes each key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    format_version: Whole = FORMAT_VERSION
+    output_dir: Path | None = None
+
+    topk: Annotated[Whole, Field(ge=1)] | None = None
+    input_name: str | None = None
+    input_datatype: str | None = None
+    input_scale: Positive | None = None
+    max_multithreshold_bit_width: Annotated[Whole, Field(ge=1, le=16)] = 10
+    standalone_thresholds: bool | None = None
+    minimize_bit_width: bool = True
+
+    synth_clk_period_ns: Positive = 10.0
+    hls_clk_period_ns: Positive | None = None
+    target_fps: Positive | None = None
+    folding_config_file: Path | None = None
+    specialize_layers_config_file: Path | None = None
+    board: str | None = None
+    fpga_part: str | None = None
+    resource_budget: dict[str, Whole] | None = None
+
+    auto_fifo_depths: bool = True
+    fifo_depths: dict[str, Annotated[Whole, Field(ge=0)]] = {}
+    fifo_target_fps: Positive | None = None
+    fifo_tradeoff: bool = False
+
+    verify: Annotated[tuple[VerifyWord, ...] | None, Listed] = None
+    verify_steps: Annotated[tuple[VerifyStep, ...] | None, Listed] = None
+    verify_input_npy: Path | None = None
+    verify_expected_output_npy: Path | None = None
+    verification_atol: Annotated[float, Field(ge=0)] = 1e-3
+    verify_save_rtlsim_waveforms: bool = False
+    sanitize: bool = False
+    generate_outputs: Annotated[tuple[Output, ...], Listed] = ("estimate_reports", "stitched_ip")
+
+    steps: Annotated[tuple[str, ...] | None, Listed] = None
+    extra_passes: dict[str, tuple[str, ...] | str] = {}
+    allow: Annotated[tuple[str, ...], Listed] = ()
+    start_step: str | None = None
+    stop_step: str | None = None
+    check_passes: bool = True
+    fail_on: Severity = "error"
+
+
+# FINN's settings that steer Vivado, or methods of FINN's that Leeboard replaces.
+FINN_ONLY = frozenset(
+    """auto_fifo_strategy cpp_driver_version default_swg_exception enable_build_pdb_debug
+    enable_hw_debug fifosim_input_throttle fifosim_n_inferences fifosim_save_waveform
+    folding_two_pass_relaxation force_python_rtlsim infer_shuffle_skip_first large_fifo_mem_style
+    loop_body_hierarchy loop_body_range mlo mvau_wwidth_max rtlsim_batch_size
+    rtlsim_use_vivado_comps save_intermediate_models shell_flow_type signature split_large_fifos
+    stitched_ip_gen_dcp verbose verify_save_full_context vitis_floorplan_file vitis_opt_strategy
+    vitis_platform""".split()  # noqa: SIM905
+)
+_PATH_KEYS = [
+    key for key, field in BuildConfig.model_fields.items() if Path in get_args(field.annotation)
+]
+
+
+def make_config(
+    path: Path | None, overrides: Mapping[str, Any]
+) -> tuple[BuildConfig, list[Finding]]:
+    """The file's settings under the overrides that are not None, and notes on those set aside.
+
+    Paths in a file are relative to its folder.
+    """
+    document = read_document(path, "build config", "toml") if path else None
+    given = dict(document.data) if document else {}
+    version = whole_number(given.get("format_version", FORMAT_VERSION))
+    if version is not None and version > FORMAT_VERSION:
+        raise LeeboardError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}",
+            "upgrade Leeboard",
+        )
+    aside = sorted(key for key in given if key in FINN_ONLY)
+    settings = {
+        key: value
+        for key, value in given.items()
+        if key not in FINN_ONLY and value is not None and not key.startswith(("_", "//", "#", "$"))
+    }
+    for key in _PATH_KEYS:
+        if path and isinstance(settings.get(key), str):
+            settings[key] = (
+                path.parent / Path(settings[key].strip().replace("\\", "/")).expanduser()
+            )
+    flags = {key: value for key, value in overrides.items() if value is not None}
+    try:
+        config = BuildConfig(**settings | flags)
+    except pydantic.ValidationError as error:
+        raise _explain(error, document, flags) from error
+    if config.input_datatype is None and (config.input_scale or config.input_name):
+        raise LeeboardError(
+            "an input's scale or name is given without its datatype", "add --input-datatype"
+        )
+    if config.verify and "none" in config.verify and len(config.verify) > 1:
+        raise LeeboardError("verify lists 'none' beside other words", "give one or the other")
+    if not aside or document is None:
+        return config, []
+    message = f"these settings of FINN's have no effect here: {', '.join(aside)}"
+    return config, [Finding("not-produced", "note", message, source=document.where(aside[0]))]
+
+
+def _explain(
+    error: pydantic.ValidationError, document: Document | None, flags: Mapping[str, Any]
+) -> LeeboardError:
+    problem = error.errors()[0]
+    key = str(problem["loc"][0])
+    place = "" if document is None or key in flags else f"{document.where(*problem['loc'])}: "
+    if problem["type"] == "extra_forbidden":
+        known = [*BuildConfig.model_fields, *sorted(FINN_ONLY)]
+        return LeeboardError(f"{place}{key!r} is not a setting", suggest(key, known))
+    cause = f"{place}{key} cannot be {problem['input']!r}"
+    if problem["type"] == "literal_error":
+        words = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return LeeboardError(cause, suggest(str(problem["input"]), words))
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return LeeboardError(cause, reason)

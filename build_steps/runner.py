@@ -1,0 +1,237 @@
+"""Runs the steps of a build, with a checkpoint after each."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from leeboard.build_steps.build import Build, Progress
+from leeboard.build_steps.config import BuildConfig
+from leeboard.build_steps.folder import LOG, OutputFolder, checkpoint, locked_folder
+from leeboard.build_steps.manifest import (
+    MANIFEST,
+    Manifest,
+    StepRecord,
+    digest,
+    finding_from_json,
+    installed_versions,
+    read_manifest,
+)
+from leeboard.build_steps.plan import PlannedStep, not_produced, plan_steps
+from leeboard.build_steps.project import Project
+from leeboard.build_steps.verify.verifier import Verifier
+from leeboard.errors import LeeboardError
+from leeboard.graph.bridges import as_ir
+from leeboard.graph.io import load_proto
+from leeboard.hardware.boards import find_board
+from leeboard.invariants.contract import Contract
+from leeboard.invariants.finding import DriftError, Finding
+from leeboard.passes.folding import FoldingFile, read_folding_file
+from leeboard.passes.manager import PassManager
+from leeboard.passes.rewriter import REWRITES
+
+log = logging.getLogger(__name__)
+
+_REPRODUCER = "reproducer"
+_REPRODUCER_FILES = ("before.onnx", "after.onnx", "replay.sh", "reproducer.json")
+
+
+class Observer(Protocol):
+    """Is told how a build gets on."""
+
+    def step_started(self, name: str, number: int, total: int) -> None: ...
+
+    def step_ended(self, seconds: float, succeeded: bool) -> None: ...
+
+    def bar(self, name: str) -> Progress | None: ...
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    """`accuracy` is (back end, right, samples), if the samples came with `labels`."""
+
+    manifest: Manifest
+    findings: list[Finding]
+    verified: list[str]
+    accuracy: tuple[str, int, int] | None
+    check_seconds: float
+
+
+def run_build(
+    project: Project,
+    root: Path,
+    observer: Observer,
+    last: Callable[[OutputFolder], None] | None = None,
+) -> BuildResult:
+    """Build into `root`. A faulty pass or a failed verification ends it with status `failed`.
+
+    Bad input raises `LeeboardError`, and leaves an earlier, complete build in `root` as it was.
+    `last` runs at the end, while the folder is still locked.
+    """
+    config = project.config
+    steps = plan_steps(config, project.home)
+    names = [step.name for step in steps]
+    first = names.index(config.start_step) if config.start_step else 0
+    end = names.index(config.stop_step) + 1 if config.stop_step else len(steps)
+    if first >= end:
+        raise LeeboardError(
+            f"{config.stop_step} comes before {config.start_step}", "swap the two, or drop one"
+        )
+    manifest, passes = _starting_point(project, root, names[:first])
+    verifier = Verifier(config, root)
+    files = _read_files(config)
+    passes.report([*project.notes, *not_produced(config), *verifier.left_out])
+    with locked_folder(root) as folder:
+        kept = {name for step in manifest.steps for name in step.files}
+        folder.set_aside(kept | {MANIFEST, LOG} if kept else ())
+        build = Build(config, folder, passes, verifier, *files, bar=observer.bar)
+        try:
+            folder.claim(MANIFEST, LOG, *(f"{_REPRODUCER}/{name}" for name in _REPRODUCER_FILES))
+            with _logging_to(root / LOG):
+                _run_steps(build, manifest, steps, range(first, end), observer)
+        except LeeboardError:
+            if not folder.restore() and manifest.steps:
+                manifest.status = "failed"
+                with suppress(LeeboardError):
+                    _save(build, manifest)
+            raise
+        if last is not None:
+            last(folder)
+    return BuildResult(
+        manifest, passes.findings, verifier.passed, verifier.accuracy, passes.check_seconds
+    )
+
+
+def _starting_point(project: Project, root: Path, done: list[str]) -> tuple[Manifest, PassManager]:
+    """The manifest so far, and the model that the first step to run starts from."""
+    config, source = project.config, load_proto(project.model)
+    source_digest = digest(project.model.read_bytes())
+    manifest = Manifest(project.model.name, source_digest, config.synth_clk_period_ns)
+    earlier: list[Finding] = []
+    if done:
+        before = _resumable(root, done, source_digest)
+        manifest.steps, manifest.declined = before.steps[: len(done)], before.declined
+        manifest.versions = before.versions
+        earlier = [finding_from_json(each) for each in before.findings if each["step"] in done]
+        source = load_proto(root / checkpoint(done[-1]))
+    manifest.versions |= installed_versions()
+    passes = PassManager(
+        as_ir(source),
+        check=config.check_passes,
+        fail_on=config.fail_on,
+        reproducer_dir=root / _REPRODUCER,
+    )
+    passes.findings.extend(earlier)
+    passes.declined.update({node: (by, why) for node, (by, why) in manifest.declined.items()})
+    return manifest, passes
+
+
+def _resumable(root: Path, done: list[str], source_digest: str) -> Manifest:
+    before = read_manifest(root)
+    finished = [step.name for step in before.steps]
+    if before.model_digest != source_digest:
+        raise LeeboardError(
+            f"{root} holds a build of another model, or of another version of {before.model}",
+            "build without --start-step",
+        )
+    if finished[: len(done)] != done:
+        missing = next(
+            name for place, name in enumerate(done) if finished[place : place + 1] != [name]
+        )
+        raise LeeboardError(
+            f"cannot resume: {missing} has not been completed in {root}",
+            f"use --start-step {missing}",
+        )
+    return before
+
+
+def _read_files(config: BuildConfig) -> tuple[FoldingFile | None, FoldingFile | None]:
+    """What can be found wrong before the first step is, so that nothing is built in vain."""
+    Contract.of(config.allow)
+    if config.board:
+        find_board(config.board)
+    folding, styles = config.folding_config_file, config.specialize_layers_config_file
+    return (
+        read_folding_file(folding) if folding else None,
+        read_folding_file(styles, "specialisation file") if styles else None,
+    )
+
+
+def _run_steps(
+    build: Build, manifest: Manifest, steps: list[PlannedStep], chosen: range, observer: Observer
+) -> None:
+    if manifest.steps:
+        _save(build, manifest)
+    saved: tuple[object, bytes] = (None, b"")
+    for number in chosen:
+        step, started = steps[number], time.perf_counter()
+        observer.step_started(step.name, number + 1, len(steps))
+        log.info("[%d/%d] %s", number + 1, len(steps), step.name)
+        ran, succeeded = len(build.passes.history), False
+        try:
+            _run_step(build, step)
+            if saved[0] is not build.passes.model:
+                saved = build.passes.model, build.passes.to_proto().SerializeToString()
+            build.folder.write(checkpoint(step.name), saved[1])
+            succeeded = True
+        except DriftError as error:
+            log.info("%s", error)
+            manifest.status = "failed"
+        finally:
+            seconds = time.perf_counter() - started
+            observer.step_ended(seconds, succeeded)
+        if not succeeded:
+            return _save(build, manifest)
+        record = StepRecord(
+            step.name, round(seconds, 3), build.passes.history[ran:], build.folder.take_written()
+        )
+        manifest.steps.append(record)
+        if number + 1 == chosen.stop:
+            stitched = any(each.name == "step_create_stitched_ip" for each in manifest.steps)
+            manifest.status = "complete" if stitched or number + 1 == len(steps) else "stopped"
+        _save(build, manifest)
+    return None
+
+
+def _run_step(build: Build, step: PlannedStep) -> None:
+    build.passes.step = step.name
+    if step.function is not None:
+        step.function(build)
+    build.passes.allow = Contract.of(build.config.allow)
+    build.passes.run(*step.extras)
+    build.passes.allow = Contract()
+
+
+def _save(build: Build, manifest: Manifest) -> None:
+    manifest.findings = [finding.to_json() for finding in build.passes.findings]
+    present = {node.name for node in build.passes.model.graph.nodes}
+    manifest.declined |= {n: why for n, why in build.passes.declined.items() if n in present}
+    manifest.versions |= build.verifier.tool_versions
+    build.folder.write_json(MANIFEST, manifest.to_json())
+    build.folder.take_written()
+
+
+@contextmanager
+def _logging_to(path: Path) -> Iterator[None]:
+    """Everything, down to single rewrites, whatever the terminal shows."""
+    logger, handler = logging.getLogger("leeboard"), _QuietFileHandler(path, errors="replace")
+    level, propagate = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(REWRITES)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
+        with suppress(OSError):
+            handler.close()
+
+
+class _QuietFileHandler(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk is reported by the next file that cannot be written, without a traceback."""

@@ -1,0 +1,1 @@
+"""One file for each step, which defines `step_<its name>(build)`."""

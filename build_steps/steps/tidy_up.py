@@ -1,0 +1,35 @@
+from leeboard.build_steps.build import Build
+from leeboard.errors import LeeboardError
+from leeboard.graph.annotations import declared_datatype
+from leeboard.graph.frozen import FrozenGraph
+from leeboard.passes import tidy
+from leeboard.passes.streamline.chain import QUANTISERS
+from leeboard.passes.streamline.infer_datatypes import InferDatatypes
+from leeboard.passes.tidy.declare_inputs import DeclareInput
+from leeboard.passes.tidy.insert_topk import InsertTopK
+
+
+def step_tidy_up(build: Build) -> None:
+    """Apply what the config says of inputs and outputs; infer shapes and datatypes."""
+    config = build.config
+    if config.input_datatype:
+        build.passes.run(DeclareInput(config.input_datatype, config.input_scale, config.input_name))
+    if config.topk:
+        build.passes.run(InsertTopK(config.topk))
+    build.passes.run(tidy.InferShapes(), InferDatatypes())
+    _require_quantisers(build.passes.model.graph)
+
+
+def _require_quantisers(graph: FrozenGraph) -> None:
+    declared = (declared_datatype(graph, name) for name in graph.annotations)
+    if any(held and held.is_integer for held in declared):
+        return
+    if any(node.op_type in QUANTISERS for node in graph.nodes):
+        return
+    products = (node for node in graph.nodes if node.op_type in ("Conv", "MatMul", "Gemm"))
+    first = next(products, None) or next(iter(graph.nodes), None)
+    example = f": node {first.label} ({first.op_type}) computes in floats" if first else ""
+    raise LeeboardError(
+        f"this is a float model with no quantisers{example}",
+        "quantise weights and activations, with Brevitas for one, and export as QONNX or QCDQ",
+    )

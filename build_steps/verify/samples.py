@@ -1,0 +1,39 @@
+"""The samples that a build is verified on: the user's, or else generated ones."""
+
+import numpy as np
+
+from leeboard.graph.annotations import declared_datatype
+from leeboard.graph.dtypes import Array, is_float, numpy_dtype
+from leeboard.graph.frozen import FrozenGraph
+from leeboard.graph.samples import Feed
+
+# A float input's range is unknown, so the samples span the usual ones: (low, high).
+_FLOAT_RANGES = ((0.0, 1.0), (-2.0, 2.0), (-128.0, 128.0))
+# Above this many input elements, two samples take as long as a whole build.
+_LARGE_INPUT = 100_000
+
+
+def generated_samples(graph: FrozenGraph) -> list[Feed]:
+    """A few seeded samples that respect the inputs' datatypes."""
+    generator = np.random.default_rng(0)
+    size = sum(declared.size or 0 for _, declared in graph.fed_inputs)
+    ranges = _FLOAT_RANGES[:2] if size > _LARGE_INPUT else _FLOAT_RANGES
+    return [
+        {name: _draw(graph, name, generator, span) for name, _ in graph.fed_inputs}
+        for span in ranges
+    ]
+
+
+def _draw(
+    graph: FrozenGraph, name: str, generator: np.random.Generator, span: tuple[float, float]
+) -> Array:
+    declared, held = graph.declared[name], declared_datatype(graph, name)
+    shape, dtype = declared.static_shape or (), declared.dtype or "float32"
+    if held is not None and held.step:
+        low, high = max(held.min, -(2**20)), min(held.max, 2**20)
+        values = low + held.step * generator.integers(0, (high - low) // held.step + 1, shape)
+    elif is_float(dtype):
+        values = generator.uniform(*span, shape)
+    else:
+        values = generator.integers(0, 256 if dtype.endswith("int8") else 2, shape)
+    return np.asarray(values).astype(numpy_dtype(dtype))

@@ -1,0 +1,272 @@
+"""The checks on values that a build makes, from the imported model down to the simulators."""
+
+import os
+import shutil
+import subprocess
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from leeboard.build_steps.config import BuildConfig
+from leeboard.build_steps.folder import REFERENCE, checkpoint
+from leeboard.build_steps.network import Network, Run, RunOptions, as_rows
+from leeboard.build_steps.verify.samples import generated_samples
+from leeboard.build_steps.verify.ties import Mismatch, TieChecker, mismatch
+from leeboard.errors import LeeboardError, find_tool
+from leeboard.graph.bridges import freeze
+from leeboard.graph.dtypes import Array
+from leeboard.graph.frozen import FrozenGraph, FrozenModel
+from leeboard.graph.samples import Feed, load_arrays, split_samples
+from leeboard.invariants.finding import Finding
+from leeboard.ops.execute import Executor
+
+# For each simulator: the programs of which it needs one, and the Debian package.
+TOOLS = {"cppsim": (("g++", "clang++"), "g++"), "rtlsim": (("verilator",), "verilator")}
+
+
+class Verifier:
+    """Each check returns its findings, and adds its name to `passed` if it found no fault."""
+
+    def __init__(self, config: BuildConfig, root: Path) -> None:
+        self._config, self._root = config, root
+        self.backends, self.left_out = _backends(config)
+        self.passed: list[str] = []
+        self.ties: Counter[str] = Counter()
+        self.accuracy: tuple[str, int, int] | None = None
+        self.tool_versions: dict[str, str] = {}
+        # The timing of the last run of the Verilog without stalls.
+        self.measured: Run | None = None
+        inputs, expected = config.verify_input_npy, config.verify_expected_output_npy
+        self._arrays = load_arrays(inputs) if inputs else None
+        self._expected = load_arrays(expected) if expected and inputs else None
+        self._integer_outputs: list[Feed] | None = None
+
+    def samples(self, graph: FrozenGraph) -> list[Feed]:
+        if self._arrays is None:
+            return generated_samples(graph)
+        return split_samples(self._arrays, graph, str(self._config.verify_input_npy))
+
+    def imported(self, source: FrozenModel, model: FrozenModel) -> list[Finding]:
+        """Importing changes no arithmetic, so the results are equal."""
+        if not self.backends:
+            return []
+        feeds = self.samples(model.graph)
+        outputs = [_run_all(each, feeds) for each in (source, model)]
+        return self._exact("finn_onnx_python", *outputs, "the source model")
+
+    def expected(self, reference: FrozenModel) -> list[Finding]:
+        """The user's expected outputs come from another framework, so they get a tolerance."""
+        if not self.backends or self._expected is None:
+            return []
+        path, stored = self._config.verify_expected_output_npy, self._expected
+        rows = as_rows(_run_all(reference, self.samples(reference.graph)))
+        for name, actual in rows.items():
+            alone = stored.get("y", stored.get("x")) if len(rows) == 1 else None
+            wanted = stored.get(name, alone)
+            if wanted is None or wanted.size != actual.size:
+                raise LeeboardError(
+                    f"{path} has no array of shape {list(actual.shape)} for the output {name!r}",
+                    "save one row for each sample, named as the output or `y`",
+                )
+            wanted = wanted.reshape(actual.shape)
+            wrong = ~np.isclose(actual, wanted, rtol=0, atol=self._config.verification_atol)
+            if wrong.any():
+                found = mismatch(name, "", wrong, wanted, actual)
+                return [_failure("initial_python", found, found.index[0], str(path))]
+        self.passed.append("initial_python")
+        return []
+
+    def streamlined(self, reference: FrozenModel, model: FrozenModel) -> list[Finding]:
+        if not self.backends:
+            return []
+        checker, outputs, affected = TieChecker(reference, model), [], 0
+        feeds = self.samples(reference.graph)
+        for number, feed in enumerate(feeds):
+            agreement = checker.compare(feed)
+            if agreement.faults:
+                return [_failure("streamlined_python", agreement.faults[0], number, "the source")]
+            self.ties.update(agreement.ties)
+            affected += bool(agreement.ties)
+            outputs.append(checker.executor.run(feed) if agreement.ties else agreement.outputs)
+        self._integer_outputs = outputs
+        self.passed.append("streamlined_python")
+        if not affected:
+            return []
+        return [
+            Finding(
+                "rounding-ties",
+                "note",
+                f"on {affected} of {len(feeds)} samples, {self.ties.total()} values lie within "
+                "float32 rounding error of a quantiser's boundary or of another score, and fall "
+                "the other way in integers",
+                tensor=next(iter(self.ties)),
+            )
+        ]
+
+    def lowered(self, model: FrozenModel) -> list[Finding]:
+        if not self.backends:
+            return []
+        feeds = self.samples(model.graph)
+        outputs = self._streamlined_outputs(feeds), _run_all(model, feeds)
+        return self._exact("hw_layers_python", *outputs, "the streamlined graph")
+
+    def stitched(self, network: Network, options: RunOptions) -> list[Finding]:
+        """The final graph against the streamlined one, then each simulator against the final."""
+        if not self.backends:
+            return []
+        feeds = self.samples(network.parent.graph)
+        sent = network.host_before(feeds)
+        streams = network.streams(sent)
+        by_layer = "node_by_node_rtlsim" in (self._config.verify_steps or ())
+        python = network.accelerate(streams, "python", RunOptions())
+        outputs = network.host_after(sent, python.outputs)
+        wanted = self._streamlined_outputs(feeds)
+        findings = self._exact("stitched_python", wanted, outputs, "the streamlined graph")
+        self._score("python", outputs)
+        for backend in self.backends[1:]:
+            if findings:
+                break
+            self._note_version(backend)
+            taps = by_layer and backend == "rtlsim"
+            run = network.accelerate(streams, backend, replace(options, taps=taps))
+            findings = self._simulated(network, streams, backend, python, run)
+            if not findings:
+                self._score(backend, network.host_after(sent, run.outputs))
+                self.measured = run if backend == "rtlsim" else self.measured
+        return findings
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format_version": 1,
+            "inputs": "generated" if self._arrays is None else "given",
+            "passed": self.passed,
+            "ties": dict(self.ties),
+            "accuracy": self.accuracy and dict(zip(("backend", "right", "samples"), self.accuracy)),
+        }
+
+    def _simulated(
+        self, network: Network, streams: Sequence[Array], backend: str, python: Run, run: Run
+    ) -> list[Finding]:
+        name = {"cppsim": "folded_hls_cppsim", "rtlsim": "stitched_ip_rtlsim"}[backend]
+        if run.findings:
+            return list(run.findings)
+        agrees = all(
+            np.array_equal(a.ravel(), b.ravel()) for a, b in zip(python.outputs, run.outputs)
+        )
+        if run.tensors or not agrees:
+            tapped = RunOptions(taps=True)
+            actual = run.tensors or network.accelerate(streams, backend, tapped).tensors
+            expected = network.accelerate(streams, "python", tapped).tensors
+            for link in network.design.links:
+                values = actual[link.tensor].reshape(expected[link.tensor].shape)
+                if link.source and (wrong := values != expected[link.tensor]).any():
+                    layer = link.source.layer.name
+                    found = mismatch(link.tensor, layer, wrong, expected[link.tensor], values)
+                    return [_failure(name, found, found.index[0], "the Python back end")]
+            if not agrees:
+                message = f"{name}: the top level's outputs differ from those of its last layers"
+                return [Finding("verification-failed", "error", message)]
+            self.passed.append("node_by_node_rtlsim")
+        self.passed.append(name)
+        return []
+
+    def _exact(
+        self, name: str, expected: Sequence[Feed], actual: Sequence[Feed], oracle: str
+    ) -> list[Finding]:
+        for number, (wanted, found) in enumerate(zip(expected, actual)):
+            for theirs, (tensor, ours) in zip(wanted.values(), found.items()):
+                if (theirs.shape, theirs.dtype) != (ours.shape, ours.dtype):
+                    message = (
+                        f"{name}: output {tensor} is {ours.dtype}{list(ours.shape)}, but "
+                        f"{theirs.dtype}{list(theirs.shape)} in {oracle}"
+                    )
+                    return [Finding("verification-failed", "error", message, tensor=tensor)]
+                wrong = (theirs != ours) & ((theirs == theirs) | (ours == ours))
+                if wrong.any():
+                    return [
+                        _failure(name, mismatch(tensor, "", wrong, theirs, ours), number, oracle)
+                    ]
+        self.passed.append(name)
+        return []
+
+    def _streamlined_outputs(self, feeds: Sequence[Feed]) -> list[Feed]:
+        if self._integer_outputs is None:
+            path = self._root / checkpoint("step_streamline")
+            if not (path.is_file() and (self._root / REFERENCE).is_file()):
+                raise LeeboardError(
+                    "there is nothing to verify against, since step_streamline did not run",
+                    "add that step, or use --verify none",
+                )
+            model = freeze(path)
+            names = [name for name, _ in model.graph.fed_inputs]
+            self._integer_outputs = _run_all(model, [dict(zip(names, f.values())) for f in feeds])
+        return self._integer_outputs
+
+    def _score(self, backend: str, outputs: Sequence[Feed]) -> None:
+        """If the samples have `labels`: how often the first label, or top score, is right."""
+        labels = (self._arrays or {}).get("labels")
+        if labels is None or len(outputs[0]) != 1 or labels.size != len(outputs):
+            return
+        rows = next(iter(as_rows(outputs).values())).reshape(len(outputs), -1)
+        is_score = rows.dtype.kind == "f" and rows.shape[1] > 1
+        guesses = rows.argmax(axis=1) if is_score else rows[:, 0]
+        self.accuracy = backend, int((guesses == labels.reshape(-1)).sum()), len(outputs)
+
+    def _note_version(self, backend: str) -> None:
+        if program := _installed(backend):
+            self.tool_versions[Path(program).name] = tool_version(program)
+
+
+def tool_version(program: str) -> str:
+    told = subprocess.run([program, "--version"], capture_output=True, text=True, check=False)
+    return told.stdout.partition("\n")[0]
+
+
+def _installed(backend: str) -> str | None:
+    chosen = os.environ.get("CXX", "").split()[:1] if backend == "cppsim" else []
+    return next(filter(None, map(shutil.which, (*chosen, *TOOLS[backend][0]))), None)
+
+
+def _backends(config: BuildConfig) -> tuple[list[str], list[Finding]]:
+    """The back ends to verify, Python first, and a finding for each that has to be left out."""
+    words = set(config.verify or ())
+    if "none" in words:
+        return [], []
+    required = words & TOOLS.keys() | ({"cppsim"} if config.sanitize else set())
+    optional = set(TOOLS) if "available" in words else set()
+    if config.verify is None:
+        optional = {step.rpartition("_")[2] for step in config.verify_steps or ()}
+    backends, left_out = ["python"], []
+    for backend, (programs, package) in TOOLS.items():
+        if backend not in required | optional:
+            continue
+        if _installed(backend):
+            backends.append(backend)
+        elif backend in required:
+            find_tool(*programs, purpose=f"--verify {backend}", package=package)
+        else:
+            message = f"{backend} verification is left out: {' or '.join(programs)} is not on PATH"
+            severity: Any = "note" if "available" in words else "warning"
+            left_out.append(Finding("not-produced", severity, message, fix=f"install {package}"))
+    return backends, left_out
+
+
+def _run_all(model: FrozenModel, feeds: Sequence[Feed]) -> list[Feed]:
+    executor = Executor(model)
+    return [executor.run(feed) for feed in feeds]
+
+
+def _failure(name: str, found: Mismatch, sample: int, oracle: str) -> Finding:
+    return Finding(
+        "verification-failed",
+        "error",
+        f"{name}: {found.node or found.tensor} disagrees with {oracle} on sample {sample}",
+        tensor=found.tensor,
+        node=found.node or None,
+        why=str(found),
+        fix="`leeboard trace` on the build folder finds the layer and the stage at fault",
+    )

@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from leeboard.cli import options
+
+
+@click.command("build")
+@click.argument("model", type=options.PATH, metavar="MODEL|PROJECT_DIR")
+@click.option("-o", "--output", "output_dir", type=options.PATH, help="The folder to build in.")
+@click.option("--config", "config_file", type=options.PATH, help="Settings: TOML, YAML or JSON.")
+@click.option("--folding", "folding_config_file", type=options.PATH, help="A FINN folding file.")
+@click.option("--target-fps", type=float, help="Frames a second to fold for. [default: 1000]")
+@click.option("--clock-ns", "synth_clk_period_ns", type=float, help="Clock period. [default: 10]")
+@click.option("--board", help="Fit this board; with no target, as fast as fits.")
+@click.option("--topk", type=int, help="End the network in the labels of its K best scores.")
+@click.option("--input-datatype", metavar="TYPE", help="The integers in a float input, as UINT8.")
+@click.option("--input-scale", type=float, help="Round the input to those integers times this.")
+@click.option(
+    "--verify",
+    metavar="none|available|python,cppsim,rtlsim",
+    help="What to check the results of. [default: python]",
+)
+@click.option("--inputs", "verify_input_npy", type=options.PATH, help="Samples to verify on.")
+@click.option("--sanitize", is_flag=True, default=None, help="Verify the C++ under ASan and UBSan.")
+@click.option(
+    "--generate",
+    "generate_outputs",
+    metavar="OUTPUT[,OUTPUT]",
+    help="Also rtlsim_performance (Verilator) or out_of_context_synth (Yosys).",
+)
+@click.option(
+    "--fifo-tradeoff", is_flag=True, default=None, help="Report FIFO memory against rate."
+)
+@click.option("--start-step", metavar="STEP", help="Resume here, from the checkpoint before it.")
+@click.option("--stop-step", metavar="STEP", help="Stop after this step.")
+@click.option("--fail-on", type=click.Choice(options.SEVERITIES), help="[default: error]")
+@options.format_option()
+@options.verbose_option
+def command(model: Path, config_file: Path | None, output_format: str, **flags: Any) -> int:
+    """Compile a quantised ONNX model, or a FINN project folder, to an accelerator."""
+    import sys
+    from contextlib import redirect_stdout
+
+    from leeboard.build_steps.project import open_project
+    from leeboard.build_steps.runner import run_build
+    from leeboard.cli.build_summary import summary, summary_lines
+    from leeboard.cli.output import emit_findings
+    from leeboard.cli.progress import StepPrinter
+
+    project = open_project(model, config_file, flags)
+    root = project.config.output_dir
+    if root is None:
+        raise click.UsageError("say where to build, with -o OUT")
+    # Whatever a user's step prints must not end up in a JSON document.
+    with redirect_stdout(sys.stderr):
+        result = run_build(project, root, StepPrinter())
+    status = 0
+    if result.findings or output_format != "text":
+        fail_on = project.config.fail_on
+        status = emit_findings(result.findings, output_format, fail_on, summary(result, root))
+    if output_format == "text":
+        click.echo("\n".join(summary_lines(result, root)))
+    return status

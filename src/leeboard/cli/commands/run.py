@@ -1,0 +1,99 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from leeboard.cli import options
+
+
+def _depths(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> Any:
+    depths = {}
+    for entry in given:
+        name, _, depth = entry.rpartition("=")
+        if not name or not depth.strip().isdecimal():
+            raise click.BadParameter(f"{entry!r} is not NAME=N, with N a whole number from 0")
+        depths[name.strip()] = int(depth)
+    return depths
+
+
+@click.command("run")
+@click.argument("build_dir", type=options.PATH, metavar="OUT")
+@click.option("--inputs", required=True, type=options.PATH, help="Samples: .npy or .npz.")
+@click.option("-o", "--output", required=True, type=options.PATH, help="The .npz file to write.")
+@click.option(
+    "--backend", type=click.Choice(["python", "cppsim", "rtlsim"]), help="[default: python]"
+)
+@click.option("--sanitize", is_flag=True, help="cppsim: run under ASan and UBSan, edits included.")
+@click.option(
+    "--fifo-depth",
+    "fifo_depths",
+    multiple=True,
+    metavar="NAME=N",
+    callback=_depths,
+    help="rtlsim: try another depth for a FIFO. Repeatable.",
+)
+@click.option(
+    "--stalls", "stall_seed", type=int, metavar="SEED", help="rtlsim: pause both ends at random."
+)
+@click.option("--waveform", type=options.PATH, help="rtlsim: write a VCD file.")
+@click.option("--allow-edits", is_flag=True, help="Run generated files that were edited.")
+@options.format_option("text", "json")
+@options.verbose_option
+def command(
+    build_dir: Path,
+    inputs: Path,
+    output: Path,
+    backend: str | None,
+    allow_edits: bool,
+    output_format: str,
+    **chosen: Any,
+) -> int:
+    """Run a built network, host nodes included, on your samples.
+
+    A lone output is written as `y`, one sample a row; several keep their names.
+    """
+    from leeboard.build_steps.network import RunOptions, as_rows, open_network
+    from leeboard.cli.output import emit_findings
+    from leeboard.cli.progress import progress_bar
+    from leeboard.graph.samples import load_samples, save_arrays
+
+    backend = _backend(backend, chosen)
+    if output.exists() and inputs.exists() and output.samefile(inputs):
+        raise click.UsageError(f"{output} holds the inputs; write the outputs to another file")
+    network = open_network(build_dir, allow_edits=allow_edits or chosen["sanitize"])
+    sent = network.host_before(load_samples(inputs, network.parent.graph))
+    settings = RunOptions(**chosen, progress=progress_bar(backend))
+    run = network.accelerate(network.streams(sent), backend, settings)
+    if not run.findings:
+        rows = as_rows(network.host_after(sent, run.outputs))
+        save_arrays(output, rows if len(rows) > 1 else {"y": next(iter(rows.values()))})
+    facts: dict[str, Any] = {"samples": len(sent), "backend": backend}
+    if backend == "rtlsim":
+        facts["cycles_per_frame"], facts["latency_cycles"] = (
+            run.cycles_per_frame,
+            run.latency_cycles,
+        )
+        facts["deadlock"] = bool(run.findings)
+    if run.findings or output_format == "json":
+        return emit_findings(run.findings, output_format, "error", facts)
+    click.echo(f"Ran {len(sent)} samples on {backend}, and wrote {output}")
+    if run.cycles_per_frame:
+        click.echo(f"  {run.cycles_per_frame:,} cycles a frame, latency {run.latency_cycles:,}")
+    return 0
+
+
+def _backend(given: str | None, chosen: dict[str, Any]) -> str:
+    """The back end that was named, or that the options imply."""
+    needs = {"--sanitize": "cppsim"} if chosen["sanitize"] else {}
+    for flag, key in (
+        ("--fifo-depth", "fifo_depths"),
+        ("--stalls", "stall_seed"),
+        ("--waveform", "waveform"),
+    ):
+        if chosen[key] not in (None, {}):
+            needs[flag] = "rtlsim"
+    backend = given or next(iter(needs.values()), "python")
+    for flag, needed in needs.items():
+        if needed != backend:
+            raise click.UsageError(f"{flag} works with --backend {needed}, not {backend}")
+    return backend
