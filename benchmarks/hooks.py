@@ -6,33 +6,47 @@ FINN is measured only if LEEBOARD_FINN_PYTHON names an interpreter that can impo
 is the least of several runs, in CPU seconds, with the two sides taking turns.
 """
 
+import compileall
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
+import leeboard
+
 CORPUS = Path(os.environ.get("LEEBOARD_CORPUS", "../shared")).resolve()
 LEEBOARD = [sys.executable, "-m", "leeboard"]
 
-# The flows print their own time, as start-up is the same on both sides and would flatter the ratio.
+# The flows print their own time: their start-up is left out, and importing Leeboard is counted.
 QONNX_FLOW = """
-import contextlib, sys, time
+import sys, time
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.transformation.batchnorm_to_affine import BatchNormToAffine
-from qonnx.transformation.channels_last import ConvertToChannelsLastAndClean
 from qonnx.transformation.general import ConvertDivToMul, ConvertSubToAdd
 from qonnx.transformation.infer_datatypes import InferDataTypes
+from qonnx.transformation.lower_convs_to_matmul import LowerConvsToMatMul
 from qonnx.util.cleanup import cleanup_model
-from leeboard import guard
+
+def step_prepare(model, cfg):
+    model = cleanup_model(model).transform(InferDataTypes())
+    for each in (BatchNormToAffine, ConvertSubToAdd, ConvertDivToMul, LowerConvsToMatMul):
+        model = model.transform(each())
+    return cleanup_model(model)
 
 start = time.process_time()
-with guard(fail_on=None) if sys.argv[2] == "hooked" else contextlib.nullcontext():
-    model = cleanup_model(ModelWrapper(sys.argv[1])).transform(InferDataTypes())
-    for each in (BatchNormToAffine, ConvertSubToAdd, ConvertDivToMul, ConvertToChannelsLastAndClean):
-        model = model.transform(each())
-    cleanup_model(model)
+model = ModelWrapper(sys.argv[1])
+if sys.argv[2] == "plain":
+    step_prepare(model, None)
+elif sys.argv[2] == "guard":
+    from leeboard import guard
+    with guard():
+        step_prepare(model, None)
+else:
+    from leeboard import checked_steps
+    checked_steps([step_prepare])[0](model, None)
 print(time.process_time() - start)
 """
 FINN_FLOW = """
@@ -51,7 +65,7 @@ cfg = config.DataflowBuildConfig(
     steps=[s for s in steps[: steps.index("step_set_fifo_depths") + 1] if s != "step_hw_ipgen"],
 )
 start = time.process_time()
-if sys.argv[4] == "hooked":
+if sys.argv[4] == "checked_steps":
     from leeboard import checked_steps
     cfg.steps = checked_steps(cfg.steps)
 assert build_dataflow.build_dataflow_cfg(sys.argv[1], cfg) == 0
@@ -80,27 +94,30 @@ def run(command, **environment):
     return output, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def overhead(name, command, repeats, **environment):
-    times = {"plain": [], "hooked": []}
+def overhead(name, command, hooks, repeats, **environment):
+    times = {mode: [] for mode in ("plain", *hooks)}
     for _ in range(repeats):
         for mode, taken in times.items():
             taken.append(float(run([*command, mode], **environment)[0].split()[-1]))
-    plain, hooked = min(times["plain"]), min(times["hooked"])
-    return f"| {name} | {plain:.2f} | {hooked:.2f} | {hooked / plain:.2f} | |"
+    plain = min(times.pop("plain"))
+    return "\n".join(
+        f"| {name}, under `{mode}` | {plain:.2f} | {min(taken):.2f} | {min(taken) / plain:.2f} | |"
+        for mode, taken in times.items()
+    )
 
 
 def qonnx_row(_scratch):
     command = [sys.executable, "-c", QONNX_FLOW, CORPUS / "models/cnv_w2a2.onnx"]
-    return overhead("qonnx on CNV, under `guard`", command, 3)
+    return overhead("qonnx on CNV", command, ["guard", "checked_steps"], 3)
 
 
 def finn_row(scratch):
-    name = "FINN on CNV, under `checked_steps`"
+    name = "FINN on CNV"
     if not (python := os.environ.get("LEEBOARD_FINN_PYTHON")):
         return f"| {name} | not measured: set LEEBOARD_FINN_PYTHON | | | |"
     folding = CORPUS / "finn/folding/bnn-pynq/cnv-w2a2_folding_config.json"
     command = [python, "-c", FINN_FLOW, CORPUS / "models/cnv_w2a2.onnx", folding, scratch / "out"]
-    return overhead(name, command, 2, FINN_BUILD_DIR=str(scratch))
+    return overhead(name, command, ["checked_steps"], 2, FINN_BUILD_DIR=str(scratch))
 
 
 def folder_row(scratch):
@@ -118,8 +135,13 @@ def folder_row(scratch):
 def main():
     rows = {"qonnx": qonnx_row, "finn": finn_row, "folder": folder_row}
     print("| job | without (s) | with (s) | ratio | peak MB |\n|---|---|---|---|---|")
-    for name in sys.argv[1:] or rows:
-        with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
+        # An installed package has its bytecode, which a working copy may lack.
+        installed = Path(scratch, "installed")
+        shutil.copytree(Path(leeboard.__file__).parent, installed / "leeboard")
+        compileall.compile_dir(installed, quiet=1)
+        os.environ["PYTHONPATH"] = str(installed)
+        for name in sys.argv[1:] or rows:
             print(rows[name](Path(scratch)), flush=True)
 
 

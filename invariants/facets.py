@@ -21,7 +21,7 @@ class Parts(NamedTuple):
     initializers: Sequence[onnx.TensorProto] = ()
     annotations: Sequence[onnx.TensorAnnotation] = ()
     interface: Sequence[str] = ()
-    domains: Sequence[str] = ()
+    imports: Sequence[str] = ()
 
 
 # Whatever is absent reads as an empty list.
@@ -105,7 +105,11 @@ def interface(parts: Parts, _name: str) -> list[object]:
 
 
 def imports(parts: Parts, _name: str) -> list[object]:
-    return [*parts.domains]
+    return [*parts.imports]
+
+
+def unimported(parts: Parts, _name: str) -> list[object]:
+    return [*sorted({node.domain for node in parts.nodes} - {"", *parts.imports})]
 
 
 def order(parts: Parts, _name: str) -> list[object]:
@@ -123,7 +127,7 @@ _SUBJECTS: dict[str, tuple[Facet, ...]] = {
     "annotation": (datatype, layout, sparsity),
     "io interface input inputs output outputs": (interface, dtype, shape),
     "value values threshold thresholds": (constant, parameters),
-    "opset": (producer, imports),
+    "opset": (unimported, imports, producer),
     "order unsorted cycle": (order,),
 }
 _ANY = (

@@ -3,7 +3,7 @@
 A transformation that is not listed may change nothing. One that runs others has their words too.
 """
 
-from functools import cache
+from functools import lru_cache
 
 from leeboard.invariants.contract import Contract
 
@@ -33,7 +33,7 @@ _TRANSFORMATIONS = {
         RoundAndClipThresholds ShuffleDecomposition ConvertSignToThres
     """,
     "layouts": """
-        InsertDWC InsertFIFO RemoveShallowFIFOs
+        ConvertToChannelsLastAndClean InsertDWC InsertFIFO RemoveShallowFIFOs
         InferDataLayouts ChangeDataLayoutQuantAvgPool2d MakeMaxPoolNHWC MakeScaleResizeNHWC
         MoveTransposePastJoinConcat MoveTransposePastScalarMul MoveTransposePastEltwise
         InsertChannelsLastDomainsAndTrafos MoveChanFirstDownstream MoveChanLastUpstream
@@ -71,12 +71,13 @@ _TRANSFORMATIONS = {
     "values": "ApplyMasks InferPWPolyFLayer PropagateMasks QuantizeGraph",
     "interface": "ChangeBatchSize ExposeIntermediateTensorsLambda ExternalizeParams",
     "interface precision": "DoubleToSingleFloat",
-    "interface layouts": "Change3DTo4DTensors ConvertToChannelsLastAndClean MakeInputChannelsLast",
+    "interface layouts": "Change3DTo4DTensors MakeInputChannelsLast",
     "interface layouts datatypes": "Squeeze",
     "interface values": "InsertTopK PruneChannels RemoveMaskedChannels",
+    "io-names values datatypes layouts": "MergeONNXModels",
     # Their result is another graph: a union of two, or a parent whose work lies in other files.
     "interface io-names values datatypes layouts": """
-        CollapseModels CombineInputsChannelwise CombineOutputsChannelwise MergeONNXModels
+        CollapseModels CombineInputsChannelwise CombineOutputsChannelwise
         MultiDNNWrapperExposeIO VitisBuild ZynqBuild
     """,
 }
@@ -124,9 +125,8 @@ STANDARD_STEPS = tuple(_STEPS)
 
 def transformation_contract(transformation: object) -> Contract:
     """What a transformation may change: the words of its class and of those it derives from."""
-    words = _words_by_class()
-    names = [base.__name__ for base in type(transformation).__mro__]
-    return Contract.of(*(words[name] for name in names if name in words))
+    contract = _class_contract(type(transformation))
+    return contract | Contract.of("interface") if _moves_input(transformation) else contract
 
 
 def step_contract(name: str) -> Contract | None:
@@ -134,8 +134,17 @@ def step_contract(name: str) -> Contract | None:
     return Contract.of(_STEPS[name].split()) if name in _STEPS else None
 
 
-@cache
-def _words_by_class() -> dict[str, list[str]]:
-    return {
-        name: words.split() for words, names in _TRANSFORMATIONS.items() for name in names.split()
-    }
+@lru_cache(maxsize=1024)
+def _class_contract(kind: type) -> Contract:
+    own = {base.__name__ for base in kind.__mro__}
+    return Contract.of(
+        *(words.split() for words, names in _TRANSFORMATIONS.items() if own & set(names.split()))
+    )
+
+
+def _moves_input(transformation: object) -> bool:
+    """Two of qonnx's transformations change the input's type only with certain arguments."""
+    if type(transformation).__name__ == "MergeONNXModels":
+        graph = getattr(getattr(transformation, "pre_model", None), "graph", None)
+        return graph is None or [i.type for i in graph.input] != [o.type for o in graph.output]
+    return bool(getattr(transformation, "_make_input_channels_last", False))

@@ -37,12 +37,13 @@ def test_streamlining_a_trained_network_raises_no_alarm(corpus):
 
 
 def test_a_real_fault_is_traced_into_finn():
-    """`ConvertSignToThres` takes every model for float32."""
+    """`ConvertSignToThres` adds a QONNX node, and does not import its domain."""
     model = ModelWrapper(
-        parse_model("g (double[1,4] x) => (double[1,4] y) { s = Sign(x) y = Neg(s) }")
+        parse_model("g (float[1,4] x) => (float[1,4] y) { s = Sign(x) y = Neg(s) }")
     )
     with pytest.raises(DriftError) as caught, guard(fail_on="warning"):
         model.transform(finn("streamline", "Streamline")())
     finding = caught.value.findings[0]
+    assert finding.rule == "opset-import"
     assert finding.pass_name == "ConvertSignToThres"
     assert "sign_to_thres.py:" in finding.source

@@ -1,3 +1,4 @@
+import linecache
 import random
 import subprocess
 import sys
@@ -19,11 +20,13 @@ from qonnx.transformation.general import (
 from qonnx.transformation.infer_data_layouts import InferDataLayouts
 from qonnx.transformation.infer_datatypes import InferDataTypes
 from qonnx.transformation.infer_shapes import InferShapes
+from qonnx.transformation.merge_onnx_models import MergeONNXModels
 from qonnx.util.cleanup import cleanup_model
 
 from leeboard import DriftError, LeeboardError, guard
 from leeboard.hooks import session
 from leeboard.invariants.examples import parse_model
+from leeboard.invariants.known_contracts import transformation_contract
 from tests.hooks import flows
 from tests.hooks.flows import blamed_line, classifier, errors
 
@@ -209,6 +212,25 @@ def test_real_qonnx_transformations_pass_under_their_own_contracts(corpus):
         ):
             model = model.transform(transformation)
     assert not model.get_nodes_by_op_type("BatchNormalization")
+
+
+def test_a_real_fault_is_traced_into_qonnx(corpus):
+    model = ModelWrapper(str(corpus / "pairs" / "faulty" / "batchnorm_float16" / "before.onnx"))
+    with pytest.raises(DriftError) as caught, guard():
+        model.transform(BatchNormToAffine())
+    file, _, line = caught.value.findings[0].source.rpartition(":")
+    assert file.endswith("batchnorm_to_affine.py")
+    assert "TensorProto.FLOAT" in linecache.getline(file, int(line))
+
+
+def test_merging_may_change_the_interface_only_if_its_front_part_does():
+    two = "g (float[1,4] x) => (float[1,4] y, float[1,4] z) { y = Relu(x) z = Neg(x) }"
+    front = ModelWrapper(parse_model("g (uint8[1,4] u) => (float[1,4] v) { v = Cast<to = 1>(u) }"))
+    same = ModelWrapper(parse_model("g (float[1,4] u) => (float[1,4] v) { v = Abs(u) }"))
+    with guard():
+        merged = ModelWrapper(parse_model(two)).transform(MergeONNXModels(front))
+    assert merged.graph.input[0].type == front.graph.input[0].type
+    assert not transformation_contract(MergeONNXModels(same)).allows("interface")
 
 
 def test_a_contract_excuses_the_interface_but_no_contradiction():

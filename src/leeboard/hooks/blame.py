@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from leeboard.errors import LeeboardError
+from leeboard.graph.bridges import copy_proto
 from leeboard.hooks.capture import Run
 from leeboard.hooks.session import allowed, findings_of, harmless, position, sessions
 from leeboard.invariants.contract import Contract
@@ -69,7 +70,7 @@ def _inner_suspects(run: Run, contract: Contract) -> list[Suspect]:
     if run.again:
         # A replay ends early where it would write files, and what it found until then stands.
         with _unchecked(observe), replaying(run.random_state), suppress(Exception, SystemExit):
-            run.again(run.before.proto())
+            run.again(copy_proto(run.before.model))
     return suspects
 
 
@@ -78,7 +79,7 @@ def _sources(run: Run, findings: list[Finding]) -> list[str | None]:
         with _unchecked(None):
             findings = with_sources(
                 run.again,
-                run.before.proto(),
+                run.before.model,
                 run.after.snapshot.model,
                 findings,
                 random_state=run.random_state,
@@ -107,8 +108,8 @@ def _with_reproducer(
         return save_reproducer(
             root / str(session.reproducers),
             findings,
-            run.before.proto(),
-            run.after.proto(),
+            run.before.model,
+            run.after.model,
             contract | run.contract | allowed(),
             execute=session.settings.execute,
         )

@@ -1,6 +1,7 @@
-"""A model's bytes at one moment: cheap to take, safe from later edits, parsed only if needed."""
+"""A model at one moment: cheap to take, safe from later edits, analysed only if needed."""
 
 import copy
+import math
 import random
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,35 +11,39 @@ from typing import Any
 
 import onnx
 
-from leeboard.graph.bridges import as_proto, freeze
+from leeboard.graph.bridges import as_proto, copy_proto, freeze
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.replay import RandomState
 from leeboard.invariants.snapshot import Snapshot
 
 
 class Capture:
-    def __init__(self, data: bytes) -> None:
-        self.data = data
+    """`model` is a private copy, which nobody edits."""
 
-    def proto(self) -> onnx.ModelProto:
-        """A new copy."""
-        return onnx.ModelProto.FromString(self.data)
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.model = model
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        return Snapshot(freeze(self.proto()))
+        return Snapshot(freeze(self.model))
+
+    @cached_property
+    def size(self) -> int:
+        """Roughly, in bytes: protobuf would serialise the model to count them."""
+        graph = self.model.graph
+        return sum(4 * math.prod(t.dims) for t in graph.initializer) + 1000 * len(graph.node)
 
 
 class Camera:
     """Gives its last capture again while the model is the same, so that each is analysed once."""
 
     def __init__(self) -> None:
-        self.last = Capture(b"")
+        self.last: Capture | None = None
 
     def capture(self, model: object) -> Capture:
-        data = as_proto(model).SerializeToString()
-        last = self.last
-        self.last = taken = last if data == last.data else Capture(data)
+        proto, taken = as_proto(model), self.last
+        if taken is None or proto != taken.model:
+            self.last = taken = Capture(copy_proto(proto))
         return taken
 
 

@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from types import ModuleType
 from typing import Any
 
-from leeboard.hooks.capture import Capture
 from leeboard.hooks.imports import when_imported
 from leeboard.hooks.session import Session, camera, sessions
 from leeboard.hooks.surgeon import checked_export, checked_import
@@ -29,7 +28,7 @@ def close_session(session: Session) -> None:
         sessions.remove(session)
         if not sessions:
             _undo.close()
-            camera.last = Capture(b"")
+            camera.last = None
 
 
 @contextmanager

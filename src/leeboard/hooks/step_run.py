@@ -42,7 +42,7 @@ class StepRun:
         self._whole = replace(self._whole, after=run.after, contract=contract)
         if run.after is not run.before:
             self._waiting.append(run)
-        while sum(len(waiting.after.data) for waiting in self._waiting) > _BYTES_HELD:
+        while sum(waiting.after.size for waiting in self._waiting) > _BYTES_HELD:
             self._examine_oldest()
 
     def findings(self, end: Capture | None) -> list[Finding]:

@@ -23,7 +23,7 @@ def checked_import(original: Callable[..., Any]) -> Callable[..., Any]:
         graph = original(onnx_model, *args, **kwargs)
         if _user_call():
             with harmless(_NAME):
-                setattr(graph, _ORIGIN, camera.capture(onnx_model).data)
+                setattr(graph, _ORIGIN, camera.capture(onnx_model).model)
         return graph
 
     return import_onnx
