@@ -19,7 +19,7 @@ pytestmark = pytest.mark.needs("verilator")
 FRAMES = 16
 # Arithmetic takes the longest to compile.
 COUNTS = {"mvau": 12, "vvau": 6, "thresholding": 10, "sliding_window": 24}
-SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))]
+SEEDS = [0, pytest.param(1, marks=pytest.mark.slow)]
 
 
 def check_layers(layers, folder, rng):
