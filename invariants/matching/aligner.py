@@ -195,6 +195,15 @@ class _Aligner:
             if self._old.made_by(was) == kind(node):
                 old = self._old.producers[was]
                 self._link_inputs(node, old, same and self._identical(node, old), identical_only)
+            elif was in self._old.producers:
+                self._link_weights(node, self._old.producers[was])
+
+    def _link_weights(self, node: FrozenNode, old: FrozenNode) -> None:
+        """An op that gave way to another hands on its constants, perhaps rearranged."""
+        for now, was in zip(node.inputs, old.inputs):
+            mine, theirs = self._new.scope.constants.get(now), self._old.scope.constants.get(was)
+            if mine is not None and theirs is not None and mine.size == theirs.size:
+                self._link(now, was, mine == theirs)
 
     def _link_inputs(self, node: FrozenNode, old: FrozenNode, same: bool, sure_only: bool) -> None:
         olds = old.inputs

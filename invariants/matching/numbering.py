@@ -13,6 +13,8 @@ from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type, op_class
 PASS_THROUGH = frozenset(
     {"Identity", "StreamingFIFO", "StreamingDataWidthConverter", "DuplicateStreams", "TLastMarker"}
 )
+# Ops that give the elements of their first input in another arrangement.
+MOVING = PASS_THROUGH | {"Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze"}
 
 
 def kind(node: FrozenNode) -> str:

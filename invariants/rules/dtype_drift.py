@@ -106,6 +106,8 @@ class DtypeDrift(Rule):
             floats = is_float(before) and is_float(after)
             if was in change.flawed or (floats and change.contract.allows("precision")):
                 continue
+            if name not in new.graph.consumers and len(node.outputs) > 1:
+                continue
             producer = old.graph.producers.get(was)
             alike = producer is not None and producer.op_type == node.op_type
             if name in matching.same or (

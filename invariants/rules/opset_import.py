@@ -39,7 +39,7 @@ class OpsetImport(Rule):
                     f"opset {scope.opsets['']}",
                     tensor=node.outputs[0],
                     node=node,
-                    why="it can be turned into hardware, but onnxruntime and onnx's checker refuse it",
+                    why="it can become hardware, but onnxruntime and onnx's checker refuse it",
                     fix="raise the imported opset",
                 )
         if "" in users:

@@ -19,11 +19,14 @@ def is_real(value: Any) -> TypeGuard[Array]:
 def is_whole(array: Array) -> bool:
     """Whether a float array holds only integers so small that no rounding can have made them."""
     limit = EXACT_INTEGERS[array.dtype.name] / 4
-    return bool(np.all((array == np.rint(array)) & (np.abs(array) < limit)))
+    parts = (array.flat[:: array.size // 16 + 1], array)
+    return all(np.all((part == np.rint(part)) & (np.abs(part) < limit)) for part in parts)
 
 
 def rms(array: Array) -> float:
-    finite = array[np.isfinite(array)].astype(np.float64)
+    """The root mean square of the finite values, from a few thousand of them."""
+    some = array.flat[:: array.size // 4093 | 1].astype(np.float64)
+    finite = some[np.isfinite(some)]
     return float(np.sqrt(np.mean(finite * finite))) if finite.size else 0.0
 
 

@@ -4,11 +4,10 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.matching.numbering import PASS_THROUGH, kind
+from leeboard.invariants.matching.numbering import MOVING, kind
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.arrays import is_numeric
 
-_MOVING = PASS_THROUGH | {"Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze", "Relu"}
 _COMPARING = frozenset(
     {"MultiThreshold", "Thresholding", "Clip", "Min", "Max"}
     | {"Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal"}
@@ -24,7 +23,7 @@ def boundary_values(snapshot: Snapshot, name: str) -> list[Array]:
     pending, seen = [name], {name}
     for tensor in pending:
         for node in snapshot.graph.consumers.get(tensor, ()):
-            if kind(node) not in _MOVING:
+            if kind(node) not in MOVING and node.op_type != "Relu":
                 found += _edges(snapshot, node)
             elif node.inputs[0] == tensor:
                 pending += [output for output in node.outputs if output not in seen]

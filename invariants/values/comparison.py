@@ -10,7 +10,7 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import format_shape
 from leeboard.invariants.change import Change
 from leeboard.invariants.values.arrays import is_numeric, is_real, readings
-from leeboard.invariants.values.noise import tolerances
+from leeboard.invariants.values.noise import Noise
 from leeboard.invariants.values.outcome import Divergence
 from leeboard.invariants.values.run import Run, run_graph
 from leeboard.invariants.values.ties import TieBreaker
@@ -21,6 +21,7 @@ Difference = tuple[str, str, str]
 _EPSILONS = {"float16": 2.0**-10, "float32": 2.0**-23, "float64": 2.0**-52}
 # Within this many roundings of its own size an element agrees, with no closer look.
 _PLAINLY_CLOSE = 4
+_NOISE_TRIALS = 3
 
 
 class Comparison:
@@ -32,13 +33,13 @@ class Comparison:
         graphs = [before.snapshot, after.snapshot][: 1 + self._coarser]
         dtypes = {each.dtype for graph in graphs for each in graph.types.values()}
         self._epsilon = max((e for d, e in _EPSILONS.items() if d in dtypes), default=2.0**-23)
-        self._bounds: tuple[Mapping[str, Array], Mapping[str, Array]] = ({}, {})
+        self._noise = Noise(before, self._epsilon), Noise(after, self._epsilon)
 
     def divergences(self, pairs: Mapping[str, str], sample: str) -> Iterator[Divergence]:
         """`pairs` takes each tensor that has to agree to the one that it was."""
-        if not any(self._difference(was, now) for now, was in pairs.items()):
-            return
-        self._allow_for_rounding()
+        for _ in self._allowances():
+            if not any(self._difference(was, now) for now, was in pairs.items()):
+                return
         for now, was in pairs.items():
             if difference := self._difference(was, now):
                 first = self._first(now)
@@ -47,17 +48,19 @@ class Comparison:
                     difference = self._difference(was, first, inner=True) or difference
                 yield Divergence(first, was, now, *difference, sample, self._changed_by(first))
 
-    def _allow_for_rounding(self) -> None:
-        """Settle ties and work out tolerances, which takes several more runs of each graph."""
+    def _allowances(self) -> Iterator[None]:
+        """Allow for more of what rounding can do, step by step, since each step costs a run."""
+        yield
         change, before = self._change, self._before
         now = {was: name for name, was in reversed(list(change.matching.was.items()))}
         lenient = self._coarser or change.contract.allows("rounding")
         ties = TieBreaker(self._after, now, before.snapshot.model.opsets, self._epsilon, lenient)
         self._before = run_graph(before.snapshot, before.feed, ties)
-        self._bounds = (
-            tolerances(self._before, self._epsilon),
-            tolerances(self._after, self._epsilon),
-        )
+        self._noise = Noise(self._before, self._epsilon), Noise(self._after, self._epsilon)
+        yield
+        for noise in self._noise[::-1] * _NOISE_TRIALS:
+            noise.shake()
+            yield
 
     def _first(self, output: str) -> str:
         """Walk up from the output until tensors agree; those with no match tell nothing."""
@@ -126,7 +129,7 @@ class Comparison:
         if any(drawn):
             before, after = ("random" if each else "fixed" for each in drawn)
             return before, after, "one graph draws it at random, and the other does not"
-        bounds = self._bounds[0].get(was), self._bounds[1].get(now)
+        bounds = self._noise[0].tolerance(was), self._noise[1].tolerance(now)
         movable = inner or self._change.contract.allows("interface")
         return self._values_differ(old, new, bounds, movable)
 

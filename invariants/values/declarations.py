@@ -7,6 +7,7 @@ import numpy as np
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import dtype_of
 from leeboard.graph.frozen import UNKNOWN, format_shape
+from leeboard.invariants.matching.numbering import MOVING, kind
 from leeboard.invariants.values.arrays import is_numeric
 from leeboard.invariants.values.outcome import Mismatch
 from leeboard.invariants.values.run import Run
@@ -22,7 +23,11 @@ def mismatches(run: Run) -> Iterator[Mismatch]:
         for dim, size in zip(declared.shape or (), array.shape)
         if isinstance(dim, str)
     }
-    for name in graph.producers:
+    # What a MultiThreshold can give is known exactly, and judged without running it.
+    counts: set[str] = set()
+    for name, node in graph.producers.items():
+        if kind(node) == "MultiThreshold" or (kind(node) in MOVING and counts & {*node.inputs}):
+            counts.add(name)
         array = run.values.get(name)
         if not isinstance(array, np.ndarray):
             continue
@@ -36,7 +41,7 @@ def mismatches(run: Run) -> Iterator[Mismatch]:
             aspect = "shape" if shapes_conflict(shape, array.shape) else "dim"
             yield Mismatch(name, aspect, format_shape(shape), format_shape(array.shape))
         datatype = declared_datatype(graph, name)
-        if datatype and datatype.step and is_numeric(array):
+        if datatype and datatype.step and is_numeric(array) and name not in counts:
             strays = array[~datatype.allows(array)]
             if strays.size:
                 yield Mismatch(name, "datatype", datatype.name, str(strays[0]))

@@ -12,17 +12,16 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.matching.numbering import PASS_THROUGH, kind
+from leeboard.invariants.matching.numbering import MOVING, kind
 from leeboard.invariants.values.arrays import is_real, is_whole, rms
 from leeboard.invariants.values.run import Run, run_graph
 from leeboard.invariants.values.ties import STEP_OPS
 
-_TRIALS = 3
 # Tolerance over the spread that the trials show: millions of elements must all stay within it.
 _MARGIN = 6
 
-_EXACT = PASS_THROUGH | (
-    {"Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze", "Concat", "Split", "Slice", "Pad"}
+_EXACT = MOVING | (
+    {"Concat", "Split", "Slice", "Pad"}
     | {"Gather", "Expand", "Tile", "Im2Col", "Where", "Constant", "Dropout", "TopK"}
     | {"Relu", "Neg", "Abs", "Min", "Max", "Clip", "MaxPool", "MaxPoolNHWC", "ReduceMax"}
 )
@@ -31,28 +30,35 @@ _SUMS = frozenset({"Add", "Sub", "Sum", "Mean"})
 _PRODUCTS = frozenset({"MatMul", "Gemm", "Conv", "ConvTranspose"})
 
 
-def tolerances(run: Run, finest: float) -> dict[str, Array]:
-    """By float tensor. No op is taken to round more coarsely than by `finest`."""
-    spread: dict[str, Array] = {}
-    for seed in range(_TRIALS):
-        shaken = run_graph(run.snapshot, run.feed, _Shaker(run, finest, seed)).values
-        for name in run.snapshot.graph.producers:
-            base, moved = run.values.get(name), shaken.get(name)
-            if is_real(base) and is_real(moved) and base.shape == moved.shape:
-                distance = np.abs(moved.astype(np.result_type(base, np.float32)) - base)
-                spread[name] = np.fmax(spread.get(name, 0), np.nan_to_num(distance))
-    return {
-        name: _MARGIN * (each + np.median(each[each > 0])) if each.any() else each
-        for name, each in spread.items()
-    }
+class Noise:
+    """Each `shake` is one more trial. No op is taken to round more coarsely than by `finest`."""
+
+    def __init__(self, run: Run, finest: float) -> None:
+        self._run = run
+        self._shaker = _Shaker(run, finest)
+        self._trials: list[Mapping[str, Any]] = []
+
+    def shake(self) -> None:
+        self._trials.append(run_graph(self._run.snapshot, self._run.feed, self._shaker).values)
+
+    def tolerance(self, name: str) -> Array | None:
+        base = self._run.values.get(name)
+        if not is_real(base) or not self._trials:
+            return None
+        spread: Array = np.zeros(base.shape)
+        for trial in self._trials:
+            if is_real(moved := trial.get(name)) and moved.shape == base.shape:
+                spread = np.fmax(spread, np.nan_to_num(np.abs(moved.astype(np.float64) - base)))
+        typical = np.median(spread[spread > 0]) if spread.any() else 0
+        return np.asarray(_MARGIN * (spread + typical))
 
 
 class _Shaker:
     """Perturbs float results, and holds every discrete choice as the undisturbed run made it."""
 
-    def __init__(self, run: Run, finest: float, seed: int) -> None:
+    def __init__(self, run: Run, finest: float) -> None:
         self._run, self._finest = run, finest
-        self._random = np.random.default_rng(seed)
+        self._random = np.random.default_rng(0)
 
     def __call__(self, node: FrozenNode, values: Mapping[str, Any]) -> dict[str, Any]:
         amended = {}

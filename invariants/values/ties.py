@@ -88,17 +88,14 @@ class TieBreaker:
         tied = low != high
         if not tied.any():
             return {}
-        sides = np.stack([own[tied], low[tied], high[tied]])
-        gap = np.abs(sides[2].astype(float) - sides[1])
+        sides = np.stack([own[tied], low[tied], high[tied]]).astype(float)
         for other in self._candidates(name, source, own.shape):
-            chosen = _in_terms_of(own, other, tied)
-            if chosen is None:
-                continue
-            misses = np.abs(sides - chosen)
-            if np.all(misses.min(axis=0) <= gap / 8):
-                settled = np.array(own)
-                settled[tied] = np.choose(misses.argmin(axis=0), sides)
-                return {name: settled}
+            for chosen in _in_terms_of(own, other, tied, sides):
+                misses = np.abs(sides - chosen)
+                if np.all(misses.min(axis=0) <= np.abs(sides[2] - sides[1]) / 8):
+                    settled = np.array(own)
+                    settled[tied] = np.choose(misses.argmin(axis=0), sides)
+                    return {name: settled}
         return {}
 
     def _rank(self, node: FrozenNode, source: Array, own: Array, slack: Array) -> dict[str, Array]:
@@ -132,20 +129,21 @@ class TieBreaker:
             yield from readings(after.values[other], shape)
 
 
-def _in_terms_of(own: Array, other: Array, tied: Array) -> Array | None:
-    """`other` at the tied places, if elsewhere it is `own` up to one scale and one offset."""
+def _in_terms_of(own: Array, other: Array, tied: Array, sides: Array) -> Iterator[Array]:
+    """`other` at the tied places, under each scale and offset that might turn it into `own`."""
     sure = np.flatnonzero(~tied)
     probe = sure[:: len(sure) // _PROBED_ELEMENTS + 1]
     mine, theirs = own.flat[probe].astype(float), other.flat[probe].astype(float)
-    scale, offset = 1.0, 0.0
-    if probe.size and (span := np.ptp(mine)):
+    chosen = other[tied].astype(float)
+    fits = [(1.0, 0.0)]
+    if probe.size and np.ptp(mine):
         rise = theirs[mine.argmax()] - theirs[mine.argmin()]
-        if not rise:
-            return None
-        scale = span / rise
-        offset = mine.max() - scale * theirs[mine.argmax()]
-    if not np.allclose(
-        scale * theirs + offset, mine, rtol=0, atol=2e-3 * np.abs(mine).max(initial=0)
-    ):
-        return None
-    return np.asarray(scale * other[tied] + offset)
+        scale = np.ptp(mine) / rise if rise else 0
+        fits = [(scale, mine.max() - scale * theirs[mine.argmax()])]
+    elif (steps := np.diff(np.unique(chosen))).size:
+        # With nearly everything tied, the two grids' steps give the scale.
+        for scale in (1.0, np.abs(sides[2] - sides[1]).min() / steps.min()):
+            fits.append((scale, np.max(sides.min(axis=0) - scale * chosen)))
+    for scale, offset in fits:
+        if np.all(np.abs(scale * theirs + offset - mine) <= 2e-3 * np.abs(mine).max(initial=0)):
+            yield scale * chosen + offset
