@@ -8,6 +8,7 @@ import onnx_ir as ir
 from leeboard.errors import LeeboardError, suggest
 from leeboard.graph.from_ir import value_type
 from leeboard.hardware.sizing import check_depth, fifo_names
+from leeboard.ops.finn.plumbing import Fifo
 from leeboard.passes.base import Pass
 from leeboard.passes.fifo.links import GraphLink, find_links, splice
 from leeboard.passes.rewriter import Rewriter
@@ -19,9 +20,9 @@ _DEFAULT_DEPTH = 2
 class InsertFIFO(Pass):
     """Puts a FIFO on each tensor that `depths` names with a depth above 0.
 
-    With no `depths`, every link gets one of depth 2, the graph's inputs and outputs included.
-    A link into or out of a FIFO is left alone. A FIFO is numbered by its link, so its name does
-    not depend on which other links get one.
+    With no `depths`, every link that has no FIFO at either end gets one of depth 2, the graph's
+    inputs and outputs included. A FIFO is numbered by its link, so its name does not depend on
+    which other links get one.
     """
 
     depths: Mapping[str, int] | None = None
@@ -31,7 +32,9 @@ class InsertFIFO(Pass):
         depths = self._depths([link.tensor.name or "" for link in links])
         names = fifo_names(node.name or "" for node in rewriter.graph)
         for link, depth, name in zip(links, depths, names):
-            if depth and all(rewriter.kind(node) != "StreamingFIFO" for node in link.nodes):
+            beside = [op.depth for op in map(rewriter.op, link.nodes) if isinstance(op, Fifo)]
+            is_served = depth in beside or (beside and self.depths is None)
+            if depth and not is_served:
                 self._insert(rewriter, link, depth, name)
 
     def declare_inner(self, rewriter: Rewriter, inner: ir.Value, output: ir.Value) -> None:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+from leeboard.files import write_json
 from leeboard.graph.bridges import freeze
 from tests.fifo.networks import wired
 
@@ -21,8 +22,9 @@ FOLDINGS = {
 
 def folded(corpus, name, with_file, folder):
     """Builds up to the last step that changes the timing, and returns that checkpoint's path."""
+    write_json(folder / "config.json", {"check_passes": False, "stop_step": LAST_STEP})
     command = [sys.executable, "-m", "leeboard", "build", corpus / "models" / f"{name}.onnx"]
-    command += ["-o", folder, "--verify", "none", "--stop-step", LAST_STEP]
+    command += ["-o", folder, "--verify", "none", "--config", folder / "config.json"]
     if with_file:
         command += ["--folding", corpus / "finn/folding" / f"{FOLDINGS[name]}_folding_config.json"]
     run = subprocess.run(command, capture_output=True, text=True)

@@ -76,6 +76,7 @@ class _Verifier:
         at_once: dict[int, set[int]] = {}
         for (place, _), wait in self.waits.items():
             frames, events = np.divmod(wait.after, self.lengths[wait.source])
+            # In floats, which are exact for every time in range, and cannot wrap round.
             earliest = times[wait.source][events] + frames * float(period) + wait.delay * cycle
             if (times[wait.track][wait.events] < earliest).any():
                 name = self.design.layers[place].name
