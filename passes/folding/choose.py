@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from leeboard.hardware.design import Design, Layer
-from leeboard.hardware.resources import PRICES, Resources
+from leeboard.hardware.design import Design
+from leeboard.hardware.resources import Resources
 from leeboard.invariants.finding import Finding, Severity
-from leeboard.passes.folding.kinds import AttrsByNode, free_folds
+from leeboard.passes.folding.budget import fastest_within
+from leeboard.passes.folding.kinds import AttrsByNode
+from leeboard.passes.folding.options import is_settled
 from leeboard.passes.folding.search import Folding, Search
 
 # 1,000 frames a second at 10 ns.
 DEFAULT_CYCLES = 100_000
-_REPRICINGS = 12
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,12 @@ def choose_folding(
     - With no target, layers that are `fixed` set the rate, and the others do not slow them.
       They set it against a slower target too, if they are most of the design.
     - With a budget alone, it is the fastest folding that fits. With a target too, it is slowed
-      down only if it has to be.
+      down only if it has to be. A budget that nothing fits is reported, and then ignored.
     - With none of these, the target is `DEFAULT_CYCLES`.
 
     `clock_ns` serves only to speak of frames a second in findings.
     """
-    search = Search(design, fixed or {}, place=budget is not None)
+    search = Search(design, fixed or {}, repriced=budget is not None)
     fastest = search.periods[0]
     goal = _goal(search, target_cycles)
     findings = []
@@ -54,9 +53,9 @@ def choose_folding(
         if goal < fastest:
             findings.append(_unreachable(search, goal, "note", clock_ns))
     cycles = max(goal or 0, fastest)
-    folding = None if budget is None else _fastest_within(search, cycles, budget)
+    folding = None if budget is None else fastest_within(search, cycles, budget)
     if folding is None:
-        folding = search.cheapest(cycles if goal else search.periods[-1])
+        folding = search.cheapest(max(goal or DEFAULT_CYCLES, fastest))
     if budget is not None:
         findings += _judge_budget(folding, budget, cycles if goal else None, clock_ns)
     attrs = {layer.op.node.name: option.attrs for layer, option in folding.options.items()}
@@ -65,53 +64,13 @@ def choose_folding(
 
 def _goal(search: Search, target_cycles: int | None) -> int | None:
     foldable = [layer for layer in search.design.layers if layer.op.folds]
-    settled = [layer for layer in foldable if _is_settled(search, layer)]
+    settled = [layer for layer in foldable if is_settled(layer.op, search.fixed[layer])]
     if not settled:
         return target_cycles
     pace = max(map(search.fewest_cycles, settled))
     if target_cycles is None or 2 * len(settled) > len(foldable):
         return pace
     return target_cycles
-
-
-def _is_settled(search: Search, layer: Layer) -> bool:
-    return all(fold.attribute in search.fixed[layer] for fold in free_folds(layer.op))
-
-
-def _fastest_within(search: Search, cycles: int, budget: Resources) -> Folding | None:
-    """Bisection is sound because a folding that meets one period meets every longer one."""
-    if found := _fit(search, cycles, budget):
-        return found
-    periods = [period for period in search.periods if period > cycles]
-    best = _fit(search, periods[-1], budget) if periods else None
-    low, high = 0, len(periods) - 1
-    while best and low < high:
-        middle = (low + high) // 2
-        if found := _fit(search, periods[middle], budget):
-            best, high = found, middle
-        else:
-            low = middle + 1
-    return best
-
-
-def _fit(search: Search, cycles: int, budget: Resources) -> Folding | None:
-    """Raises the price of whatever is overspent, in ever smaller steps, until nothing is."""
-    limits = np.array(budget[: len(PRICES)], dtype=float)
-    prices, steps = np.array(PRICES), np.full(len(PRICES), 16.0)
-    was_over = np.zeros(len(PRICES), dtype=bool)
-    for _ in range(_REPRICINGS):
-        folding = search.cheapest(cycles, prices.tolist())
-        used = np.array(folding.cost[: len(PRICES)])
-        over = used > limits
-        if not over.any():
-            return folding
-        # Nothing is cheaper at these prices, so if this costs more than the budget, all do.
-        if used @ prices > limits @ prices:
-            return None
-        steps[was_over & ~over] **= 0.5
-        prices[over] *= steps[over]
-        was_over = over
-    return None
 
 
 def _rate(cycles: int, clock_ns: float) -> str:

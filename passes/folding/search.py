@@ -4,9 +4,8 @@ Each layer has two variables, the lanes that it reads and the lanes that it writ
 ties its own two together, and a width converter's cost ties those at the ends of a link.
 """
 
-import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,25 +13,14 @@ import numpy as np
 from leeboard.errors import LeeboardError
 from leeboard.hardware.design import Design, Layer, Link
 from leeboard.hardware.layers.width_converter.cost import converter_cost
-from leeboard.hardware.resources import PRICES, Resources, layer_cost
-from leeboard.ops.finn.image import SlidingWindow
-from leeboard.ops.finn.matrix import DotProductOp, Thresholding
+from leeboard.hardware.resources import PRICES, Resources
 from leeboard.passes.folding.elimination import Factor, Table, minimise
-from leeboard.passes.folding.kinds import Attrs, AttrsByNode, free_folds, require_legal
+from leeboard.passes.folding.kinds import AttrsByNode
+from leeboard.passes.folding.options import Option, layer_options
 
 # Of two foldings that cost the same, the narrower needs the smaller FIFOs.
 _PRICE_OF_A_LANE = 1e-4
 _COUNTED = len(PRICES)
-
-
-@dataclass(frozen=True)
-class Option:
-    """One way to build a layer."""
-
-    attrs: Attrs
-    lanes: tuple[int, int]
-    cycles: int
-    cost: Resources
 
 
 @dataclass(frozen=True)
@@ -74,13 +62,14 @@ class Menu:
 
 
 class Search:
-    """With `place`, memories and multipliers that `fixed` leaves open may be placed too."""
+    """Only a `repriced` search is exact at other prices than the usual ones."""
 
-    def __init__(self, design: Design, fixed: AttrsByNode, *, place: bool = False) -> None:
+    def __init__(self, design: Design, fixed: AttrsByNode, *, repriced: bool = False) -> None:
         self.design = design
         self.fixed = _with_windows_joined(design, fixed)
         self.menus = {
-            layer: Menu(_options(layer, self.fixed[layer], place)) for layer in design.layers
+            layer: Menu(layer_options(layer, self.fixed[layer], repriced=repriced))
+            for layer in design.layers
         }
         self._numbers = {layer: 2 * index for index, layer in enumerate(design.layers)}
 
@@ -117,6 +106,15 @@ class Search:
             for link, a, b in _inner_links(self.design)
         ]
         return Folding(options, sum(costs, Resources()))
+
+    def replacements(self, folding: Folding) -> list[tuple[Layer, Option]]:
+        """The options that differ from the chosen ones only in where things are placed."""
+        return [
+            (layer, option)
+            for layer, chosen in folding.options.items()
+            for option in self.menus[layer].options
+            if option.lanes == chosen.lanes and option is not chosen
+        ]
 
     @cached_property
     def _converters(self) -> list[tuple[tuple[int, int], Table, Table]]:
@@ -157,25 +155,3 @@ def _with_windows_joined(design: Design, fixed: AttrsByNode) -> dict[Layer, dict
             )
         attrs[window]["SIMD"] = attrs[reader]["PE"] = int(lanes.pop() or 1)
     return attrs
-
-
-def _options(layer: Layer, fixed: Attrs, place: bool) -> list[Option]:
-    op = layer.op
-    choices: dict[str, Sequence[int | str]] = {fold.attribute: [1] for fold in op.folds}
-    for fold in free_folds(op):
-        require_legal(op, fold, int(fixed.get(fold.attribute, 1)))
-        choices[fold.attribute] = fold.legal
-    if isinstance(op, SlidingWindow) and op.parallel_window:
-        choices["parallel_window"] = [0]
-    if place and isinstance(op, DotProductOp | Thresholding | SlidingWindow):
-        choices["ram_style"] = ["auto", "block", "distributed"]
-    if place and isinstance(op, DotProductOp):
-        choices["resType"] = ["auto", "lut", "dsp"]
-    choices |= {name: [value] for name, value in fixed.items()}
-    options = []
-    for values in itertools.product(*choices.values()):
-        attrs = dict(zip(choices, values))
-        folded = op.with_attrs(**attrs)
-        lanes = folded.in_streams[0].lanes, folded.out_streams[0].lanes
-        options.append(Option(attrs, lanes, folded.cycles, layer_cost(replace(layer, op=folded))))
-    return options

@@ -23,6 +23,8 @@ _ALL_PRODUCTS_TO_DSPS = (
     "techmap -map +/mul2dsp.v -map +/xilinx/xc7_dsp_map.v -D DSP_A_MAXWIDTH=25 "
     "-D DSP_B_MAXWIDTH=18 -D DSP_A_MAXWIDTH_PARTIAL=18 -D DSP_SIGNEDONLY=1 -D DSP_NAME=$__MUL25X18"
 )
+# A processing element is synthesised once, however many copies of it the layer has.
+_KEEP_LANES = "setattr -mod -set keep_hierarchy 1 *leeboard_dot_lane"
 # In place of the stage `map_memory`. Blocks are chosen as there, but their contents are not laid
 # out, which takes seconds a block and changes no count.
 _MAP_MEMORIES = (
@@ -137,11 +139,19 @@ def _script(layer: Layer, sources: Mapping[str, bytes]) -> str:
         f"hierarchy -check -top {_TOP}",
         # The stage `begin` reads many more cells than these, which is slow.
         "read_verilog -lib +/xilinx/cells_sim.v",
+        *([_KEEP_LANES] if _has_alike_lanes(layer) else []),
         f"{synth} -run prepare:map_dsp",
         *(["memory_dff", _ALL_PRODUCTS_TO_DSPS] if products == "dsp" else []),
         f"{synth} -run map_dsp:map_memory{' -nodsp' if products == 'lut' else ''}",
         *_MAP_MEMORIES,
         f"{synth} -run map_ffram:check",
+        *(["setattr -mod -unset keep_hierarchy", "flatten"] if _has_alike_lanes(layer) else []),
         f"tee -q -o {_COUNTS} stat -json",
     ]
     return "".join(f"{command}\n" for command in commands)
+
+
+def _has_alike_lanes(layer: Layer) -> bool:
+    """Where a sum takes a single step, flattening removes the accumulator, and maybe much more."""
+    op = layer.op
+    return isinstance(op, DotProductOp) and op.pe > 1 and op.cycles > op.out_streams[0].beats

@@ -55,7 +55,8 @@ def dot_products(layer: Layer, steps: int, folds: int) -> Resources:
         product = multiplier(op.in_type.bits, weight_bits, op.res_type)
         term_bits = op.in_type.bits + weight_bits
         product += Resources(0, 0 if product.dsps else term_bits)
-    lane = product * simd + _adder_tree(simd, term_bits, acc_bits) + Resources(acc_bits, acc_bits)
+    accumulator = Resources(acc_bits if steps > 1 else 0, acc_bits)
+    lane = product * simd + _adder_tree(simd, term_bits, acc_bits) + accumulator
     total = lane * pe + rom(pe * simd * weight_bits, steps * folds, op.ram_style)
     if op.has_thresholds:
         total += activation(pe, threshold_sets(layer, folds), acc_bits, out_bits, "auto")

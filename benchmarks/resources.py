@@ -1,0 +1,73 @@
+"""The error of the resource estimates against Yosys, for whole designs and for single layers.
+
+    python -m benchmarks.resources [FILE ...]
+
+FILE is a key of `FOLDING_FILES`, or `generated`. It takes minutes; results are cached.
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from leeboard.build_steps.folder import RTL
+from leeboard.hardware.resources import Resources, layer_cost
+from leeboard.hardware.synthesis import synthesise
+from tests.folding.corpus import build, design_after
+from tests.layers import KINDS, design_of, random_layer
+from tests.rtl.support import write_design
+
+DEFAULT = ("bnn-pynq/tfc-w2a2", "bnn-pynq/cnv-w2a2", "generated")
+FIELDS = ("luts", "flip_flops", "bram18", "dsps")
+# Yosys takes minutes on the largest generated layers.
+MOST_LUTS = 1500
+
+
+def generated(folder):
+    """Two seeded random layers of each kind."""
+    rng, layers = np.random.default_rng(2024), []
+    for kind in (*KINDS, *KINDS):
+        layer = random_layer(kind, rng, f"{kind}_{len(layers)}")
+        while layer_cost(layer).luts > MOST_LUTS:
+            layer = random_layer(kind, rng, layer.name)
+        layers.append(layer)
+    design = design_of(layers)
+    write_design(design, folder / RTL)
+    return design
+
+
+def row(name, design, counted):
+    estimated = {layer.name: layer_cost(layer) for layer in design.layers}
+    totals = [sum(costs.values(), Resources()) for costs in (estimated, counted)]
+    cells = []
+    for field in FIELDS:
+        ours, theirs = (getattr(total, field) for total in totals)
+        cells.append(f"{ours:,} / {theirs:,}" + (f" ({ours / theirs - 1:+.0%})" if theirs else ""))
+    errors = [
+        abs(estimated[key].luts / cost.luts - 1) for key, cost in counted.items() if cost.luts
+    ]
+    spread = f"{statistics.median(errors):.0%}, {max(errors):.0%}"
+    return f"| {name} | {len(design.layers)} | {' | '.join(cells)} | {spread} |"
+
+
+def main():
+    corpus = Path(os.environ.get("LEEBOARD_CORPUS", "../shared")).resolve()
+    print("| design | layers | LUT | FF | BRAM_18K | DSP | LUT error of a layer: median, worst |")
+    print("|---" * 7 + "|")
+    for name in sys.argv[1:] or DEFAULT:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            if name == "generated":
+                design = generated(folder)
+            else:
+                build(corpus, name, folder, "step_create_stitched_ip")
+                design = design_after(folder, "step_create_stitched_ip")
+            print(row(name, design, synthesise(design, folder / RTL)), flush=True)
+    print("\nEach pair is estimate / Yosys.")
+
+
+if __name__ == "__main__":
+    main()

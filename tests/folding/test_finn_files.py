@@ -1,0 +1,27 @@
+import pytest
+
+from leeboard.hardware.resources import design_cost
+from leeboard.passes.folding import choose_folding
+from tests.folding.corpus import FOLDING_FILES, build, design_after
+
+CASES = [
+    pytest.param(file, marks=[pytest.mark.slow] if file.endswith(("ZCU102", "U250")) else [])
+    for file in FOLDING_FILES
+]
+
+
+@pytest.mark.parametrize("file", CASES)
+def test_a_file_gives_finns_rate_and_automatic_folding_is_no_larger(corpus, tmp_path, file):
+    styles = corpus / f"finn/folding/{file}_specialize_layers.json"
+    step = "step_apply_folding_config"
+    findings = build(corpus, file, tmp_path, step, specialize_layers_config_file=styles)
+    # The one file that asks for something that is not built: weights written at run time.
+    expected = ["runtime_writeable_weights"] if file.endswith("ZCU104") else []
+    assert [each.message.split()[0] for each in findings if each.severity != "note"] == expected
+
+    design, cycles = design_after(tmp_path, step), FOLDING_FILES[file][2]
+    assert max(layer.op.cycles for layer in design.layers) == cycles
+
+    choice = choose_folding(design_after(tmp_path, "step_specialize_layers"), target_cycles=cycles)
+    assert choice.cycles <= cycles
+    assert choice.resources.area <= design_cost(design).area
