@@ -37,7 +37,8 @@ def signature(node: FrozenNode) -> Hashable:
     if not node.attrs or is_hardware(node):
         return kind(node)
     attrs = frozenset((key, _plain(value)) for key, value in node.attrs.items())
-    return kind(node), node.domain and (op_class(node.domain, node.op_type) or node.domain), attrs
+    known = op_class(node.domain, node.op_type)
+    return kind(node), known.__module__ if known else node.domain, attrs
 
 
 def _plain(value: Any) -> Hashable:

@@ -46,3 +46,6 @@ class InterfaceChanged(Rule):
                 if (old.type.dtype and new.type.other) or (old.type.other and new.type.dtype):
                     message = f"{role} {new.name} changed between a tensor and a collection"
                     yield self.finding(message, tensor=new.name)
+                elif old.type.dtype and not new.type.dtype:
+                    message = f"{role} {new.name} no longer declares an element type"
+                    yield self.finding(message, tensor=new.name, before=old.type.dtype)

@@ -68,6 +68,9 @@ class LayoutMismatch(Rule):
         self, scope: Scope, node: FrozenNode, layouts: dict[str, str]
     ) -> Iterator[Finding]:
         read, written = layouts.get(node.inputs[0]), layouts.get(node.outputs[0])
+        if kind(node) == "MultiThreshold" and not node.attrs.get("data_layout"):
+            rows = (scope.types.get(node.inputs[-1], UNKNOWN).shape or (1,))[0]
+            node = node._replace(attrs={"data_layout": "NCHW"} if rows != 1 else {})
         if read and (due := _demanded(node, len(read))) and _channel(due) != _channel(read):
             yield self._mismatch(scope, node.inputs[0], read, f"{node.label} reads {due}", node)
         elif written and _channel(due := _produced(node, read, written)) != _channel(written):

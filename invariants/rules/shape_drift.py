@@ -68,13 +68,16 @@ class ShapeDrift(Rule):
     def _resized(self, change: Change) -> Iterator[Finding]:
         """Inner tensors that stand for others of another size. A layer may read any shape."""
         matching, scope = change.matching, change.after.main
+        if any(old.type.shape != new.type.shape for old, new in matching.inputs.pairs):
+            return
         for name in scope.graph.producers:
             new = scope.types.get(name, UNKNOWN)
             old = matching.before.types.get(matching.was.get(name, ""), new)
             if old == new or name not in matching.same or name in change.port_names:
                 continue
             stale = shapes_conflict(new.shape, scope.graph.declared.get(name, new).shape)
-            resized = len({old.size, new.size} - {None}) > 1
+            on_trust = name not in scope.derived and shapes_conflict(old.shape, new.shape)
+            resized = on_trust or len({old.size, new.size} - {None}) > 1
             if resized and not stale and matching.was[name] not in change.flawed:
                 yield self._changed(scope.describe(name), name, old.shape, new.shape)
 

@@ -107,8 +107,8 @@ class Comparison:
         """The constants behind the tensor's producer that are not what they were."""
         scope, was = self._after.snapshot.main, self._change.matching.was
         known = self._change.before.main.constants
-        pending, changed = [tensor], {}
-        seen = {tensor}
+        pending, seen = [tensor], {tensor}
+        changed: dict[str, None] = {}
         for name in pending:
             producer = scope.graph.producers.get(name)
             for read in producer.reads if producer else ():

@@ -8,14 +8,36 @@ from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import dtype_of
 from leeboard.graph.frozen import UNKNOWN, format_shape
 from leeboard.invariants.matching.numbering import MOVING, kind
+from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.arrays import is_numeric
 from leeboard.invariants.values.outcome import Mismatch
 from leeboard.invariants.values.run import Run
 from leeboard.ops.infer import shapes_conflict
 
+# Ops whose output's shape may depend on the values of other inputs, but not of the first.
+_SHAPED_BY_OTHERS = MOVING | {"Expand", "Slice", "Tile", "Pad", "Resize", "Split"}
+
+
+def shaped_by_values(snapshot: Snapshot) -> set[str]:
+    """The tensors whose shape may depend on what the inputs hold, and not only on their sizes."""
+    scope = snapshot.main
+    varying = {name for name, _ in snapshot.graph.fed_inputs}
+    found: set[str] = set()
+    for node in scope.nodes:
+        reads = scope.reads(node)
+        deciding = reads[1:] if node.op_type in _SHAPED_BY_OTHERS else reads
+        for name in node.outputs:
+            shape = scope.derived.get(name, UNKNOWN).shape
+            open_shape = shape is None or None in shape
+            if not found.isdisjoint(reads) or (open_shape and not varying.isdisjoint(deciding)):
+                found.add(name)
+        if node.op_type not in ("Shape", "Size") and not varying.isdisjoint(reads):
+            varying.update(node.outputs)
+    return found
+
 
 def mismatches(run: Run) -> Iterator[Mismatch]:
-    graph = run.snapshot.graph
+    graph, derived = run.snapshot.graph, run.snapshot.main.derived
     sizes = {
         dim: size
         for name, declared in graph.fed_inputs
@@ -37,7 +59,9 @@ def mismatches(run: Run) -> Iterator[Mismatch]:
         bound = shape and tuple(
             sizes.get(dim, dim) if isinstance(dim, str) else dim for dim in shape
         )
-        if shapes_conflict(bound, array.shape):
+        # Where the op's definition bears the declaration out, it is the kernel that errs.
+        borne_out = shape is not None and derived.get(name, UNKNOWN).static_shape == shape
+        if shapes_conflict(bound, array.shape) and not borne_out:
             aspect = "shape" if shapes_conflict(shape, array.shape) else "dim"
             yield Mismatch(name, aspect, format_shape(shape), format_shape(array.shape))
         datatype = declared_datatype(graph, name)

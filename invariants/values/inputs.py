@@ -12,7 +12,7 @@ from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.from_proto import freeze_type
-from leeboard.graph.frozen import Declaration, TensorType
+from leeboard.graph.frozen import Declaration, Dim, TensorType
 from leeboard.graph.samples import Feed
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.boundaries import boundary_values
@@ -72,7 +72,7 @@ class _Source:
         if declared.dtype is None or declared.dtype not in PLAIN_DTYPES:
             raise NoInputsError(f"no values can be made up for input {port.name} ({declared})")
         self._dtype = numpy_dtype(declared.dtype)
-        self._dims = [None] if declared.shape is None else list(declared.shape)
+        self._dims: list[Dim] = [None] if declared.shape is None else list(declared.shape)
         self._datatype = declared_datatype(snapshot.graph, port.name)
         self._random = np.random.default_rng(place)
         edges = boundary_values(snapshot, port.name)
@@ -152,7 +152,7 @@ class _Source:
             ends = np.array([-np.inf, np.inf], self._dtype)
             near = np.concatenate([points, *(np.nextafter(points, end) for end in ends)])
             # Next to zero lie subnormal numbers, which kernels are free to flush.
-            return near[(near == 0) | (np.abs(near) >= np.finfo(self._dtype).tiny)]
+            return np.asarray(near[(near == 0) | (np.abs(near) >= np.finfo(self._dtype).tiny)])
         step = min(step, 1)
         near = np.unique((np.ceil(points / step) + np.array([[-1], [0], [1]])) * step)
         if self._dtype.kind in "iu":

@@ -14,13 +14,13 @@ from leeboard.invariants.change import Change
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.arrays import is_numeric, is_real, readings
 from leeboard.invariants.values.comparison import Comparison
-from leeboard.invariants.values.declarations import mismatches
+from leeboard.invariants.values.declarations import mismatches, shaped_by_values
 from leeboard.invariants.values.inputs import NoInputsError, generate_feeds
 from leeboard.invariants.values.outcome import Outcome
 from leeboard.invariants.values.run import Run, run_graph
 from leeboard.ops.base import InvalidNodeError
 from leeboard.ops.infer import shapes_conflict
-from leeboard.ops.runtime import PLAIN_DTYPES, NoKernelError
+from leeboard.ops.runtime import PLAIN_DTYPES, EndlessError, NoKernelError
 
 # Ways to lay out inputs whose shape has changed; one that explains the outputs is enough.
 _MOST_LAYOUTS = 9
@@ -29,18 +29,23 @@ _MOST_LAYOUTS = 9
 def try_graph(snapshot: Snapshot, feeds: Sequence[Feed] | None) -> Outcome:
     """Made-up inputs may be ones that the graph is right to refuse; given ones are not."""
     outcome = Outcome(snapshot)
+    excused = set() if feeds else shaped_by_values(snapshot)
     stops: list[list[str]] = []
     for feed, sample in _samples(feeds or generate_feeds(snapshot), feeds, outcome):
         run = run_graph(snapshot, feed)
         for found in mismatches(run):
-            outcome.mismatches.setdefault((found.tensor, found.aspect), found)
+            if found.tensor not in excused or found.aspect not in ("shape", "dim"):
+                outcome.mismatches.setdefault((found.tensor, found.aspect), found)
         stops.append([])
         for failure in run.failures:
             if feeds and isinstance(failure, InvalidNodeError):
                 outcome.failures.setdefault(id(failure.node), (failure, sample))
             else:
                 stops[-1].append(failure.cause)
-    outcome.gaps.update(dict.fromkeys(min(stops, key=len, default=[])))
+        if _was_stopped(run):
+            break
+    for causes in sorted(stops, key=len)[:1]:
+        outcome.gaps.update(dict.fromkeys(causes))
     return outcome
 
 
@@ -53,6 +58,8 @@ def try_change(change: Change) -> Outcome:
     generated = generate_feeds(change.before, twins, change.contract.allows("precision"))
     for feed, sample in _samples(change.feeds or generated, change.feeds, trial.outcome):
         trial.add(feed, sample)
+        if trial.stopped:
+            break
     return trial.finish()
 
 
@@ -60,6 +67,7 @@ class _Trial:
     def __init__(self, change: Change) -> None:
         self._change = change
         self.outcome = Outcome(change.after)
+        self.stopped = False
         self._pairs = _tensors_to_compare(change)
         self._unchecked = dict.fromkeys(self._pairs, "the samples do not fit both graphs' inputs")
         self._old_mismatches: set[tuple[str, str]] = set()
@@ -86,6 +94,7 @@ class _Trial:
         for divergence in divergences:
             outcome.divergences.setdefault(divergence.tensor, divergence)
         self._note_coverage(before, after)
+        self.stopped = _was_stopped(before) or _was_stopped(after)
         if all(name in before.values for name, _ in change.before.graph.outputs):
             self._note_failures(after, sample)
         if not any(isinstance(failure, InvalidNodeError) for failure in before.failures):
@@ -124,8 +133,13 @@ class _Trial:
 
     def _note_failures(self, after: Run, sample: str) -> None:
         for failure in after.failures:
-            if isinstance(failure, InvalidNodeError | NoKernelError):
+            if isinstance(failure, InvalidNodeError | NoKernelError | EndlessError):
                 self.outcome.failures.setdefault(id(failure.node), (failure, sample))
+
+
+def _was_stopped(run: Run) -> bool:
+    """One wait for the time limit is enough: no more samples are tried."""
+    return any(isinstance(failure, EndlessError) for failure in run.failures)
 
 
 def _samples(

@@ -1,5 +1,7 @@
 """What is new, what is an effect, and which tensor is which."""
 
+from itertools import pairwise
+
 import numpy as np
 import onnx
 import pytest
@@ -98,7 +100,7 @@ def test_reordered_inputs():
 def test_a_long_renamed_chain_needs_no_recursion():
     def long_chain(prefix, last):
         names = ["x", *(f"{prefix}{index}" for index in range(2999)), "y"]
-        nodes = [helper.make_node("Neg", [a], [b]) for a, b in zip(names, names[1:])]
+        nodes = [helper.make_node("Neg", [a], [b]) for a, b in pairwise(names)]
         model = parse_model("g (float[4] x) => (float[4] y) { y = Neg(x) }")
         del model.graph.node[:]
         model.graph.node.extend(nodes)

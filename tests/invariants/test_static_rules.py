@@ -192,3 +192,15 @@ def test_layouts(layouts, node, expected):
     text = "# x: {}\n# y: {}\n".format(*layouts)
     text += f"g (float[1,4,4,4] x) => (float[1,4,4,4] y) {{ y = {node}(x) }}"
     assert faults(text) == [("layout-mismatch", name) for name in expected]
+
+
+def test_a_new_batch_size_is_the_interface_s_business():
+    assert faults(DYNAMIC.format(1, 1, 1), DYNAMIC.format(8, 8, 8), allow="interface") == []
+
+
+def test_declarations_behind_an_unknown_op_are_compared_with_the_old_ones():
+    text = """<ir_version: 8, opset_import: ["": 17, "v": 1]>
+        g (float[4] x) => (float[4] y) <{} t> {{ t = v.Pack(x) y = v.Unpack(t) }}"""
+    before = text.format("int64[2,2]")
+    assert faults(before, text.format("float[2,2]")) == [("dtype-drift", "t")]
+    assert faults(before, text.format("int64[4]")) == [("shape-drift", "t")]

@@ -230,3 +230,19 @@ def test_local_functions_run():
     inlined = "g (float[2,3] x) => (float[2,3] y) {{ y = Softmax<axis={}>(x) }}"
     assert findings(called, inlined.format(0), execute=True) == []
     assert faults(called, inlined.format(1), execute=True) == [("value-change", "y")]
+
+
+def test_a_loop_that_no_longer_ends_is_stopped(monkeypatch):
+    monkeypatch.setattr("leeboard.ops.runtime._MOST_SECONDS_IN_A_BODY", 2)
+    text = """g (float[2] x) => (float[2] y) <int64 n = {{9000000000000}}, bool go = {{1}}> {{
+        y = Loop(n, go, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {{
+            d = {}(c) w = Neg(v) }}> }}"""
+    assert faults(text.format("Not"), text.format("Identity"), execute=True) == [
+        ("cannot-run", "y")
+    ]
+
+
+def test_a_shape_that_made_up_values_decide_is_not_held_against_the_graph():
+    text = "g (int64[2] s) => (float[3,2] y) { y = ConstantOfShape(s) }"
+    assert faults(text, execute=True) == []
+    assert faults(text, inputs=np.array([2, 2])) == [("runtime-mismatch", "y")]

@@ -4,6 +4,7 @@ A node runs alone and unoptimised, as qonnx's executor runs it, so the two round
 """
 
 import re
+import threading
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -24,6 +25,7 @@ from leeboard.ops.convolution import conv_float64
 # The newest IR version and opset that every supported onnxruntime reads.
 _IR_VERSION = 10
 _SAFE_OPSET = 21
+_MOST_SECONDS_IN_A_BODY = 60
 _CACHE_SIZE = 512
 _sessions: dict[Hashable, Any] = {}
 
@@ -40,6 +42,10 @@ _PLAIN_RESULT = re.compile(
 
 class NoKernelError(UnsupportedOpError):
     """The node is valid ONNX, but onnxruntime has no kernel for its types."""
+
+
+class EndlessError(UnsupportedOpError):
+    """The node's body was stopped at the time limit."""
 
 
 class ArraySequence(list[Array]):
@@ -65,7 +71,8 @@ def run_standard(
         list(each) if isinstance(each, list) else np.asarray(each, order="C") for each in given
     ]
     try:
-        results = session.run(None, dict(zip(slots, arrays)))
+        feed = dict(zip(slots, arrays))
+        results = _run_limited(session, feed) if node.subgraphs else session.run(None, feed)
     except Exception as error:  # onnxruntime's errors share no base class
         raise _explained(node, error, ()) from error
     return [
@@ -81,6 +88,32 @@ def lacks_kernel(node: FrozenNode, types: Mapping[str, Type], opsets: Mapping[st
     except (InvalidNodeError, UnsupportedOpError) as error:
         return isinstance(error, NoKernelError) and not _is_conv(node)
     return False
+
+
+@cache
+def loads_versions(ir_version: int, opset: int) -> bool:
+    """Whether the installed onnxruntime reads a model of this IR version and standard opset."""
+    node = FrozenNode("Abs", ("x",), ("y",), {})
+    ports = [(Declaration(name, Type("float32")),) for name in "xy"]
+    try:
+        _load(node, FrozenModel(FrozenGraph((node,), ports[0], ports[1]), {"": opset}, ir_version))
+    except (InvalidNodeError, UnsupportedOpError):
+        return False
+    return True
+
+
+def _run_limited(session: Any, feed: Mapping[str, Any]) -> Any:
+    """A loop need not end on made-up inputs, and onnxruntime does not heed Ctrl-C."""
+    import onnxruntime
+
+    options = onnxruntime.RunOptions()
+    timer = threading.Timer(_MOST_SECONDS_IN_A_BODY, setattr, (options, "terminate", True))
+    timer.daemon = True
+    timer.start()
+    try:
+        return session.run(None, feed, options)
+    finally:
+        timer.cancel()
 
 
 def _is_conv(node: FrozenNode) -> bool:
@@ -174,6 +207,8 @@ def _explained(node: FrozenNode, error: Exception, inputs: Iterable[Declaration]
     if "Could not find an implementation" in reason:
         types = ", ".join(dict.fromkeys(str(entry.type.dtype) for entry in inputs))
         return NoKernelError(node, f"onnxruntime has no kernel for it on {types}")
+    if "terminate flag" in reason:
+        return EndlessError(node, f"it was still running after {_MOST_SECONDS_IN_A_BODY} s")
     lacking = re.search("support|not.implemented|allocate|bad_alloc", str(error), re.IGNORECASE)
     if lacking or not onnx.defs.has(node.op_type, node.domain):
         return UnsupportedOpError(node, reason)
