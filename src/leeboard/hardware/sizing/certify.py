@@ -34,7 +34,7 @@ def certify(plan: Plan, design: Design) -> Certificate:
     return Certificate(
         period,
         tuple(times[track] for track in tracks),
-        plan.pace.cycle and witness(plan.pace.cycle),
+        witness(plan.pace.cycle) if plan.pace.cycle else None,
         plan.minimal.limit if plan.is_minimal else None,
         {places[network.channels[n].name]: witness(cycle) for n, cycle in binding.items()},
     )

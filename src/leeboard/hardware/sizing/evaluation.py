@@ -42,26 +42,27 @@ class Ring(NamedTuple):
 
 
 class Evaluator:
-    """Remembers each verdict, and the last times that it found."""
+    """Remembers each verdict, and the times of the largest problem, which a certificate needs."""
 
     def __init__(self, pool: npt.NDArray[np.int32], events: int) -> None:
         _run.events += _USUAL_SWEEPS * events
         self._pool = pool
         self._verdicts: dict[Problem, Ring | None] = {}
-        self._last: dict[Problem, Indices] = {}
+        self._largest: tuple[Problem | None, Indices] = None, np.zeros(0, dtype=np.int64)
 
     def find_ring(self, problem: Problem) -> Ring | None:
         if problem not in self._verdicts:
-            self._verdicts[problem] = self._solve(problem)
+            found = self._solve(problem)
+            self._verdicts[problem] = found if isinstance(found, Ring) else None
+            if not isinstance(found, Ring) and len(found) >= len(self._largest[1]):
+                self._largest = problem, found
         return self._verdicts[problem]
 
     def find_times(self, problem: Problem) -> Indices | None:
-        if problem not in self._last:
-            self._solve(problem)
-        return self._last.get(problem)
+        found = self._largest[1] if problem == self._largest[0] else self._solve(problem)
+        return None if isinstance(found, Ring) else found
 
-    def _solve(self, problem: Problem) -> Ring | None:
-        self._last.clear()
+    def _solve(self, problem: Problem) -> Ring | Indices:
         period, step = problem.period.as_integer_ratio()
         count, base = len(problem.lengths), np.cumsum([0, *problem.lengths], dtype=np.int64)
         columns = np.array(problem.waits, dtype=np.int64).reshape(-1, 6)
@@ -81,8 +82,7 @@ class Evaluator:
                 length = delay[blocker[stuck]].sum() + needed[stuck].sum() - done[stuck].sum()
                 return _ring(blocker[stuck], done[stuck], int(length), frames=0)
             if not _run(loops.carry, *graph, reach, moved):
-                self._last[problem] = times
-                return None
+                return times
             visits = np.zeros(len(times), dtype=np.int32)
             if hops := _run(loops.trace, *graph, moved, visits, hop_waits, hop_events, totals):
                 length, frames = totals.tolist()

@@ -35,8 +35,11 @@ class MarkedGraph:
                 if (stage, number) not in self.tracks:
                     self.tracks[Track(stage, number)] = self._new_track(length)
             rows += [
-                Row(self.tracks[Track(stage, own)], self.tracks[Track(stage, source)], *rest)
-                for own, source, *rest in tables.rows[stage]
+                row._replace(
+                    track=self.tracks[Track(stage, row.track)],
+                    source=self.tracks[Track(stage, row.source)],
+                )
+                for row in tables.rows[stage]
             ]
         self.rows = sorted(rows, key=lambda row: row.track)
 

@@ -118,7 +118,7 @@ def _curve(tables: Tables, fastest: Minimal, best: Pace) -> tuple[TradeOff, ...]
     """From the fastest point to the smallest; none is both slower and larger than another."""
     network = tables.network
     points = {fastest.depths: fastest.limit}
-    for limit in sorted({_whole(slowdown * fastest.limit) for slowdown in _SLOWDOWNS}):
+    for limit in sorted({_whole(slowdown * float(fastest.limit)) for slowdown in _SLOWDOWNS}):
         depths = minimise(tables, max(limit, fastest.limit), fastest.depths).depths
         if depths not in points and (period := find_pace(tables, depths, best).period):
             points[depths] = period
