@@ -2,8 +2,9 @@
 
     python -m benchmarks.hooks [qonnx] [finn] [folder]
 
-FINN is measured only if LEEBOARD_FINN_PYTHON names an interpreter that can import it. Each figure
-is the least of several runs, in CPU seconds, with the two sides taking turns.
+FINN is measured only if LEEBOARD_FINN_PYTHON names an interpreter that can import it. Figures are
+CPU seconds: the least of three runs, or FINN's one. A flow runs with and without hooks at the same
+time, so that both meet the same load.
 """
 
 import compileall
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import leeboard
@@ -59,7 +61,7 @@ def applyNodeLocal(self, node):
 HLSSynthIP.applyNodeLocal = applyNodeLocal  # Vitis HLS is left out.
 steps = config.default_build_dataflow_steps
 cfg = config.DataflowBuildConfig(
-    output_dir=sys.argv[3], folding_config_file=sys.argv[2], synth_clk_period_ns=10.0,
+    output_dir=sys.argv[3] + sys.argv[4], folding_config_file=sys.argv[2], synth_clk_period_ns=10.0,
     fpga_part="xc7z020clg400-1", auto_fifo_depths=False, enable_build_pdb_debug=False,
     generate_outputs=[config.DataflowOutputType.ESTIMATE_REPORTS],
     steps=[s for s in steps[: steps.index("step_set_fifo_depths") + 1] if s != "step_hw_ipgen"],
@@ -97,8 +99,10 @@ def run(command, **environment):
 def overhead(name, command, hooks, repeats, **environment):
     times = {mode: [] for mode in ("plain", *hooks)}
     for _ in range(repeats):
-        for mode, taken in times.items():
-            taken.append(float(run([*command, mode], **environment)[0].split()[-1]))
+        with ThreadPoolExecutor() as pool:
+            runs = [pool.submit(run, [*command, mode], **environment) for mode in times]
+        for taken, done in zip(times.values(), runs):
+            taken.append(float(done.result()[0].split()[-1]))
     plain = min(times.pop("plain"))
     return "\n".join(
         f"| {name}, under `{mode}` | {plain:.2f} | {min(taken):.2f} | {min(taken) / plain:.2f} | |"
@@ -117,7 +121,7 @@ def finn_row(scratch):
         return f"| {name} | not measured: set LEEBOARD_FINN_PYTHON | | | |"
     folding = CORPUS / "finn/folding/bnn-pynq/cnv-w2a2_folding_config.json"
     command = [python, "-c", FINN_FLOW, CORPUS / "models/cnv_w2a2.onnx", folding, scratch / "out"]
-    return overhead(name, command, ["checked_steps"], 2, FINN_BUILD_DIR=str(scratch))
+    return overhead(name, command, ["checked_steps"], 1, FINN_BUILD_DIR=str(scratch))
 
 
 def folder_row(scratch):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from leeboard.documents import read_document, whole_number
 from leeboard.errors import LeeboardError
 from leeboard.files import write_json
-from leeboard.invariants.finding import Finding
+from leeboard.invariants.finding import SEVERITIES, Finding
 
 FORMAT_VERSION = 1
 _WRITE_AGAIN = "write it again with --write-baseline"
@@ -90,9 +90,14 @@ def read_baseline(path: Path) -> Baseline:
         if not (
             isinstance(entry, dict)
             and entry.get("rule")
+            and entry.get("severity") in SEVERITIES
             and all(isinstance(entry.get(field), str | None) for field in Entry._fields)
         ):
-            raise LeeboardError(f"entry {number} of the baseline {path} is damaged", _WRITE_AGAIN)
+            raise LeeboardError(
+                f"entry {number} of the baseline {path} needs a rule, a severity "
+                f"({', '.join(SEVERITIES)}), and text or null in its other fields",
+                _WRITE_AGAIN,
+            )
     return Baseline(tuple(Entry._make(map(entry.get, Entry._fields)) for entry in entries))
 
 

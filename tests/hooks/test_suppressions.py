@@ -78,6 +78,7 @@ def test_a_baseline_never_replaces_another_kind_of_file(check, tmp_path):
         {"format_version": 2, "accepted": []},
         {"accepted": []},
         {"format_version": 1, "accepted": [3]},
+        {"format_version": 1, "accepted": [{"rule": "dtype-drift", "severity": "Error"}]},
     ],
 )
 def test_a_newer_or_damaged_baseline_is_refused(check, document):

@@ -42,7 +42,7 @@ def blamed(
 def _traced(run: Run, grave: list[Finding], contract: Contract) -> list[Finding]:
     suspects = _inner_suspects(run, contract) if run.name else []
     culprits = {finding: closest(finding, suspects) or (run, finding) for finding in grave}
-    sources = {}
+    sources: dict[tuple[int, Finding], str | None] = {}
     for culprit in {id(r): r for r, _ in culprits.values()}.values():
         own = [finding for r, finding in culprits.values() if r is culprit]
         sources |= {(id(culprit), f): source for f, source in zip(own, _sources(culprit, own))}

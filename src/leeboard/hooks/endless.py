@@ -28,7 +28,8 @@ class Capped:
     def __init__(self, transformation: Any, on_endless: Callable[[Finding], None]) -> None:
         self.transformation = transformation
         self._on_endless = on_endless
-        self._restart()
+        self._rounds = self._nodes = 0
+        self._seen: Counter[int] = Counter()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self).get("transformation"), name)
@@ -42,12 +43,10 @@ class Capped:
             self._on_endless(self._finding(why))
             changed = False
         if not changed:
-            self._restart()
+            # qonnx may go on to a subgraph with us.
+            self._rounds = 0
+            self._seen.clear()
         return model, changed
-
-    def _restart(self) -> None:
-        self._rounds = self._nodes = 0
-        self._seen: Counter[int] = Counter()
 
     def _endless(self, model: Any) -> str | None:
         # One rewrite a round is common, so the states are not compared until that could be over.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 from leeboard.errors import LeeboardError, suggest
 from leeboard.hooks.capture import Camera, Run
@@ -67,9 +67,7 @@ class Session:
         self.write(described(finding))
 
     def write(self, text: str) -> None:
-        stream: TextIO | None = (
-            self._stream if self._stream and not self._stream.closed else sys.__stderr__
-        )
+        stream = self._stream if self._stream and not self._stream.closed else sys.__stderr__
         with suppress(OSError, ValueError):
             print(text, file=stream, flush=True)
 
