@@ -25,7 +25,6 @@ def _edits(graph: FrozenGraph, types: Mapping[str, TensorType]) -> Iterator[Froz
     for output in graph.outputs if len(graph.outputs) > 1 else ():
         fewer = replace(graph, outputs=tuple(each for each in graph.outputs if each != output))
         yield _pruned(fewer)
-        yield fewer
     for node in reversed(graph.nodes):
         yield _without_end(graph, node, types)
     for node in reversed(graph.nodes):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Literal
 
@@ -29,7 +30,7 @@ from leeboard.testing.engine.watchdog import OverdueError
 Outcome = Literal["fired", "idle", "refused", "crashed"]
 
 # CPU seconds for one call: a base, and more for each node and each million constant elements.
-_LIMIT, _LIMIT_A_NODE, _LIMIT_A_MILLION = 1.5, 0.002, 30.0
+_LIMIT, _LIMIT_A_NODE, _LIMIT_A_MILLION = 0.7, 0.002, 30.0
 _SAMPLES = 5
 _NOT_THE_PASS = "qonnx's ModelWrapper does this, around the pass and not in it"
 
@@ -96,11 +97,11 @@ class Judge:
         extra = _LIMIT_A_NODE * len(graph.nodes) ** 2 + _LIMIT_A_MILLION * elements / 1e6
         # Once the pass is known to hang, waiting long for each hang would use up the budget.
         short = self._has_hung and self._slowest and extra < _LIMIT
-        limit = max(10 * self._slowest, 0.15 if short else _LIMIT + extra)
+        limit = max((4 if short else 10) * self._slowest, 0.15 if short else _LIMIT + extra)
         run = run_pass(self.subject, model, limit)
         if isinstance(run.error, OverdueError) and not self._has_hung:
             # The time may have gone into imports, which the second try does not repeat.
-            run = run_pass(self.subject, model, limit * (1 if self._slowest else 3))
+            run = run_pass(self.subject, model, limit * (2 if self._slowest else 8))
             self._has_hung = isinstance(run.error, OverdueError)
         self._slowest = max(0.9 * self._slowest, run.seconds)
         return run
@@ -127,17 +128,16 @@ class Judge:
     def _returned(self, before: FrozenModel, run: Run, repeat: bool, execute: bool) -> Verdict:
         assert run.after is not None
         try:
-            mark = fingerprint(run.after)
-            if mark == fingerprint(before):
+            if fingerprint(run.after) == fingerprint(before):
                 return Verdict("idle", after=run.after)
-            findings = self._compare(before, run.after, run.provenance, execute)
+            fired = not self.uses_wrapper or self._did_more_than_wrap(before, run.after)
+            findings = self._compare(before, run.after, run.provenance, execute and fired)
         except LeeboardError as error:
             message = f"{self.subject.name} returned a model that cannot be read: {error.cause}"
             return Verdict("crashed", (Finding("pass-crashed", "error", message),))
         if run.edits == 0:
             message = f"{self.subject.name} changed the graph without going through its rewriter"
             findings.append(Finding("unreported-change", "warning", message))
-        fired = not self.uses_wrapper or self._did_more_than_wrap(before, run.after)
         if fired and repeat and not at_least(findings, "error"):
             findings += self._repeated(before, run.after)
         return Verdict("fired" if fired else "idle", tuple(findings), run.after)
@@ -146,10 +146,12 @@ class Judge:
         self, before: FrozenModel, after: FrozenModel, provenance: Provenance | None, execute: bool
     ) -> list[Finding]:
         old, new = Snapshot(before), Snapshot(after)
-        feeds = _few_feeds(old, new, self.contract) if execute else None
-        found = compare(
-            old, new, self.contract, provenance=provenance, execute=execute, feeds=feeds
-        )
+        check = partial(compare, old, new, self.contract, provenance=provenance)
+        found = check()
+        # Running costs most, and tells nothing new of a broken graph, or of one only renamed.
+        is_renamed = fingerprint(before, names=False) == fingerprint(after, names=False)
+        if execute and not is_renamed and not at_least(found, "error"):
+            found = check(execute=True, feeds=_few_feeds(old, new, self.contract))
         lines = provenance.sources if provenance else {}
         return [
             replace(f, source=f.source or lines.get(f.tensor or "") or lines.get(f.node or ""))
@@ -158,6 +160,8 @@ class Judge:
 
     def _did_more_than_wrap(self, before: FrozenModel, after: FrozenModel) -> bool:
         """`ModelWrapper` edits a model by itself, and that is not the pass firing."""
+        if _wiring(before) != _wiring(after):
+            return True
         plain, mark = wrapped(before), fingerprint(after)
         if plain is None or mark == fingerprint(plain):
             return plain is None
@@ -206,6 +210,10 @@ class Judge:
         if own or kept:
             return tuple(kept or own)
         return tuple(replace(f, severity="note", why=_NOT_THE_PASS) for f in verdict.findings)
+
+
+def _wiring(model: FrozenModel) -> set[object]:
+    return {(node.op_type, node.name, node.inputs, node.outputs) for node in model.graph.nodes}
 
 
 def _few_feeds(before: Snapshot, after: Snapshot, contract: Contract) -> list[Feed] | None:

@@ -21,6 +21,9 @@ from leeboard.passes.foreign import ForeignPass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.testing.engine.watchdog import OverdueError, time_limit
 
+# onnxruntime's log levels; it starts at the first.
+_WARNING, _FATAL = 2, 4
+
 
 @dataclass(frozen=True)
 class Run:
@@ -76,6 +79,9 @@ def quietly() -> Iterator[None]:
         warnings.simplefilter("ignore")
         stack.enter_context(redirect_stdout(io.StringIO()))
         stack.enter_context(np.errstate(all="ignore"))
+        if runtime := sys.modules.get("onnxruntime"):
+            runtime.set_default_logger_severity(_FATAL)
+            stack.callback(runtime.set_default_logger_severity, _WARNING)
         # qonnx names new tensors at random. That is no fault of a pass, and a seed must replay.
         if basics := sys.modules.get("qonnx.util.basic"):
             stack.enter_context(_replaced(basics, "random", random.Random(0)))

@@ -14,19 +14,19 @@ from leeboard.testing.engine.judge import Judge, Verdict
 from leeboard.testing.engine.likeness import fingerprint
 from leeboard.testing.engine.preconditions import Preconditions, excused
 from leeboard.testing.engine.report import Fault, Report
-from leeboard.testing.engine.shrinking import Case, Shrinker
+from leeboard.testing.engine.shrinking import Case, Shrinker, kind_of
 from leeboard.testing.engine.steering import Sampler
 from leeboard.testing.engine.triage import distinct_faults
 from leeboard.testing.generate.assemble import build
 from leeboard.testing.generate.space import Recipe, Space
 
 # The share of the time that goes into searching, once there is something to shrink.
-_SEARCH_SHARE = 0.65
+_SEARCH_SHARE = 0.75
 # However little time is left, the faults that were found get this long to be shrunk.
 _LEAST_SHRINK_SECONDS = 3.0
 # A pass that has not fired yet gets this many times the graphs, which cost little.
 _IDLE_ALLOWANCE = 4
-_ALWAYS_REPEATED = 40
+_ALWAYS_REPEATED = 20
 _KEPT_GRAPHS = 300
 
 
@@ -38,7 +38,7 @@ class Budget:
     """
 
     examples: int = 1500
-    seconds: float = 15.0
+    seconds: float = 17.0
     stop_on: Severity | None = None
     must_fire: bool = False
 
@@ -72,7 +72,12 @@ def generate(judge: Judge, count: int, *, seed: int = 0) -> list[FrozenModel]:
     hints = read_hints(judge.subject)
     traits = Space().traits - Preconditions(judge, hints).crash_traits
     sampler = Sampler(Space(traits=traits), hints, seed)
-    return [sampler.draw()[1].model for _ in range(count)]
+    models = []
+    for _ in range(count):
+        drawn = sampler.draw()
+        sampler.learn(drawn, None, failed=False)
+        models.append(drawn.built.model)
+    return models
 
 
 class _Search:
@@ -107,34 +112,33 @@ class _Search:
                 self._keep(Case(finding, model, verdict.after))
 
     def try_generated(self) -> None:
-        recipe, built = self._sampler.draw()
+        drawn = self._sampler.draw()
+        recipe, model = drawn.recipe, drawn.built.model
         self._drawn += 1
-        if (mark := fingerprint(built.model)) in self._seen:
+        if (mark := fingerprint(model)) in self._seen:
             return
         self._seen.add(mark)
-        repeat = self._outcomes["fired"] < _ALWAYS_REPEATED or self._drawn % 3 == 0
-        verdict = self._judge.judge(built.model, repeat=repeat)
-        self._count(built.model, verdict, is_tidy=not recipe.traits & self._preconditions.traits)
-        if verdict.outcome == "fired" and verdict.after is not None:
-            self._sampler.learn(recipe, built, verdict.after)
-        tidied: dict[frozenset[str], list[Case]] = {}
+        repeat = self._outcomes["fired"] < _ALWAYS_REPEATED or self._drawn % 4 == 0
+        verdict = self._judge.judge(model, repeat=repeat)
+        self._count(model, verdict, is_tidy=not recipe.traits & self._preconditions.traits)
+        failed = verdict.outcome == "refused" or bool(at_least(verdict.findings, "error"))
+        self._sampler.learn(drawn, verdict.after if verdict.outcome == "fired" else None, failed)
         for finding in verdict.findings:
-            case = Case(finding, built.model, verdict.after, recipe)
-            unmet = self._preconditions.unmet(finding, recipe.traits)
-            if self._preconditions.trips_on_custom_op(finding, built.model):
-                self._excused.append((case, frozenset({"custom-ops"})))
-            elif finding.severity == "note" or not unmet:
-                self._keep(case)
+            self._sort_out(Case(finding, model, verdict.after, recipe), recipe)
+
+    def _sort_out(self, case: Case, recipe: Recipe) -> None:
+        """Keep a case, or excuse it if its fault is gone once the preconditions are met."""
+        unmet = self._preconditions.unmet(case.finding, recipe.traits)
+        if self._preconditions.trips_on_custom_op(case.finding, case.before):
+            self._excused.append((case, frozenset({"custom-ops"})))
+        elif not unmet:
+            self._keep(case)
+        elif case.finding.severity != "note":
+            tidied = self._tidied(case, replace(recipe, traits=recipe.traits - unmet))
+            if tidied is None:
+                self._excused.append((case, unmet))
             else:
-                if unmet not in tidied:
-                    tidied[unmet] = self._cases_of(replace(recipe, traits=recipe.traits - unmet))
-                if all(each.kind != case.kind for each in tidied[unmet]):
-                    self._excused.append((case, unmet))
-        for cases in tidied.values():
-            for case in cases:
-                assert case.recipe is not None
-                if not self._preconditions.unmet(case.finding, case.recipe.traits):
-                    self._keep(case)
+                self._keep(tidied)
 
     def report(self) -> Report:
         faults = [
@@ -161,12 +165,13 @@ class _Search:
             fired_on=tuple(self._fired_on),
         )
 
-    def _cases_of(self, recipe: Recipe) -> list[Case]:
+    def _tidied(self, case: Case, recipe: Recipe) -> Case | None:
         built = build(self._sampler.space, recipe)
-        if built is None:
-            return []
+        if built is None or built.model == case.before:
+            return built and replace(case, recipe=recipe)
         verdict = self._judge.judge(built.model)
-        return [Case(each, built.model, verdict.after, recipe) for each in verdict.findings]
+        same = [each for each in verdict.findings if kind_of(each) == case.kind]
+        return Case(same[0], built.model, verdict.after, recipe) if same else None
 
     def _count(self, model: FrozenModel, verdict: Verdict, *, is_tidy: bool) -> None:
         self._outcomes[verdict.outcome] += 1

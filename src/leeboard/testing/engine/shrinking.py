@@ -11,6 +11,7 @@ from leeboard.invariants.snapshot import Snapshot
 from leeboard.testing.engine.edits import smaller_models
 from leeboard.testing.engine.judge import Judge
 from leeboard.testing.engine.likeness import fingerprint
+from leeboard.testing.engine.marks import structure_of
 from leeboard.testing.generate.assemble import build
 from leeboard.testing.generate.catalog import known_makers
 from leeboard.testing.generate.space import Recipe, Space, Step
@@ -98,6 +99,9 @@ class Shrinker:
         return None
 
     def _fails(self, case: Case, model: FrozenModel) -> Case | None:
+        # With a structure that the case lacks, it could be another fault of the same rule.
+        if not structure_of(model) <= structure_of(case.before):
+            return None
         key = case.kind, fingerprint(model)
         if key not in self._tried:
             verdict = self._judge.judge(model, repeat=case.finding.rule in _REPEATS)

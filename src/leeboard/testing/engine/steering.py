@@ -1,18 +1,23 @@
 """Drawing recipes, more and more of them near the graphs that the pass has changed."""
 
 import random
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
 
 from leeboard.errors import LeeboardError
 from leeboard.graph.frozen import FrozenModel, FrozenNode
 from leeboard.ops.registry import base_op_type
+from leeboard.testing.engine.coverage import Coverage, Profile
 from leeboard.testing.engine.hints import Hints
+from leeboard.testing.engine.marks import Fatigue, structure_of
 from leeboard.testing.generate.assemble import Built, build
 from leeboard.testing.generate.catalog import idioms_of, known_makers, makers_of
 from leeboard.testing.generate.makers.schema import maker_from_schema
 from leeboard.testing.generate.makers.structure import ECHO
-from leeboard.testing.generate.space import TRAITS, Dialect, Maker, Recipe, Space, Step
+from leeboard.testing.generate.space import TRAITS, UNTIDY, Dialect, Maker, Recipe, Space, Step
 from leeboard.testing.generate.tape import TAPE_LENGTH
 
 _DTYPE_WEIGHTS = {"float32": 56, "float16": 11, "float64": 9, "int64": 12, "int32": 5, "uint8": 4}
@@ -28,6 +33,19 @@ _TRAIT_WORDS = {
 _HARDWARE_WORDS = r"fpgadataflow|^(PE|SIMD|HARDWARE_DOMAIN|HardwareOp|\w+_streams)$|stream_width"
 _MOST_STEPS = 8
 _ATTEMPTS = 300
+
+
+class Draw(NamedTuple):
+    recipe: Recipe
+    built: Built
+    marks: frozenset[str]
+    profiles: list[Profile]
+
+
+class _Seed(NamedTuple):
+    recipe: Recipe
+    built: Built
+    failed: bool
 
 
 class Sampler:
@@ -61,29 +79,62 @@ class Sampler:
             for trait, odds in TRAITS.items()
             if trait in space.traits
         }
-        # One recipe for each kind of change that the pass has made.
-        self._seeds: dict[Hashable, tuple[Recipe, Built]] = {}
+        self._coverage, self._fatigue = Coverage(self._interest), Fatigue()
+        self._edits_nodes = False
+        # A pass with much code is slow to run, so more choosing pays.
+        self._candidates = min(4 + len(hints.words) // 60, 12)
+        # For each op that the pass has removed or changed, a recipe in which it did.
+        self._seeds: dict[str, _Seed] = {}
 
-    def draw(self) -> tuple[Recipe, Built]:
-        for _ in range(_ATTEMPTS if self._pools else 0):
-            vary = self._seeds and self._rng.random() < 0.55
-            recipe = self._vary() if vary else self._fresh()
-            if built := build(self.space, recipe):
-                return recipe, built
-        raise LeeboardError(
-            "no graph can be made of the ops, types and ranks that were asked for", "allow more"
+    def draw(self) -> Draw:
+        """The most promising of a few graphs: all new, or all near one that the pass changed."""
+        vary = self._seeds and self._rng.random() < 0.5
+        # Untidy graphs look new, and would win every time; so all candidates are equally tidy.
+        untidy = {t for t, odds in self._odds.items() if t in UNTIDY and self._rng.random() < odds}
+        inherited = UNTIDY if vary and self._rng.random() < 0.25 else frozenset()
+        recipes = (self._vary() if vary else self._fresh() for _ in range(_ATTEMPTS))
+        made = (
+            self._made(replace(each, traits=each.traits - (UNTIDY - inherited) | untidy))
+            for each in recipes
         )
+        candidates = list(islice(filter(None, made), self._candidates)) if self._pools else []
+        if not candidates:
+            raise LeeboardError(
+                "no graph can be made of the ops, types and ranks that were asked for", "allow more"
+            )
+        return max(candidates, key=self._promise)
 
-    def learn(self, recipe: Recipe, built: Built, after: FrozenModel) -> None:
-        """The pass changed this graph into `after`."""
-        old, new = built.model.graph.nodes, after.graph.nodes
-        gone, come = _missing(old, new), _missing(new, old)
-        effect = (gone, come, len(new) > len(old))
-        if effect not in self._seeds or self._rng.random() < 0.3:
-            self._seeds[effect] = recipe, built
-        if len(gone) <= 3 and len(gone) < len({node.op_type for node in old}):
-            for op_type in gone & self._interest.keys():
-                self._interest[op_type] = min(self._interest[op_type] + 0.1, 2.0)
+    def learn(self, drawn: Draw, after: FrozenModel | None, failed: bool) -> None:
+        """`after` is what the pass made of the graph, if it changed it."""
+        self._fatigue.record(drawn.marks, failed)
+        old = drawn.built.model.graph.nodes
+        if after is None:
+            self._coverage.record(drawn.profiles, old if failed else ())
+            return
+        changed = _missing(old, after.graph.nodes)
+        self._edits_nodes |= bool(changed)
+        self._coverage.record(drawn.profiles, changed if self._edits_nodes else old)
+        kinds = [_op_types(nodes) for nodes in (old, after.graph.nodes, changed)]
+        touched = sorted(kinds[0] - kinds[1]) or sorted(kinds[2])
+        for op_type in touched or [""]:
+            # Near a graph that failed lies mostly the same fault, so one that did not is better.
+            known = self._seeds.get(op_type)
+            if known is None or known.failed or (not failed and self._rng.random() < 0.4):
+                self._seeds[op_type] = _Seed(drawn.recipe, drawn.built, failed)
+        if len(touched) <= 3 and len(touched) < len(kinds[0]):
+            for op_type in self._interest.keys() & touched:
+                self._interest[op_type] = min(self._interest[op_type] + 0.1, 1.0)
+
+    def _made(self, recipe: Recipe) -> Draw | None:
+        if (built := build(self.space, recipe)) is None:
+            return None
+        marks = structure_of(built.model) | recipe.traits & {"omitted-defaults", "other-opsets"}
+        return Draw(recipe, built, marks, self._coverage.profile(built.model.graph))
+
+    def _promise(self, drawn: Draw) -> float:
+        return self._coverage.score(drawn.profiles) * (
+            0.2 if self._fatigue.is_worn(drawn.marks) else 1
+        )
 
     def _dialect_weight(self, dialect: Dialect) -> float:
         def named(wanted: Dialect) -> float:
@@ -103,7 +154,7 @@ class Sampler:
         focus = rng.choice((0.3, 0.6, 0.6, 0.95))
         traits = frozenset(trait for trait, odds in self._odds.items() if rng.random() < odds)
         makers: list[Maker] = []
-        for _ in range(rng.choice((1, 2, 2, 3, 3, 4, 5))):
+        for _ in range(rng.choice((1, 1, 2, 2, 2, 3, 3, 4))):
             makers += self._next(dialect, makers, focus)
         flow = [each for each in self._pools[dialect] if each.op_type in ("If", "Loop")]
         if "subgraphs" in traits and flow:
@@ -128,11 +179,14 @@ class Sampler:
         return rng.choices(pool, weights if focused and any(weights) else [m.weight for m in pool])
 
     def _vary(self) -> Recipe:
-        recipe, built = self._rng.choice(list(self._seeds.values()))
+        # An op that is changed only because its neighbour was is of less interest.
+        weights = [max(self._interest.get(op, 0), 0.05) for op in self._seeds]
+        op_type = self._rng.choices(list(self._seeds), weights)[0]
+        recipe, built, _ = self._seeds[op_type]
         steps = [(step, used) for step, used in zip(recipe.steps, built.used) if used]
         for _ in range(self._rng.choice((1, 2, 2, 3))):
             recipe = self._vary_whole(recipe)
-            self._vary_steps(steps)
+            self._vary_steps(steps, op_type)
         return replace(recipe, steps=tuple(step for step, _ in steps))
 
     def _vary_whole(self, recipe: Recipe) -> Recipe:
@@ -144,9 +198,10 @@ class Sampler:
             return replace(recipe, traits=recipe.traits ^ {*toggled}, tape=self._tape())
         return recipe
 
-    def _vary_steps(self, steps: list[tuple[Step, int]]) -> None:
+    def _vary_steps(self, steps: list[tuple[Step, int]], op_type: str) -> None:
         rng = self._rng
-        kind, place = rng.random(), rng.randrange(len(steps))
+        weights = [3 if step.maker.op_type == op_type else 1 for step, _ in steps]
+        kind, place = rng.random(), rng.choices(range(len(steps)), weights)[0]
         (maker, tape), used = steps[place]
         if kind < 0.35:
             edited = bytearray(tape)
@@ -174,11 +229,11 @@ class Sampler:
         return self._rng.randbytes(TAPE_LENGTH)
 
 
-def _missing(nodes: Sequence[FrozenNode], others: Sequence[FrozenNode]) -> frozenset[str]:
-    """The op types of those `nodes` that `others` lacks, whatever the nodes are named."""
+def _missing(nodes: Sequence[FrozenNode], others: Sequence[FrozenNode]) -> list[FrozenNode]:
+    """Those of `nodes` that `others` lacks, whatever the nodes are named."""
     present = {(node.op_type, node.domain, node.inputs, node.outputs) for node in others}
-    return frozenset(
-        base_op_type(node.op_type)
-        for node in nodes
-        if (node.op_type, node.domain, node.inputs, node.outputs) not in present
-    )
+    return [n for n in nodes if (n.op_type, n.domain, n.inputs, n.outputs) not in present]
+
+
+def _op_types(nodes: Sequence[FrozenNode]) -> Counter[str]:
+    return Counter(base_op_type(node.op_type) for node in nodes)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from leeboard.graph.frozen import FrozenModel
 from leeboard.invariants.finding import SEVERITIES
-from leeboard.ops.registry import base_op_type
+from leeboard.testing.engine.marks import ops_of, structure_of
 from leeboard.testing.engine.shrinking import Case, Shrinker
 
 _MOST_OF_A_KIND = 4
@@ -38,9 +38,7 @@ def distinct_faults(
             else:
                 known[kind].append(needs)
                 found.append((rough, small))
-            queue[:] = [
-                c for c in queue if not _is_explained(_marks(c.before, named_ops), known[kind])
-            ]
+            queue[:] = [c for c in queue if not _is_explained(_marks(c.before), known[kind])]
             is_full = len(known[kind]) >= _MOST_OF_A_KIND or repeats[kind] >= _MOST_REPEATS
             if not queue or is_full or small.finding.rule in ("pass-crashed", "never-settles"):
                 del pending[kind]
@@ -55,26 +53,11 @@ def distinct_faults(
 
 def _needs(model: FrozenModel, named_ops: frozenset[str]) -> frozenset[str]:
     """A fault that needs a certain structure is the same fault with other ops."""
-    return _marks(model, frozenset()) or _marks(model, named_ops)
+    return structure_of(model) or ops_of(model) & named_ops
 
 
-def _marks(model: FrozenModel, named_ops: frozenset[str]) -> frozenset[str]:
-    """What a graph has that a pass could trip over, with those of its ops that the pass names."""
-    graph = model.graph
-    forked = {name for name, readers in graph.consumers.items() if len(readers) > 1}
-    ports = [found for _, found in graph.fed_inputs]
-    holds = {
-        "a repeated input": any(len(set(n.reads)) < len(n.reads) for n in graph.nodes),
-        "a shared constant": any(name in graph.constants for name in forked),
-        "a fork": any(name not in graph.constants for name in forked),
-        "an output that is read": any(name in graph.consumers for name, _ in graph.outputs),
-        "a subgraph": any(node.subgraphs for node in graph.nodes),
-        "a dynamic dim": any(found.static_shape is None for found in ports),
-        "annotations": bool(graph.annotations),
-        "another type": any(found.dtype != "float32" for found in ports),
-    }
-    ops = {base_op_type(node.op_type) for node in graph.nodes} & named_ops
-    return frozenset(ops | {mark for mark, present in holds.items() if present})
+def _marks(model: FrozenModel) -> frozenset[str]:
+    return structure_of(model) | ops_of(model)
 
 
 def _is_explained(present: frozenset[str], known: Iterable[frozenset[str]]) -> bool:

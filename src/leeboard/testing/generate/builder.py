@@ -83,8 +83,8 @@ class Builder(Tape):
         return axis - tensor.rank if self.chance(0.4) else axis
 
     def spelt(self, **attrs: tuple[Any, Any]) -> dict[str, Any]:
-        """From `name=(value, default)`. A default value is as often left out as written."""
-        written = self.chance(0.55)
+        """From `name=(value, default)`. In some graphs, default values are left out."""
+        written = not self.may("omitted-defaults", 0.8)
         return {name: value for name, (value, usual) in attrs.items() if written or value != usual}
 
     def is_read(self, tensor: Tensor) -> bool:
@@ -165,6 +165,15 @@ class Builder(Tape):
                     array = old.reshape(shape)
         return self.constant(array)
 
+    def scalar(self, dtype: str) -> Tensor:
+        """A number that an op takes as an operand: a constant, an input, or a node's result."""
+        source = self.choose(("constant", "constant", "constant", "node", "node", "input"))
+        value = self.input(dtype, ()) if source == "input" else self.parameter((), dtype)
+        if source == "node" and self.allows("Abs"):
+            value = self.apply("Abs", value)
+        value.data = False
+        return value
+
     def constant(self, array: Array, *, data: bool = False) -> Tensor:
         """An initializer or, in some graphs, a Constant node."""
         share, from_node = self.may("shared-constants", 0.8), self.may("constant-nodes", 0.5)
@@ -193,7 +202,7 @@ class Builder(Tape):
         """A shape that broadcasts to the tensor's; with `widen`, at times one that outgrows it."""
         dims, rank = tensor.dims, tensor.rank
         kinds = ("scalar", "one", "channel", "channel", "last", "full", "mask", "ones", "axis")
-        kind = self.choose(kinds + ("wider", "deeper") * widen)
+        kind = self.choose(kinds + ("wider", "deeper", "wider") * widen)
         mask, trim, size = self.byte(), self.chance(0.4), self.choose(SIZES)
         if "broadcasting" not in self.traits:
             return dims if kind in ("full", "last", "mask") else ()

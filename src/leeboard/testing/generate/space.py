@@ -24,6 +24,7 @@ TRAITS = {
     "shared-constants": 0.4,
     "inner-outputs": 0.25,
     "broadcasting": 0.7,
+    "omitted-defaults": 0.5,
     "dynamic-dims": 0.15,
     "subgraphs": 0.15,
     "datatypes": 0.35,
@@ -37,6 +38,8 @@ TRAITS = {
     "old-domains": 0.08,
     "unmatched-widths": 0.3,
 }
+# What exporters leave, and a flow's first passes remove.
+UNTIDY = frozenset({"undeclared-shapes", "unnamed-nodes", "initializer-inputs", "other-opsets"})
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,8 @@ def clip(g: Builder, op_type: str) -> None:
     given = g.choose(("both", "both", "both", "low", "high"))
     bounds = [None if given == "high" else g.constant(np.array(low, x.dtype))]
     if given != "low":
-        bounds.append(g.constant(np.array(high, x.dtype)))
+        free = given == "high" and g.chance(0.5)
+        bounds.append(g.scalar(x.dtype) if free else g.constant(np.array(high, x.dtype)))
     g.apply(op_type, x, *bounds)
 
 

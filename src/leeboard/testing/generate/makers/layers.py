@@ -61,7 +61,7 @@ def convolution(g: Builder, op_type: str) -> None:
     filters = channels if g.chance(0.4) else groups * g.choose(SIZES if groups == 1 else (1, 2))
     kernel, attrs = _window(g, x, dilate=True, automatic=op_type == "Conv")
     attrs |= g.spelt(group=(groups, 1))
-    if g.chance(0.08):
+    if g.may("omitted-defaults", 0.15):
         del attrs["kernel_shape"]
     biased = g.chance(0.4)
     shape = (filters, channels // groups) if op_type == "Conv" else (channels, filters // groups)

@@ -157,7 +157,7 @@ def gather(g: Builder, op_type: str) -> None:
 def pad(g: Builder, op_type: str) -> None:
     x = g.operand()
     kind = g.choose(("spatial", "spatial", "none", "none", "any", "crop", "even"))
-    mode = g.choose(("constant", "constant", "constant", "edge", "reflect"))
+    mode = g.choose(("constant",) * 5 + ("edge", "reflect"))
     first = 0 if kind == "any" and x.is_static else min(2, x.rank - 1)
     pads = [0] * 2 * x.rank
     for axis in range(first, x.rank) if kind != "none" else ():
@@ -167,7 +167,7 @@ def pad(g: Builder, op_type: str) -> None:
         pads[axis], pads[axis + x.rank] = (-1, 1) if crop else (begin, end)
         if kind == "even":
             pads[axis + x.rank] = begin
-    fill = [g.parameter((), x.dtype)] if g.chance(0.55) and mode == "constant" else []
+    fill = [g.scalar(x.dtype)] if g.chance(0.65) and mode == "constant" else []
     g.apply(op_type, x, g.ints(pads), *fill, **g.spelt(mode=(mode, "constant")))
 
 

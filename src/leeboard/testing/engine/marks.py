@@ -1,0 +1,63 @@
+"""What a graph has that a pass could trip over, and which of those things it is known to."""
+
+from collections import Counter
+
+from leeboard.graph.frozen import FrozenModel
+from leeboard.ops.registry import base_op_type
+
+_ENOUGH_TRIES = 5
+
+
+def structure_of(model: FrozenModel) -> frozenset[str]:
+    graph = model.graph
+    forked = {name for name, readers in graph.consumers.items() if len(readers) > 1}
+    ports = [found for _, found in graph.fed_inputs]
+    outputs = [name for name, _ in graph.outputs]
+    captured = [name for n in graph.nodes for inner in n.subgraphs for name in inner.outer_reads]
+    fixed = set(graph.constants)
+    for node in graph.nodes:
+        if fixed.issuperset(node.reads):
+            fixed.update(node.outputs)
+    holds = {
+        "a repeated input": any(len(set(n.reads)) < len(n.reads) for n in graph.nodes),
+        "a shared constant": any(name in graph.constants for name in forked),
+        "a fork": any(name not in graph.constants for name in forked),
+        "an output that is read": any(name in graph.consumers for name in outputs),
+        "a constant output": any(name in fixed for name in outputs),
+        "a subgraph": any(node.subgraphs for node in graph.nodes),
+        "a constant in a subgraph": any(name in graph.constants for name in captured),
+        "a result in a subgraph": any(name in graph.producers for name in captured),
+        "a dynamic dim": any(found.static_shape is None for found in ports),
+        "annotations": bool(graph.annotations),
+        "another type": any(found.dtype != "float32" for found in ports if found.shape),
+        "an undeclared tensor": not graph.declared.keys() >= graph.producers.keys(),
+    }
+    return frozenset(mark for mark, present in holds.items() if present)
+
+
+def ops_of(model: FrozenModel) -> frozenset[str]:
+    return frozenset(base_op_type(node.op_type) for node in model.graph.nodes)
+
+
+class Fatigue:
+    """Tells when more graphs of some structure would only show a known failure again.
+
+    A fault that is easy to hit hides those behind it, and takes up the time that they need.
+    """
+
+    def __init__(self) -> None:
+        self._tried: Counter[str | None] = Counter()
+        self._failed: Counter[str | None] = Counter()
+
+    def record(self, marks: frozenset[str], failed: bool) -> None:
+        self._tried.update((None, *marks))
+        if failed:
+            self._failed.update((None, *marks))
+
+    def is_worn(self, marks: frozenset[str]) -> bool:
+        for mark in marks:
+            tried, failed = self._tried[mark], self._failed[mark]
+            elsewhere = (self._failed[None] - failed) / max(self._tried[None] - tried, 1)
+            if failed >= _ENOUGH_TRIES and failed / tried > max(0.5, 1.3 * elsewhere):
+                return True
+        return False
