@@ -5,9 +5,11 @@ import onnx_ir as ir
 
 from leeboard.graph.ir_values import array_of, input_of
 from leeboard.graph.views import View
+from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import MVAU
 from leeboard.passes.base import Pass
-from leeboard.passes.lower.layers import LOWERING, behind_views, is_layer
+from leeboard.passes.lower.elementwise import retype
+from leeboard.passes.lower.layers import LOWERING, behind_views, is_layer, shape_of
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.integers import integer_type
 
@@ -37,8 +39,21 @@ class CancelViews(Pass):
                     direct = value
                     if (culprit := value.producer()) is not None:
                         rewriter.decline(culprit, _OUT_OF_ORDER)
+                direct = _as_expected(node, index, direct, rewriter)
                 if direct is not value:
                     rewriter.set_input(node, index, direct)
+
+
+def _as_expected(node: ir.Node, index: int, stream: ir.Value, rewriter: Rewriter) -> ir.Value:
+    """A layer made before its sender expects the datatype that its input had then."""
+    op = rewriter.op(node)
+    if not isinstance(op, HardwareOp) or index >= len(op.in_streams):
+        return stream
+    expected = op.in_streams[index].datatype
+    if not is_layer(stream.producer()) or integer_type(stream) in (None, expected):
+        return stream
+    rewriter.cursor = node
+    return retype(rewriter, stream, shape_of(stream), expected)
 
 
 _OUT_OF_ORDER = (

@@ -8,6 +8,7 @@ from leeboard.graph.views import View
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.passes.base import Pass
 from leeboard.passes.lower.base import Lowering, lower_each
+from leeboard.passes.lower.elementwise import constant_layer, threshold_layer
 from leeboard.passes.lower.layers import (
     LOWERING,
     add_layer,
@@ -18,13 +19,10 @@ from leeboard.passes.lower.layers import (
     stream_type,
 )
 from leeboard.passes.lower.stream_order import rows_by_channel, stream_order
-from leeboard.passes.lower.windows import constant_layer
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.infer_datatypes import quantiser_type
 from leeboard.passes.streamline.integer_topk import ranked_axis
 from leeboard.passes.streamline.integers import (
-    container_for,
-    integer_constant,
     integer_type,
     is_integer_stream,
     span,
@@ -43,7 +41,7 @@ class LowerChannelwise(Pass):
 
 def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, result, table = input_of(node, 0), node.outputs[0], array_of(node.inputs[1])
-    op, held, incoming = rewriter.op(node), quantiser_type(node), stream_type(source)
+    op, held = rewriter.op(node), quantiser_type(node)
     assert isinstance(op, MultiThreshold)
     if table is None or held is None or np.isnan(table).any():
         return "its thresholds are not constants that count whole levels"
@@ -53,29 +51,9 @@ def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
     rows = np.arange(len(table)).reshape(-1, *[1] * (rank - 1 - op.channel_axis(rank)))
     view = stream_order(node, [source])
     rows, shape = rows_by_channel(rows, view)
-    table = np.sort(table[rows], axis=1)
-    if incoming.is_integer:
-        table = np.clip(np.ceil(table.astype(np.float64)), incoming.min, incoming.max + 1)
-        param = integer_constant(rewriter, table, "thresholds", container_for(span(table)))
-        # FINN's kernels compare in the thresholds' type, so it holds the input too.
-        compared = span(table, incoming.min, incoming.max)
-    else:
-        param, compared = rewriter.constant(table, "thresholds"), incoming
-    rewriter.annotate(param, datatype=compared)
-    layer = add_layer(
-        rewriter,
-        "Thresholding",
-        [enter(rewriter, source, view), param],
-        PE=1,
-        NumChannels=shape[-1],
-        numInputVectors=shape[:-1],
-        numSteps=table.shape[1],
-        ActVal=0 if held.is_bipolar else int(op.out_bias),
-        inputDataType=incoming.name,
-        weightDataType=compared.name,
-        outputDataType=held.name,
-    )
-    rewriter.replace(result, leave(rewriter, layer.outputs[0], view.inverse(), result))
+    stream = enter(rewriter, source, view)
+    counted = threshold_layer(rewriter, stream, shape, table[rows], int(op.out_bias), held)
+    rewriter.replace(result, leave(rewriter, counted, view.inverse(), result))
     return None
 
 

@@ -9,6 +9,7 @@ from leeboard.graph.views import View
 from leeboard.ops.execute import run_node
 from leeboard.passes.base import Pass
 from leeboard.passes.lower.base import Lowering, lower_each
+from leeboard.passes.lower.elementwise import constant_layer, retype
 from leeboard.passes.lower.layers import (
     LOWERING,
     add_layer,
@@ -18,7 +19,7 @@ from leeboard.passes.lower.layers import (
     shape_of,
     stream_type,
 )
-from leeboard.passes.lower.windows import constant_layer, image_problem, pool_layer, windows
+from leeboard.passes.lower.windows import image_problem, pool_layer, windows
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.averages_to_sums import reduced_axes
 from leeboard.passes.streamline.integers import span
@@ -54,9 +55,10 @@ def _pool(node: ir.Node, rewriter: Rewriter) -> str | None:
         pooled = pool_layer(rewriter, stream, window, "QuantAvgPool", total)
     else:
         pooled = pool_layer(rewriter, stream, window, "MaxPool", stream_type(stream))
-    if shift:
-        restored = span(held.min, held.max)
-        pooled = constant_layer(rewriter, "Add", pooled, view.end, np.array([-shift]), restored)
+    if shift and held.is_bipolar:
+        pooled = retype(rewriter, pooled, view.end, held)
+    elif shift:
+        pooled = constant_layer(rewriter, "Add", pooled, view.end, np.array([-shift]), held)
     rewriter.replace(result, leave(rewriter, pooled, view.inverse(), result))
     return None
 

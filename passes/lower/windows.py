@@ -1,13 +1,12 @@
 """The padding and the sliding window in front of a convolution or a pooling layer."""
 
-import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.datatypes import Datatype
-from leeboard.graph.dtypes import Array
+from leeboard.passes.lower.elementwise import retype
 from leeboard.passes.lower.layers import add_layer, shape_of, stream_type
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.integers import container_for, integer_constant, span
+from leeboard.passes.streamline.integers import span
 from leeboard.passes.streamline.windows import Window
 
 
@@ -20,33 +19,6 @@ def image_problem(node: ir.Node, window: Window | None) -> str | None:
     if shape_of(source)[0] != 1:
         return "its batch size is not 1; export the model with a batch of 1"
     return None
-
-
-def constant_layer(
-    rewriter: Rewriter,
-    function: str,
-    stream: ir.Value,
-    shape: tuple[int, ...],
-    constant: Array,
-    held: Datatype,
-) -> ir.Value:
-    """`stream`, read as `shape`, plus or times one constant, or one for each channel."""
-    wide = container_for(span(constant))
-    param = integer_constant(rewriter, constant.reshape(-1), f"{function}_param", wide)
-    return add_layer(
-        rewriter,
-        f"Elementwise{function}",
-        [stream, param],
-        PE=1,
-        lhs_dtype=stream_type(stream).name,
-        rhs_dtype=stream_type(param).name,
-        out_dtype=held.name,
-        lhs_shape=shape,
-        rhs_shape=shape_of(param),
-        out_shape=shape,
-        lhs_style="input",
-        rhs_style="const",
-    ).outputs[0]
 
 
 def windows(
@@ -62,7 +34,7 @@ def windows(
     if any(window.pads):
         if stream_type(image).is_bipolar:
             # Bipolar data has no zero to pad with, so it is widened first.
-            image = constant_layer(rewriter, "Add", image, shape, np.zeros(1), span(-1, 1))
+            image = retype(rewriter, image, shape, span(-1, 1))
         image = add_layer(
             rewriter,
             "FMPadding",

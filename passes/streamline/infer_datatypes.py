@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.datatypes import Datatype, datatype
+from leeboard.graph.datatypes import Datatype, common_datatype, datatype
 from leeboard.graph.from_ir import value_type
 from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.invariants.contract import Contract
@@ -17,6 +17,7 @@ from leeboard.passes.streamline.integers import (
     integer_type,
     is_move,
     product_type,
+    reduced_count,
     span,
 )
 
@@ -42,8 +43,13 @@ class InferDatatypes(Pass):
             for value in node.outputs if is_move(node) else node.outputs[:1]:
                 known = integer_type(value)
                 fits = value.dtype in FLOATS and container_for(derived) <= (value.dtype or 0)
-                if fits and (known is None or derived.bits < known.bits):
+                if fits and (known is None or _is_tighter(derived, known)):
                     rewriter.annotate(value, datatype=derived)
+
+
+def _is_tighter(derived: Datatype, known: Datatype) -> bool:
+    inside = known.min <= derived.min and derived.max <= known.max
+    return inside and derived.bits <= known.bits
 
 
 def quantiser_type(node: ir.Node) -> Datatype | None:
@@ -84,6 +90,11 @@ def _derived(node: ir.Node) -> Datatype | None:
         return None
     if is_move(node) or kind in ("Cast", "MaxPool", "GlobalMaxPool"):
         return source
+    if kind == "Concat":
+        parts = [held for value in node.inputs if (held := integer_type(value))]
+        return common_datatype(parts) if len(parts) == len(node.inputs) else None
+    if kind == "ReduceSum" and integer_type(node.outputs[0]) and static_shape(node.inputs[0]):
+        return span(np.array([0, source.min, source.max]) * reduced_count(node))
     other = integer_type(node.inputs[1]) if len(node.inputs) == 2 else None
     if other is None:
         return None

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.datatypes import Datatype
+from leeboard.graph.datatypes import Datatype, common_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.ir_values import array_of, static_shape
@@ -107,8 +107,7 @@ def _product(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
 def _concat(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
     axis = node.attributes.get_int("axis", 1)
     parts = [term.integers(rewriter) for term in terms]
-    types = {integer_type(part) for part in parts}
-    held = (len(types) == 1 and types.pop()) or span(np.array([limits(part) for part in parts]))
+    held = common_datatype(list(filter(None, map(integer_type, parts))))
 
     def side_by_side(arrays: list[Array]) -> Array:
         shapes = [static_shape(part) or () for part in parts]

@@ -104,7 +104,7 @@ def _plan(node: ir.Node, affine: Affine, weights: Weights) -> _Plan | str:
 
     def on_weights(per_channel: Array) -> Array:
         if not is_conv:
-            return per_channel[:, np.newaxis]
+            return per_channel.reshape(-1, 1)
         rows = np.repeat(per_channel.reshape(groups, -1), outputs // groups, axis=0)
         return rows.reshape(*levels.shape[:2], *[1] * (levels.ndim - 2))
 

@@ -1,6 +1,7 @@
 """QONNX datatypes (`INT4`, `BIPOLAR`): what a tensor's values are, whatever contains them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -89,6 +90,13 @@ def smallest_datatype(low: float, high: float) -> Datatype:
         return datatype(f"UINT{max(high.bit_length(), 1)}")
     # INT1 is -1..0 to qonnx, but bipolar to some of FINN, so it is never chosen.
     return datatype(f"INT{max((-low - 1).bit_length(), max(high, 1).bit_length()) + 1}")
+
+
+def common_datatype(types: Sequence[Datatype]) -> Datatype:
+    """The type that they all have, or else the narrowest that holds them all."""
+    if len(set(types)) == 1:
+        return types[0]
+    return smallest_datatype(min(each.min for each in types), max(each.max for each in types))
 
 
 def datatype_of(values: Array) -> Datatype:

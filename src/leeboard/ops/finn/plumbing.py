@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leeboard.graph.datatypes import Datatype, datatype, smallest_datatype
+from leeboard.graph.datatypes import Datatype, common_datatype, datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, datatype_attribute, ints, positive
 from leeboard.ops.finn.base import Fold, MovingOp, Stream
@@ -109,10 +109,7 @@ class Concat(_Partitioned):
 
     @property
     def out_type(self) -> Datatype:
-        types = self.in_types
-        if len(set(types)) == 1:
-            return types[0]
-        return smallest_datatype(min(each.min for each in types), max(each.max for each in types))
+        return common_datatype(self.in_types)
 
     @property
     def in_streams(self) -> tuple[Stream, ...]:
