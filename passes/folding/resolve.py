@@ -7,6 +7,7 @@ from leeboard.errors import LeeboardError, closest, suggest
 from leeboard.hardware.design import Design, Layer
 from leeboard.invariants.finding import Finding
 from leeboard.ops.finn.matrix import VVAU
+from leeboard.ops.finn.reductions import Pool
 from leeboard.ops.registry import base_op_type
 from leeboard.passes.folding.folding_file import Default, Entry, FoldingFile, parse_name
 from leeboard.passes.folding.kinds import (
@@ -27,6 +28,9 @@ from leeboard.passes.folding.settings import (
 _Attrs = dict[str, dict[str, int | str]]
 _RAISED_PE = Unsupported(
     "warning", "a VVAU takes one kernel position a cycle, so its PE is raised to keep the rate"
+)
+_IDLE_PE = Unsupported(
+    "note", "FINN's retired 2-D max pool ignored its PE, so this one is folded to keep up"
 )
 _ABSENT = {
     "LabelSelect": "build with --topk K to end the network in a LabelSelect, or remove the entry",
@@ -61,16 +65,11 @@ def resolve_entries(file: FoldingFile, design: Design) -> tuple[_Attrs, list[Fin
     attrs: _Attrs = {}
     refused: dict[tuple[str, Unsupported], list[_Setting]] = {}
     for setting in settings:
-        layer, name, value, keys = setting
-        if name in FIFO_SETTINGS:
-            continue
-        outcome = read_setting(layer.op, name, value, _Place(file, keys))
-        if isinstance(layer.op, VVAU) and name == "SIMD" and outcome != 1:
-            refused.setdefault((name, _RAISED_PE), []).append(setting)
-        if isinstance(outcome, Unsupported):
-            refused.setdefault((name, outcome), []).append(setting)
-        elif outcome is not None:
-            attrs.setdefault(layer.op.node.name, {})[name] = outcome
+        value, verdict = _judge(file, setting)
+        if value is not None:
+            attrs.setdefault(setting.layer.op.node.name, {})[setting.name] = value
+        if verdict is not None:
+            refused.setdefault((setting.name, verdict), []).append(setting)
     _trade_simd_for_pe(design, attrs)
     return attrs, [
         *_unmatched(file, design, matched),
@@ -79,6 +78,20 @@ def resolve_entries(file: FoldingFile, design: Design) -> tuple[_Attrs, list[Fin
         *(_unsupported(file, verdict, group) for (_, verdict), group in refused.items()),
         *_fifo_note(file, settings),
     ]
+
+
+def _judge(file: FoldingFile, setting: _Setting) -> tuple[int | str | None, Unsupported | None]:
+    """The value to keep, if any, and what to say of it, if anything."""
+    op, name = setting.layer.op, setting.name
+    if name in FIFO_SETTINGS:
+        return None, None
+    retired = parse_name(setting.keys[0])[0] == "StreamingMaxPool"
+    if retired and name == "PE" and isinstance(op, Pool) and min(op.kernel) > 1:
+        return None, _IDLE_PE
+    outcome = read_setting(op, name, setting.value, _Place(file, setting.keys))
+    if isinstance(outcome, Unsupported):
+        return None, outcome
+    return outcome, _RAISED_PE if isinstance(op, VVAU) and name == "SIMD" and outcome != 1 else None
 
 
 def _settings(file: FoldingFile, design: Design, matched: dict[Entry, Layer]) -> list[_Setting]:

@@ -131,6 +131,15 @@ def test_a_budget_that_nothing_fits_says_what_is_short():
     assert f"needs {choice.resources.luts} LUT of 5" in choice.findings[0].message
 
 
+def test_a_budget_may_call_for_dsps_in_some_layers_and_luts_in_others():
+    design = design_of(designs.perceptron(32, 32, 32, 32, 32))
+    in_luts = choose_folding(design, target_cycles=16).resources
+    budget = resource_budget({"LUT": in_luts.luts - 300, "DSP": 128})
+    choice = choose_folding(design, target_cycles=16, budget=budget)
+    assert (choice.cycles, choice.findings) == (16, ())
+    assert {attrs.get("resType") for attrs in choice.attrs.values()} == {None, "dsp"}
+
+
 def test_memories_move_to_what_the_budget_has():
     design = design_of(designs.perceptron(256, 256))
     assert choose_folding(design, target_cycles=4096).resources.bram18

@@ -5,7 +5,9 @@ from leeboard.passes.folding import choose_folding
 from tests.folding.corpus import FOLDING_FILES, build, design_after
 
 CASES = [
-    pytest.param(file, marks=[pytest.mark.slow] if file.endswith(("ZCU102", "U250")) else [])
+    pytest.param(
+        file, marks=[pytest.mark.slow] if file.endswith(("w1a2", "ZCU102", "U250")) else []
+    )
     for file in FOLDING_FILES
 ]
 

@@ -56,7 +56,7 @@ def test_a_sorted_file_applies_by_name_to_the_design_that_it_was_written_for(tmp
     ("others", "meant"),
     [
         ({}, 2),
-        ({"StreamingMaxPool_hls_0": {"PE": 1}}, 2),
+        ({"StreamingMaxPool_hls_0": {}}, 2),
         ({"Pool_hls_0": {}}, 1),
         ({f"{WINDOW}_rtl_3": {}}, 1),
     ],
@@ -64,6 +64,11 @@ def test_a_sorted_file_applies_by_name_to_the_design_that_it_was_written_for(tmp
 def test_older_files_do_not_count_the_windows_of_max_pools(tmp_path, others, meant):
     attrs, findings = resolved(tmp_path, {f"{WINDOW}_rtl_1": {"SIMD": 2}} | others, CONVOLUTIONAL)
     assert (attrs[f"{WINDOW}_{meant}"], findings) == ({"SIMD": 2}, [])
+
+
+def test_the_pe_that_a_retired_max_pool_ignored_does_not_slow_the_design(tmp_path):
+    attrs, findings = resolved(tmp_path, {"StreamingMaxPool_Batch_0": {"PE": 1}}, CONVOLUTIONAL)
+    assert (attrs, [(each.severity, each.node) for each in findings]) == ({}, [("note", "Pool_0")])
 
 
 def test_retired_elementwise_layers_are_told_apart(tmp_path):
