@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.frozen import FrozenGraph
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.known_contracts import step_contract
@@ -25,9 +26,11 @@ def contract_for_step(name: str, before: FrozenGraph, after: FrozenGraph) -> Con
     known = step_contract(name)
     edges = Contract.of("interface", "io-names", "values")
     if known is not None:
-        # Leeboard's clean-up is also where it adds the top-k that was asked for.
-        adds_top_k = name == "step_tidy_up" and _postprocessing_changed(before, after)
-        return known | edges if adds_top_k else known
+        # Leeboard's clean-up is also where it declares inputs and adds a top-k, if asked to.
+        configured = name == "step_tidy_up" and (
+            _postprocessing_changed(before, after) or _input_declared(before, after)
+        )
+        return known | edges if configured else known
     inferred = Contract.of("datatypes", "layouts")
     if all(_READABLE_NAME.fullmatch(entry.name) for entry in (*after.fed_inputs, *after.outputs)):
         inferred |= Contract.of("io-names")
@@ -35,7 +38,8 @@ def contract_for_step(name: str, before: FrozenGraph, after: FrozenGraph) -> Con
         inferred |= Contract.of("rounding")
     if _hardware_nodes(after) > _hardware_nodes(before):
         inferred |= Contract.of("precision")
-    if _postprocessing_changed(before, after) or _preprocessing_changed(before, after):
+    at_the_edges = (_postprocessing_changed, _preprocessing_changed, _input_declared)
+    if any(changed(before, after) for changed in at_the_edges):
         inferred |= edges
     return inferred
 
@@ -68,6 +72,16 @@ def _postprocessing_changed(before: FrozenGraph, after: FrozenGraph) -> bool:
         and tail(before) != tail(after)
         and (ends_in_one(before) or ends_in_one(after))
     )
+
+
+def _input_declared(before: FrozenGraph, after: FrozenGraph) -> bool:
+    """Whether an input that could hold any float is now said to hold integers."""
+
+    def integers(graph: FrozenGraph) -> int:
+        datatypes = (declared_datatype(graph, name) for name, _ in graph.fed_inputs)
+        return sum(bool(datatype and datatype.is_integer) for datatype in datatypes)
+
+    return len(before.outputs) == len(after.outputs) and integers(after) > integers(before)
 
 
 def _preprocessing_changed(before: FrozenGraph, after: FrozenGraph) -> bool:

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import tarfile
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -83,6 +84,14 @@ def test_the_label_select_drift(leeboard, corpus, name):
     assert leeboard("check", folder / "fixed" / name).status == 0
 
 
+def test_our_own_build_passes_under_the_same_contracts(leeboard, corpus):
+    Path("config.json").write_text('{"input_datatype": "UINT8", "input_scale": 0.00390625}')
+    options = "--config", "config.json", "--topk", "1", "--verify", "none"
+    assert leeboard("build", corpus / "models" / "tfc_w2a2.onnx", "-o", "out", *options).status == 0
+    result = leeboard("check", "out", "--execute", "--fail-on", "warning")
+    assert result.status == 0, result.out
+
+
 def test_a_flaw_is_told_once_at_the_step_that_brought_it(leeboard, tmp_path):
     steps = {"step_tidy_up": CLASSIFIER, "step_streamline": DRIFTED, "step_hw_codegen": DRIFTED}
     folder = write_build(tmp_path / "out", **steps)
@@ -161,6 +170,7 @@ PLAIN = "g (float[1,4] x) => (float[1,4] y) { t = Neg(x) y = Relu(t) }"
         ("g (float[1,4] x) => (int64[1,1] z) { t = Neg(x) y = Relu(t) z = ArgMax(y) }", True),
         ("g (uint8[1,4] u) => (float[1,4] y) { x = Cast<to=1>(u) t = Neg(x) y = Relu(t) }", True),
         ("g (float[1,4] x) => (int8[1,4] z) { t = Neg(x) y = Relu(t) z = Cast<to=3>(y) }", False),
+        (f"# x: UINT8\n{PLAIN}", True),
         ("g (float16[1,4] x) => (float16[1,4] y) { t = Neg(x) y = Relu(t) }", False),
         ("g (float[1,4] u) => (float[1,4] y) { x = Identity(u) t = Neg(x) y = Relu(t) }", False),
     ],
