@@ -58,7 +58,7 @@ def try_change(change: Change) -> Outcome:
     generated = generate_feeds(change.before, twins, change.contract.allows("precision"))
     for feed, sample in _samples(change.feeds or generated, change.feeds, trial.outcome):
         trial.add(feed, sample)
-        if trial.stopped:
+        if trial.done:
             break
     return trial.finish()
 
@@ -67,7 +67,8 @@ class _Trial:
     def __init__(self, change: Change) -> None:
         self._change = change
         self.outcome = Outcome(change.after)
-        self.stopped = False
+        # Whether further samples can add nothing.
+        self.done = False
         self._pairs = _tensors_to_compare(change)
         self._unchecked = dict.fromkeys(self._pairs, "the samples do not fit both graphs' inputs")
         self._old_mismatches: set[tuple[str, str]] = set()
@@ -94,12 +95,13 @@ class _Trial:
         for divergence in divergences:
             outcome.divergences.setdefault(divergence.tensor, divergence)
         self._note_coverage(before, after)
-        self.stopped = _was_stopped(before) or _was_stopped(after)
         if all(name in before.values for name, _ in change.before.graph.outputs):
             self._note_failures(after, sample)
         if not any(isinstance(failure, InvalidNodeError) for failure in before.failures):
             for found in mismatches(after):
                 outcome.mismatches.setdefault((found.tensor, found.aspect), found)
+        all_differ = bool(divergences) and len(divergences) == len(pairs)
+        self.done = all_differ or bool(outcome.failures) or _was_stopped(before)
 
     def finish(self) -> Outcome:
         outcome, was = self.outcome, self._change.matching.was

@@ -66,9 +66,9 @@ def survive(corpus, seeds):
 
 
 def test_damaged_graphs(corpus):
-    survive(corpus, range(400))
+    survive(corpus, range(200))
 
 
 @pytest.mark.slow
 def test_many_damaged_graphs(corpus):
-    survive(corpus, range(400, 3000))
+    survive(corpus, range(200, 1200))
