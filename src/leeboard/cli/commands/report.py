@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import click
+
+from leeboard.cli import options
+from leeboard.errors import LeeboardError
+
+
+@click.command("report")
+@click.argument("folder", metavar="BUILD_DIR", type=options.PATH)
+@click.option("-o", "--output", type=options.PATH, required=True, help="The HTML file to write.")
+@options.verbose_option
+def command(folder: Path, output: Path) -> int:
+    """Write one HTML page about a build, which works offline.
+
+    BUILD_DIR is an output folder of Leeboard, FINN or finn-plus, or a folder of files named as
+    steps. The exit status is 0 once the page is written, whatever it shows.
+    """
+    from leeboard.cli.formats.text import echo
+    from leeboard.files import write_file
+    from leeboard.report import render_build
+
+    if output.exists() and output.suffix.lower() not in (".html", ".htm"):
+        raise LeeboardError(f"{output} exists, and is not an HTML file", "name a file F.html")
+    write_file(output, render_build(folder))
+    echo(f"wrote {output}")
+    return 0

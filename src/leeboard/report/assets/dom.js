@@ -1,0 +1,98 @@
+"use strict";
+// Building elements. Text only ever enters the page as text nodes, never as markup.
+
+const DATA = JSON.parse(document.getElementById("data").textContent);
+
+function fill(element, attributes, children) {
+  for (const [key, value] of Object.entries(attributes)) {
+    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    else if (value !== null && value !== undefined) element.setAttribute(key, value);
+  }
+  for (const child of children.flat(Infinity)) if (child || child === 0) element.append(child);
+  return element;
+}
+
+// `spec` is a tag with classes: "td.number.faint".
+function el(spec, attributes = {}, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes.filter(Boolean));
+  return fill(element, attributes, children);
+}
+
+function svg(spec, attributes = {}, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  element.classList.add(...classes.filter(Boolean));
+  return fill(element, attributes, children);
+}
+
+function replace(parent, ...children) {
+  parent.replaceChildren();
+  return fill(parent, {}, children);
+}
+
+const button = (classes, onclick, ...children) => el(`button.${classes}`, { type: "button", onclick }, children);
+const clip = (text, length) => (text.length > length ? `${text.slice(0, length - 8)}…${text.slice(-7)}` : text);
+const plural = (count, noun) => `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
+const greatest = (values, least = 0) => values.reduce((a, b) => (b > a ? b : a), least);
+const sum = (values) => values.reduce((a, b) => a + b, 0);
+const GROUPED = new Intl.NumberFormat("en-US");
+
+function formatNumber(given) {
+  if (given === null || given === undefined) return "–";
+  const value = Number(given);
+  const size = Math.abs(value);
+  if (!Number.isFinite(value)) return String(value).replace("Infinity", "∞");
+  if (size >= 1e12 || (size < 1e-3 && size > 0)) return value.toExponential(2);
+  if (Number.isInteger(value) || size >= 1000) return GROUPED.format(Math.round(value) || 0);
+  return String(Number(value.toPrecision(4)));
+}
+
+// Lets a long name break after its underscores.
+const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, el("wbr")]);
+
+function facts(rows) {
+  const given = rows.filter((row) => row && row[1]);
+  return el("dl", {}, given.map(([label, value]) => [el("dt", {}, label), el("dd", {}, value)]));
+}
+
+function table(headings, rows) {
+  const head = headings.map(([text, classes = ""]) => el(`th.${classes}`, { scope: "col" }, text));
+  const whole = el("table", {}, el("thead", {}, el("tr", {}, head)), el("tbody", {}, rows));
+  walkWithArrows(whole);
+  return el("div.sheet", {}, whole);
+}
+
+// A table is one stop for Tab; the arrow keys move among the buttons in its body.
+function walkWithArrows(grid) {
+  const stops = [...grid.querySelectorAll("tbody button")];
+  stops.forEach((stop, place) => (stop.tabIndex = place ? -1 : 0));
+  grid.addEventListener("keydown", (event) => {
+    const row = event.target.closest("tbody tr");
+    if (!row) return;
+    const place = stops.indexOf(event.target);
+    const target = {
+      ArrowDown: row.nextElementSibling?.querySelector("button"),
+      ArrowUp: row.previousElementSibling?.querySelector("button"),
+      ArrowRight: stops[place + 1],
+      ArrowLeft: stops[place - 1],
+      Home: stops[0],
+      End: stops.at(-1),
+    }[event.key];
+    if (!target) return;
+    event.preventDefault();
+    stops.forEach((stop) => (stop.tabIndex = stop === target ? 0 : -1));
+    target.focus();
+  });
+}
+
+function banner(tone, headline, ...rest) {
+  return el(`section.verdict.${tone}`, { id: "verdict" }, el("h2", {}, headline), rest);
+}
+
+document.getElementById("theme").addEventListener("click", () => {
+  const root = document.documentElement;
+  const dark = getComputedStyle(root).colorScheme === "dark";
+  root.dataset.theme = dark ? "light" : "dark";
+});

@@ -1,0 +1,82 @@
+// The side panel: a tensor's whole history, a node's settings, or the step and the build.
+
+const subjectLink = (column, subject) => button("link.name", () => selection.set(column, subject), subject.name);
+const listOf = (items) => items.length > 0 && items.map((item) => el("div", {}, item));
+
+function inspectTensor(column, tensor) {
+  return [
+    el("p.kind", {}, tensor.role || "tensor"),
+    el("h2.name", {}, tensor.name),
+    facts([
+      ["type", typeText(tensor)],
+      ["but is", tensor.derived && el("span.chip.drift", { title: "What its producer makes it" }, tensor.derived)],
+      ["from", tensor.producer && subjectLink(column, tensor.producer)],
+      ["to", listOf([...new Set(tensor.readers)].map((node) => subjectLink(column, node)))],
+    ]),
+    el("p", {}, graphLink(column, tensor)),
+    el("h3", {}, "History"),
+    el("ol.history", { id: "history" }, historyOf(column, tensor).map(historyEntry)),
+  ];
+}
+
+function historyEntry(tensor, column, line) {
+  const former = line[column - 1];
+  const step = stepTitle(STEPS[column]).replace(/^step_/, "");
+  if (!tensor) return former && el("li.faint", {}, `${step}: gone`);
+  const changes = changesAt(column, tensor);
+  const findings = findingsAt(column, tensor);
+  const madeBy = (each) => each.producer?.op;
+  return el(`li.${findings.some(isGrave) ? "drift" : gravest(changes) ?? ""}`, { "aria-current": column === selection.column ? "step" : null },
+    button("plain", () => selection.set(column, tensor), step),
+    tensor.name !== former?.name && el("div.name", {}, former && el("span.faint", {}, "renamed "), tensor.name),
+    !former && el("div.name.faint", {}, typeText(tensor)),
+    madeBy(tensor) && madeBy(tensor) !== (former && madeBy(former)) && el("div.faint", {}, `made by ${madeBy(tensor)}`),
+    changes.map((change) => el("div", {}, changeChip(change), el("small", {}, verdictText(change)))),
+    findings.map(findingLine));
+}
+
+const findingLine = ({ finding }) => el(`p.said.${finding.severity}`, {}, `${finding.severity}[${finding.rule}]: ${finding.message}`);
+
+function inspectNode(column, node) {
+  const former = isEdited(column) && formerNode(node);
+  const earlier = new Map(former ? former.attrs : node.attrs);
+  const tensors = (list) => listOf(list.map((tensor) => [subjectLink(column, tensor), el("small", {}, typeText(tensor))]));
+  const setting = ([key, value]) => [key, earlier.get(key) === value ? value : el("mark", {}, `${earlier.get(key) ?? "unset"} → ${value}`)];
+  const layer = DATA.hardware.layers.find(({ name }) => name === node.name);
+  return [
+    el("p.kind", {}, former && former.op !== node.op ? `${node.op}, was ${former.op}` : node.op),
+    el("h2.name", {}, node.name),
+    findingsAt(column, node).map(findingLine),
+    facts([["reads", tensors(node.inputs)], ["writes", tensors(node.outputs)], ["cycles", layer && formatNumber(layer.cycles)]]),
+    node.attrs.length > 0 && [el("h3", {}, "Attributes"), facts(node.attrs.map(setting))],
+  ];
+}
+
+function inspectStep(step) {
+  return [
+    step && [
+      el("p.kind", {}, "step"),
+      el("h2.name", {}, stepTitle(step)),
+      facts([
+        ["may change", step.allow.join(", ") || "nothing"],
+        ["took", step.seconds !== null && `${formatNumber(step.seconds)} s`],
+        ["passes", [...new Set(step.passes)].join(", ")],
+      ]),
+      el("p.faint", {}, "Select a tensor to see its whole history."),
+    ],
+    el("h3", {}, "Build"),
+    facts([["status", DATA.status], ...DATA.facts]),
+    el("h3", {}, "Keys"),
+    facts([["1 to 5", "views"], ["/", "search"], ["[ ]", "step before, step after"], ["arrows", "walk a table or the graph"],
+      ["Shift, arrows", "pan"], ["+ − 0", "zoom, fit"], ["n p", "next, previous change"], ["Esc", "select nothing"]]),
+  ];
+}
+
+function drawInspector() {
+  const panel = document.getElementById("inspector");
+  const { column, subject } = selection;
+  const hadFocus = panel.contains(document.activeElement);
+  replace(panel, subject ? (isTensor(subject) ? inspectTensor : inspectNode)(column, subject) : inspectStep(STEPS[column]));
+  // The button that was pressed is gone; without this, Tab would start again from the top.
+  if (hadFocus) (panel.querySelector("[aria-current] button") ?? panel).focus();
+}

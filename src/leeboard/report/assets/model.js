@@ -1,0 +1,92 @@
+// Questions about the build's data, and what the reader has selected in it.
+
+const { steps: STEPS, graphs: GRAPHS, findings: FINDINGS } = DATA;
+const VERDICTS = {
+  drift: { mark: "✕", label: "not declared: a finding" },
+  declared: { mark: "✓", label: "declared by the step" },
+  benign: { mark: "~", label: "not declared; no rule objects" },
+};
+const TYPE_FACETS = ["dtype", "shape", "datatype"];
+
+GRAPHS.forEach((graph, number) => {
+  graph.named = new Map(graph.tensors.map((tensor) => [tensor.name, tensor]));
+  graph.tracks = new Map(graph.tensors.map((tensor) => [tensor.track, tensor]));
+  for (const tensor of graph.tensors) {
+    Object.assign(tensor, { readers: [], parent: GRAPHS[number - 1]?.tensors[tensor.was] });
+  }
+  for (const node of graph.nodes) {
+    node.inputs = node.inputs.map((place) => graph.tensors[place]);
+    node.outputs = node.outputs.map((place) => graph.tensors[place]);
+    node.inputs.forEach((tensor) => tensor.readers.push(node));
+    node.outputs.forEach((tensor) => (tensor.producer = node));
+  }
+});
+
+const graphAt = (column) => GRAPHS[STEPS[column].graph];
+const nodeNamed = (column, name) => graphAt(column).nodes.find((node) => node.name === name);
+// Whether the step has a graph of its own, and one before it to compare with.
+const isEdited = (column) => column > 0 && STEPS[column].graph !== STEPS[column - 1].graph;
+const changesAt = (column, tensor) => (isEdited(column) ? tensor.changes : []);
+const stepTitle = ({ name, detail }) => (detail ? `${name} (${detail})` : name);
+const isGrave = (view) => view.finding.severity !== "note";
+const isTensor = (subject) => "track" in subject;
+const typeText = (tensor) => [(tensor.dtype || "?") + tensor.shape, tensor.datatype, tensor.layout].filter(Boolean).join(" ");
+const changeText = ({ facet, before, after }) => `${facet} ${before || "none"} → ${after || "none"}`;
+const verdictText = (change) => VERDICTS[change.verdict].label + (change.word ? ` (${change.word})` : "");
+const gravest = (changes) => Object.keys(VERDICTS).find((verdict) => changes.some((change) => change.verdict === verdict));
+
+for (const view of FINDINGS) {
+  if (view.shown_at === null) continue;
+  view.subject = graphAt(view.shown_at).named.get(view.finding.tensor) ?? nodeNamed(view.shown_at, view.finding.node);
+  if (view.subject) (view.subject.findings ??= []).push(view);
+}
+
+const findingsAt = (column, subject) => (subject.findings ?? []).filter((view) => view.shown_at === column);
+
+// The node of the graph before that made the same tensor.
+function formerNode(node) {
+  const heir = node.outputs.find((tensor) => tensor.parent?.track === tensor.track);
+  return heir?.parent.producer;
+}
+
+// What the step did to a node: "new", "changed" or nothing.
+function nodeEdit(column, node) {
+  if (!isEdited(column)) return "";
+  const former = formerNode(node);
+  if (!former) return "new";
+  const settings = ({ op, attrs }) => JSON.stringify([op, [...attrs].sort()]);
+  return settings(former) === settings(node) ? "" : "changed";
+}
+
+// The tensor at each step, or undefined: back through its ancestors, then on along its own row.
+function historyOf(column, tensor) {
+  const own = STEPS[column].graph;
+  const line = GRAPHS.map((graph, number) => (number >= own ? graph.tracks.get(tensor.track) : undefined));
+  for (let number = own; number > 0; number--) line[number - 1] = line[number]?.parent;
+  return STEPS.map((step) => line[step.graph]);
+}
+
+const selection = {
+  column: STEPS.length - 1,
+  subject: undefined,
+  listeners: [],
+  set(column, subject) {
+    Object.assign(this, { column, subject });
+    this.listeners.forEach((listener) => listener());
+  },
+  // Goes to another step, and stays with the tensor or node if it is there.
+  moveTo(column) {
+    const { subject } = this;
+    const tensor = subject && (isTensor(subject) ? subject : subject.outputs[0]);
+    const there = tensor && historyOf(this.column, tensor)[column];
+    this.set(column, there && (isTensor(subject) ? there : there.producer));
+  },
+};
+
+function changeChip(change, text = changeText(change)) {
+  const title = `${changeText(change)}: ${verdictText(change)}`;
+  return el(`span.chip.${change.verdict}`, { title }, `${VERDICTS[change.verdict].mark} ${text}`);
+}
+
+const legend = (...more) => el("p.legend", {},
+  Object.entries(VERDICTS).map(([verdict, { mark, label }]) => el("span", {}, el(`span.chip.${verdict}`, {}, mark), label)), more);

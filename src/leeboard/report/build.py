@@ -1,0 +1,55 @@
+"""Everything that the page shows of a build."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from leeboard.invariants.contract import Contract
+from leeboard.invariants.finding import SEVERITIES, Finding
+from leeboard.invariants.inferred_contract import contract_for_step
+from leeboard.invariants.wording import described
+from leeboard.report.graphs import read_scope
+from leeboard.report.hardware import read_hardware
+from leeboard.report.lineage import Lineage
+from leeboard.report.records import BuildView, FindingView, StepView
+from leeboard.report.sources import Stage, read_source
+
+
+def view_build(folder: Path) -> BuildView:
+    source, lineage = read_source(folder), Lineage()
+    steps = [_follow(stage, lineage) for stage in source.stages]
+    names = [{t.name for t in g.tensors} | {n.name for n in g.nodes} for g in lineage.graphs]
+    held = [names[step.graph] for step in steps]
+    findings = [_placed(finding, None, held) for finding in source.loose]
+    for column, stage in enumerate(source.stages):
+        findings += [_placed(finding, column, held) for finding in stage.findings]
+    findings.sort(key=lambda view: SEVERITIES.index(view.finding.severity))
+    hardware, gaps = read_hardware(source.root, lineage.scope.graph if lineage.scope else None)
+    return BuildView(
+        source.title,
+        source.status,
+        source.facts,
+        (*source.gaps, *gaps),
+        tuple(steps),
+        tuple(lineage.graphs),
+        tuple(findings),
+        hardware,
+    )
+
+
+def _follow(stage: Stage, lineage: Lineage) -> StepView:
+    before = lineage.scope
+    after = read_scope(stage.path) if stage.path else before
+    contract = stage.contract or Contract()
+    if stage.contract is None and before and after:
+        contract = contract_for_step(stage.step, before.graph, after.graph)
+    if after and after is not before:
+        lineage.add(after, contract, stage.findings)
+    graph, words = len(lineage.graphs) - 1, tuple(sorted(contract.words))
+    return StepView(stage.step, stage.detail, graph, words, stage.seconds, stage.passes)
+
+
+def _placed(finding: Finding, column: int | None, held: Sequence[set[str]]) -> FindingView:
+    """A later pass of the step may have removed the subject; then an earlier graph shows it."""
+    earlier = range(len(held) - 1 if column is None else column, -1, -1)
+    showing = (place for place in earlier if held[place] & {finding.tensor, finding.node})
+    return FindingView(finding, column, next(showing, None), described(finding))

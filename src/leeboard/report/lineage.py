@@ -1,0 +1,112 @@
+"""Following each tensor from one graph to the next, and judging what changed on the way."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+
+from leeboard.graph.dtypes import is_float
+from leeboard.invariants.contract import Contract
+from leeboard.invariants.finding import Finding, at_least
+from leeboard.invariants.matching import match_scopes
+from leeboard.invariants.matching.numbering import PASS_THROUGH, kind
+from leeboard.invariants.scope import Scope
+from leeboard.report.graphs import view_graph
+from leeboard.report.records import Change, Facet, GraphView, TensorView
+
+# The words in a rule's name that say which of a tensor's facets it is about.
+_RULE_WORDS: Mapping[Facet, frozenset[str]] = {
+    "dtype": frozenset({"dtype", "container", "interface"}),
+    "shape": frozenset({"shape", "dim", "interface"}),
+    "datatype": frozenset({"datatype", "accumulator", "annotation", "type"}),
+    "layout": frozenset({"layout", "annotation"}),
+    "name": frozenset({"renamed"}),
+}
+_PORTS = ("input", "output")
+
+
+class Lineage:
+    """Is given the graphs in order, and keeps only the last one's model."""
+
+    def __init__(self) -> None:
+        self.graphs: list[GraphView] = []
+        self.scope: Scope | None = None
+        self._tracks = count()
+
+    def add(self, scope: Scope, contract: Contract, findings: Sequence[Finding]) -> None:
+        graph = view_graph(scope)
+        olds = self.graphs[-1].tensors if self.graphs else ()
+        places = {tensor.name: place for place, tensor in enumerate(olds)}
+        was, heirs = _ancestry(self.scope, scope, contract) if self.scope else ({}, set())
+        judge = _Judge(scope, contract, at_least(findings, "warning"))
+        tensors = []
+        for new in graph.tensors:
+            place = places.get(was.get(new.name, ""))
+            old = None if place is None else olds[place]
+            track = old.track if old and new.name in heirs else next(self._tracks)
+            changes = tuple(judge.changes(old, new)) if old else ()
+            tensors.append(replace(new, track=track, was=place, changes=changes))
+        self.graphs.append(GraphView(graph.nodes, tuple(tensors)))
+        self.scope = scope
+
+
+def _ancestry(
+    before: Scope, after: Scope, contract: Contract
+) -> tuple[Mapping[str, str], set[str]]:
+    """Each tensor's old name, and those that carry on its row.
+
+    A FIFO makes two tensors of one: the row stays with the layer that computes it.
+    """
+    was = match_scopes(before, after, outputs_may_move=contract.allows("interface")).was
+
+    def claim(name: str) -> tuple[bool, bool, bool]:
+        new, old = after.graph.producers.get(name), before.graph.producers.get(was[name])
+        kinds = [kind(node) if node else "" for node in (new, old)]
+        return kinds[0] == kinds[1], kinds[0] not in PASS_THROUGH, name == was[name]
+
+    return was, set({was[name]: name for name in sorted(was, key=claim)}.values())
+
+
+class _Judge:
+    def __init__(self, scope: Scope, contract: Contract, findings: Sequence[Finding]) -> None:
+        self._producers = scope.graph.producers
+        self._contract = contract
+        # One finding stands for all that follows from it, and names the rest in its effects.
+        self._about: dict[str | None, list[Finding]] = {}
+        for finding in findings:
+            for name in {finding.tensor, *re.findall(r"[^\s,]+", " ".join(finding.effects))}:
+                self._about.setdefault(name, []).append(finding)
+        self._objected = {(finding.before, finding.after) for finding in findings}
+
+    def changes(self, old: TensorView, new: TensorView) -> Iterator[Change]:
+        for facet in _RULE_WORDS:
+            before, after = getattr(old, facet), getattr(new, facet)
+            # The name of an inner tensor is no part of any contract.
+            if before == after or (facet == "name" and not old.role == new.role in _PORTS):
+                continue
+            word = _word(facet, old, new)
+            allowed = self._contract.allows(word)
+            if self._has_finding(facet, new) or (not allowed and (before, after) in self._objected):
+                yield Change(facet, before, after, "drift")
+            elif allowed:
+                yield Change(facet, before, after, "declared", word)
+            else:
+                yield Change(facet, before, after, "benign")
+
+    def _has_finding(self, facet: Facet, tensor: TensorView) -> bool:
+        producer = self._producers.get(tensor.name)
+        names = (tensor.name, producer.label) if producer else (tensor.name,)
+        rules = (finding.rule for name in names for finding in self._about.get(name, ()))
+        return any(_RULE_WORDS[facet].intersection(rule.split("-")) for rule in rules)
+
+
+def _word(facet: Facet, old: TensorView, new: TensorView) -> str:
+    """The contract word that would declare this change; empty if there is none."""
+    if facet in ("dtype", "shape") and old.role == new.role in _PORTS:
+        return "interface"
+    if facet == "dtype":
+        return "precision" if is_float(old.dtype) and is_float(new.dtype) else ""
+    if facet == "shape":
+        dims = [sorted(re.findall(r"\w+", tensor.shape)) for tensor in (old, new)]
+        return "layouts" if dims[0] == dims[1] else ""
+    return {"datatype": "datatypes", "layout": "layouts", "name": "io-names"}[facet]

@@ -1,0 +1,127 @@
+"""The steps of a folder with their findings: as our manifest records them, or checked now."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from leeboard.build_steps.manifest import MANIFEST, Manifest, finding_from_json, read_manifest
+from leeboard.documents import read_document
+from leeboard.errors import LeeboardError
+from leeboard.invariants.build_folder import MODELS_FOLDER, read_build
+from leeboard.invariants.contract import Contract
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.suppressions import load_suppressions
+from leeboard.invariants.timeline import check_build
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One model of the timeline. With no `path`, it is the model of the stage before.
+
+    With no `contract`, it has that of its step.
+    """
+
+    step: str
+    path: Path | None
+    findings: tuple[Finding, ...] = ()
+    contract: Contract | None = None
+    detail: str = ""
+    seconds: float | None = None
+    passes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Source:
+    """`loose` holds the findings that belong to no stage."""
+
+    root: Path
+    title: str
+    status: str
+    facts: tuple[tuple[str, str], ...]
+    stages: tuple[Stage, ...]
+    loose: tuple[Finding, ...] = ()
+    gaps: tuple[str, ...] = ()
+
+
+def read_source(folder: Path) -> Source:
+    root = folder.resolve().parent if folder.resolve().name == MODELS_FOLDER else folder
+    path = root / MANIFEST
+    if path.is_file() and "format_version" in read_document(path, "build manifest").data:
+        return _recorded(root, read_manifest(root))
+    return _checked(folder)
+
+
+def _checked(folder: Path) -> Source:
+    build = read_build(folder)
+    found = check_build(build)
+    timeline = found.without(load_suppressions())
+    stages = tuple(
+        Stage(s.step or s.path.stem, s.path, s.findings, s.contract, "custom" * s.custom)
+        for s in timeline.steps
+    )
+    order = build.order_from.name if build.order_from else "the graphs themselves"
+    facts = [("order of steps from", order)]
+    if suppressed := len(found.findings) - len(timeline.findings):
+        facts.append(("findings suppressed", str(suppressed)))
+    return Source(build.root, build.root.resolve().name, "", tuple(facts), stages)
+
+
+def _recorded(root: Path, manifest: Manifest) -> Source:
+    try:
+        findings = [finding_from_json(stored) for stored in manifest.findings]
+    except (KeyError, TypeError) as error:
+        raise LeeboardError(f"{root / MANIFEST} is damaged: {error!r}", "build again") from error
+    stages = list(_finished(root, manifest, findings))
+    saved = {stage.step for stage in stages}
+    gaps = [
+        f"The checkpoint of {step.name} is missing, so its changes show at the next step."
+        for step in manifest.steps
+        if step.name not in saved
+    ]
+    finished = {step.name for step in manifest.steps}
+    for step in dict.fromkeys(f.step for f in findings if f.step and f.step not in finished):
+        stages += _failed(root, step, [f for f in findings if f.step == step], bool(stages))
+    shown = {stage.step for stage in stages}
+    loose = tuple(finding for finding in findings if finding.step not in shown)
+    facts = (("clock", f"{manifest.clock_ns} ns"), *manifest.versions.items())
+    title = f"{root.resolve().name} · {manifest.model}"
+    return Source(root, title, manifest.status, facts, tuple(stages), loose, tuple(gaps))
+
+
+def _finished(root: Path, manifest: Manifest, findings: list[Finding]) -> Iterator[Stage]:
+    previous = None
+    for step in manifest.steps:
+        name = f"{MODELS_FOLDER}/{step.name}.onnx"
+        if not (root / name).is_file():
+            continue
+        # Half of the steps only write files; the manifest says so without a model being read.
+        content = (step.files.get(name, name), (root / name).stat().st_size)
+        yield Stage(
+            step.name,
+            None if content == previous else root / name,
+            tuple(finding for finding in findings if finding.step == step.name),
+            seconds=step.seconds,
+            passes=tuple(step.passes),
+        )
+        previous = content
+
+
+def _failed(root: Path, step: str, findings: list[Finding], has_model: bool) -> list[Stage]:
+    """A step that left no checkpoint shows as the two models around its faulty pass."""
+    folder = root / "reproducer"
+    before, after, record = (folder / n for n in ("before.onnx", "after.onnx", "reproducer.json"))
+    culprit = next((finding for finding in findings if finding.reproducer), None)
+    if culprit is None or not before.is_file():
+        return [Stage(step, None, tuple(findings), detail="failed, not saved")] * has_model
+    first = Stage(step, before, tuple(findings), detail=f"before {culprit.pass_name}")
+    if not after.is_file():
+        return [first]
+    words = read_document(record, "reproducer").data.get("allow", ()) if record.is_file() else ()
+    second = Stage(
+        step,
+        after,
+        tuple(finding for finding in findings if finding.reproducer),
+        Contract.of(words),
+        f"after {culprit.pass_name}",
+    )
+    return [replace(first, findings=tuple(f for f in findings if not f.reproducer)), second]
