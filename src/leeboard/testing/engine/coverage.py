@@ -29,6 +29,7 @@ class Profile(NamedTuple):
 
     node: FrozenNode
     op_type: str
+    rank: int
     facets: list[int]
     pairs: list[tuple[int, int]]
 
@@ -50,25 +51,32 @@ class Coverage:
             op_type = base_op_type(node.op_type)
             found = _facets(graph, node, self._named)
             facets = [numbers.setdefault((op_type, each), len(numbers)) for each in found]
-            profiles.append(Profile(node, op_type, facets, list(combinations(sorted(facets), 2))))
+            # What is learnt of a rank holds for other ops too.
+            shape = graph.declared.get(node.outputs[0], UNKNOWN).shape
+            rank = numbers.setdefault(len(shape or ()), len(numbers))
+            pairs = list(combinations(sorted(facets), 2))
+            profiles.append(Profile(node, op_type, rank, facets, pairs))
         return profiles
 
     def score(self, profiles: list[Profile]) -> float:
         total, pairs = 0.0, self._pairs
-        for _, op_type, facets, own in profiles:
+        for _, op_type, rank, facets, own in profiles:
             novelty = sum([0.4 ** pairs.get(pair, 0) for pair in own]) / len(own)
             # One facet with which the pass never acts is enough to stop it.
-            odds = min((self._touched[each] + 0.7) / (self._tried[each] + 1) for each in facets)
+            odds = min(map(self._odds, facets)) * self._odds(rank) ** 0.5
             interest = max(self._interest.get(op_type, 0), _BACKGROUND) if self._named else 1
             total += interest * novelty * odds
         return total / (len(profiles) + _OVERHEAD)
 
     def record(self, profiles: list[Profile], touched: Collection[FrozenNode]) -> None:
-        for node, _, facets, pairs in profiles:
+        for node, _, rank, facets, pairs in profiles:
             self._pairs.update(pairs)
-            self._tried.update(facets)
+            self._tried.update((rank, *facets))
             if any(node is each for each in touched):
-                self._touched.update(facets)
+                self._touched.update((rank, *facets))
+
+    def _odds(self, facet: int) -> float:
+        return (self._touched[facet] + 0.7) / (self._tried[facet] + 1)
 
 
 def _facets(graph: FrozenGraph, node: FrozenNode, named: frozenset[str]) -> Iterator[Hashable]:

@@ -23,7 +23,9 @@ def is_refusal(error: BaseException, subject: Pass | ForeignPass) -> bool:
         return not isinstance(error, InvalidNodeError)
     last = _entries(error)[-1]
     raised = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    if not (raised and _is_own(last, subject) and isinstance(error, Exception) and str(error)):
+    # pytest gives a bare assertion its own text as a message.
+    says_why = bool(str(error)) and not str(error).startswith("assert ")
+    if not (raised and says_why and _is_own(last, subject) and isinstance(error, Exception)):
         return False
     if type(error) in (Exception, ValueError, AssertionError):
         return True

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
+from leeboard.graph.datatypes import parse_datatype
 from leeboard.ops.base import Op
 from leeboard.passes.base import Pass
 from leeboard.passes.foreign import ForeignPass
@@ -160,7 +161,8 @@ def _arguments(target: object) -> tuple[str, ...]:
     else:
         values = [] if isinstance(target, types.FunctionType) else list(_state(target))
     items = [each for v in values for each in (v if isinstance(v, list | tuple | dict) else [v])]
-    return tuple(dict.fromkeys(each for each in items if isinstance(each, str) and each))
+    words = [each for each in items if isinstance(each, str) and each]
+    return tuple(dict.fromkeys(word for word in words if not parse_datatype(word)))
 
 
 def _state(target: object) -> Iterator[object]:

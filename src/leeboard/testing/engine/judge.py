@@ -160,7 +160,7 @@ class Judge:
 
     def _did_more_than_wrap(self, before: FrozenModel, after: FrozenModel) -> bool:
         """`ModelWrapper` edits a model by itself, and that is not the pass firing."""
-        if _wiring(before) != _wiring(after):
+        if _results(before) != _results(after):
             return True
         plain, mark = wrapped(before), fingerprint(after)
         if plain is None or mark == fingerprint(plain):
@@ -212,8 +212,8 @@ class Judge:
         return tuple(replace(f, severity="note", why=_NOT_THE_PASS) for f in verdict.findings)
 
 
-def _wiring(model: FrozenModel) -> set[object]:
-    return {(node.op_type, node.name, node.inputs, node.outputs) for node in model.graph.nodes}
+def _results(model: FrozenModel) -> set[object]:
+    return {(node.op_type, node.name, node.outputs) for node in model.graph.nodes}
 
 
 def _few_feeds(before: Snapshot, after: Snapshot, contract: Contract) -> list[Feed] | None:

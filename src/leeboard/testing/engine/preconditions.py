@@ -14,12 +14,13 @@ _ASSUMED = {
     "other-opsets": "the opset is 13 to 17, and Constant nodes hold tensors",
     "constant-nodes": "constants are initializers",
     "dynamic-dims": "every dim is static, as qonnx needs",
+    "unmatched-widths": "both ends of each stream have the same width",
     "custom-ops": "every op is a standard one",
 }
 
 
 class Preconditions:
-    """A fault that shows only where one is unmet is a note. Leeboard's own passes have none."""
+    """A fault that shows only where one is unmet is a note. Our own passes have the fewest."""
 
     def __init__(self, judge: Judge, hints: Hints) -> None:
         assumed = {"undeclared-shapes", "unnamed-nodes", "initializer-inputs"}
@@ -27,7 +28,7 @@ class Preconditions:
             assumed.add("other-opsets")
         if judge.is_guest:
             assumed.add("dynamic-dims")
-        self.traits = frozenset(assumed if judge.is_foreign else ())
+        self.traits = frozenset(assumed if judge.is_foreign else ()) | {"unmatched-widths"}
         # These excuse a crash, which is loud, and never a wrong graph.
         self.crash_traits = self.traits | ({"constant-nodes"} if judge.is_foreign else set())
         knows_custom_ops = hints.mentions(r"(?i)quant|qonnx|finn|fpga|domain|threshold|stream")

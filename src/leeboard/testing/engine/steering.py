@@ -166,7 +166,7 @@ class Sampler:
     def _next(self, dialect: Dialect, before: Sequence[Maker], focus: float) -> Sequence[Maker]:
         rng, pool = self._rng, self._pools[dialect]
         kind = rng.random()
-        if before and kind < 0.18:
+        if before and kind < 0.22:
             return [before[-1] if kind < 0.1 else ECHO]
         focused = rng.random() < focus
         if kind > 0.75 and len(before) < 3 and (idioms := self._idioms[dialect]):
@@ -208,9 +208,14 @@ class Sampler:
             for _ in range(1 + used // 8):
                 edited[rng.randrange(min(used, len(tape)))] = rng.randrange(256)
             steps[place] = Step(maker, bytes(edited)), used
-        elif kind < 0.55:
+        elif kind < (0.55 if self.named_ops else 0.4):
             steps[place] = Step(maker, self._tape()), used
-        elif kind < 0.65 and len(steps) > 1:
+        elif kind < 0.6 and maker.op_type and not self.named_ops:
+            # A pass that names no op reacts to structure, which is then tried with other ops.
+            pool = self._pools.get(maker.dialect) or [maker]
+            other = rng.choices(pool, [each.weight for each in pool])[0]
+            steps[place] = Step(other, self._tape()), TAPE_LENGTH // 3
+        elif kind < 0.68 and len(steps) > 1:
             del steps[place]
         elif kind < 0.9 and len(steps) < _MOST_STEPS:
             present = {step.maker.dialect for step, _ in steps}

@@ -72,6 +72,10 @@ def _graph(g: Builder) -> FrozenGraph:
 def _outputs(g: Builder, produced: list[Tensor], read: set[str]) -> list[Tensor]:
     ends = [tensor for tensor in produced if tensor.name not in read]
     dead, inner, place, reverse = g.byte(), g.byte(), g.byte(), g.chance(0.3)
+    # Of a node's several outputs, such as TopK's values and indices, one is often not wanted.
+    spare = [node.outputs[g.integer(0, 1)] for node in g.nodes if len(node.outputs) > 1]
+    if g.chance(0.6):
+        ends = [tensor for tensor in ends if tensor.lanes or tensor.name not in spare]
     if "dead-nodes" in g.traits and not any(tensor.lanes for tensor in ends):
         ends = [end for n, end in enumerate(ends) if not dead >> n % 8 & 1] or ends[:1]
     # A hardware stream has one reader, so it cannot be an output as well.

@@ -77,10 +77,11 @@ class Builder(Tape):
         return self.choose(options)
 
     def axis(self, tensor: Tensor, *, static: bool = False) -> int:
-        """An axis, counted from either end."""
+        """An axis, counted from either end; most often -1, as in real graphs."""
         axes = [n for n, dim in enumerate(tensor.shape) if isinstance(dim, int) or not static]
-        axis = self.one_of(axes[::-1])
-        return axis - tensor.rank if self.chance(0.4) else axis
+        axis = self.one_of(axes[-1:] * (len(axes) // 2) + axes[::-1])
+        from_end = self.chance(0.7 if axis == tensor.rank - 1 else 0.3)
+        return axis - tensor.rank if from_end else axis
 
     def spelt(self, **attrs: tuple[Any, Any]) -> dict[str, Any]:
         """From `name=(value, default)`. In some graphs, default values are left out."""

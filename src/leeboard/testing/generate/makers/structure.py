@@ -44,17 +44,18 @@ def _echo(g: Builder, _: str) -> None:
     if first is None or outputs[0].lanes or node.op_type in ("Sqrt", "Log", "Reciprocal", "Pow"):
         return
     g.require({"forks", "shared-constants"} <= g.space.traits)
-    kind = g.choose(("same", "same", "other", "other", "swapped"))
+    swaps = node.op_type in ("Add", "Sub", "Mul", "Concat", "Less", "Greater")
+    kind = g.choose(("same", "other", *("swapped",) * 2 * swaps))
     if kind == "other" and first.data and first.value is None:
         inputs[0] = g.input(first.dtype, first.shape)
         inputs[0].datatype, inputs[0].layout = first.datatype, first.layout
-    elif kind == "swapped" and node.op_type in ("Add", "Sub", "Mul", "Concat", "Less", "Greater"):
+    elif kind == "swapped":
         inputs.reverse()
     types = [tensor.type for tensor in outputs]
     made = g.node(node.op_type, inputs, node.attrs, domain=node.domain, outputs=types)
     if node.domain:
         made[0].datatype = outputs[0].datatype
-    if g.chance(0.4) and made[0].dtype in SIGNED and None not in made[0].shape:
+    if g.chance(0.7) and made[0].dtype in SIGNED and None not in made[0].shape:
         g.apply("Add", outputs[0], made[0])
 
 

@@ -1,0 +1,207 @@
+"""Which known faults of qonnx 1.0.0 the property test finds, given only a transformation's name.
+
+    python -m benchmarks.qonnx_bugs [--seed N] [--seconds S] [WORD...]
+
+A fault counts as found if a finding of the right rule has a smallest graph with what the fault
+needs. The search knows nothing of this list. WORDs pick the transformations whose names have them.
+"""
+
+import argparse
+import statistics
+from collections.abc import Callable
+from typing import NamedTuple
+
+from leeboard.graph.frozen import FrozenGraph
+from leeboard.testing.engine import Budget, Fault, Judge, explore
+
+BROKEN = "dangling-tensor invalid-node shape-drift cannot-run runtime-mismatch value-change"
+UNSOUND = "annotation-unsound runtime-mismatch"
+MISTYPED = "dtype-drift invalid-node initializer-dtype"
+
+
+class Bug(NamedTuple):
+    what: str
+    rules: str
+    shows: Callable[[FrozenGraph], object]
+
+
+def has(*op_types):
+    return lambda graph: set(op_types) <= {node.op_type for node in graph.nodes}
+
+
+def has_type(dtype):
+    return lambda graph: any(found.dtype == dtype for found in graph.declared.values())
+
+
+def is_not_float32(graph):
+    return any(found.dtype != "float32" for _, found in graph.fed_inputs)
+
+
+def has_attr(name, *values):
+    return lambda graph: any(node.attrs.get(name) in values for node in graph.nodes)
+
+
+def both(*tests):
+    return lambda graph: all(test(graph) for test in tests)
+
+
+def forks(graph):
+    return any(len(readers) > 1 for readers in graph.consumers.values())
+
+
+def repeats_input(graph):
+    return any(len(set(node.inputs)) < len(node.inputs) for node in graph.nodes)
+
+
+def shares_constant(graph):
+    return any(len(graph.consumers.get(name, ())) > 1 for name in graph.constants)
+
+
+def subgraph_reads(kind):
+    return lambda graph: any(
+        name in getattr(graph, kind)
+        for node in graph.nodes
+        for inner in node.subgraphs
+        for name in inner.outer_reads
+    )
+
+
+def is_dynamic(graph):
+    return any(found.static_shape is None for _, found in graph.fed_inputs)
+
+
+def widens(graph):
+    types = graph.declared
+    binary = [node for node in graph.nodes if node.op_type in ("Add", "Sub", "Mul", "Div")]
+    return any(types[node.inputs[0]].shape != types[node.outputs[0]].shape for node in binary)
+
+
+def quantises_by_channel(graph):
+    scales = [graph.constants.get(n.inputs[1]) for n in graph.nodes if n.op_type == "Quant"]
+    return any(scale is not None and scale.size > 1 for scale in scales)
+
+
+def scales_product(graph):
+    return any(node.attrs.get(key, 1) % 1 for node in graph.nodes for key in ("alpha", "beta"))
+
+
+def has_old_domain(graph):
+    return any(node.domain == "onnx.brevitas" for node in graph.nodes)
+
+
+def anything(_):
+    return True
+
+
+BUGS = {
+    "transformation.batchnorm_to_affine:BatchNormToAffine": [
+        Bug("new tensors are always float32", MISTYPED, is_not_float32),
+        Bug("a lone Unsqueeze is dropped", f"{BROKEN} pass-crashed", has("Unsqueeze")),
+    ],
+    "transformation.channels_last:ConvertToChannelsLastAndClean": [
+        Bug("transB=0 is read as true", f"{BROKEN} pass-crashed", has_attr("transB", 0)),
+        Bug("a per-channel scale stays NCHW", f"{BROKEN} invalid-scale", quantises_by_channel),
+        Bug("one branch of a fork is transposed", f"{BROKEN} pass-crashed", forks),
+    ],
+    "util.cleanup:cleanup_model": [
+        Bug("the new domain is not imported", "opset-import", has_old_domain),
+        Bug("a repeated input is half renamed", f"{BROKEN} pass-crashed", repeats_input),
+    ],
+    "transformation.general:GiveUniqueNodeNames": [
+        Bug("a subgraph's constant is deleted", "dangling-tensor", subgraph_reads("constants")),
+    ],
+    "transformation.general:GiveReadableTensorNames": [
+        Bug("a repeated input is half renamed", "dangling-tensor", repeats_input),
+    ],
+    "transformation.general:ConvertDivToMul": [
+        Bug("the reciprocal keeps its datatype", "annotation-unsound", has("Div")),
+    ],
+    "transformation.general:ConvertSubToAdd": [
+        Bug("a shared constant is negated", "value-change", shares_constant),
+        Bug("the negation keeps its datatype", "annotation-unsound", has("Sub")),
+    ],
+    "transformation.double_to_single_float:DoubleToSingleFloat": [
+        Bug("only initializers are converted", MISTYPED, has_type("float64")),
+    ],
+    "transformation.fold_constants:FoldConstants": [
+        Bug(
+            "a constant output is lost",
+            "dangling-tensor",
+            lambda g: not subgraph_reads("defined")(g),
+        ),
+        Bug("a dynamic dim becomes 0", f"{BROKEN} invalid-dim", both(has("Shape"), is_dynamic)),
+    ],
+    "transformation.remove:RemoveIdentityOps": [
+        Bug("an operand that broadcasts is dropped", BROKEN, widens),
+        Bug("a zero-width Pad loops for ever", "never-settles", has("Pad")),
+    ],
+    "transformation.remove:RemoveUnusedNodes": [
+        Bug("a subgraph's operand is removed", "dangling-tensor", subgraph_reads("producers")),
+    ],
+    "transformation.infer_datatypes:InferDataTypes": [
+        Bug("Gemm's factors are ignored", UNSOUND, both(has("Gemm"), scales_product)),
+    ],
+    "transformation.insert:InsertIdentity('y', 'consumer')": [
+        Bug("the new output has no datatype", "annotation-lost", anything),
+    ],
+    "transformation.lower_convs_to_matmul:LowerConvsToMatMul": [
+        Bug("new tensors are always float32", MISTYPED, is_not_float32),
+        Bug("SAME is padded wrongly", BROKEN, has_attr("auto_pad", "SAME_UPPER", "SAME_LOWER")),
+    ],
+    "transformation.channels_last:MoveMulPastFork": [
+        Bug("the copy repeats the node's name", "duplicate-node-name", has("Mul")),
+    ],
+    "transformation.change_3d_tensors_to_4d:Change3DTo4DTensors": [
+        Bug("LogSoftmax keeps its axis", "value-change", has("LogSoftmax")),
+    ],
+    "transformation.insert_topk:InsertTopK(k=1)": [
+        Bug(
+            "the values are always float32",
+            MISTYPED,
+            is_not_float32,
+        ),
+    ],
+    "transformation.quant_constant_folding:FoldTransposeIntoQuantInit": [
+        Bug("a second reader is left dangling", "dangling-tensor", both(has("Transpose"), forks)),
+    ],
+}
+
+
+def showing(bug: Bug, faults: tuple[Fault, ...]) -> Fault | None:
+    for fault in faults:
+        counts = fault.finding.severity != "note" and fault.finding.rule in bug.rules.split()
+        if counts and fault.before is not None and bug.shows(fault.before.graph):
+            return fault
+    return None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seconds", type=float, default=Budget.seconds)
+    options = parser.parse_args()
+    print(
+        "| transformation | fault | found as | nodes | graphs | CPU s |\n|---|---|---|---|---|---|"
+    )
+    sizes, total = [], 0
+    for spec, bugs in BUGS.items():
+        if options.words and not any(word in spec for word in options.words):
+            continue
+        report = explore(Judge(f"qonnx.{spec}"), Budget(seconds=options.seconds), seed=options.seed)
+        for bug in bugs:
+            total += 1
+            result = "missed | "
+            if fault := showing(bug, report.faults):
+                sizes.append(len(fault.before.graph.nodes))
+                result = f"{fault.finding.rule} | {sizes[-1]}"
+            cost = f"{report.graphs} | {report.seconds:.1f}"
+            print(f"| {report.name} | {bug.what} | {result} | {cost} |", flush=True)
+    print(
+        f"\nFound {len(sizes)} of {total}; {sum(size <= 5 for size in sizes)} reproducers have "
+        f"5 nodes or fewer (median {statistics.median(sizes or [0]):g})."
+    )
+
+
+if __name__ == "__main__":
+    main()
