@@ -30,7 +30,9 @@ class Preconditions:
             assumed.add("dynamic-dims")
         self.traits = frozenset(assumed if judge.is_foreign else ()) | {"unmatched-widths"}
         # These excuse a crash, which is loud, and never a wrong graph.
-        self.crash_traits = self.traits | ({"constant-nodes"} if judge.is_foreign else set())
+        self.crash_traits = self.traits | {
+            "constant-nodes" if judge.is_foreign else "undeclared-shapes"
+        }
         knows_custom_ops = hints.mentions(r"(?i)quant|qonnx|finn|fpga|domain|threshold|stream")
         self._assumes_standard_ops = judge.is_foreign and not knows_custom_ops
 

@@ -75,7 +75,7 @@ class Sampler:
         self.named_ops = frozenset(op for op, interest in self._interest.items() if interest)
         self._dialect_weights = [self._dialect_weight(dialect) for dialect in self._pools]
         self._odds = {
-            trait: max(odds, 0.6 * hints.mentions(_TRAIT_WORDS.get(trait, "^$^")))
+            trait: max(odds, 0.6 * (trait in _TRAIT_WORDS and hints.mentions(_TRAIT_WORDS[trait])))
             for trait, odds in TRAITS.items()
             if trait in space.traits
         }

@@ -42,6 +42,7 @@ _IDIOMS = (
     "Transpose Transpose/back",
     "Cast Cast",
     "Split Concat",
+    "Concat Quant",
     "Quant Conv",
     "Relu Quant MaxPool",
     "Quant MatMul Mul Add Quant",
