@@ -21,7 +21,7 @@ PARENT = f"{CHECKPOINTS}/dataflow_parent.onnx"
 # The float model that verification and `trace` compare with: what went into streamlining.
 REFERENCE = "reference.onnx"
 HLS, RTL = "hls", "rtl"
-LOG = "build.log"
+LOG, REPORT = "build.log", "report.html"
 
 
 def checkpoint(step: str) -> str:
@@ -123,7 +123,7 @@ class OutputFolder:
                 steps = read_manifest(self.root).steps
             except LeeboardError:
                 return set()
-            names = {MANIFEST, LOG, "report.html", *(name for step in steps for name in step.files)}
+            names = {MANIFEST, LOG, REPORT, *(name for step in steps for name in step.files)}
         return {name for name in names if name and _stays_inside(name)}
 
 

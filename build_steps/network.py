@@ -44,6 +44,7 @@ class Run:
     findings: tuple[Finding, ...] = ()
     cycles_per_frame: float | None = None
     latency_cycles: int | None = None
+    peak_fill: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -187,7 +188,8 @@ def _rtlsim(network: Network, streams: Sequence[Array], options: RunOptions) -> 
     )
     if result.deadlock:
         return Run([], result.tensors, (Finding("deadlock", "error", str(result.deadlock)),))
-    return Run(result.outputs, result.tensors, (), result.cycles_per_frame, result.latency_cycles)
+    timing = result.cycles_per_frame, result.latency_cycles
+    return Run(result.outputs, result.tensors, (), *timing, result.peak_fill)
 
 
 _BACKENDS = {"python": _python, "cppsim": _cppsim, "rtlsim": _rtlsim}

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from leeboard.build_steps.build import Build, Progress
 from leeboard.build_steps.config import BuildConfig
-from leeboard.build_steps.folder import LOG, OutputFolder, checkpoint, locked_folder
+from leeboard.build_steps.folder import LOG, REPORT, OutputFolder, checkpoint, locked_folder
 from leeboard.build_steps.manifest import (
     MANIFEST,
     Manifest,
@@ -84,12 +84,16 @@ def run_build(
     verifier = Verifier(config, root)
     files = _read_files(config)
     passes.report([*project.notes, *not_produced(config), *verifier.left_out])
+    if not config.check_passes:
+        passes.report([Finding("not-checked", "note", "check_passes is off: no pass was checked")])
     with locked_folder(root) as folder:
         kept = {name for step in manifest.steps for name in step.files}
         folder.set_aside(kept | {MANIFEST, LOG} if kept else ())
         build = Build(config, folder, passes, verifier, *files, bar=observer.bar)
         try:
-            folder.claim(MANIFEST, LOG, *(f"{_REPRODUCER}/{name}" for name in _REPRODUCER_FILES))
+            folder.claim(
+                MANIFEST, LOG, REPORT, *(f"{_REPRODUCER}/{name}" for name in _REPRODUCER_FILES)
+            )
             with _logging_to(root / LOG):
                 _run_steps(build, manifest, steps, range(first, end), observer)
         except LeeboardError:

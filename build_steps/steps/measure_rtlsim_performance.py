@@ -25,6 +25,7 @@ def step_measure_rtlsim_performance(build: Build) -> None:
             "format_version": 1,
             "cycles_per_frame": run.cycles_per_frame,
             "latency_cycles": run.latency_cycles,
+            "peak_fill": dict(run.peak_fill),
             "fclk[mhz]": 1000 / clock_ns,
             "stable_throughput[images/s]": 1e9 / clock_ns / run.cycles_per_frame,
         },

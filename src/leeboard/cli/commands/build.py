@@ -43,11 +43,13 @@ def command(model: Path, config_file: Path | None, output_format: str, **flags: 
     import sys
     from contextlib import redirect_stdout
 
+    from leeboard.build_steps.folder import REPORT
     from leeboard.build_steps.project import open_project
     from leeboard.build_steps.runner import run_build
     from leeboard.cli.build_summary import summary, summary_lines
     from leeboard.cli.output import emit_findings
     from leeboard.cli.progress import StepPrinter
+    from leeboard.report import render_build
 
     project = open_project(model, config_file, flags)
     root = project.config.output_dir
@@ -55,7 +57,9 @@ def command(model: Path, config_file: Path | None, output_format: str, **flags: 
         raise click.UsageError("say where to build, with -o OUT")
     # Whatever a user's step prints must not end up in a JSON document.
     with redirect_stdout(sys.stderr):
-        result = run_build(project, root, StepPrinter())
+        result = run_build(
+            project, root, StepPrinter(), lambda out: out.write(REPORT, render_build(out.root))
+        )
     status = 0
     if result.findings or output_format != "text":
         fail_on = project.config.fail_on
