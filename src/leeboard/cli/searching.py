@@ -1,0 +1,88 @@
+"""The options with which `lint` and `bisect` search for a pass's faults."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from leeboard.cli import options
+from leeboard.cli.options import PATH, F
+from leeboard.errors import LeeboardError
+from leeboard.files import cache_dir
+
+if TYPE_CHECKING:
+    from leeboard.lint.campaign import Campaign
+
+memory_option = click.option(
+    "--memory",
+    type=click.IntRange(min=64),
+    default=2048,
+    show_default=True,
+    metavar="MB",
+    help="How far a worker may grow before it is stopped.",
+)
+_OPTIONS = (
+    click.option(
+        "--models",
+        multiple=True,
+        type=PATH,
+        metavar="DIR",
+        help="Also run on this model, or on the .onnx files under this folder. Repeatable.",
+    ),
+    click.option("--seed", type=int, default=0, show_default=True, help="Chooses the graphs."),
+    click.option(
+        "--budget",
+        type=float,
+        metavar="SECONDS",
+        help="CPU time to search for, shared among the passes.  [default: that of check_pass each]",
+    ),
+    click.option(
+        "--examples",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="The most graphs to generate for a pass; 0 runs only --models.",
+    ),
+    click.option(
+        "-j", "--jobs", type=click.IntRange(min=1), help="Workers at once.  [default: the cores]"
+    ),
+    memory_option,
+    options.allow_option,
+    click.option(
+        "--save-to", type=PATH, metavar="DIR", help="For reproducers.  [default: in the cache]"
+    ),
+)
+
+
+def search_options(command: F) -> F:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def reproducer_folder(save_to: Path | None) -> Path:
+    return save_to or cache_dir() / "reproducers"
+
+
+def make_campaign(given: dict[str, Any], always_tell: bool = False) -> "Campaign":
+    """From the values of `search_options`. Progress goes to standard error if it is watched."""
+    from leeboard.invariants.contract import Contract
+    from leeboard.invariants.wording import printable
+    from leeboard.lint.campaign import Campaign, Settings
+    from leeboard.lint.project import model_files
+    from leeboard.lint.workers import Pool, available_cores, warm_up
+
+    def tell(line: str) -> None:
+        if always_tell or sys.stderr.isatty():
+            click.echo(printable(line), err=True)
+
+    seconds = given["budget"]
+    if seconds is not None and not seconds > 0:
+        raise LeeboardError(f"--budget {seconds} leaves no time", "give more than 0 seconds")
+    if given["examples"] == 0 and not given["models"]:
+        raise LeeboardError("there is no graph to test on", "give --models, or some --examples")
+    allow = tuple(sorted(Contract.of(given["allow"]).words))
+    models = model_files(given["models"])
+    warm_up()
+    pool = Pool(given["jobs"] or available_cores(), given["memory"])
+    return Campaign(pool, Settings(allow, models, given["seed"], given["examples"], seconds), tell)

@@ -1,0 +1,1 @@
+"""Property-testing passes in worker processes, and comparing them across commits."""

@@ -1,0 +1,163 @@
+"""Finding the first commit at which a pass goes wrong."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from leeboard.errors import LeeboardError
+from leeboard.invariants.finding import Finding, Severity, at_least
+from leeboard.lint.campaign import Campaign, Result
+from leeboard.lint.comparison import Comparison
+from leeboard.lint.git import Repository
+from leeboard.lint.project import Project
+from leeboard.lint.records import Answer, Evidence, fault_kind
+from leeboard.lint.reporting import faults_of, placed
+from leeboard.lint.selection import find_passes
+from leeboard.lint.session import checked_out
+
+Mark = Literal["good", "bad", "skipped"]
+
+
+@dataclass(frozen=True)
+class Bisection:
+    """`first_bad` is None if the pass is sound at the bad commit.
+
+    `suspects` are the skipped commits just before it, of which any may be the true first.
+    The lines of `findings` are those of the first bad commit.
+    """
+
+    first_bad: str | None = None
+    subject: str | None = None
+    suspects: tuple[str, ...] = ()
+    marks: tuple[tuple[str, Mark], ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+def narrow(history: Mapping[str, Sequence[str]], test: Callable[[str], Mark]) -> list[str]:
+    """The commits that may be the first bad one, oldest first; only the last is known to be bad.
+
+    `history` gives each commit's parents, parents first, and ends with a bad commit. Sets of
+    commits are bit masks, since each commit needs the set of its ancestors.
+    """
+    commits = list(history)
+    reach: dict[str, int] = {}
+    for place, commit in enumerate(commits):
+        reach[commit] = 1 << place
+        for parent in history[commit]:
+            reach[commit] |= reach.get(parent, 0)
+    left, tested = reach[commits[-1]], {commits[-1]}
+    while True:
+        suspects = [commit for place, commit in enumerate(commits) if left >> place & 1]
+        distances = {
+            commit: abs(2 * (reach[commit] & left).bit_count() - len(suspects))
+            for commit in suspects
+            if commit not in tested
+        }
+        if not distances:
+            return suspects
+        middle = min(distances, key=distances.__getitem__)
+        tested.add(middle)
+        if (mark := test(middle)) != "skipped":
+            left &= reach[middle] if mark == "bad" else ~reach[middle]
+
+
+@dataclass
+class Bisector:
+    """Searches once, at the bad commit; each other commit only replays the graphs that failed."""
+
+    project: Project
+    campaign: Campaign
+    fail_on: Severity
+    save_to: Path
+
+    def __post_init__(self) -> None:
+        self._repository = Repository.around(self.project.here)
+        self._marks: dict[str, Mark] = {}
+
+    def run(self, spec: str, good: str, bad: str) -> Bisection:
+        start, end = self._repository.commit(good), self._repository.commit(bad)
+        history = self._repository.history(start, end)
+        if not history:
+            raise LeeboardError(
+                f"--bad {bad} has no commit that --good {good} lacks",
+                "name the older one as --good",
+            )
+        result = self._compared(spec, start, end)
+        faults = [f for f in result.comparison.new if at_least([f.finding], self.fail_on)]
+        if not faults:
+            self._refuse_if_good_is_bad(result, good)
+            return Bisection()
+        witnesses = [fault for fault in faults if fault.before is not None]
+        if not witnesses:
+            raise LeeboardError(
+                f"there is no graph to bisect with: {faults[0].finding.message}",
+                "give --models on which the pass goes wrong",
+            )
+        *suspects, first = narrow(history, lambda commit: self._mark(result, witnesses, commit))
+        return Bisection(
+            first,
+            self._repository.subject(first),
+            tuple(suspects),
+            tuple(self._marks.items()),
+            tuple(self._findings(result, witnesses, first)),
+        )
+
+    def _compared(self, spec: str, good: str, bad: str) -> Result:
+        with (
+            checked_out(self.project, self._repository, bad) as new,
+            checked_out(self.project, self._repository, good) as old,
+        ):
+            found, failures = find_passes(self.campaign, [spec], new)
+            if len(found.subjects) != 1:
+                cause = f"{spec} names {len(found.subjects)} passes at the bad commit"
+                raise LeeboardError(
+                    failures[0].message if failures else cause, "name one pass, as module:name"
+                )
+            (result,) = self.campaign.run(found.subjects, new, old)
+        if result.no_base:
+            self.campaign.progress(f"taken to be good: {good[:12]}, {result.no_base.cause}")
+        return result
+
+    def _refuse_if_good_is_bad(self, result: Result, good: str) -> None:
+        for finding in at_least((f.finding for f in result.comparison.existing), self.fail_on):
+            raise LeeboardError(
+                f"--good {good} already has each fault of the bad commit: {finding.message}",
+                "name an older commit",
+            )
+
+    def _mark(self, result: Result, witnesses: Sequence[Evidence], commit: str) -> Mark:
+        shown = self._shown(result, witnesses, commit)
+        mark: Mark = "skipped" if shown is None else "bad" if shown else "good"
+        self._marks[commit] = mark
+        self.campaign.progress(f"{commit[:12]}  {mark:<7}  {self._repository.subject(commit)}")
+        return mark
+
+    def _findings(self, result: Result, witnesses: list[Evidence], commit: str) -> list[Finding]:
+        shown = self._shown(result, witnesses, commit, locates=True) or []
+        # The definition's lines are those of the bad commit, and do not hold here.
+        subject = replace(result.subject, code=())
+        told = Result(subject, result.answer, Comparison(new=tuple(shown)))
+        seed = self.campaign.settings.seed
+        return [fault.finding for fault in faults_of(told, None, seed, self.save_to)]
+
+    def _shown(
+        self, result: Result, witnesses: Sequence[Evidence], commit: str, locates: bool = False
+    ) -> list[Evidence] | None:
+        """The faults as a commit has them; None if its pass cannot be loaded."""
+        graphs = [fault.before for fault in witnesses if fault.before is not None]
+        order = replace(self.campaign.replay(result.subject.spec, graphs), locates=locates)
+        with checked_out(self.project, self._repository, commit) as tree:
+            (answer,) = self.campaign.answers([(tree, order)])
+            if not isinstance(answer, Answer):
+                return None
+            shown, crashes = [], 0
+            for fault, graph in zip(witnesses, graphs):
+                seen = answer.sightings.get(graph)
+                if seen and seen.shows(fault.finding):
+                    kind = fault_kind(fault.finding)
+                    own = next((f for f in seen.findings if fault_kind(f) == kind), fault.finding)
+                    shown.append(Evidence(placed(own, tree, self.project.here), graph, seen.after))
+                crashes += seen is None or seen.outcome == "crashed"
+        # A commit that crashes before it could show the fault says nothing about it.
+        return None if not shown and crashes == len(graphs) else shown

@@ -1,0 +1,189 @@
+"""Handing out the work on a list of passes, for one version of their code or for two."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from leeboard.lint.comparison import Comparison, compare, without_base
+from leeboard.lint.discovery import discover
+from leeboard.lint.judges import death_finding
+from leeboard.lint.probes import probe
+from leeboard.lint.records import (
+    Answer,
+    Catalogue,
+    Evidence,
+    Graph,
+    Order,
+    Subject,
+    Unloadable,
+    fault_kind,
+)
+from leeboard.lint.trees import Tree
+from leeboard.lint.workers import Death, Pool
+from leeboard.testing.engine import Budget
+
+# The base is searched only to learn what was mended, so it gets this share of a pass's time.
+_BASE_SHARE = 0.25
+
+Task = tuple[Tree, Order]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`seconds` is the CPU time for searching all the passes; None gives each the engine's own."""
+
+    allow: tuple[str, ...] = ()
+    models: tuple[Path, ...] = ()
+    seed: int = 0
+    examples: int | None = None
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """`no_base` says why the base's version of the pass could not be run."""
+
+    subject: Subject
+    answer: Answer
+    comparison: Comparison
+    no_base: Unloadable | None = None
+
+
+@dataclass(frozen=True)
+class Campaign:
+    pool: Pool
+    settings: Settings
+    progress: Callable[[str], None] = lambda _line: None
+
+    def catalogues(self, tree: Tree, entries: Sequence[str]) -> list[Catalogue | Death]:
+        return self.pool.map([tree.call(discover, entry) for entry in entries])
+
+    def run(self, subjects: Sequence[Subject], new: Tree, old: Tree | None = None) -> list[Result]:
+        searches = [self._search(subject, len(subjects)) for subject in subjects]
+        if old is None:
+            found = self.answers([(new, order) for order in searches], announce=True)
+            answers = [_or_failure(subject, answer) for subject, answer in zip(subjects, found)]
+            return [Result(s, answer, without_base(answer)) for s, answer in zip(subjects, answers)]
+        tasks = [(new, _share(order, 1 - _BASE_SHARE, of_examples=1)) for order in searches]
+        tasks += [(old, _share(order, _BASE_SHARE, _BASE_SHARE)) for order in searches]
+        found = self.answers(tasks, announce=True)
+        pairs = [
+            (_or_failure(subject, ours), theirs)
+            for subject, ours, theirs in zip(subjects, found, found[len(subjects) :])
+        ]
+        return self._located(self._crossed(subjects, pairs, new, old), new)
+
+    def replay(self, spec: str, graphs: Sequence[Graph]) -> Order:
+        return Order(spec, self.settings.allow, self.pool.megabytes, graphs=tuple(graphs))
+
+    def answers(self, tasks: Sequence[Task], announce: bool = False) -> list[Answer | Unloadable]:
+        """A task whose worker dies on a graph is done again, with a process for each graph."""
+        first: dict[int, Answer | Unloadable | Death] = {}
+        for index, found in self.pool.as_completed([t.call(probe, order) for t, order in tasks]):
+            first[index] = found
+            if announce:
+                side = " at the base" * (tasks[index][0].exported is not None and len(tasks) > 1)
+                self.progress(f"[{len(first)}/{len(tasks)}] {tasks[index][1].spec}{side}")
+        deaths = {index: found for index, found in first.items() if isinstance(found, Death)}
+        retries = {
+            index: tasks[index][0].call(probe, replace(tasks[index][1], fatal=death.note))
+            for index, death in deaths.items()
+            if death.note
+        }
+        final = first | dict(zip(retries, self.pool.map(list(retries.values()))))
+        return [_settled(order, final[n], deaths.get(n)) for n, (_, order) in enumerate(tasks)]
+
+    def _search(self, subject: Subject, count: int) -> Order:
+        settings = self.settings
+        return replace(
+            self.replay(subject.spec, ()),
+            seed=settings.seed,
+            examples=Budget.examples if settings.examples is None else settings.examples,
+            seconds=Budget.seconds if settings.seconds is None else settings.seconds / count,
+            models=settings.models,
+        )
+
+    def _crossed(
+        self,
+        subjects: Sequence[Subject],
+        pairs: Sequence[tuple[Answer, Answer | Unloadable]],
+        new: Tree,
+        old: Tree,
+    ) -> list[Result]:
+        """Run each version on the graphs that the other's search kept."""
+        tasks: list[Task] = []
+        for subject, (ours, theirs) in zip(subjects, pairs):
+            if isinstance(theirs, Answer):
+                tasks.append((new, self.replay(subject.spec, _unseen(theirs, ours))))
+                tasks.append((old, self.replay(subject.spec, _unseen(ours, theirs))))
+        replays = iter(self.answers(tasks))
+        results = []
+        for subject, (ours, theirs) in zip(subjects, pairs):
+            if isinstance(theirs, Unloadable):
+                results.append(Result(subject, ours, without_base(ours), theirs))
+            else:
+                ours, theirs = _extended(ours, next(replays)), _extended(theirs, next(replays))
+                results.append(Result(subject, ours, compare(ours, theirs)))
+        return results
+
+    def _located(self, results: list[Result], tree: Tree) -> list[Result]:
+        wanting = [n for n, result in enumerate(results) if result.comparison.unlocated]
+        tasks = []
+        for result in (results[n] for n in wanting):
+            graphs = [f.before for f in result.comparison.unlocated if f.before is not None]
+            tasks.append((tree, replace(self.replay(result.subject.spec, graphs), locates=True)))
+        for n, answer in zip(wanting, self.answers(tasks)):
+            found = results[n].comparison
+            more = tuple(_with_line(fault, answer) for fault in found.unlocated)
+            located = replace(found, new=found.new + more, unlocated=())
+            results[n] = replace(results[n], comparison=located)
+        return results
+
+
+def _share(order: Order, of_seconds: float, of_examples: float) -> Order:
+    examples = round(order.examples * of_examples) or min(order.examples, 1)
+    seconds = order.seconds * of_seconds
+    return replace(order, seconds=seconds, examples=examples, keeps_sightings=True)
+
+
+def _settled(
+    order: Order, found: Answer | Unloadable | Death, death: Death | None
+) -> Answer | Unloadable:
+    """A death that no single graph brings back, such as a slow leak, is a finding all the same."""
+    if isinstance(found, Unloadable):
+        return found
+    if isinstance(found, Death) and not (death and death.note):
+        return Unloadable(order.spec, f"testing {order.spec} {found.detail}")
+    answer = found if isinstance(found, Answer) else Answer()
+    if death is None:
+        return answer
+    finding = death_finding(death, order.spec.partition("(")[0].rpartition(":")[2])
+    if any(fault.finding.rule == finding.rule for fault in answer.faults):
+        return answer
+    return replace(answer, faults=(Evidence(finding, death.note), *answer.faults))
+
+
+def _or_failure(subject: Subject, found: Answer | Unloadable) -> Answer:
+    if isinstance(found, Answer):
+        return found
+    return Answer((Evidence(replace(found.finding(), pass_name=subject.name)),))
+
+
+def _unseen(source: Answer, other: Answer) -> list[Graph]:
+    graphs = [fault.before for fault in source.faults if fault.before is not None]
+    return [*graphs, *(graph for graph in source.sightings if graph not in other.sightings)]
+
+
+def _extended(answer: Answer, replay: Answer | Unloadable) -> Answer:
+    if isinstance(replay, Unloadable):
+        return answer
+    sightings = {**answer.sightings, **replay.sightings}
+    return replace(answer, sightings=sightings, seconds=answer.seconds + replay.seconds)
+
+
+def _with_line(fault: Evidence, replay: Answer | Unloadable) -> Evidence:
+    sightings = replay.sightings if isinstance(replay, Answer) else {}
+    seen = sightings.get(fault.before or b"")
+    kind = fault_kind(fault.finding)
+    same = [each for each in (seen.findings if seen else ()) if fault_kind(each) == kind]
+    return replace(fault, finding=same[0]) if same else fault

@@ -1,0 +1,194 @@
+"""In a worker: from the names of passes, modules and packages to the passes themselves."""
+
+import ast
+import inspect
+import pkgutil
+import re
+import textwrap
+import traceback
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from leeboard.errors import LeeboardError
+from leeboard.lint.reach import imported_files, own_code
+from leeboard.lint.records import Catalogue, Subject, Unloadable
+from leeboard.lint.trees import is_installed
+from leeboard.lint.workers import Watch
+from leeboard.passes.base import FixedPoint, Pass, RewritePass
+from leeboard.passes.foreign import ForeignPass
+from leeboard.passes.lookup import parse_pass, parse_pipeline
+
+_MODEL_TYPE = re.compile(r"ModelProto|ModelWrapper|\b(gs|graph|\w*surgeon)\.Graph\b|\bModel\b")
+_MODEL_NAME = re.compile(r"(?i)(\w+_)?(model|graph|wrapper|proto)(_\w+)?|m|g|mw|net")
+_NOT_PASSES = re.compile(r"__main__|conftest|setup|tests?|test_\w+")
+_IMPORT_SECONDS = 30.0
+
+
+def discover(entry: str, watch: Watch) -> Catalogue:
+    return _Discovery(watch).of(entry)
+
+
+class _Discovery:
+    def __init__(self, watch: Watch) -> None:
+        self._watch = watch
+        self._subjects: list[Subject] = []
+        self._broken: list[Unloadable] = []
+        self._needy: list[Subject] = []
+
+    def of(self, entry: str) -> Catalogue:
+        if _is_module(entry):
+            self._walk(entry)
+            if not (self._subjects or self._broken or self._needy):
+                remedy = "name the pass itself, as module:name"
+                self._broken.append(Unloadable(entry, f"{entry} holds no pass", remedy))
+        else:
+            try:
+                stages = list(_flattened(parse_pipeline(entry)))
+            except (Exception, SystemExit) as error:  # the user's code may raise anything
+                self._broken.append(_unloadable(entry, error))
+            else:
+                self._subjects += [_subject(stage, len(stages) == 1) for stage in stages]
+        return Catalogue(tuple(self._subjects), tuple(self._broken), tuple(self._needy))
+
+    def _walk(self, name: str) -> None:
+        self._watch.allow(_IMPORT_SECONDS)
+        try:
+            module = import_module(name)
+        except (Exception, SystemExit) as error:
+            self._broken.append(_unloadable(name, error))
+            return
+        for attribute, item in list(vars(module).items()):
+            if _is_offered(module, attribute, item) and (_is_pass_class(item) or _is_pass(item)):
+                self._add(f"{name}:{attribute}", item)
+        for inner in _inner_modules(module):
+            self._walk(f"{name}.{inner}")
+
+    def _add(self, spec: str, item: Any) -> None:
+        if isinstance(item, type) and _needs_arguments(item):
+            self._needy.append(_described(spec, item.__name__, item, is_named=False))
+            return
+        try:
+            self._subjects.append(_subject(parse_pass(spec), is_named=False))
+        except (Exception, SystemExit) as error:
+            self._broken.append(_unloadable(spec, error))
+
+
+def _is_module(entry: str) -> bool:
+    """A word without a dot may also be one of our passes or pipelines."""
+    if not re.fullmatch(r"\w+(\.\w+)*", entry):
+        return False
+    return "." in entry or find_spec(entry) is not None
+
+
+def _inner_modules(package: ModuleType) -> list[str]:
+    folders = list(getattr(package, "__path__", ()))
+    names = {each.name for each in pkgutil.iter_modules(folders)}
+    names |= {file.parent.name for folder in folders for file in Path(folder).glob("*/*.py")}
+    return sorted(n for n in names if n.isidentifier() and not _NOT_PASSES.fullmatch(n))
+
+
+def _flattened(stages: Any) -> Iterator[Pass | ForeignPass]:
+    for stage in stages:
+        yield from _flattened(stage.passes) if isinstance(stage, FixedPoint) else [stage]
+
+
+def _subject(found: Pass | ForeignPass, is_named: bool) -> Subject:
+    target = found.target if isinstance(found, ForeignPass) else found
+    return _described(found.spec, found.name, target, is_named=is_named)
+
+
+def _described(spec: str, name: str, target: Any, *, is_named: bool) -> Subject:
+    code = own_code(target)
+    module, colon, _ = spec.partition("(")[0].partition(":")
+    homes = [module if colon else type(target).__module__, getattr(target, "__module__", "")]
+    files = imported_files(homes) | {span.file for span in code}
+    return Subject(spec, name, code, files, is_named)
+
+
+def _is_offered(module: ModuleType, attribute: str, item: object) -> bool:
+    """Defined here and public; what a module only imports is found in its own."""
+    is_public = attribute in getattr(module, "__all__", [attribute]) and attribute[0] != "_"
+    is_code = isinstance(item, type) or inspect.isfunction(item)
+    return is_public and is_code and item.__module__ == module.__name__
+
+
+def _is_pass_class(item: object) -> bool:
+    if not isinstance(item, type) or inspect.isabstract(item):
+        return False
+    if issubclass(item, RewritePass):
+        return item.rewrite is not RewritePass.rewrite or item.run is not RewritePass.run
+    if issubclass(item, Pass):
+        return item.run is not Pass.run
+    return any(base.__name__ == "Transformation" for base in item.__mro__[1:])
+
+
+def _is_pass(item: object) -> bool:
+    """A function that needs only a model, and gives one back or edits it."""
+    if not inspect.isfunction(item) or item.__module__.startswith("leeboard."):
+        return False
+    signature = inspect.signature(item)
+    first = next(iter(signature.parameters.values()), None)
+    if first is None or not _accepts(item, None):
+        return False
+    if first.annotation is first.empty:
+        takes_model = _MODEL_NAME.fullmatch(first.name)
+    else:
+        takes_model = _MODEL_TYPE.search(str(first.annotation))
+    returned = signature.return_annotation
+    if returned in (signature.empty, None, "None"):
+        return bool(takes_model) and _gives_a_model(item, first.name)
+    return bool(takes_model and _MODEL_TYPE.search(str(returned)))
+
+
+def _gives_a_model(function: Callable[..., Any], parameter: str) -> bool:
+    try:
+        body = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+    except (OSError, SyntaxError):
+        return True
+    values = [node.value for node in ast.walk(body) if isinstance(node, ast.Return) and node.value]
+    if not values:
+        edit = rf"\b{parameter}\b.*(\.(append|extend|insert|remove|set_\w+|cleanup)\(|[^=!<>]= )"
+        return bool(re.search(edit, "\n".join(ast.unparse(body).splitlines()[1:])))
+    return any(_looks_like_a_model(value, parameter) for value in values)
+
+
+def _looks_like_a_model(value: ast.expr, parameter: str) -> bool:
+    if isinstance(value, ast.Tuple) and value.elts:
+        return _looks_like_a_model(value.elts[0], parameter)
+    if isinstance(value, ast.Name):
+        return value.id in (parameter, "result", "out") or bool(_MODEL_NAME.fullmatch(value.id))
+    if not isinstance(value, ast.Call):
+        return False
+    hands_on = any(isinstance(each, ast.Name) and each.id == parameter for each in value.args)
+    makers = ("transform", "cleanup", "toposort", "make_model", "export_onnx")
+    return hands_on or ast.unparse(value.func).endswith(makers)
+
+
+def _needs_arguments(cls: type) -> bool:
+    return not _accepts(cls)
+
+
+def _accepts(function: Callable[..., Any], *arguments: object) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        return False
+    return True
+
+
+def _unloadable(entry: str, error: BaseException) -> Unloadable:
+    origin = error.__cause__ or error
+    frames = traceback.extract_tb(origin.__traceback__)
+    places = [(frame.filename, frame.lineno) for frame in frames if frame.name == "<module>"]
+    if isinstance(origin, SyntaxError) and origin.filename:
+        places.append((origin.filename, origin.lineno))
+    own = [f"{file}:{line}" for file, line in places if not is_installed(Path(file))]
+    source = own[-1] if own else None
+    if isinstance(error, LeeboardError):
+        return Unloadable(entry, error.cause, error.remedy, source)
+    cause = f"cannot import {entry}: {type(error).__name__}: {error}"
+    return Unloadable(entry, cause, "mend it, or install what it imports", source)

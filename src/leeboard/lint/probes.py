@@ -1,0 +1,121 @@
+"""In a worker: search for a pass's faults, and see what it does to given graphs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import onnx
+
+from leeboard.errors import LeeboardError
+from leeboard.graph.bridges import freeze
+from leeboard.graph.frozen import FrozenModel
+from leeboard.lint.judges import IsolatingJudge, WatchedJudge, cpu_seconds, serialised
+from leeboard.lint.records import Answer, Evidence, Graph, Order, Sighting, Unloadable, fault_kind
+from leeboard.lint.workers import Watch
+from leeboard.testing.engine import Budget, Fault, Report, Verdict, explore
+from leeboard.testing.engine.likeness import fingerprint
+
+_ISOLATED_EXAMPLES = 150
+_LEAST_ISOLATED_SECONDS = 2.0
+_ISOLATED_REPLAY_SECONDS = 30.0
+_REPEATED = 20
+
+
+def frozen_graph(graph: Graph) -> FrozenModel:
+    return freeze(graph if isinstance(graph, Path) else onnx.ModelProto.FromString(graph))
+
+
+def probe(order: Order, watch: Watch) -> Answer | Unloadable:
+    started = cpu_seconds()
+    try:
+        if order.fatal is None:
+            judge = WatchedJudge(order.spec, order.allow, watch)
+        else:
+            judge = IsolatingJudge(order.spec, order.allow, watch, order.megabytes)
+    except LeeboardError as error:
+        return Unloadable(order.spec, error.cause, error.remedy)
+    answer = _searched(judge, order) if order.seconds else Answer()
+    graphs = list(order.graphs)
+    if order.keeps_sightings:
+        graphs += [fault.before for fault in answer.faults if fault.before is not None]
+    return replace(
+        answer,
+        sightings={**answer.sightings, **_replayed(judge, graphs, order)},
+        contract=judge.contract.words,
+        seconds=cpu_seconds() - started,
+    )
+
+
+def _searched(judge: WatchedJudge, order: Order) -> Answer:
+    if isinstance(judge, IsolatingJudge):
+        report = _isolated_search(judge, order)
+    else:
+        # Real models can take long, and must not use up the time of the generated ones.
+        given = explore(judge, Budget(0, order.seconds), models=order.models)
+        generated = explore(judge, Budget(order.examples, order.seconds), seed=order.seed)
+        report = _merged(generated, given)
+    sightings: dict[Graph, Sighting] = {}
+    for model in report.fired_on if order.keeps_sightings else ():
+        raw = serialised(model)
+        sightings[raw] = _sighting(model, judge.changed[raw])
+    faults = tuple(map(_evidence, report.faults))
+    counts = min(report.graphs, judge.count), report.fired, report.refused, report.crashed
+    return Answer(faults, sightings, judge.contract.words, *counts)
+
+
+def _isolated_search(judge: IsolatingJudge, order: Order) -> Report:
+    """Shrink the graph that was fatal, and then look for the faults that it hid."""
+    assert order.fatal is not None
+    share = max(order.seconds / 3, _LEAST_ISOLATED_SECONDS)
+    judge.deadline = cpu_seconds() + share
+    fatal = explore(judge, Budget(0, share), models=[frozen_graph(order.fatal)])
+    judge.deadline = cpu_seconds() + 2 * share
+    budget = Budget(min(order.examples, _ISOLATED_EXAMPLES), share)
+    return _merged(fatal, explore(judge, budget, seed=order.seed, models=order.models))
+
+
+def _merged(first: Report, second: Report) -> Report:
+    """A fault that both show is told once, with the graph of the first."""
+    known = {(fault_kind(each), each.source) for each in first.findings}
+    more = [f for f in second.faults if (fault_kind(f.finding), f.finding.source) not in known]
+    faults = [*first.faults, *more]
+    if first.fired or second.fired or first.crashed or second.crashed:
+        faults = [fault for fault in faults if fault.finding.rule != "never-fired"]
+    reasons = {*first.refusals, *second.refusals}
+    return replace(
+        first,
+        faults=tuple(faults),
+        graphs=first.graphs + second.graphs,
+        fired=first.fired + second.fired,
+        crashed=first.crashed + second.crashed,
+        refusals={r: first.refusals.get(r, 0) + second.refusals.get(r, 0) for r in reasons},
+        fired_on=first.fired_on + second.fired_on,
+    )
+
+
+def _replayed(judge: WatchedJudge, graphs: list[Graph], order: Order) -> dict[Graph, Sighting]:
+    """The graphs of faults come first, so they are the ones that run twice and are never cut."""
+    sightings = {}
+    if isinstance(judge, IsolatingJudge):
+        judge.deadline = cpu_seconds() + _ISOLATED_REPLAY_SECONDS
+    for place, graph in enumerate(dict.fromkeys(graphs)):
+        if isinstance(judge, IsolatingJudge) and judge.is_spent:
+            break
+        model = frozen_graph(graph)
+        verdict = judge.judge(model, repeat=place < _REPEATED)
+        if order.locates:
+            located = (judge.locate(each, model, verdict.after) for each in verdict.findings)
+            verdict = replace(verdict, findings=tuple(located))
+        sightings[graph] = _sighting(model, verdict)
+    return sightings
+
+
+def _sighting(model: FrozenModel, verdict: Verdict) -> Sighting:
+    after = verdict.after if verdict.outcome == "fired" else None
+    result = verdict.outcome if after is None else fingerprint(after, names=False)
+    kept = serialised(verdict.after) if verdict.after and verdict.findings else None
+    return Sighting(verdict.outcome, verdict.findings, result, len(model.graph.nodes), kept)
+
+
+def _evidence(fault: Fault) -> Evidence:
+    before, after = (serialised(each) if each else None for each in (fault.before, fault.after))
+    return Evidence(fault.finding, before, after)

@@ -1,0 +1,162 @@
+"""In a worker: the code that a pass is made of, and the files that it depends on."""
+
+import ast
+import functools
+import inspect
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from leeboard.lint.records import Span
+from leeboard.lint.trees import is_installed
+
+# A module that calls one of these with a computed name may load any module beside it.
+_LOADERS = ("import_module", "__import__", "iter_modules", "walk_packages")
+_FRAMEWORKS = re.compile(
+    r"qonnx\.(core|util|custom_op|transformation\.base)"
+    r"|leeboard\.(?!passes\.\w+\.)"
+)
+
+
+def imported_files(modules: Iterable[str]) -> frozenset[Path]:
+    """Read from the source, so imports inside functions count. Installed packages do not.
+
+    A package's `__init__` counts for each of its modules, but what it imports does not: it often
+    gathers every pass, and each would then depend on all the others.
+    """
+    files: set[Path] = set()
+    pending = list(dict.fromkeys(filter(None, modules)))
+    seen = set(pending)
+    for name in pending:
+        parts = name.split(".")
+        files.update(filter(None, (_file_of(".".join(parts[: n + 1])) for n in range(len(parts)))))
+        more = _imports_of(name) - seen
+        seen |= more
+        pending += more
+    return frozenset(file.resolve() for file in files)
+
+
+@functools.cache
+def _places_of(name: str) -> tuple[Path | None, tuple[Path, ...]]:
+    """A module's file and, for a package, its folders; found without running any of it."""
+    package, _, last = name.rpartition(".")
+    if not package:
+        try:
+            spec = None if name in sys.stdlib_module_names else find_spec(name)
+        except (ImportError, ValueError):
+            spec = None
+        if spec is None:
+            return None, ()
+        origin = Path(spec.origin) if spec.origin and spec.has_location else None
+        folders = map(Path, spec.submodule_search_locations or ())
+        own = None if origin is None or is_installed(origin) else origin
+        return own, tuple(folder for folder in folders if not is_installed(folder))
+    inner = tuple(folder / last for folder in _places_of(package)[1] if (folder / last).is_dir())
+    choices = [folder / "__init__.py" for folder in inner]
+    choices += [folder / f"{last}.py" for folder in _places_of(package)[1]]
+    return next((file for file in choices if file.is_file()), None), inner
+
+
+def _file_of(name: str) -> Path | None:
+    return _places_of(name)[0]
+
+
+@functools.cache
+def _imports_of(name: str) -> frozenset[str]:
+    file = _file_of(name)
+    if file is None or file.suffix != ".py":
+        return frozenset()
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):
+        return frozenset()
+    package = name if file.name == "__init__.py" else name.rpartition(".")[0]
+    found: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for parts in (alias.name.split(".") for alias in node.names):
+                found |= {".".join(parts), parts[0]}
+        elif isinstance(node, ast.ImportFrom):
+            origin = _absolute("." * node.level + (node.module or ""), package)
+            inner = [f"{origin}.{alias.name}" for alias in node.names]
+            found.update(each if _file_of(each) else origin for each in inner if origin)
+        elif isinstance(node, ast.Call) and _called(node) in _LOADERS:
+            found.update(_loaded(node, package, file))
+    return frozenset(each for each in found if each and _file_of(each))
+
+
+def _called(call: ast.Call) -> str | None:
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", None)
+
+
+def _loaded(call: ast.Call, package: str, file: Path) -> Iterator[str]:
+    first = call.args[0] if call.args else None
+    if isinstance(first, ast.Constant) and isinstance(first.value, str):
+        yield _absolute(first.value, package)
+        return
+    for beside in file.parent.glob("**/*.py" if package else "*.py"):
+        parts = beside.relative_to(file.parent).with_suffix("").parts
+        yield ".".join(part for part in (package, *parts) if part not in ("", "__init__"))
+
+
+def _absolute(name: str, package: str) -> str:
+    try:
+        return resolve_name(name, package)
+    except ImportError:
+        return ""
+
+
+def own_code(target: Any) -> tuple[Span, ...]:
+    """The definition of a pass, then its base classes and the functions that it calls."""
+    target = inspect.unwrap(getattr(target, "func", target))
+    first = target if isinstance(target, type | FunctionType) else type(target)
+    home = first.__module__.partition(".")[0]
+    pending, spans = [first], []
+    for item in pending:
+        if span := _span(item):
+            spans.append(span)
+        for used in _uses(item):
+            if used not in pending and _is_own(used, home):
+                pending.append(used)
+    return tuple(spans)
+
+
+def _uses(item: Any) -> Iterator[Any]:
+    if isinstance(item, type):
+        yield from item.__bases__
+        members = [getattr(each, "__func__", each) for each in vars(item).values()]
+        for function in filter(inspect.isfunction, members):
+            yield from _uses(function)
+        return
+    codes = [item.__code__]
+    for code in codes:
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+    names = [name for code in codes for name in code.co_names]
+    spaces = [item.__globals__]
+    spaces += [vars(found) for n in names if type(found := item.__globals__.get(n)) is ModuleType]
+    for used in (space[name] for space in spaces for name in names if name in space):
+        is_beside = isinstance(used, type) and used.__module__ == item.__module__
+        if is_beside or inspect.isfunction(used):
+            yield used
+
+
+def _is_own(item: Any, home: str) -> bool:
+    module = str(item.__module__)
+    file = getattr(sys.modules.get(module), "__file__", None)
+    top = module.partition(".")[0]
+    if file is None or top in sys.stdlib_module_names or _FRAMEWORKS.match(module):
+        return False
+    return top == home or not is_installed(Path(file))
+
+
+def _span(item: Any) -> Span | None:
+    try:
+        lines, first = inspect.getsourcelines(item)
+        file = inspect.getsourcefile(inspect.unwrap(item))
+    except (OSError, TypeError):
+        return None
+    return Span(Path(file).resolve(), first, first + len(lines) - 1) if file else None

@@ -1,0 +1,134 @@
+"""What workers are asked, and what they answer. Graphs travel as serialised protobuf."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from leeboard.invariants.finding import Finding
+
+# A serialised model, or the file of one.
+Graph = bytes | Path
+
+
+class Span(NamedTuple):
+    """The lines of one function or class."""
+
+    file: Path
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A pass. `code` is its definition, then its helpers'; `files` is all that it imports.
+
+    `is_named` tells that the user named it, and not only its module.
+    """
+
+    spec: str
+    name: str
+    code: tuple[Span, ...]
+    files: frozenset[Path]
+    is_named: bool
+
+    @property
+    def source(self) -> str | None:
+        return f"{self.code[0].file}:{self.code[0].first}" if self.code else None
+
+
+@dataclass(frozen=True)
+class Unloadable:
+    """A module or a pass that could not be imported or made."""
+
+    entry: str
+    cause: str
+    remedy: str = ""
+    source: str | None = None
+
+    def finding(self) -> Finding:
+        return Finding(
+            "pass-crashed",
+            "error",
+            self.cause,
+            pass_name=self.entry,
+            source=self.source,
+            fix=self.remedy or None,
+        )
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """`needy` holds the passes of a listed module that cannot be made without arguments."""
+
+    subjects: tuple[Subject, ...] = ()
+    broken: tuple[Unloadable, ...] = ()
+    needy: tuple[Subject, ...] = ()
+
+
+@dataclass(frozen=True)
+class Order:
+    """Search with a budget, after `models`, if there are `seconds`; and judge all `graphs`.
+
+    `fatal` is a graph on which an earlier worker died: each graph then gets its own process.
+    """
+
+    spec: str
+    allow: tuple[str, ...]
+    megabytes: int
+    seed: int = 0
+    examples: int = 0
+    seconds: float = 0.0
+    models: tuple[Path, ...] = ()
+    graphs: tuple[Graph, ...] = ()
+    keeps_sightings: bool = False
+    locates: bool = False
+    fatal: Graph | None = None
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What a pass did to one graph. `result` is equal for results that differ only in names."""
+
+    outcome: str
+    findings: tuple[Finding, ...]
+    result: Hashable
+    nodes: int
+    after: bytes | None = None
+
+    @property
+    def kinds(self) -> Counter[Hashable]:
+        return Counter(fault_kind(each) for each in self.findings if each.severity != "note")
+
+    def shows(self, finding: Finding) -> bool:
+        if finding.rule == "never-fired":
+            return self.outcome != "fired"
+        return fault_kind(finding) in self.kinds
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A finding, with the graph that shows it and what the pass made of that."""
+
+    finding: Finding
+    before: Graph | None = None
+    after: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    faults: tuple[Evidence, ...] = ()
+    sightings: Mapping[Graph, Sighting] = field(default_factory=dict)
+    contract: frozenset[str] = frozenset()
+    graphs: int = 0
+    fired: int = 0
+    refused: int = 0
+    crashed: int = 0
+    seconds: float = 0.0
+
+
+def fault_kind(finding: Finding) -> Hashable:
+    """What stays the same of a fault when its code moves, or its pass or graph is renamed."""
+    said = finding.message.partition(" ")[2].partition(":")[0]
+    return finding.rule, finding.severity, said if finding.rule == "pass-crashed" else None

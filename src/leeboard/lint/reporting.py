@@ -1,0 +1,127 @@
+"""From a pass's results to findings: each with a line in the working tree, and a reproducer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from leeboard.errors import LeeboardError
+from leeboard.invariants.contract import Contract
+from leeboard.invariants.finding import Finding
+from leeboard.lint.campaign import Result
+from leeboard.lint.probes import frozen_graph
+from leeboard.lint.records import Evidence
+from leeboard.lint.smells import source_findings
+from leeboard.lint.trees import Tree
+from leeboard.testing.engine import Fault, Report, save_fault
+
+
+@dataclass(frozen=True)
+class PassSummary:
+    """The last five counts are None where there is no base to compare with."""
+
+    spec: str
+    graphs: int
+    fired: int
+    refused: int
+    crashed: int
+    seconds: float
+    new: int | None = None
+    existing: int | None = None
+    mended: int | None = None
+    changed: int | None = None
+    compared: int | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"pass" if key == "spec" else key: value for key, value in vars(self).items()}
+
+    def __str__(self) -> str:
+        line = (
+            f"{self.spec}: fired on {self.fired} of {self.graphs} graphs, refused {self.refused}, "
+            f"crashed on {self.crashed} ({self.seconds:.1f} CPU s)"
+        )
+        if self.compared is None:
+            return line
+        return (
+            f"{line}\n  faults: {self.new} new, {self.mended} mended, {self.existing} in the base "
+            f"too; results differ on {self.changed} of {self.compared} graphs"
+        )
+
+
+def summary_of(result: Result, has_base: bool) -> PassSummary:
+    answer, found = result.answer, result.comparison
+    counts = answer.graphs, answer.fired, answer.refused, answer.crashed
+    summary = PassSummary(result.subject.spec, *counts, round(answer.seconds, 2))
+    if not has_base or result.no_base:
+        return summary
+    return replace(
+        summary,
+        new=len(found.new),
+        existing=len(found.existing),
+        mended=len(found.mended),
+        changed=len(found.changed),
+        compared=found.compared,
+    )
+
+
+def faults_of(result: Result, old: Tree | None, seed: int, folder: Path) -> list[Fault]:
+    """Reproducers go under `folder`."""
+    subject, answer = result.subject, result.answer
+    contract = Contract(answer.contract)
+    report = Report(subject.name, subject.spec, contract, seed, 0, 0, 0, {}, (), 0.0)
+    faults = []
+    for evidence in _told(result):
+        source = evidence.finding.source or subject.source
+        finding = replace(evidence.finding, pass_name=subject.name, source=source)
+        graphs = (frozen_graph(g) if g else None for g in (evidence.before, evidence.after))
+        faults.append(_saved(report, Fault(finding, *graphs), folder))
+    rules = {fault.finding.rule for fault in result.comparison.new}
+    smells = source_findings(subject.code, rules, old and old.counterpart)
+    return faults + [Fault(replace(smell, pass_name=subject.name)) for smell in smells]
+
+
+def _told(result: Result) -> Iterator[Evidence]:
+    found, name = result.comparison, result.subject.name
+    for fault in found.new:
+        # Whoever lists a whole module has not claimed that generated graphs reach all of it.
+        is_untested = fault.finding.rule == "never-fired" and fault.before is None
+        if is_untested and not result.subject.is_named:
+            fault = replace(fault, finding=replace(fault.finding, severity="warning"))
+        yield fault
+    for fault in found.existing:
+        message = f"{fault.finding.message} (the base has this {fault.finding.severity} too)"
+        yield replace(fault, finding=replace(fault.finding, severity="note", message=message))
+    for fault in found.mended:
+        message = f"a {fault.finding.rule} fault of the base is mended: {fault.finding.message}"
+        yield Evidence(Finding("fault-mended", "note", message, before=fault.finding.rule))
+    if found.changed:
+        message = (
+            f"{name} and its base give different results on {len(found.changed)} of "
+            f"{found.compared} graphs"
+        )
+        yield Evidence(Finding("result-changed", "note", message), found.changed[0])
+    if result.no_base:
+        message = f"{name} has no base to compare with, so each of its faults counts as new"
+        yield Evidence(Finding("not-checked", "note", message, why=result.no_base.cause))
+    yield from found.notes
+
+
+def _saved(report: Report, fault: Fault, folder: Path) -> Fault:
+    """A folder that cannot be written must not hide the fault."""
+    try:
+        return save_fault(report, fault, folder)
+    except LeeboardError as error:
+        effects = (*fault.finding.effects, f"no reproducer was saved: {error.cause}")
+        return replace(fault, finding=replace(fault.finding, effects=effects))
+
+
+def placed(finding: Finding, tree: Tree, start: Path) -> Finding:
+    """With a `source` that names the real file in the working tree, relative to `start`."""
+    file, _, line = (finding.source or "").rpartition(":")
+    if not file or not line.isdecimal():
+        return finding
+    path = Path(file).resolve()
+    if tree.exported and path.is_relative_to(tree.exported):
+        path = tree.root / path.relative_to(tree.exported)
+    shown = path.relative_to(start) if path.is_relative_to(start) else path
+    return replace(finding, source=f"{shown}:{line}")

@@ -1,0 +1,103 @@
+"""Which passes a run is about: those that are listed, touched by the change, and in its shard."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from leeboard.errors import LeeboardError
+from leeboard.invariants.finding import Finding
+from leeboard.lint.campaign import Campaign
+from leeboard.lint.judges import death_finding
+from leeboard.lint.records import Catalogue, Subject, Unloadable
+from leeboard.lint.trees import Tree
+from leeboard.lint.workers import Death
+
+
+@dataclass(frozen=True)
+class Shard:
+    """The `index`th of `count` parts, from 1."""
+
+    index: int = 1
+    count: int = 1
+
+    @classmethod
+    def parse(cls, text: str) -> "Shard":
+        match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise LeeboardError(f"{text!r} is no shard", "write I/N with I from 1 to N, as in 2/4")
+        return cls(int(match[1]), int(match[2]))
+
+    def of(self, subjects: Sequence[Subject]) -> list[Subject]:
+        return sorted(subjects, key=lambda each: each.spec)[self.index - 1 :: self.count]
+
+
+def find_passes(
+    campaign: Campaign, entries: Sequence[str], new: Tree, old: Tree | None = None
+) -> tuple[Catalogue, list[Finding]]:
+    """The passes, and a finding for each module that does not load.
+
+    A listed name that leads nowhere is a mistake of the user's, unless it loads at the base.
+    """
+    catalogues = campaign.catalogues(new, entries)
+    failed = [e for e, c in zip(entries, catalogues) if isinstance(c, Death) or c.broken]
+    formerly = dict(zip(failed, campaign.catalogues(old, failed))) if old else {}
+    subjects: dict[str, Subject] = {}
+    needy: list[Subject] = []
+    findings: list[Finding] = []
+    for entry, found in zip(entries, catalogues):
+        base = formerly.get(entry)
+        if isinstance(found, Death):
+            finding = replace(death_finding(found, f"importing {entry}"), pass_name=entry)
+            findings.append(replace(finding, severity="note" if type(base) is Death else "error"))
+            continue
+        findings += [_load_failure(entry, broken, base) for broken in found.broken]
+        needy += found.needy
+        for subject in found.subjects:
+            if subject.is_named or subject.spec not in subjects:
+                subjects[subject.spec] = subject
+    given = {spec.partition("(")[0] for spec in subjects}
+    unmade = tuple(subject for subject in needy if subject.spec not in given)
+    return Catalogue(tuple(subjects.values()), (), unmade), findings
+
+
+def _load_failure(entry: str, broken: Unloadable, base: Catalogue | Death | None) -> Finding:
+    broken_before = {each.entry for each in base.broken} if isinstance(base, Catalogue) else set()
+    loaded_before = isinstance(base, Catalogue) and entry not in broken_before
+    if broken.entry == entry and not loaded_before:
+        raise LeeboardError(broken.cause, broken.remedy)
+    if broken.entry in broken_before:
+        message = f"{broken.cause} (the base has this error too)"
+        return replace(broken.finding(), severity="note", message=message)
+    return broken.finding()
+
+
+def touched(subjects: Sequence[Subject], changed: Collection[Path]) -> list[Subject]:
+    """A file that is not Python counts for the passes whose files mention its name."""
+    files = {file for subject in subjects for file in subject.files}
+    data = [path.name.encode(errors="replace") for path in changed if path.suffix != ".py"]
+    folders = [path for path in changed if path.is_dir()]
+    hit = {
+        file
+        for file in files
+        if file in changed
+        or any(file.is_relative_to(folder) for folder in folders)
+        or (data and _mentions(file, data))
+    }
+    return [subject for subject in subjects if not hit.isdisjoint(subject.files)]
+
+
+def _mentions(file: Path, names: Sequence[bytes]) -> bool:
+    text = file.read_bytes()
+    return any(name + quote in text for name in names for quote in (b'"', b"'"))
+
+
+def needs_arguments(subject: Subject) -> Finding:
+    return Finding(
+        "not-checked",
+        "note",
+        f"{subject.name} was not tested: it cannot be made without arguments",
+        pass_name=subject.name,
+        source=subject.source,
+        fix=f'list it with them, as "{subject.spec}(...)"',
+    )

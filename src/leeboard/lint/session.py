@@ -1,0 +1,83 @@
+"""One run of `leeboard lint`."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from leeboard.invariants.finding import SEVERITIES
+from leeboard.lint.campaign import Campaign
+from leeboard.lint.git import Repository
+from leeboard.lint.project import Project
+from leeboard.lint.reporting import PassSummary, faults_of, placed, summary_of
+from leeboard.lint.selection import Shard, find_passes, needs_arguments, touched
+from leeboard.lint.smells import SOURCE_RULES
+from leeboard.lint.trees import Tree
+from leeboard.testing.engine import Fault
+
+
+@dataclass(frozen=True)
+class LintReport:
+    """Faults come gravest first. `untouched` lists the passes that the change does not reach."""
+
+    faults: tuple[Fault, ...]
+    passes: tuple[PassSummary, ...]
+    untouched: tuple[str, ...]
+    base: str | None
+
+
+@contextmanager
+def checked_out(project: Project, repository: Repository, commit: str) -> Iterator[Tree]:
+    with tempfile.TemporaryDirectory(prefix="leeboard-") as scratch:
+        folder = Path(scratch).resolve() / "tree"
+        repository.export(commit, folder)
+        yield project.tree(folder)
+
+
+def lint(
+    project: Project,
+    entries: Sequence[str],
+    campaign: Campaign,
+    *,
+    base: str | None,
+    shard: Shard,
+    save_to: Path,
+    relative_to: Path,
+) -> LintReport:
+    """With no `entries`, those of the project file. Sources are told `relative_to` a folder."""
+    entries = list(dict.fromkeys(entries or project.listed_passes()))
+    new, old, commit = project.tree(), None, None
+    changed: frozenset[Path] = frozenset()
+    with ExitStack() as stack:
+        if base is not None:
+            repository = Repository.around(project.here)
+            commit = repository.fork_point(base)
+            old = stack.enter_context(checked_out(project, repository, commit))
+            changed = repository.changed_files(commit, old.counterpart(project.root))
+        found, failures = find_passes(campaign, entries, new, old)
+        chosen = touched(found.subjects, changed) if old else list(found.subjects)
+        needy = touched(found.needy, changed) if old else found.needy
+        results = campaign.run(shard.of(chosen), new, old)
+        seed = campaign.settings.seed
+        faults = [fault for result in results for fault in faults_of(result, old, seed, save_to)]
+    if shard.index == 1:
+        faults += map(Fault, [*failures, *map(needs_arguments, needy)])
+    faults = [replace(each, finding=placed(each.finding, new, relative_to)) for each in faults]
+    faults.sort(key=lambda fault: SEVERITIES.index(fault.finding.severity))
+    return LintReport(
+        tuple(_each_smell_once(faults)),
+        tuple(summary_of(result, has_base=old is not None) for result in results),
+        tuple(subject.spec for subject in found.subjects if subject not in chosen),
+        commit,
+    )
+
+
+def _each_smell_once(faults: Sequence[Fault]) -> Iterator[Fault]:
+    """Several passes may share the helper that has it."""
+    told = set()
+    for fault in faults:
+        place = fault.finding.rule, fault.finding.source
+        if fault.finding.rule not in SOURCE_RULES or place not in told:
+            told.add(place)
+            yield fault
