@@ -70,7 +70,7 @@ def _rebalance(search: Search, folding: Folding, limits: Table) -> Folding | Non
 
 def _overspent(totals: Table, limits: Table) -> Table:
     """The excess over the limits, in LUTs."""
-    return np.maximum(totals[..., : len(PRICES)] - limits, 0) @ np.array(PRICES)
+    return np.asarray(np.maximum(totals[..., : len(PRICES)] - limits, 0) @ np.array(PRICES))
 
 
 def _vector(resources: Resources) -> Table:

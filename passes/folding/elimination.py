@@ -86,7 +86,7 @@ class _Graph:
         best = int(np.sum(costs, axis=0).argmin())
         for factor, axis in factors:
             others = tuple(other for other in factor.variables if other != variable)
-            self._add(Factor(others, factor.table.take(best, axis)))
+            self._add(Factor(others, np.asarray(factor.table.take(best, axis))))
         return best
 
     def _add(self, factor: Factor) -> None:

@@ -25,10 +25,12 @@ _ALL_PRODUCTS_TO_DSPS = (
 )
 # A processing element is synthesised once, however many copies of it the layer has.
 _KEEP_LANES = "setattr -mod -set keep_hierarchy 1 *leeboard_dot_lane"
+_LUT_WORDS = 64
+_NAME_LUT_ROMS = [f"chtype -set LUT_ROM_{words} r:OPTION_WORDS={words}" for words in (64, 128, 256)]
 # In place of the stage `map_memory`. Blocks are chosen as there, but their contents are not laid
 # out, which takes seconds a block and changes no count.
 _MAP_MEMORIES = (
-    'setattr -set rom_style "logic" a:rom_style=distributed r:SIZE<=64 %i',
+    f'setattr -set rom_style "logic" a:rom_style=distributed r:SIZE<={_LUT_WORDS} %i',
     "memory_libmap -logic-cost-rom 0.015625 -no-auto-huge -D HAS_SIZE_36 -D HAS_CASCADE "
     "-D HAS_CONFLICT_BUG -D HAS_MIXWIDTH_SDP -lib +/xilinx/lutrams_xc5v.txt "
     f"-lib +/xilinx/brams_xc4v.txt -lib {_MEMORIES.name}",
@@ -37,7 +39,13 @@ _MAP_MEMORIES = (
     "chtype -set BRAM_FULL r:OPTION_MODE=FULL",
     "chtype -set BRAM_CASCADE r:OPTION_MODE=CASCADE",
     "chtype -set URAM t:$__URAM_",
-    *(f"chtype -set LUT_ROM_{words} r:OPTION_WORDS={words}" for words in (64, 128, 256)),
+    *_NAME_LUT_ROMS,
+)
+# Weights that Yosys leaves to gates take it minutes, and end as about as many LUTs as a LUT ROM.
+_WEIGHTS_TO_LUT_ROMS = (
+    'setattr -set rom_style "distributed" c:*memory.rom.words',
+    f"memory_libmap -lib {_MEMORIES.name} -no-auto-huge -no-auto-distributed",
+    *_NAME_LUT_ROMS,
 )
 _CELLS = {
     r"LUT[1-6]|INV|SRLC?(16|32)E|RAM(32|64)X1S|LUT_ROM_64": Resources(luts=1),
@@ -144,6 +152,7 @@ def _script(layer: Layer, sources: Mapping[str, bytes]) -> str:
         *(["memory_dff", _ALL_PRODUCTS_TO_DSPS] if products == "dsp" else []),
         f"{synth} -run map_dsp:map_memory{' -nodsp' if products == 'lut' else ''}",
         *_MAP_MEMORIES,
+        *(_WEIGHTS_TO_LUT_ROMS if _has_deep_weights(layer) else []),
         f"{synth} -run map_ffram:check",
         *(["setattr -mod -unset keep_hierarchy", "flatten"] if _has_alike_lanes(layer) else []),
         f"tee -q -o {_COUNTS} stat -json",
@@ -155,3 +164,8 @@ def _has_alike_lanes(layer: Layer) -> bool:
     """Where a sum takes a single step, flattening removes the accumulator, and maybe much more."""
     op = layer.op
     return isinstance(op, DotProductOp) and op.pe > 1 and op.cycles > op.out_streams[0].beats
+
+
+def _has_deep_weights(layer: Layer) -> bool:
+    op = layer.op
+    return isinstance(op, DotProductOp) and layer.constants[0].size > _LUT_WORDS * op.pe * op.simd

@@ -61,9 +61,8 @@ def ram(width: int, words: int, style: str = "auto", *, clocked: bool = True) ->
     cells = 4 * (ceil_div(width, 6) if words <= 32 else rows * ceil_div(width, 3))
     luts = cells + multiplexer_luts(width, rows) + (rows if rows > 1 else 0)
     blocks = _blocks(width, words, byte=9)
-    if clocked and (
-        style == "block" or (style == "auto" and luts > _RAM_LUTS_A_BLOCK * blocks.bram18)
-    ):
+    outgrown = cells + width * (rows - 1) / 4 > _RAM_LUTS_A_BLOCK * blocks.bram18
+    if clocked and (style == "block" or (style == "auto" and outgrown)):
         return bits + blocks
     register = width if clocked else 0
     if style == "auto" and (words == 1 or width * words <= _MOST_BITS_IN_FLIP_FLOPS):
