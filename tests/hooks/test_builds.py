@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import tarfile
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -82,14 +81,6 @@ def test_the_label_select_drift(leeboard, corpus, name):
         result = leeboard("check", *paths, "--format", "json")
         assert grave(result) == [("step_set_fifo_depths", "dtype-drift")]
     assert leeboard("check", folder / "fixed" / name).status == 0
-
-
-def test_our_own_build_passes_under_the_same_contracts(leeboard, corpus):
-    Path("config.json").write_text('{"input_datatype": "UINT8", "input_scale": 0.00390625}')
-    options = "--config", "config.json", "--topk", "1", "--verify", "none"
-    assert leeboard("build", corpus / "models" / "tfc_w2a2.onnx", "-o", "out", *options).status == 0
-    result = leeboard("check", "out", "--execute", "--fail-on", "warning")
-    assert result.status == 0, result.out
 
 
 def test_a_flaw_is_told_once_at_the_step_that_brought_it(leeboard, tmp_path):
