@@ -11,7 +11,7 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenGraph
 from leeboard.graph.samples import Feed, load_samples, split_samples
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.engine import compare, inspect
+from leeboard.invariants.engine import compare, inspect, without_collections
 from leeboard.invariants.finding import Finding
 from leeboard.invariants.snapshot import Snapshot
 
@@ -33,12 +33,17 @@ def check(
     instead: a .npy or .npz file, an array, or arrays named as the first model's inputs.
     """
     contract = Contract.of(allow)
-    first = Snapshot(freeze(before))
+    first = _snapshot(before)
     feeds = None if inputs is None else _feeds(inputs, first.graph)
     execute = execute or feeds is not None
     if after is None:
         return inspect(first, execute=execute, feeds=feeds)
-    return compare(first, Snapshot(freeze(after)), contract, execute=execute, feeds=feeds)
+    return compare(first, _snapshot(after), contract, execute=execute, feeds=feeds)
+
+
+@without_collections()
+def _snapshot(model: object) -> Snapshot:
+    return Snapshot(freeze(model))
 
 
 def _feeds(inputs: Inputs, graph: FrozenGraph) -> list[Feed]:

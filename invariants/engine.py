@@ -23,7 +23,7 @@ from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 
 
 @contextmanager
-def _without_collections() -> Iterator[None]:
+def without_collections() -> Iterator[None]:
     """The checks make many small records that all stay alive, so collecting only scans them."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -66,7 +66,7 @@ def compare(
     return [_with_old_name(finding, change) for finding in fold_effects(findings, after, rules)]
 
 
-@_without_collections()
+@without_collections()
 def static_flaws(snapshot: Snapshot) -> list[Finding]:
     """Every flaw that shows without running the graph, effects not yet folded."""
     rules = [rule for rule in all_rules().values() if not rule.executes]
@@ -79,7 +79,7 @@ def _judged(trial: Callable[[], Outcome]) -> list[Finding]:
     return [finding for rule in all_rules().values() for finding in rule.ran(outcome)]
 
 
-@_without_collections()
+@without_collections()
 def _changes(change: Change, rules: Iterable[Rule]) -> list[Finding]:
     return [found for rule in rules for found in _apply(rule, partial(rule.changes, change))]
 
