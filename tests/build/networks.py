@@ -1,0 +1,264 @@
+"""Seeded random quantised networks whose scales are powers of two, so their arithmetic is exact."""
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+QONNX = "qonnx.custom_op.general"
+ROUNDING_MODES = ("ROUND", "ROUND", "ROUND", "FLOOR", "CEIL", "HALF_UP", "HALF_DOWN", "UP", "DOWN")
+
+
+class Net:
+    """Builds a model op by op. Each method takes and returns tensor names."""
+
+    def __init__(self, seed=0, exact=True):
+        self.rng = np.random.default_rng(seed)
+        self.exact = exact
+        self.nodes, self.constants, self.inputs = [], [], []
+        self.shapes, self.annotations = {}, {}
+
+    def pick(self, *choices):
+        return choices[self.rng.integers(len(choices))]
+
+    def scale(self, shape=(), low=-2, high=0):
+        """Powers of two; or, in an inexact network, any numbers of that size."""
+        powers = 2.0 ** self.rng.integers(low, high + 1, shape)
+        return powers if self.exact else powers * self.rng.uniform(0.7, 1.4, shape)
+
+    def input(self, shape, datatype=None, name=None):
+        name = name or f"x{len(self.inputs)}"
+        self.inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
+        self.shapes[name] = tuple(shape)
+        if datatype:
+            self.annotations[name] = datatype
+        return name
+
+    def const(self, value, dtype=np.float32):
+        name = f"c{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        self.shapes[name] = np.shape(value)
+        return name
+
+    def op(self, op_type, *inputs, shape=None, domain="", outputs=1, **attrs):
+        names = [each if isinstance(each, str) else self.const(each) for each in inputs]
+        number = len(self.nodes)
+        made = [f"t{number}" + f"_{index}" * (outputs > 1) for index in range(outputs)]
+        node = helper.make_node(op_type, names, made, f"{op_type}_n{number}", None, domain, **attrs)
+        self.nodes.append(node)
+        self.shapes.update(dict.fromkeys(made, shape or self.shapes[names[0]]))
+        return made[0] if outputs == 1 else made
+
+    def quant(self, x, bits, scale, signed=True, narrow=False, zero_point=0, mode="ROUND"):
+        if bits == 1 and signed:
+            return self.op("BipolarQuant", x, scale, domain=QONNX)
+        attrs = {"signed": int(signed), "narrow": int(narrow), "rounding_mode": mode}
+        return self.op("Quant", x, scale, zero_point, bits, domain=QONNX, **attrs)
+
+    def weights(self, shape, out_axis):
+        scales = [size if axis == out_axis else 1 for axis, size in enumerate(shape)]
+        scale = self.scale(self.pick((), tuple(scales)), -2, -1)
+        real = self.rng.normal(0, 2, shape) * scale
+        return self.quant(self.const(real), self.pick(1, 2, 3, 4), scale, narrow=self.pick(0, 1))
+
+    def along_channels(self, x):
+        return (self.shapes[x][1], *[1] * (len(self.shapes[x]) - 2))
+
+    def affine(self, x):
+        """A batch norm or a Mul and an Add, some of whose scales are negative."""
+        channels, shape = self.shapes[x][1], self.along_channels(x)
+        scale = self.scale(channels, -2, 0) * self.rng.choice([1, 1, -1], channels)
+        bias = self.rng.integers(-8, 9, channels) / 8
+        if self.pick(0, 1):
+            return self.op("Add", self.op("Mul", x, scale.reshape(shape)), bias.reshape(shape))
+        mean, variance = self.rng.integers(-2, 3, channels) / 2, np.full(channels, 3.0)
+        return self.op("BatchNormalization", x, 2 * scale, bias, mean, variance, epsilon=1.0)
+
+    def activation(self, x):
+        bits, signed = self.pick(1, 2, 3, 4), self.pick(True, False)
+        if not signed and self.pick(0, 1):
+            x = self.op("Relu", x)
+        zero_point = self.pick(0, 0, 0, 1) if bits > 1 else 0
+        narrow, mode = bits > 1 and self.pick(0, 1), self.pick(*ROUNDING_MODES)
+        return self.quant(x, bits, self.scale(), signed, narrow, zero_point, mode)
+
+    def window(self, x, same=False, dilate=True):
+        """Attributes of a window that fits, and the size of the image that it makes."""
+        kernel, strides, dilations, before, after, sizes = [], [], [], [], [], []
+        for size in self.shapes[x][2:]:
+            taps, gap = self.pick(1, 2, 3), self.pick(1, 1, 2) if dilate else 1
+            reach = (taps - 1) * gap
+            lead = int(self.rng.integers(0, min(reach, taps - 1) + 1))
+            trail = reach - lead if same else int(self.rng.integers(0, taps))
+            if size + lead + trail <= reach:
+                taps, reach, lead, trail = 1, 0, 0, 0
+            stride = 1 if same else self.pick(1, 1, 2)
+            for items, item in zip(
+                (kernel, strides, dilations, before, after), (taps, stride, gap, lead, trail)
+            ):
+                items.append(item)
+            sizes.append((size + lead + trail - reach - 1) // stride + 1)
+        attrs = {"kernel_shape": kernel, "strides": strides, "pads": before + after}
+        return attrs | ({"dilations": dilations} if dilate else {}), tuple(sizes)
+
+    def conv(self, x, outputs=None, same=False):
+        channels = self.shapes[x][1]
+        outputs = outputs or self.pick(channels, 2, 3, 4, 5)
+        groups = self.pick(1, *[g for g in range(1, 7) if channels % g == outputs % g == 0])
+        attrs, sizes = self.window(x, same)
+        weights = self.weights((outputs, channels // groups, *attrs["kernel_shape"]), 0)
+        bias = [self.rng.integers(-4, 5, outputs) / 4] * self.pick(0, 1)
+        return self.op("Conv", x, weights, *bias, shape=(1, outputs, *sizes), group=groups, **attrs)
+
+    def max_pool(self, x):
+        attrs, sizes = self.window(x, dilate=False)
+        return self.op("MaxPool", x, shape=(*self.shapes[x][:2], *sizes), **attrs)
+
+    def average_pool(self, x):
+        kernel = [min(2, size) for size in self.shapes[x][2:]]
+        sizes = [size // taps for size, taps in zip(self.shapes[x][2:], kernel)]
+        shape = (*self.shapes[x][:2], *sizes)
+        pooled = self.op("AveragePool", x, shape=shape, kernel_shape=kernel, strides=kernel)
+        step = self.scale()
+        attrs = {"rounding_mode": "FLOOR", "signed": 1, "narrow": 0}
+        return self.op("Trunc", pooled, step / 16, 0, 12, step, 4, domain=QONNX, **attrs)
+
+    def upsample(self, x):
+        factors = [1, 1, *(self.pick(1, 2) for _ in self.shapes[x][2:])]
+        shape = tuple(size * factor for size, factor in zip(self.shapes[x], factors))
+        attrs = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        return self.op("Resize", x, [], factors, shape=shape, mode="nearest", **attrs)
+
+    def concat(self, *parts):
+        first = self.shapes[parts[0]]
+        shape = (1, sum(self.shapes[part][1] for part in parts), *first[2:])
+        return self.op("Concat", *parts, shape=shape, axis=1)
+
+    def split(self, x):
+        _, channels, *image = self.shapes[x]
+        sizes = [channels // 2, channels - channels // 2]
+        parts = self.op("Split", x, self.const(sizes, np.int64), outputs=2, axis=1)
+        self.shapes.update({part: (1, size, *image) for part, size in zip(parts, sizes)})
+        return parts
+
+    def flatten(self, x):
+        return self.op("Flatten", x, shape=(1, int(np.prod(self.shapes[x]))))
+
+    def dense(self, x, outputs):
+        terms = self.shapes[x][1]
+        if self.pick(0, 1):
+            return self.op("MatMul", x, self.weights((terms, outputs), 1), shape=(1, outputs))
+        bias = self.rng.integers(-8, 9, outputs) / 8
+        weights = self.weights((outputs, terms), 0)
+        return self.op("Gemm", x, weights, bias, shape=(1, outputs), transB=1)
+
+    def top_k(self, x, k):
+        return self.op("TopK", x, self.const([k], np.int64), shape=(1, k), outputs=2)[1]
+
+    def layer(self, x, outputs=None, same=False):
+        return self.activation(self.affine(self.conv(x, outputs, same)))
+
+    def branch(self, x, depth):
+        """A block that keeps the tensor's shape, with forks nested `depth` deep."""
+        channels = self.shapes[x][1]
+        if depth == 0:
+            return self.layer(x, channels, same=True)
+        kind = self.pick("add", "add", "accumulators", "concat", "relu concat", "split")
+        inner = self.branch(x, depth - 1)
+        if kind == "add":
+            other = self.pick(x, None) or self.branch(x, depth - 1)
+            return self.activation(self.op(self.pick("Add", "Add", "Sub"), inner, other))
+        if kind == "accumulators":
+            return self.activation(self.op("Add", self.affine(self.conv(inner, channels, True)), x))
+        if kind == "relu concat":
+            parts = [self.op("Relu", self.conv(each, same=True)) for each in (inner, x)]
+            return self.layer(self.activation(self.concat(*parts)), channels, same=True)
+        if kind == "split" and channels > 1:
+            left, right = self.split(inner)
+            return self.concat(self.layer(right, self.shapes[right][1], same=True), left)
+        return self.layer(self.concat(inner, x), channels, same=True)
+
+    def model(self, *outputs):
+        labels = {node.output[1] for node in self.nodes if node.op_type == "TopK"}
+
+        def declare(name):
+            dtype = TensorProto.INT64 if name in labels else TensorProto.FLOAT
+            return helper.make_tensor_value_info(name, dtype, self.shapes.get(name))
+
+        inner = [name for node in self.nodes for name in node.output if name not in outputs]
+        graph = helper.make_graph(
+            self.nodes,
+            "network",
+            self.inputs,
+            [declare(name) for name in outputs],
+            self.constants,
+            value_info=[declare(name) for name in inner],
+        )
+        for name, datatype in self.annotations.items():
+            entry = graph.quantization_annotation.add(tensor_name=name)
+            entry.quant_parameter_tensor_names.add(key="finn_datatype", value=datatype)
+        opsets = [helper.make_opsetid("", 13), helper.make_opsetid(QONNX, 2)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=8)
+
+    def samples(self, count):
+        """Floats are multiples of 1/8, so that many land exactly on a rounding tie."""
+
+        def draw(name):
+            shape = (count, *self.shapes[name])
+            if self.annotations.get(name) == "UINT4":
+                return self.rng.integers(0, 16, shape).astype(np.float32)
+            if self.annotations.get(name) == "BIPOLAR":
+                return self.rng.choice([-1, 1], shape).astype(np.float32)
+            return (self.rng.integers(-24, 25, shape) / 8).astype(np.float32)
+
+        return {entry.name: draw(entry.name) for entry in self.inputs}
+
+
+def _start(net):
+    image = net.pick((5, 7), (7, 3), (4, 4), (1, 5), (11,), (6, 5))
+    datatype = net.pick(None, None, "UINT4", "BIPOLAR")
+    x = net.input((1, net.pick(1, 2, 3), *image), datatype)
+    if datatype == "UINT4":
+        return net.op("Sub", net.op("Div", x, 4), net.pick(0, 1.5))
+    return x if datatype else net.activation(x)
+
+
+def _end(net, x, seed):
+    classes = (1, 2, 3, 7)[seed % 4]
+    x = net.flatten(x)
+    if net.pick(0, 1):
+        x = net.activation(net.affine(net.dense(x, net.pick(3, 5, 8))))
+    scores = net.dense(x, classes)
+    return net.top_k(scores, min(classes, net.pick(1, 2))) if net.pick(0, 1) else scores
+
+
+def chain(seed, exact=True):
+    """Convolutions, pooling and upsampling in a row, then one or two dense layers."""
+    net = Net(seed, exact)
+    x = _start(net)
+    for _ in range(net.pick(1, 2, 3)):
+        x = net.affine(net.conv(x))
+        if net.pick(0, 0, 1):
+            x = net.max_pool(x)
+        x = net.activation(x)
+        x = net.pick(net.max_pool, net.average_pool, net.upsample, str, str)(x)
+    return net, net.model(_end(net, x, seed))
+
+
+def residual(seed, exact=True):
+    """Nested forks, joined by sums and concatenation; some have two inputs or two outputs."""
+    net = Net(seed, exact)
+    x = net.layer(_start(net), net.pick(2, 3, 4))
+    if net.pick(0, 0, 1):
+        x = net.activation(net.op("Add", x, net.activation(net.input(net.shapes[x]))))
+    x = net.branch(x, net.pick(1, 2))
+    return net, net.model(_end(net, x, seed), *[x] * net.pick(0, 0, 1))
+
+
+def qonnx_outputs(model: onnx.ModelProto, samples):
+    """The oracle: each output from qonnx's own executor, one sample a row."""
+    from qonnx.core.modelwrapper import ModelWrapper
+    from qonnx.core.onnx_exec import execute_onnx
+
+    wrapper = ModelWrapper(model, make_deepcopy=True)
+    runs = [execute_onnx(wrapper, dict(zip(samples, row))) for row in zip(*samples.values())]
+    return [np.concatenate([run[entry.name] for run in runs]) for entry in model.graph.output]
