@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
+from leeboard.graph.annotations import ORIGIN
 from leeboard.graph.dtypes import is_float
+from leeboard.graph.views import Origin
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.finding import Finding, at_least
 from leeboard.invariants.matching import match_scopes
@@ -18,8 +20,8 @@ from leeboard.report.records import Change, Facet, GraphView, TensorView
 _RULE_WORDS: Mapping[Facet, frozenset[str]] = {
     "dtype": frozenset({"dtype", "container", "interface"}),
     "shape": frozenset({"shape", "dim", "interface"}),
-    "datatype": frozenset({"datatype", "accumulator", "annotation", "type"}),
-    "layout": frozenset({"layout", "annotation"}),
+    "datatype": frozenset({"datatype", "accumulator", "unsound", "type"}),
+    "layout": frozenset({"layout"}),
     "name": frozenset({"renamed"}),
 }
 _PORTS = ("input", "output")
@@ -57,7 +59,8 @@ def _ancestry(
 
     A FIFO makes two tensors of one: the row stays with the layer that computes it.
     """
-    was = match_scopes(before, after, outputs_may_move=contract.allows("interface")).was
+    matched = match_scopes(before, after, outputs_may_move=contract.allows("interface")).was
+    was = {**_by_origin(before, after), **matched}
 
     def claim(name: str) -> tuple[bool, bool, bool]:
         new, old = after.graph.producers.get(name), before.graph.producers.get(was[name])
@@ -65,6 +68,18 @@ def _ancestry(
         return kinds[0] == kinds[1], kinds[0] not in PASS_THROUGH, name == was[name]
 
     return was, set({was[name]: name for name in sorted(was, key=claim)}.values())
+
+
+def _by_origin(before: Scope, after: Scope) -> dict[str, str]:
+    """Streamlining and lowering leave no structure to match, but they note each quantiser."""
+    olds = {origin: name for name, origin in _origins(before)}
+    return {name: olds.get(origin, origin) for name, origin in _origins(after)}
+
+
+def _origins(scope: Scope) -> Iterator[tuple[str, str]]:
+    for name, notes in scope.graph.annotations.items():
+        if origin := Origin.parse(notes.get(ORIGIN)):
+            yield name, origin.tensor
 
 
 class _Judge:
@@ -76,7 +91,7 @@ class _Judge:
         for finding in findings:
             for name in {finding.tensor, *re.findall(r"[^\s,]+", " ".join(finding.effects))}:
                 self._about.setdefault(name, []).append(finding)
-        self._objected = {(finding.before, finding.after) for finding in findings}
+        self._objected = {(finding.before, finding.after): finding for finding in findings}
 
     def changes(self, old: TensorView, new: TensorView) -> Iterator[Change]:
         for facet in _RULE_WORDS:
@@ -86,18 +101,23 @@ class _Judge:
                 continue
             word = _word(facet, old, new)
             allowed = self._contract.allows(word)
-            if self._has_finding(facet, new) or (not allowed and (before, after) in self._objected):
-                yield Change(facet, before, after, "drift")
+            findings = list(self._findings(facet, new, lost=not after and not allowed))
+            if not allowed and (before, after) in self._objected:
+                findings.append(self._objected[before, after])
+            if findings:
+                yield Change(
+                    facet, before, after, "error" if at_least(findings, "error") else "warning"
+                )
             elif allowed:
                 yield Change(facet, before, after, "declared", word)
             else:
                 yield Change(facet, before, after, "benign")
 
-    def _has_finding(self, facet: Facet, tensor: TensorView) -> bool:
+    def _findings(self, facet: Facet, tensor: TensorView, lost: bool) -> Iterator[Finding]:
+        words = _RULE_WORDS[facet] | ({"lost"} if lost else set())
         producer = self._producers.get(tensor.name)
-        names = (tensor.name, producer.label) if producer else (tensor.name,)
-        rules = (finding.rule for name in names for finding in self._about.get(name, ()))
-        return any(_RULE_WORDS[facet].intersection(rule.split("-")) for rule in rules)
+        for name in (tensor.name, producer.label) if producer else (tensor.name,):
+            yield from (f for f in self._about.get(name, ()) if words & set(f.rule.split("-")))
 
 
 def _word(facet: Facet, old: TensorView, new: TensorView) -> str:

@@ -10,12 +10,15 @@ Facet = Literal["dtype", "shape", "datatype", "layout", "name"]
 
 @dataclass(frozen=True)
 class Change:
-    """A `drift` has a finding; `word` covers a `declared` one; no rule objects to the rest."""
+    """An `error` or `warning` has such a finding, and `word` covers a `declared` change.
+
+    No rule objects to a `benign` one, such as a datatype that was filled in or narrowed.
+    """
 
     facet: Facet
     before: str
     after: str
-    verdict: Literal["drift", "declared", "benign"]
+    verdict: Literal["error", "warning", "declared", "benign"]
     word: str = ""
 
 

@@ -33,7 +33,7 @@ function replace(parent, ...children) {
 }
 
 const button = (classes, onclick, ...children) => el(`button.${classes}`, { type: "button", onclick }, children);
-const clip = (text, length) => (text.length > length ? `${text.slice(0, length - 8)}…${text.slice(-7)}` : text);
+const clip = (text, length) => (text.length > length ? `${text.slice(0, length - 13)}…${text.slice(-12)}` : text);
 const plural = (count, noun) => `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 const greatest = (values, least = 0) => values.reduce((a, b) => (b > a ? b : a), least);
 const sum = (values) => values.reduce((a, b) => a + b, 0);
@@ -58,7 +58,7 @@ function facts(rows) {
 }
 
 function table(headings, rows) {
-  const head = headings.map(([text, classes = ""]) => el(`th.${classes}`, { scope: "col" }, text));
+  const head = headings.map(([text, classes = ""]) => el(`th.${classes}`, { scope: "col" }, el("span", {}, text)));
   const whole = el("table", {}, el("thead", {}, el("tr", {}, head)), el("tbody", {}, rows));
   walkWithArrows(whole);
   return el("div.sheet", {}, whole);
@@ -72,9 +72,10 @@ function walkWithArrows(grid) {
     const row = event.target.closest("tbody tr");
     if (!row) return;
     const place = stops.indexOf(event.target);
+    const rows = [...grid.querySelectorAll("tbody tr:not([hidden])")];
     const target = {
-      ArrowDown: row.nextElementSibling?.querySelector("button"),
-      ArrowUp: row.previousElementSibling?.querySelector("button"),
+      ArrowDown: rows[rows.indexOf(row) + 1]?.querySelector("button"),
+      ArrowUp: rows[rows.indexOf(row) - 1]?.querySelector("button"),
       ArrowRight: stops[place + 1],
       ArrowLeft: stops[place - 1],
       Home: stops[0],

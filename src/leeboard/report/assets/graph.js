@@ -19,20 +19,19 @@ function boxesAndEdges(graph) {
 
 // How a tensor or node is marked at a step, as a class name.
 function markOf(column, subject) {
-  const graves = findingsAt(column, subject).some(isGrave);
-  if (isTensor(subject)) return graves ? "drift" : gravest(typeChanges(column, subject)) ?? "";
+  if (isTensor(subject)) return verdictAt(column, subject, typeChanges(column, subject));
   const constants = subject.inputs.filter((tensor) => tensor.role === "constant").map((tensor) => markOf(column, tensor));
-  if (graves || constants.includes("drift")) return "drift";
-  return nodeEdit(column, subject) || (constants.some(Boolean) ? "changed" : "");
+  const fault = ["error", "warning"].find((verdict) => [verdictAt(column, subject), ...constants].includes(verdict));
+  return fault || nodeEdit(column, subject) || (constants.some(Boolean) ? "changed" : "");
 }
 
 const typeChanges = (column, tensor) =>
-  changesAt(column, tensor).filter((change) => change.verdict === "drift" || TYPE_FACETS.includes(change.facet));
+  changesAt(column, tensor).filter((change) => isDrift(change) || TYPE_FACETS.includes(change.facet));
 
 function drawBox({ subject, port, x, y }, mark) {
   const kind = port ? "port" : subject.hardware ? "hardware" : "";
   const under = port ? subject.role || "never written" : [subject.op, foldingOf(subject)].filter(Boolean).join(" · ");
-  const tag = port ? "" : { drift: "✕ finding", new: "new", changed: "changed" }[mark];
+  const tag = port ? "" : mark;
   const onclick = () => selection.set(selection.column, subject);
   return svg(`g.box.${kind}.${port ? "" : mark}`, { transform: `translate(${x - BOX.width / 2} ${y})`, onclick },
     svg("title", {}, subject.name),
@@ -50,7 +49,7 @@ function drawEdge({ tensor, points }, mark, column, labelled) {
   const changes = typeChanges(column, tensor);
   const change = changes.find((each) => each.verdict === mark);
   const text = change ? `${VERDICTS[mark].mark} ${change.before || "none"} → ${change.after || "none"}`
-    : `${mark ? "✕ " : ""}${tensor.datatype || tensor.dtype} ${tensor.shape.replaceAll(" ", "")}`;
+    : `${mark && `${VERDICTS[mark].mark} `}${tensor.datatype || tensor.dtype} ${tensor.shape.replaceAll(" ", "")}`;
   const [[startX, startY], [endX, endY], d] = [points[0], points.at(-1), pathThrough(points)];
   return svg(`g.edge.${mark}`, { onclick: () => selection.set(column, tensor) },
     svg("title", {}, [`${tensor.name}: ${typeText(tensor)}`, ...changes.map(changeText)].join("\n")),
@@ -66,7 +65,7 @@ class GraphView {
     this.frame = svg("svg", { id: "canvas", tabindex: 0, role: "application", "aria-label": "Graph. The arrow keys walk along it.", onkeydown: (event) => this.onKey(event) }, this.scene);
     this.viewport = new Viewport(this.frame, this.scene);
     this.stepList = el("select", { id: "step", "aria-label": "Step", onchange: () => selection.moveTo(Number(this.stepList.value)) },
-      STEPS.map((step, column) => el("option", { value: column }, stepTitle(step))));
+      STEPS.map((step, column) => el("option", { value: column }, stepTitle(step).replace(/^step_/, ""))));
     this.search = el("input", { type: "search", placeholder: "Find a node or tensor  /", "aria-label": "Find a node or tensor", oninput: () => this.find(0), onkeydown: (event) => event.key === "Enter" && this.find(event.shiftKey ? -1 : 1) });
     this.found = el("span.faint", { id: "found", role: "status" });
     this.summary = el("span", { id: "edits" });
@@ -113,7 +112,7 @@ class GraphView {
     replace(this.scene,
       edges.map((edge) => place(edge.tensor, edge.from.x, edge.from.y + BOX.height + 20, (mark) => drawEdge(edge, mark, column, last.get(edge.from) === edge))),
       boxes.map((box) => place(box.subject, box.x, box.y + BOX.height / 2, (mark) => drawBox(box, mark))));
-    this.marked = [...this.spots].filter(([, spot]) => spot.mark).sort(([, a], [, b]) => (b.mark === "drift") - (a.mark === "drift") || a.y - b.y).map(([subject]) => subject);
+    this.marked = [...this.spots].filter(([, spot]) => spot.mark).sort(([, a], [, b]) => (b.mark === "error") - (a.mark === "error") || a.y - b.y).map(([subject]) => subject);
     this.stepList.value = column;
     this.summary.textContent = this.describeEdits(column, graph);
     this.highlight();

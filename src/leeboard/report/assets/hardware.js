@@ -28,7 +28,7 @@ function layersPage() {
     el("p", {}, bottlenecks.length > 0 && ["The frame rate is set by ", layerLink(bottlenecks[0].name),
       bottlenecks.length > 1 && ` and ${plural(bottlenecks.length - 1, "other layer")}`, ". "],
     el("span.faint", {}, "Resources are estimates, made before FIFOs are inserted.")),
-    table([["layer"], ["cycles a frame", "wide"], ...kinds.map((kind) => [kind])], rows),
+    table([["layer"], ["cycles a frame", "measured.wide"], ...kinds.map((kind) => [kind, "measured"])], rows),
   ];
 }
 
@@ -44,7 +44,7 @@ function fifosPage() {
     el("td.number", {}, formatNumber(fifo.width)),
     measure(formatNumber(bits(fifo)), bits(fifo) / largest, "quiet"),
     sized && el("td.faint", {}, fifo.reason)));
-  const headings = [["FIFO"], ["depth"], simulated && ["peak fill"], ["width", "number"], ["bits"], sized && ["why this depth"]];
+  const headings = [["FIFO"], ["depth", "measured"], simulated && ["peak fill", "measured"], ["width", "number"], ["bits", "measured"], sized && ["why this depth"]];
   if (!fifos.length) {
     return [el("p.empty", {}, sized ? "This design keeps its frame rate without any FIFO." : "This folder has no FIFOs. step_set_fifo_depths inserts them."), tradeOffPlot()];
   }

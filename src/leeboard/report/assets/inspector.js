@@ -9,14 +9,26 @@ function inspectTensor(column, tensor) {
     el("h2.name", {}, tensor.name),
     facts([
       ["type", typeText(tensor)],
-      ["but is", tensor.derived && el("span.chip.drift", { title: "What its producer makes it" }, tensor.derived)],
+      ["but is", tensor.derived && el("span.chip.change.error", { title: "What its producer makes it" }, tensor.derived)],
       ["from", tensor.producer && subjectLink(column, tensor.producer)],
       ["to", listOf([...new Set(tensor.readers)].map((node) => subjectLink(column, node)))],
     ]),
     el("p", {}, graphLink(column, tensor)),
     el("h3", {}, "History"),
-    el("ol.history", { id: "history" }, historyOf(column, tensor).map(historyEntry)),
+    el("ol.history", { id: "history" }, foldQuiet(historyOf(column, tensor).map(historyEntry).filter(Boolean))),
   ];
+}
+
+// A run of steps that left the tensor alone becomes one line.
+function foldQuiet(entries) {
+  const runs = [];
+  const quiet = (entry) => entry.matches(".same:not([aria-current])");
+  for (const entry of entries) {
+    if (runs.length && quiet(entry) && quiet(runs.at(-1)[0])) runs.at(-1).push(entry);
+    else runs.push([entry]);
+  }
+  return runs.map((run) => (run.length === 1 ? run[0]
+    : el("li.same", {}, el("details", {}, el("summary", {}, `${run.length} steps, no change`), run.map((entry) => el("div", {}, entry.firstChild))))));
 }
 
 function historyEntry(tensor, column, line) {
@@ -26,7 +38,8 @@ function historyEntry(tensor, column, line) {
   const changes = changesAt(column, tensor);
   const findings = findingsAt(column, tensor);
   const madeBy = (each) => each.producer?.op;
-  return el(`li.${findings.some(isGrave) ? "drift" : gravest(changes) ?? ""}`, { "aria-current": column === selection.column ? "step" : null },
+  const same = former && tensor.name === former.name && madeBy(tensor) === madeBy(former) && !changes.length && !findings.length;
+  return el(`li.${verdictAt(column, tensor, changes)}.${same ? "same" : ""}`, { "aria-current": column === selection.column ? "step" : null },
     button("plain", () => selection.set(column, tensor), step),
     tensor.name !== former?.name && el("div.name", {}, former && el("span.faint", {}, "renamed "), tensor.name),
     !former && el("div.name.faint", {}, typeText(tensor)),

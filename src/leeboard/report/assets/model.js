@@ -2,9 +2,10 @@
 
 const { steps: STEPS, graphs: GRAPHS, findings: FINDINGS } = DATA;
 const VERDICTS = {
-  drift: { mark: "✕", label: "not declared: a finding" },
-  declared: { mark: "✓", label: "declared by the step" },
-  benign: { mark: "~", label: "not declared; no rule objects" },
+  error: { mark: "✕", label: "undeclared: error" },
+  warning: { mark: "!", label: "undeclared: warning" },
+  declared: { mark: "✓", label: "declared" },
+  benign: { mark: "~", label: "undeclared, no finding" },
 };
 const TYPE_FACETS = ["dtype", "shape", "datatype"];
 
@@ -29,6 +30,7 @@ const isEdited = (column) => column > 0 && STEPS[column].graph !== STEPS[column 
 const changesAt = (column, tensor) => (isEdited(column) ? tensor.changes : []);
 const stepTitle = ({ name, detail }) => (detail ? `${name} (${detail})` : name);
 const isGrave = (view) => view.finding.severity !== "note";
+const isDrift = (change) => change.verdict === "error" || change.verdict === "warning";
 const isTensor = (subject) => "track" in subject;
 const typeText = (tensor) => [(tensor.dtype || "?") + tensor.shape, tensor.datatype, tensor.layout].filter(Boolean).join(" ");
 const changeText = ({ facet, before, after }) => `${facet} ${before || "none"} → ${after || "none"}`;
@@ -42,6 +44,9 @@ for (const view of FINDINGS) {
 }
 
 const findingsAt = (column, subject) => (subject.findings ?? []).filter((view) => view.shown_at === column);
+// The gravest verdict among these changes and the subject's findings, or "".
+const verdictAt = (column, subject, changes = []) =>
+  gravest([...changes, ...findingsAt(column, subject).map(({ finding }) => ({ verdict: finding.severity }))]) ?? "";
 
 // The node of the graph before that made the same tensor.
 function formerNode(node) {
@@ -85,8 +90,8 @@ const selection = {
 
 function changeChip(change, text = changeText(change)) {
   const title = `${changeText(change)}: ${verdictText(change)}`;
-  return el(`span.chip.${change.verdict}`, { title }, `${VERDICTS[change.verdict].mark} ${text}`);
+  return el(`span.chip.change.${change.verdict}`, { title }, `${VERDICTS[change.verdict].mark} ${text}`);
 }
 
 const legend = (...more) => el("p.legend", {},
-  Object.entries(VERDICTS).map(([verdict, { mark, label }]) => el("span", {}, el(`span.chip.${verdict}`, {}, mark), label)), more);
+  Object.entries(VERDICTS).map(([verdict, { mark, label }]) => el("span", {}, el(`span.chip.change.${verdict}`, {}, mark), label)), more);

@@ -1,6 +1,6 @@
 // The timeline: a row for each tensor, a column for each step, and a chip for each change.
 
-const ROWS_AT_ONCE = 60;
+const ROWS_AT_ONCE = 50;
 
 // Those with a finding first, then the computed ones, each in the order of the graph.
 function timelineRows() {
@@ -10,21 +10,22 @@ function timelineRows() {
     rows.set(tensor.track, row);
     Object.assign(row, { column, tensor, position: place / all.length });
     row.cells[column] = tensor;
-    if (changesAt(column, tensor).some((change) => change.verdict === "drift")) row.severity = Math.min(row.severity, 1);
-    for (const { finding } of findingsAt(column, tensor)) row.severity = Math.min(row.severity, SEVERITIES.indexOf(finding.severity));
+    const verdict = verdictAt(column, tensor, changesAt(column, tensor));
+    if (SEVERITIES.includes(verdict)) row.severity = Math.min(row.severity, SEVERITIES.indexOf(verdict));
   }));
   const constant = (row) => row.tensor.role === "constant";
   return [...rows.values()].sort((a, b) => a.severity - b.severity || constant(a) - constant(b) || a.position - b.position);
 }
 
-function stepHeading(step, column) {
+// In a long build, a step with nothing to show gets a narrow column.
+function stepHeading(step, column, busy) {
   const own = FINDINGS.filter((view) => view.column === column && isGrave(view));
   const tone = own[0]?.finding.severity ?? "";
   const title = `${stepTitle(step)}\nmay change: ${step.allow.join(", ") || "nothing"}`;
-  return el(`th.step.${tone}`, { scope: "col", title },
+  const narrow = STEPS.length > 6 && !busy && !tone && !step.detail;
+  return el(`th.step.${tone}.${narrow ? "narrow" : ""}`, { scope: "col", title },
     button("plain", () => (selection.set(column, undefined), showView("Graph")), breakable(step.name.replace(/^step_/, ""))),
-    el("small", {}, step.detail),
-    el("small", {}, own.length ? tally(own) : plural(graphAt(column).nodes.length, "node")));
+    !narrow && [el("small", {}, step.detail), el("small", {}, own.length ? tally(own) : plural(graphAt(column).nodes.length, "node"))]);
 }
 
 class TimelineView {
@@ -48,7 +49,7 @@ class TimelineView {
   }
 
   shownChanges(column, tensor) {
-    return changesAt(column, tensor).filter((change) => change.verdict === "drift" || this.facets.has(change.facet));
+    return changesAt(column, tensor).filter((change) => isDrift(change) || this.facets.has(change.facet));
   }
 
   draw() {
@@ -57,9 +58,10 @@ class TimelineView {
       ? row.cells.some((tensor) => `${tensor.name} ${tensor.producer?.name ?? ""}`.toLowerCase().includes(query))
       : this.all.checked || row.severity < 2 || row.cells.some((tensor, column) => this.shownChanges(column, tensor).length)));
     this.drawn = wanted.slice(0, this.limit);
+    const lines = this.drawn.map((row) => (row.element = this.drawRow(row)));
+    const headings = STEPS.map((step, column) => stepHeading(step, column, lines.some((line) => line.cells[column + 1].firstChild)));
     const grid = el("table", { id: "timeline" },
-      el("thead", {}, el("tr", {}, el("th", { scope: "col" }, "tensor"), STEPS.map(stepHeading))),
-      el("tbody", {}, this.drawn.map((row) => (row.element = this.drawRow(row)))));
+      el("thead", {}, el("tr", {}, el("th", { scope: "col" }, "tensor"), headings)), el("tbody", {}, lines));
     walkWithArrows(grid);
     replace(this.sheet, grid, !wanted.length && el("p.empty", {}, query ? "No tensor has had such a name." : "No tensor changed in these respects."));
     const more = () => ((this.limit *= 4), this.draw());
@@ -69,7 +71,7 @@ class TimelineView {
   }
 
   drawRow(row) {
-    const name = button("plain.name", () => selection.set(row.column, row.tensor), row.tensor.name);
+    const name = button("plain.name", () => selection.set(row.column, row.tensor), clip(row.tensor.name, 27));
     return el("tr", {}, el("th", { scope: "row", title: row.tensor.name }, name), STEPS.map((_, column) => this.drawCell(row, column)));
   }
 
@@ -77,10 +79,10 @@ class TimelineView {
     const tensor = cells[column];
     if (!tensor) return el("td");
     const changes = this.shownChanges(column, tensor);
-    const chips = changes.map((change) => changeChip(change, change.verdict === "drift"
+    const chips = changes.map((change) => changeChip(change, isDrift(change)
       ? `${change.before || "none"} → ${change.after || "none"}` : change.after.replaceAll(" ", "") || "none"));
     const [grave] = findingsAt(column, tensor).filter(isGrave);
-    if (grave && gravest(changes) !== "drift") chips.push(el(`span.chip.${grave.finding.severity}`, {}, `✕ ${grave.finding.rule}`));
+    if (grave && !changes.some(isDrift)) chips.push(el(`span.chip.${grave.finding.severity}`, {}, `${VERDICTS[grave.finding.severity].mark} ${grave.finding.rule}`));
     const ends = `${cells[column - 1] ? "" : "first"}.${cells[column + 1] || column + 1 === STEPS.length ? "" : "last"}`;
     const onclick = () => selection.set(column, tensor);
     return el(`td.alive.${ends}`, { onclick, title: `${tensor.name}: ${typeText(tensor)}` }, chips.length > 0 && el("button.plain.chips", { type: "button" }, chips));
@@ -91,7 +93,7 @@ class TimelineView {
     // The step at fault may lie beyond the right edge of a long build.
     const culprit = this.sheet.querySelector("th.error");
     if (culprit?.isConnected && !this.scrolled) {
-      this.sheet.scrollLeft = culprit.offsetLeft + culprit.offsetWidth - this.sheet.clientWidth + 40;
+      this.sheet.scrollLeft = culprit.offsetLeft + culprit.offsetWidth - this.sheet.clientWidth;
       this.scrolled = true;
     }
   }
