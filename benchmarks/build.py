@@ -131,8 +131,9 @@ def main(names=()):
             peer = f"{theirs['codegen']:.1f} s, {theirs['codegen_mb']:.0f} MB"
             peer += f" | {theirs['codegen'] / ours['codegen']:.1f}"
         print(
-            f"| `{name}` | {ours['codegen']:.2f} s, {ours['codegen_mb']:.0f} MB | {peer} "
-            f"| {ours['total']:.2f} s, {ours['mb']:.0f} MB | {ours['checks'] / ours['total']:.0%} |",
+            f"| `{name}` | {ours['codegen']:.2f} s, {ours['codegen_mb']:.0f} MB | {peer}",
+            f"| {ours['total']:.2f} s, {ours['mb']:.0f} MB",
+            f"| {ours['checks'] / ours['total']:.0%} |",
             flush=True,
         )
 

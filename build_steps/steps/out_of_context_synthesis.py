@@ -2,7 +2,7 @@ import shutil
 
 from leeboard.build_steps.build import Build
 from leeboard.build_steps.folder import RTL
-from leeboard.build_steps.verify.verifier import tool_version
+from leeboard.build_steps.verify.backends import tool_version
 from leeboard.hardware.estimates import fit_report, resource_report
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.synthesis import synthesise

@@ -1,8 +1,5 @@
 """The checks on values that a build makes, from the imported model down to the simulators."""
 
-import os
-import shutil
-import subprocess
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,9 +11,10 @@ import numpy as np
 from leeboard.build_steps.config import BuildConfig
 from leeboard.build_steps.folder import REFERENCE, checkpoint
 from leeboard.build_steps.network import Network, Run, RunOptions, as_rows
+from leeboard.build_steps.verify.backends import choose_backends, installed_tool, tool_version
 from leeboard.build_steps.verify.samples import generated_samples
 from leeboard.build_steps.verify.ties import Mismatch, TieChecker, mismatch
-from leeboard.errors import LeeboardError, find_tool
+from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenGraph, FrozenModel
@@ -24,16 +22,13 @@ from leeboard.graph.samples import Feed, load_arrays, split_samples
 from leeboard.invariants.finding import Finding
 from leeboard.ops.execute import Executor
 
-# For each simulator: the programs of which it needs one, and the Debian package.
-TOOLS = {"cppsim": (("g++", "clang++"), "g++"), "rtlsim": (("verilator",), "verilator")}
-
 
 class Verifier:
     """Each check returns its findings, and adds its name to `passed` if it found no fault."""
 
     def __init__(self, config: BuildConfig, root: Path) -> None:
         self._config, self._root = config, root
-        self.backends, self.left_out = _backends(config)
+        self.backends, self.left_out = choose_backends(config)
         self.passed: list[str] = []
         self.ties: Counter[str] = Counter()
         self.accuracy: tuple[str, int, int] | None = None
@@ -217,42 +212,8 @@ class Verifier:
         self.accuracy = backend, int((guesses == labels.reshape(-1)).sum()), len(outputs)
 
     def _note_version(self, backend: str) -> None:
-        if program := _installed(backend):
+        if program := installed_tool(backend):
             self.tool_versions[Path(program).name] = tool_version(program)
-
-
-def tool_version(program: str) -> str:
-    told = subprocess.run([program, "--version"], capture_output=True, text=True, check=False)
-    return told.stdout.partition("\n")[0]
-
-
-def _installed(backend: str) -> str | None:
-    chosen = os.environ.get("CXX", "").split()[:1] if backend == "cppsim" else []
-    return next(filter(None, map(shutil.which, (*chosen, *TOOLS[backend][0]))), None)
-
-
-def _backends(config: BuildConfig) -> tuple[list[str], list[Finding]]:
-    """The back ends to verify, Python first, and a finding for each that has to be left out."""
-    words = set(config.verify or ())
-    if "none" in words:
-        return [], []
-    required = words & TOOLS.keys() | ({"cppsim"} if config.sanitize else set())
-    optional = set(TOOLS) if "available" in words else set()
-    if config.verify is None:
-        optional = {step.rpartition("_")[2] for step in config.verify_steps or ()}
-    backends, left_out = ["python"], []
-    for backend, (programs, package) in TOOLS.items():
-        if backend not in required | optional:
-            continue
-        if _installed(backend):
-            backends.append(backend)
-        elif backend in required:
-            find_tool(*programs, purpose=f"--verify {backend}", package=package)
-        else:
-            message = f"{backend} verification is left out: {' or '.join(programs)} is not on PATH"
-            severity: Any = "note" if "available" in words else "warning"
-            left_out.append(Finding("not-produced", severity, message, fix=f"install {package}"))
-    return backends, left_out
 
 
 def _run_all(model: FrozenModel, feeds: Sequence[Feed]) -> list[Feed]:

@@ -9,7 +9,8 @@ from leeboard.build_steps.config import FINN_ONLY, BuildConfig, make_config
 TEXTS = {
     "toml": 'target_fps = 5000\ntopk = {k}\nverify = ["cppsim"]\nfolding_config_file = "f.json"\n',
     "yaml": "target_fps: 5000\ntopk: {k}\nverify: cppsim\nfolding_config_file: f.json\n",
-    "json": '{{"target_fps": 5e3,\n"topk": {k}, "verify": ["cppsim"], "folding_config_file": "f.json"}}',
+    "json": '{{"target_fps": 5e3,\n"topk": {k}, "verify": ["cppsim"],'
+    '"folding_config_file": "f.json"}}',
 }
 
 

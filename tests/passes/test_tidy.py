@@ -3,7 +3,7 @@ import onnx
 import pytest
 
 from leeboard.ops.execute import Executor
-from leeboard.passes import tidy
+from leeboard.passes import PassManager, tidy
 from leeboard.passes.tidy.qcdq_to_quant import QcdqToQuant
 from leeboard.passes.tidy.remove_identities import RemoveIdentities
 from tests.build.support import built, host_products, run
@@ -33,11 +33,20 @@ def test_what_must_not_fold(body, kept):
     assert ops(after(parse(text), *tidy.PIPELINE)) == kept
 
 
+def test_a_sparse_initializer_is_kept():
+    model = parse("g (float[2,2] x) => (float[2,2] y) { y = Add(x, w) }")
+    values = onnx.numpy_helper.from_array(np.float32([5]), "w")
+    indices = onnx.numpy_helper.from_array(np.int64([2]))
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, indices, [2, 2]))
+    assert after(model, *tidy.PIPELINE).model.graph.constants["w"].array.tolist() == [
+        [0, 0],
+        [5, 0],
+    ]
+
+
 def test_a_huge_constant_is_not_made():
     model = parse("""g (float[1] x) => (float[?,?] y) <int64[2] s = {100000, 100000}> {
         c = ConstantOfShape(s)  y = Add(x, c) }""")
-    from leeboard.passes import PassManager
-
     manager = PassManager(model)
     manager.run(*tidy.PIPELINE)
     assert ops(manager) == ["ConstantOfShape", "Add"]
@@ -72,7 +81,8 @@ def test_identities(shape, body, kept):
 )
 def test_qcdq_matches_onnxruntime_on_ties(kind, zero_point, low, high):
     model = parse(f"""g (float[1,81] x) => (float[1,81] y)
-        <float s = {{0.5}}, {kind} z = {{{zero_point}}}, {kind} lo = {{{low}}}, {kind} hi = {{{high}}}> {{
+        <float s = {{0.5}}, {kind} z = {{{zero_point}}},
+         {kind} lo = {{{low}}}, {kind} hi = {{{high}}}> {{
         a = QuantizeLinear(x, s, z)  c = Clip(a, lo, hi)  y = DequantizeLinear(c, s, z) }}""")
     manager = after(model, *tidy.PIPELINE, QcdqToQuant())
     feed = {"x": np.arange(-40, 41, dtype=np.float32).reshape(1, 81) / 4}
@@ -85,12 +95,14 @@ def test_qcdq_matches_onnxruntime_on_ties(kind, zero_point, low, high):
 def test_a_qcdq_network_builds_and_matches_onnxruntime(tmp_path):
     model = parse("""g (float[1,3] x) => (float[1,2] y)
         <float s = {0.25}, int8 z = {0}, int8 lo = {-3}, int8 hi = {3}, uint8 u = {0},
-         float[2] ws = {0.5, 0.125}, int8[2] wz = {0, 0}, float[2,3] w = {1, -0.7, 0.2, 0.3, -9, 0.1},
+         float[2] ws = {0.5, 0.125}, int8[2] wz = {0, 0},
+         float[2,3] w = {1, -0.7, 0.2, 0.3, -9, 0.1},
          int32[2] b = {3, -5}, float[2] bs = {0.125, 0.03125}, int8[2,2] v = {1, -2, 3, 4}> {
         xq = QuantizeLinear(x, s, z)  xd = DequantizeLinear(xq, s, z)
         wq = QuantizeLinear<axis=0>(w, ws, wz)  wc = Clip(wq, lo, hi)
         wd = DequantizeLinear<axis=0>(wc, ws, wz)  bd = DequantizeLinear<axis=0>(b, bs)
-        h = Gemm<transB=1>(xd, wd, bd)  hq = QuantizeLinear(h, s, u)  hd = DequantizeLinear(hq, s, u)
+        h = Gemm<transB=1>(xd, wd, bd)  hq = QuantizeLinear(h, s, u)
+        hd = DequantizeLinear(hq, s, u)
         vd = DequantizeLinear(v, s, z)  y = MatMul(hd, vd) }""")
     samples = np.random.default_rng(0).integers(-40, 40, (20, 1, 3)).astype(np.float32) / 8
     built(model, tmp_path, samples={"x": samples})
@@ -101,7 +113,8 @@ def test_a_qcdq_network_builds_and_matches_onnxruntime(tmp_path):
 
 @pytest.mark.parametrize("domain", ["onnx.brevitas", "finn.custom_op.general", "finn"])
 def test_every_exporters_domain(domain):
-    model = parse("""g (float[1,2] x) => (float[1,2] y) <float one = {1}, float zero = {0}, float b = {3}> {
+    model = parse("""g (float[1,2] x) => (float[1,2] y)
+        <float one = {1}, float zero = {0}, float b = {3}> {
         y = q.IntQuant<signed=1, narrow=0>(x, one, zero, b) }""")
     model.graph.node[0].domain = domain
     del model.opset_import[1:]

@@ -11,6 +11,7 @@ from leeboard.errors import LeeboardError
 from leeboard.graph.from_proto import freeze_proto
 from leeboard.graph.frozen import FrozenModel
 from leeboard.graph.io import load_proto
+from leeboard.graph.sparse import densify
 from leeboard.graph.to_proto import model_proto
 
 if TYPE_CHECKING:
@@ -64,6 +65,10 @@ def as_ir(model: object) -> "ir.Model":
     if isinstance(model, ir.Graph):
         return ir.Model(model, ir_version=10)
     proto = as_proto(model)
+    if proto.graph.sparse_initializer:
+        proto = copy_proto(proto)
+        proto.graph.initializer.extend(map(densify, proto.graph.sparse_initializer))
+        del proto.graph.sparse_initializer[:]
     try:
         return ir.serde.deserialize_model(proto)
     except (ir.serde.SerdeError, ValueError, TypeError) as error:

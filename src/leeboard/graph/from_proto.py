@@ -21,6 +21,7 @@ from leeboard.graph.frozen import (
     RawAttribute,
     TensorType,
 )
+from leeboard.graph.sparse import densify
 
 
 def freeze_proto(model: onnx.ModelProto, folder: Path | None = None) -> FrozenModel:
@@ -111,12 +112,13 @@ def _graph(graph: onnx.GraphProto, folder: Path | None) -> FrozenGraph:
     for annotation in graph.quantization_annotation:
         for entry in annotation.quant_parameter_tensor_names:
             annotations.setdefault(annotation.tensor_name, {}).setdefault(entry.key, entry.value)
+    stored = [*graph.initializer, *map(densify, graph.sparse_initializer)]
     return FrozenGraph(
         nodes=tuple([freeze_node(node, folder) for node in graph.node]),
         inputs=_declarations(graph.input),
         outputs=_declarations(graph.output),
         value_info=_declarations(graph.value_info),
-        initializers=tuple([(entry.name, Constant(entry, folder)) for entry in graph.initializer]),
+        initializers=tuple([(entry.name, Constant(entry, folder)) for entry in stored]),
         annotations=annotations,
         name=graph.name,
     )
