@@ -1,5 +1,6 @@
 """The settings of a build. Where FINN has the same setting, it has FINN's name."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -144,8 +145,8 @@ def make_config(
     }
     for key in _PATH_KEYS:
         if path and isinstance(settings.get(key), str):
-            settings[key] = (
-                path.parent / Path(settings[key].strip().replace("\\", "/")).expanduser()
+            settings[key] = path.parent / os.path.expanduser(
+                settings[key].strip().replace("\\", "/")
             )
     flags = {key: value for key, value in overrides.items() if value is not None}
     try:

@@ -30,8 +30,8 @@ class FoldConstants(Pass):
     """Replace each node that reads only constants, or only a static shape, by its result.
 
     Shapes are inferred in the same sweep, since each fold can reveal one and each shape can allow
-    a fold. Random ops, graph outputs and very large results are left. So is a quantiser, which
-    says how many bits its constant has: `keep` "weights" leaves only those of matrix products.
+    a fold. Random ops, graph outputs, float16 and very large results are left. So is a quantiser,
+    which says how many bits its constant has: `keep` "weights" leaves only those of weights.
     """
 
     keep: Literal["quantisers", "weights", "nothing"] = "quantisers"
@@ -64,6 +64,9 @@ class FoldConstants(Pass):
         results: list[Array]
         if kind == "Constant" and isinstance(value := frozen.attrs.get("value"), Constant):
             results = [value.array]
+        elif any(value.dtype == ir.DataType.FLOAT16 for value in node.outputs):
+            # Runtimes keep such results in float32 between nodes; folding would round them.
+            return None
         elif frozen.subgraphs or not _small_enough(node, sum(c.size for c in known.values())):
             return None
         else:

@@ -49,7 +49,9 @@ def _passed_on(node: ir.Node) -> ir.Value | None:
         mode = array_of(training)
         same = training is None or (mode is not None and not mode.any())
     elif node.op_type == "Cast":
-        same = source.dtype is not None and node.attributes.get_int("to") == source.dtype
+        # Runtimes compute float16 in float32, and a Cast is where they round.
+        rounds = source.dtype in (None, ir.DataType.FLOAT16)
+        same = not rounds and node.attributes.get_int("to") == source.dtype
     elif node.op_type == "Transpose":
         perm = node.attributes.get_ints("perm")
         same = perm is not None and list(perm) == sorted(perm)

@@ -62,10 +62,13 @@ def seeds(kind):
 
 
 def try_reader(kind, data, folder):
+    """False if the reader refused the data."""
     from leeboard import LeeboardError
 
     with suppress(LeeboardError):
         READERS[kind](data, folder)
+        return True
+    return False
 
 
 def main():

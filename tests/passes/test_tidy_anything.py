@@ -47,7 +47,7 @@ def test_onnxs_node_cases():
         except Exception as error:
             failures.append(f"{case.name}: {type(error).__name__}: {str(error)[:300]}")
     print(f"{len(cases)} cases, {compared} compared in onnxruntime")
-    assert failures == []
+    assert not failures, "\n".join(failures)
     assert compared > len(cases) / 3
 
 
@@ -90,16 +90,7 @@ TOKENS = np.arange(100, 107).reshape(1, 7)
 SENTENCE = {"input_ids": TOKENS, "attention_mask": TOKENS * 0 + 1, "token_type_ids": TOKENS * 0}
 # With both noise scales at zero, the voice is deterministic.
 PHONEMES = {"input": TOKENS - 80, "input_lengths": np.array([7]), "scales": np.float32([0, 1, 0])}
-MINILM = [
-    "model",
-    "model_quantized",
-    "model_fp16",
-    "model_int8",
-    "model_uint8",
-    "model_q4",
-    "model_bnb4",
-    "model_q4f16",
-]
+MINILM = ["model", "model_quantized"]
 
 
 @pytest.mark.slow

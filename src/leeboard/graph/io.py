@@ -43,6 +43,8 @@ def load_proto(path: Path, *, external_data: bool = True) -> onnx.ModelProto:
         raise LeeboardError(
             f"{path} imports no opset: it is truncated, or was written incompletely", _EXPORT_AGAIN
         )
+    if not all(type(text) is str for text in _texts(model)):
+        raise LeeboardError(f"{path} is damaged: a name in it is not UTF-8 text", _EXPORT_AGAIN)
     for tensor in _tensors(model.graph):
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             external_span(tensor, path.parent)
@@ -75,13 +77,33 @@ def _read(path: Path) -> bytes:
     return raw
 
 
-def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
     pending = [graph]
     for current in pending:
-        yield from current.initializer
-        for node in current.node:
-            for attr in node.attribute:
-                if attr.type == attr.TENSOR:
-                    yield attr.t
-                elif attr.type == attr.GRAPH:
-                    pending.append(attr.g)
+        yield current
+        attrs = (attr for node in current.node for attr in node.attribute)
+        pending.extend(attr.g for attr in attrs if attr.type == attr.GRAPH)
+
+
+def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    for each in _graphs(graph):
+        yield from each.initializer
+        yield from (a.t for node in each.node for a in node.attribute if a.type == a.TENSOR)
+
+
+def _texts(model: onnx.ModelProto) -> Iterator[object]:
+    """The strings that we read. Protobuf hands one back as bytes if it is not valid UTF-8."""
+    yield from (entry.domain for entry in model.opset_import)
+    for graph in _graphs(model.graph):
+        yield graph.name
+        for node in graph.node:
+            yield from (node.op_type, node.domain, node.name, *node.input, *node.output)
+            yield from (attr.name for attr in node.attribute)
+        yield from (tensor.name for tensor in graph.initializer)
+        for info in (*graph.input, *graph.output, *graph.value_info):
+            yield info.name
+            yield from (dim.dim_param for dim in info.type.tensor_type.shape.dim)
+        for annotation in graph.quantization_annotation:
+            yield annotation.tensor_name
+            for entry in annotation.quant_parameter_tensor_names:
+                yield from (entry.key, entry.value)
