@@ -1,0 +1,1 @@
+"""Comparing two networks tensor by tensor, to find the layer in which they part."""

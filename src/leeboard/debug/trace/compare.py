@@ -1,0 +1,201 @@
+"""Comparing two sides on any number of samples."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+import numpy as np
+
+from leeboard.debug.trace import structure
+from leeboard.debug.trace.counterparts import Matcher, Suspects
+from leeboard.debug.trace.feeds import carried_over
+from leeboard.debug.trace.records import Comparison, Trace
+from leeboard.debug.trace.replay import Replay
+from leeboard.debug.trace.sides import Side, with_top_k
+from leeboard.errors import LeeboardError
+from leeboard.graph.samples import Feed
+from leeboard.invariants.finding import Finding
+from leeboard.invariants.matching.numbering import MOVING, kind
+from leeboard.invariants.values.arrays import is_whole
+from leeboard.invariants.values.run import Run
+from leeboard.report.trace_records import Verdict
+
+# Every tensor of a batch of samples is in memory at once, on both sides.
+_BATCH_ELEMENTS, _LARGEST_BATCH = 2**25, 64
+_GRAVITY = get_args(Verdict)
+
+
+class StoppedError(Exception):
+    """A simulator met a deadlock or a memory error, and so has no tensors to compare."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.message)
+        self.finding = finding
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """`ours` is the side that is replayed."""
+
+    ours: Side
+    theirs: Side
+    free: Sequence[Run]
+    recorded: Sequence[Run]
+    start: int
+
+    def replay(
+        self, twins: dict[str, str] | None, suspects: Suspects | None = None
+    ) -> tuple[list[Comparison], Replay]:
+        values = [run.values for run in self.recorded]
+        matcher = Matcher(self.ours, self.theirs, values, twins, suspects or Suspects())
+        replay = Replay(matcher, self.free, self.start)
+        return list(replay.comparisons()), replay
+
+
+def compare(a: Side, b: Side, feeds: Sequence[Feed]) -> Trace:
+    """`feeds` are A's. The side with more float arithmetic is replayed, since it has the ties."""
+    given = feeds, carried_over(feeds, a, b)
+    a, b = _ranked_like(a, b), _ranked_like(b, a)
+    ranks = [(bool(side.recorder), structure.lowering(side.graph)) for side in (a, b)]
+    order = slice(None, None, -1 if ranks[0] > ranks[1] else 1)
+    (ours, theirs), (our_feeds, their_feeds) = (a, b)[order], given[order]
+    rows: dict[tuple[str, str], Comparison] = {}
+    failures: list[LeeboardError] = []
+    for start, stop in _batches(ours, theirs, feeds):
+        try:
+            runs = (
+                ours.run(our_feeds[start:stop], start),
+                theirs.run(their_feeds[start:stop], start),
+            )
+        except StoppedError as error:
+            node, message = error.finding.node or "", error.finding.message
+            return Trace(
+                a.name, b.name, len(feeds), (Comparison("", "", "", node, "fault", message),)
+            )
+        failures += [failure for side in runs for failure in side[0].failures]
+        for row in _compare_batch(_Batch(ours, theirs, *runs, start)):
+            key = row.tensor_a, row.tensor_b
+            rows[key] = _merged(rows[key], row) if key in rows else row
+    places = {name: place for place, name in enumerate(ours.graph.producers)}
+    found = sorted(rows.values(), key=lambda row: places[row.tensor_a])
+    found = _with_unmatched(found if ours is a else [row.swapped() for row in found], b)
+    trace = Trace(a.name, b.name, len(feeds), tuple(found), tuple(_notes(a, b, found, failures)))
+    if trace.first_divergence is None and failures:
+        raise failures[0]
+    if not found:
+        raise LeeboardError(
+            f"no tensor of {b.name} could be paired with one of {a.name}",
+            "check that both are forms of one network",
+        )
+    return trace
+
+
+def _ranked_like(side: Side, other: Side) -> Side:
+    """A build may have put a top-k after the scores that its source ends in."""
+    if len(side.graph.outputs) != 1 or len(other.graph.outputs) != 1 or side.recorder:
+        return side
+    ours, theirs = (
+        structure.computing_node(s.graph, s.graph.outputs[0].name) for s in (side, other)
+    )
+    if not ours or not theirs or kind(ours) in structure.RANKING:
+        return side
+    count = (other.graph.outputs[0].type.static_shape or (0,))[-1]
+    is_ranking = kind(theirs) in ("TopK", "LabelSelect")
+    return with_top_k(side, count) if count and is_ranking else side
+
+
+def _batches(ours: Side, theirs: Side, feeds: Sequence[Feed]) -> Iterator[tuple[int, int]]:
+    """Runs of samples that have one shape, and fit in memory together."""
+    elements = sum(
+        side.snapshot.types[name].size or 0
+        for side in (ours, theirs)
+        for name in side.graph.producers
+        if name in side.snapshot.types
+    )
+    most = min(max(_BATCH_ELEMENTS // (elements + 1), 1), _LARGEST_BATCH)
+    shapes = [[getattr(array, "shape", None) for array in feed.values()] for feed in feeds]
+    start = 0
+    for place in range(1, len(feeds) + 1):
+        if place == len(feeds) or place - start == most or shapes[place] != shapes[start]:
+            yield start, place
+            start = place
+
+
+def _compare_batch(batch: _Batch) -> list[Comparison]:
+    a, b = batch.ours.graph, batch.theirs.graph
+    twins = {name: name for name in a.producers} if a is b else structure.twins(a, b)
+    if twins is not None:
+        rows, _ = batch.replay(twins)
+        ends = [row for row in rows if row.tensor_a in dict(a.outputs)]
+        # Edits to several nodes that leave the outputs alone may make up for one another.
+        if (
+            not _faults(rows)
+            or any(row.mismatches for row in ends)
+            or structure.edited_nodes(a, b, twins) < 2
+        ):
+            return rows
+    rows, replay = batch.replay(None)
+    if not _faults(rows):
+        return rows
+    narrowed, _ = batch.replay(None, _suspects(batch, rows, replay))
+    return narrowed if _faults(narrowed) else rows
+
+
+def _faults(rows: Sequence[Comparison]) -> list[Comparison]:
+    return [row for row in rows if row.verdict == "fault"]
+
+
+def _suspects(batch: _Batch, rows: Sequence[Comparison], replay: Replay) -> Suspects:
+    """Only where a fault is certain to follow is a likeness enough to pair tensors that differ."""
+    faults, recorded = _faults(rows), batch.recorded[0].values
+    agreed = [
+        row
+        for row in rows
+        if (row.tensor_a, row.tensor_b) not in replay.rescaled
+        or is_whole(recorded[row.tensor_b].astype(np.float64))
+    ]
+    ours = [row.tensor_a for row in faults], {row.tensor_a for row in agreed}
+    theirs = [row.tensor_b for row in faults], {row.tensor_b for row in agreed}
+    return Suspects(
+        set(structure.back_to(batch.ours.graph, *ours)),
+        set(structure.back_to(batch.theirs.graph, *theirs)),
+    )
+
+
+def _merged(first: Comparison, second: Comparison) -> Comparison:
+    graver = max(first, second, key=lambda row: (_GRAVITY.index(row.verdict), row.max_error))
+    return replace(
+        graver,
+        elements=first.elements + second.elements,
+        mismatches=first.mismatches + second.mismatches,
+        ties=first.ties + second.ties,
+        max_error=max(first.max_error, second.max_error),
+        total_error=first.total_error + second.total_error,
+        signal=first.signal + second.signal,
+        noise=first.noise + second.noise,
+    )
+
+
+def _with_unmatched(rows: Sequence[Comparison], b: Side) -> list[Comparison]:
+    compared, makers = {row.tensor_b for row in rows}, b.graph.producers
+
+    def before(name: str) -> tuple[str, ...]:
+        nodes = [makers[each] for each in structure.back_to(b.graph, [name], compared)[:0:-1]]
+        return tuple(dict.fromkeys(node.label for node in nodes if kind(node) not in MOVING))
+
+    return [
+        replace(row, unmatched=before(row.tensor_b)) if row.verdict == "fault" else row
+        for row in rows
+    ]
+
+
+def _notes(
+    a: Side, b: Side, rows: Sequence[Comparison], failures: Sequence[LeeboardError]
+) -> Iterator[str]:
+    yield from dict.fromkeys(failure.cause for failure in failures)
+    compared = {row.tensor_a for row in rows}
+    if missed := [name for name, _ in a.graph.outputs if name not in compared]:
+        yield f"these outputs of {a.name} were not compared: {', '.join(missed)}"
+    for side, other in ((a, b), (b, a)):
+        if side.lacks_host and not other.lacks_host:
+            yield f"{side.name} has no host's graph beside it, and was fed the network's inputs"

@@ -1,0 +1,102 @@
+"""Climbing a build from its float reference to its Verilog, to the first rung that breaks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from leeboard.build_steps.folder import REFERENCE
+from leeboard.build_steps.network import open_network
+from leeboard.debug.trace import structure
+from leeboard.debug.trace.backends import BACKENDS, backend_side
+from leeboard.debug.trace.compare import compare
+from leeboard.debug.trace.feeds import carried_over, load_feeds
+from leeboard.debug.trace.records import Trace
+from leeboard.debug.trace.sides import Side, open_side
+from leeboard.errors import LeeboardError, suggest
+from leeboard.graph.frozen import FrozenGraph
+from leeboard.invariants.build_folder import read_build
+from leeboard.report.trace_records import Rung
+
+_FIRST_COMPILED = "step_streamline"
+
+
+class Ladder:
+    """The rungs of a build of ours or of FINN's, by name."""
+
+    def __init__(self, folder: Path) -> None:
+        build = read_build(folder)
+        self._root, reference = build.root, build.root / REFERENCE
+        self._files = {"reference": reference} if reference.is_file() else {}
+        self._files |= {each.step or each.path.stem: each.path for each in build.checkpoints}
+        self._missing = build.missing
+        self.names = [*self._files, *BACKENDS]
+
+    def side(self, name: str) -> Side:
+        name = f"step_{name}" if f"step_{name}" in self._files else name
+        if name in self._files:
+            return open_side(self._files[name], name)
+        if name not in BACKENDS:
+            raise LeeboardError(f"{self._root} has no rung {name!r}", suggest(name, self.names))
+        return backend_side(open_network(self._root, allow_edits=True), name)
+
+    def climb(self, inputs: Path | None, top: str | None = None) -> Trace:
+        """Each rung against the one below. The tensors are those of the rung that broke, or else
+        of the highest one that was compared with the first.
+        """
+        (base,), feeds = load_feeds([self.side(self.names[0])], inputs)
+        names = self.names[: self.names.index(self.side(top).name) + 1] if top else self.names
+        rungs = [Rung(base.name, True, "the others are held to it")]
+        below, shown = base, None
+        for name in names[1:]:
+            if shown and shown.first_divergence:
+                rungs.append(Rung(name, None, "not reached"))
+                continue
+            try:
+                side = self.side(name)
+                if self._is_before_reference(name) and _differ_by_design(base.graph, side.graph):
+                    rungs.append(Rung(name, None, "a later step adds a quantiser to the network"))
+                    continue
+                trace = compare(below, side, carried_over(feeds, base, below))
+            except LeeboardError as error:
+                rungs.append(Rung(name, None, error.cause))
+                continue
+            rungs.append(Rung(name, trace.first_divergence is None, _summary(trace)))
+            shown = trace if below is base or trace.first_divergence else shown
+            below = below if side.recorder or self._is_before_reference(name) else side
+        if shown is None:
+            reasons = "; ".join(f"{rung.name}: {rung.note}" for rung in rungs[1:2])
+            raise LeeboardError(f"no rung could be compared with {base.name}. {reasons}")
+        return replace(shown, rungs=tuple(rungs), notes=(*shown.notes, *self._notes(rungs)))
+
+    def _is_before_reference(self, name: str) -> bool:
+        return (
+            "reference" in self._files
+            and _FIRST_COMPILED in self._files
+            and self.names.index(name) < self.names.index(_FIRST_COMPILED)
+        )
+
+    def _notes(self, rungs: Sequence[Rung]) -> Iterator[str]:
+        if self._missing:
+            yield f"these steps left no checkpoint: {', '.join(self._missing)}"
+        left = [rung.name for rung in rungs if rung.passed is None and rung.note != "not reached"]
+        if left:
+            yield f"left out: {', '.join(left)}"
+
+
+def _differ_by_design(reference: FrozenGraph, earlier: FrozenGraph) -> bool:
+    """Whether the build was told to quantise something, such as its input, after that step."""
+
+    def quantisers(graph: FrozenGraph) -> int:
+        fed = structure.depths(graph)
+        return sum(structure.role(n) == "quantiser" and n.outputs[0] in fed for n in graph.nodes)
+
+    return quantisers(reference) > quantisers(earlier)
+
+
+def _summary(trace: Trace) -> str:
+    if first := trace.first_divergence:
+        return f"parts from {trace.a} in {first.node or 'the simulator'}"
+    ties = sum(each.ties for each in trace.tensors)
+    return f"{len(trace.tensors)} tensors agree with {trace.a}" + f", but for {ties} ties" * (
+        ties > 0
+    )

@@ -1,0 +1,119 @@
+"""What the graphs alone say about which tensor is which: twins, origins, roles and depths."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Literal
+
+from leeboard.debug.trace.feeds import paired_by_name
+from leeboard.graph.annotations import ORIGIN
+from leeboard.graph.frozen import FrozenGraph, FrozenNode
+from leeboard.graph.views import Origin
+from leeboard.invariants.matching.numbering import MOVING, PASS_THROUGH, is_hardware, kind
+
+Role = Literal["product", "quantiser"]
+
+RANKING = frozenset({"TopK", "ArgMax", "LabelSelect"})
+_PRODUCTS = frozenset(
+    """Conv ConvTranspose MatMul Gemm ConvInteger MatMulInteger QLinearConv QLinearMatMul FusedConv
+    FusedGemm FusedMatMul XnorPopcountMatMul MVAU VVAU""".split()  # noqa: SIM905
+)
+_QUANTISERS = frozenset(
+    {"Quant", "BipolarQuant", "Trunc", "MultiThreshold", "Thresholding", "DequantizeLinear", "Sign"}
+)
+_SCALED = ("BatchNormalization", "Quant", "BipolarQuant", "DequantizeLinear")
+
+
+def role(node: FrozenNode) -> Role | None:
+    """Products and quantisers survive every flow, up to scale and layout. Other ops need not."""
+    if kind(node) in _PRODUCTS:
+        return "quantiser" if is_hardware(node) and len(node.inputs) > 2 else "product"
+    return "quantiser" if kind(node) in _QUANTISERS else None
+
+
+def depths(graph: FrozenGraph) -> dict[str, int]:
+    """For each tensor that depends on an input, the most products on a path to it."""
+    found = dict.fromkeys((name for name, _ in graph.fed_inputs), 0)
+    for node in graph.nodes:
+        if known := [found[name] for name in node.reads if name in found]:
+            found.update(dict.fromkeys(node.outputs, max(known) + (kind(node) in _PRODUCTS)))
+    return found
+
+
+def origins(graph: FrozenGraph) -> dict[str, Origin]:
+    """The origin of each computed tensor that has one, in graph order."""
+    parsed = {n: Origin.parse(graph.annotations.get(n, {}).get(ORIGIN)) for n in graph.producers}
+    return {name: origin for name, origin in parsed.items() if origin}
+
+
+def lowering(graph: FrozenGraph) -> tuple[bool, int]:
+    """Sorts graphs from the float source to the integer one."""
+    is_lowered = bool(origins(graph)) or any(map(is_hardware, graph.nodes))
+    scalings = sum(kind(node) in ("Mul", "Div", "Add", "Sub", *_SCALED) for node in graph.nodes)
+    return is_lowered, -scalings
+
+
+def output_pairs(a: FrozenGraph, b: FrozenGraph) -> dict[str, str]:
+    if len(a.outputs) != len(b.outputs):
+        return {name: name for name, _ in a.outputs if name in dict(b.outputs)}
+    places = paired_by_name(a.outputs, b.outputs)
+    return {name: b.outputs[place].name for (name, _), place in zip(a.outputs, places)}
+
+
+def twins(a: FrozenGraph, b: FrozenGraph) -> dict[str, str] | None:
+    """B's tensor for each of A's, if both wire the same ops in the same way, FIFOs aside."""
+    pending = list(output_pairs(a, b).items())
+    pairs: dict[str, str] = {}
+    seen = set(pending)
+    for ours, theirs in pending:
+        left, right = a.producers.get(ours), b.producers.get(theirs)
+        if left and right and _alike(left, right, ours, theirs):
+            pairs = dict(zip(left.outputs, right.outputs)) | pairs
+            earlier = list(zip(left.reads, right.reads))
+        elif left and kind(left) in PASS_THROUGH:
+            earlier = [(left.inputs[0], theirs)]
+        elif right and kind(right) in PASS_THROUGH:
+            earlier = [(ours, right.inputs[0])]
+        elif left or right or (ours in a.constants) != (theirs in b.constants):
+            return None
+        else:
+            continue
+        pending.extend(pair for pair in earlier if pair not in seen)
+        seen.update(earlier)
+    return pairs | output_pairs(a, b) if pairs else None
+
+
+def _alike(left: FrozenNode, right: FrozenNode, ours: str, theirs: str) -> bool:
+    return (kind(left), len(left.reads)) == (kind(right), len(right.reads)) and (
+        kind(left) in PASS_THROUGH or left.outputs.index(ours) == right.outputs.index(theirs)
+    )
+
+
+def edited_nodes(a: FrozenGraph, b: FrozenGraph, pairs: Mapping[str, str]) -> int:
+    """How many of the twins differ in a constant or an attribute."""
+    return sum(
+        left.attrs != right.attrs
+        or [*map(a.constants.get, left.inputs)] != [*map(b.constants.get, right.inputs)]
+        for left in a.nodes
+        if left.outputs and (right := b.producers.get(pairs.get(left.outputs[0], "")))
+    )
+
+
+def back_to(graph: FrozenGraph, starts: Iterable[str], stops: Collection[str]) -> list[str]:
+    """`starts`, and the computed tensors that they depend on, short of `stops`; nearest first."""
+    found = [name for name in starts if name in graph.producers]
+    seen = set(found)
+    for name in found:
+        for read in graph.producers[name].reads:
+            if read in graph.producers and read not in stops and read not in seen:
+                seen.add(read)
+                found.append(read)
+    return found
+
+
+def computing_node(graph: FrozenGraph, name: str) -> FrozenNode | None:
+    """The node that computes a tensor's values, behind any that only move them."""
+    node = graph.producers.get(name)
+    for _ in graph.nodes:
+        if node is None or kind(node) not in MOVING:
+            break
+        node = graph.producers.get(node.inputs[0])
+    return node
