@@ -43,7 +43,8 @@ class InferDatatypes(Pass):
             for value in node.outputs if is_move(node) else node.outputs[:1]:
                 known = integer_type(value)
                 fits = value.dtype in FLOATS and container_for(derived) <= (value.dtype or 0)
-                if fits and (known is None or _is_tighter(derived, known)):
+                # FINN's import gives a MultiThreshold the type that it has only after an offset.
+                if fits and (known is None or node.domain or _is_tighter(derived, known)):
                     rewriter.annotate(value, datatype=derived)
 
 

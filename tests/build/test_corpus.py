@@ -72,6 +72,14 @@ def test_topk_gives_int64_labels(corpus, tmp_path):
     np.testing.assert_array_equal(labels, expected)
 
 
+def test_a_model_that_finn_has_imported(corpus, tmp_path):
+    model = corpus / "finn/builds/tfc_w2a2/intermediate_models/step_qonnx_to_finn.onnx"
+    samples = corpus / "models/tfc_w2a2.npz"
+    built(model, tmp_path, "--inputs", samples)
+    (labels,), _ = run(tmp_path, inputs=samples)
+    np.testing.assert_array_equal(labels.ravel(), np.load(samples)["y"].argmax(1))
+
+
 FOLDED = [
     ("tfc_w2a2", "bnn-pynq/tfc-w2a2", 70),
     ("kws_w3a3", "kws/kws", 490 * 1.02),

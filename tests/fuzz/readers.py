@@ -6,6 +6,7 @@
 Add what it finds to test_readers.py.
 """
 
+import logging
 import sys
 import tempfile
 from contextlib import suppress
@@ -74,6 +75,7 @@ def try_reader(kind, data, folder):
 def main():
     import atheris
 
+    logging.disable(logging.WARNING)
     kind, *options = sys.argv[1:]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
