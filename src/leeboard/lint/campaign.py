@@ -65,7 +65,9 @@ class Campaign:
             answers = [_or_failure(subject, answer) for subject, answer in zip(subjects, found)]
             return [Result(s, answer, without_base(answer)) for s, answer in zip(subjects, answers)]
         tasks = [(new, _share(order, 1 - _BASE_SHARE, of_examples=1)) for order in searches]
-        tasks += [(old, _share(order, _BASE_SHARE, _BASE_SHARE)) for order in searches]
+        for subject, order in zip(subjects, searches):
+            brief = _share(order, _BASE_SHARE, of_examples=_BASE_SHARE)
+            tasks.append((old, replace(brief, spec=subject.base_spec)))
         found = self.answers(tasks, announce=True)
         pairs = [
             (_or_failure(subject, ours), theirs)
@@ -115,7 +117,7 @@ class Campaign:
         for subject, (ours, theirs) in zip(subjects, pairs):
             if isinstance(theirs, Answer):
                 tasks.append((new, self.replay(subject.spec, _unseen(theirs, ours))))
-                tasks.append((old, self.replay(subject.spec, _unseen(ours, theirs))))
+                tasks.append((old, self.replay(subject.base_spec, _unseen(ours, theirs))))
         replays = iter(self.answers(tasks))
         results = []
         for subject, (ours, theirs) in zip(subjects, pairs):

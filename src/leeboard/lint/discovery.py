@@ -7,6 +7,7 @@ import re
 import textwrap
 import traceback
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -51,7 +52,10 @@ class _Discovery:
             except (Exception, SystemExit) as error:  # the user's code may raise anything
                 self._broken.append(_unloadable(entry, error))
             else:
-                self._subjects += [_subject(stage, len(stages) == 1) for stage in stages]
+                found = [_subject(stage, is_named=len(stages) == 1) for stage in stages]
+                # A pass object whose options are no literals can be found only by its own name.
+                is_object = len(found) == 1 and re.fullmatch(r"[\w.]+:[\w.]+", entry)
+                self._subjects += [replace(found[0], spec=entry)] if is_object else found
         return Catalogue(tuple(self._subjects), tuple(self._broken), tuple(self._needy))
 
     def _walk(self, name: str) -> None:

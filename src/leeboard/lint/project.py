@@ -56,7 +56,7 @@ def _entries(document: Document, listed: object) -> list[str]:
         raise LeeboardError(f"{where}: passes is not a list of names", _HOW)
     if not entries:
         raise LeeboardError(f"{where}: no pass is listed", _HOW)
-    return [entry.strip() for entry in entries]
+    return [str(entry).strip() for entry in entries]
 
 
 def model_files(places: tuple[Path, ...]) -> tuple[Path, ...]:

@@ -24,7 +24,8 @@ class Span(NamedTuple):
 class Subject:
     """A pass. `code` is its definition, then its helpers'; `files` is all that it imports.
 
-    `is_named` tells that the user named it, and not only its module.
+    `is_named` tells that the user named it, and not only its module. `moved_from` is its spec at
+    the base, where that is another.
     """
 
     spec: str
@@ -32,6 +33,11 @@ class Subject:
     code: tuple[Span, ...]
     files: frozenset[Path]
     is_named: bool
+    moved_from: str | None = None
+
+    @property
+    def base_spec(self) -> str:
+        return self.moved_from or self.spec
 
     @property
     def source(self) -> str | None:

@@ -10,9 +10,9 @@ from leeboard.invariants.contract import Contract
 from leeboard.invariants.finding import Finding
 from leeboard.lint.campaign import Result
 from leeboard.lint.probes import frozen_graph
-from leeboard.lint.records import Evidence
+from leeboard.lint.records import Evidence, Subject
 from leeboard.lint.smells import source_findings
-from leeboard.lint.trees import Tree
+from leeboard.lint.trees import Tree, is_installed
 from leeboard.testing.engine import Fault, Report, save_fault
 
 
@@ -71,13 +71,22 @@ def faults_of(result: Result, old: Tree | None, seed: int, folder: Path) -> list
     report = Report(subject.name, subject.spec, contract, seed, 0, 0, 0, {}, (), 0.0)
     faults = []
     for evidence in _told(result):
-        source = evidence.finding.source or subject.source
-        finding = replace(evidence.finding, pass_name=subject.name, source=source)
+        finding = replace(_at_own_line(evidence.finding, subject), pass_name=subject.name)
         graphs = (frozen_graph(g) if g else None for g in (evidence.before, evidence.after))
         faults.append(_saved(report, Fault(finding, *graphs), folder))
     rules = {fault.finding.rule for fault in result.comparison.new}
     smells = source_findings(subject.code, rules, old and old.counterpart)
     return faults + [Fault(replace(smell, pass_name=subject.name)) for smell in smells]
+
+
+def _at_own_line(finding: Finding, subject: Subject) -> Finding:
+    """A line of an installed library is none that a review of the pass can show."""
+    if finding.source is None or subject.source is None:
+        return replace(finding, source=finding.source or subject.source)
+    if is_installed(Path(finding.source)) and not is_installed(Path(subject.source)):
+        effects = (*finding.effects, f"it comes about at {finding.source}")
+        return replace(finding, source=subject.source, effects=effects)
+    return finding
 
 
 def _told(result: Result) -> Iterator[Evidence]:

@@ -87,6 +87,19 @@ def touched(subjects: Sequence[Subject], changed: Collection[Path]) -> list[Subj
     return [subject for subject in subjects if not hit.isdisjoint(subject.files)]
 
 
+def with_moves(
+    campaign: Campaign, subjects: Sequence[Subject], entries: Sequence[str], old: Tree
+) -> list[Subject]:
+    """Pair a pass with the one of its name among the base's `entries` that is there no more."""
+    if not entries or not subjects:
+        return list(subjects)
+    catalogues = [each for each in campaign.catalogues(old, entries) if isinstance(each, Catalogue)]
+    former = {subject.spec: subject.name for each in catalogues for subject in each.subjects}
+    present = {subject.spec for subject in subjects}
+    gone = {name: spec for spec, name in former.items() if spec not in present}
+    return [s if s.spec in former else replace(s, moved_from=gone.get(s.name)) for s in subjects]
+
+
 def _mentions(file: Path, names: Sequence[bytes]) -> bool:
     text = file.read_bytes()
     return any(name + quote in text for name in names for quote in (b'"', b"'"))

@@ -6,12 +6,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from leeboard.errors import LeeboardError
 from leeboard.invariants.finding import SEVERITIES
 from leeboard.lint.campaign import Campaign
 from leeboard.lint.git import Repository
 from leeboard.lint.project import Project
 from leeboard.lint.reporting import PassSummary, faults_of, placed, summary_of
-from leeboard.lint.selection import Shard, find_passes, needs_arguments, touched
+from leeboard.lint.selection import Shard, find_passes, needs_arguments, touched, with_moves
 from leeboard.lint.smells import SOURCE_RULES
 from leeboard.lint.trees import Tree
 from leeboard.testing.engine import Fault
@@ -56,7 +57,13 @@ def lint(
             old = stack.enter_context(checked_out(project, repository, commit))
             changed = repository.changed_files(commit, old.counterpart(project.root))
         found, failures = find_passes(campaign, entries, new, old)
-        chosen = touched(found.subjects, changed) if old else list(found.subjects)
+        chosen = list(found.subjects)
+        if old is not None:
+            # Only a change that adds or removes a file, or edits the list, can have moved a pass.
+            if project.file in changed or any(_comes_or_goes(file, old) for file in changed):
+                former = [*entries, *_listed_at(project, old)]
+                chosen = with_moves(campaign, chosen, list(dict.fromkeys(former)), old)
+            chosen = touched(chosen, changed)
         needy = touched(found.needy, changed) if old else found.needy
         results = campaign.run(shard.of(chosen), new, old)
         seed = campaign.settings.seed
@@ -68,9 +75,21 @@ def lint(
     return LintReport(
         tuple(_each_smell_once(faults)),
         tuple(summary_of(result, has_base=old is not None) for result in results),
-        tuple(subject.spec for subject in found.subjects if subject not in chosen),
+        tuple(sorted({each.spec for each in found.subjects} - {each.spec for each in chosen})),
         commit,
     )
+
+
+def _comes_or_goes(file: Path, old: Tree) -> bool:
+    return file.suffix == ".py" and file.exists() != old.counterpart(file).exists()
+
+
+def _listed_at(project: Project, old: Tree) -> list[str]:
+    file = project.file and old.counterpart(project.file)
+    try:
+        return replace(project, file=file).listed_passes() if file and file.is_file() else []
+    except LeeboardError:
+        return []
 
 
 def _each_smell_once(faults: Sequence[Fault]) -> Iterator[Fault]:

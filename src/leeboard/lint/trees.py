@@ -62,7 +62,6 @@ class Tree:
         folders = [self.counterpart(folder) for folder in self.folders]
         rest = [self.counterpart(Path(entry)) for entry in sys.path if entry]
         sys.path[:] = dict.fromkeys(map(str, (*folders, *rest)))
-        sys.dont_write_bytecode = True
         folders[0].mkdir(parents=True, exist_ok=True)
         os.chdir(folders[0])
         importlib.invalidate_caches()
@@ -84,6 +83,8 @@ class Tree:
         for name in files if stale else ():
             if name.partition(".")[0] in (*stale, "leeboard"):
                 del sys.modules[name]
+        # A whole library is too much to compile in each worker, and an export is ours to write in.
+        sys.dont_write_bytecode = not (stale and self.exported)
 
     def _has_another(self, name: str, loaded: Path, folders: list[str]) -> bool:
         spec = PathFinder.find_spec(name, folders)

@@ -5,6 +5,7 @@ Importing onnx costs a second or more, so each call is forked from a parent that
 
 import ctypes
 import faulthandler
+import gc
 import mmap
 import os
 import pickle
@@ -222,6 +223,8 @@ class _Worker(Generic[T]):
             os._exit(status)
 
     def _detach(self) -> None:
+        # A collection would touch, and so copy, every page that is shared with the parent.
+        gc.freeze()
         if not self._pool.nested:
             os.setpgid(0, 0)
         if sys.platform == "linux":
