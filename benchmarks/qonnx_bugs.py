@@ -11,7 +11,13 @@ import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+import onnx
+import onnxruntime
+
+from leeboard.graph.dtypes import numpy_dtype
 from leeboard.graph.frozen import FrozenGraph
+from leeboard.graph.to_proto import model_proto
 from leeboard.testing.engine import Budget, Fault, Judge, explore
 
 BROKEN = "dangling-tensor invalid-node shape-drift cannot-run runtime-mismatch value-change"
@@ -47,6 +53,11 @@ def both(*tests):
 
 def forks(graph):
     return any(len(readers) > 1 for readers in graph.consumers.values())
+
+
+def forks_plainly(graph):
+    plain = not is_dynamic(graph) and not any(node.subgraphs for node in graph.nodes)
+    return plain and any(len(graph.consumers.get(name, ())) > 1 for name in graph.producers)
 
 
 def repeats_input(graph):
@@ -101,7 +112,7 @@ BUGS = {
     "transformation.channels_last:ConvertToChannelsLastAndClean": [
         Bug("transB=0 is read as true", f"{BROKEN} pass-crashed", has_attr("transB", 0)),
         Bug("a per-channel scale stays NCHW", f"{BROKEN} invalid-scale", quantises_by_channel),
-        Bug("one branch of a fork is transposed", f"{BROKEN} pass-crashed", forks),
+        Bug("one branch of a fork is transposed", f"{BROKEN} pass-crashed", forks_plainly),
     ],
     "util.cleanup:cleanup_model": [
         Bug("the new domain is not imported", "opset-import", has_old_domain),
@@ -175,15 +186,62 @@ def showing(bug: Bug, faults: tuple[Fault, ...]) -> Fault | None:
     return None
 
 
+def witness(fault: Fault) -> str:
+    """Who else, apart from Leeboard's checker, sees the fault in its smallest graph."""
+    if fault.after is None:
+        return "running it"
+    before, after = model_proto(fault.before), model_proto(fault.after)
+    rng = np.random.default_rng(0)
+    feed = {
+        name: np.asarray(
+            3 * rng.normal(size=[dim if isinstance(dim, int) else 2 for dim in found.shape])
+        ).astype(numpy_dtype(found.dtype))
+        for name, found in fault.before.graph.fed_inputs
+    }
+    standard = not any(node.domain for model in (before, after) for node in model.graph.node)
+    if standard and (old := outputs(before, feed)) is not None:
+        new = outputs(after, feed)
+        if new is None:
+            return "onnxruntime rejects it"
+        if any(a.size != b.size or not np.allclose(a.ravel(), b.ravel()) for a, b in zip(old, new)):
+            return "onnxruntime computes other values"
+    return "onnx's checker" if is_valid(before) and not is_valid(after) else "definition"
+
+
+def outputs(model, feed):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    try:
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    except Exception:  # onnxruntime's errors share no base class
+        return None
+    # A transformation may rename the inputs, or give them another axis.
+    given = {}
+    for port, array in zip(session.get_inputs(), feed.values()):
+        given[port.name] = array.reshape(array.shape + (1,) * (len(port.shape) - array.ndim))
+    try:
+        return session.run(None, given)
+    except Exception:
+        return None
+
+
+def is_valid(model):
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+        return False
+    return True
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=Budget.seconds)
     options = parser.parse_args()
-    print(
-        "| transformation | fault | found as | nodes | graphs | CPU s |\n|---|---|---|---|---|---|"
-    )
+    print("| transformation | fault | found as | nodes | confirmed by | graphs | CPU s |")
+    print("|---" * 7 + "|")
     sizes, total = [], 0
     for spec, bugs in BUGS.items():
         if options.words and not any(word in spec for word in options.words):
@@ -191,10 +249,10 @@ def main():
         report = explore(Judge(f"qonnx.{spec}"), Budget(seconds=options.seconds), seed=options.seed)
         for bug in bugs:
             total += 1
-            result = "missed | "
+            result = "missed | | "
             if fault := showing(bug, report.faults):
                 sizes.append(len(fault.before.graph.nodes))
-                result = f"{fault.finding.rule} | {sizes[-1]}"
+                result = f"{fault.finding.rule} | {sizes[-1]} | {witness(fault)}"
             cost = f"{report.graphs} | {report.seconds:.1f}"
             print(f"| {report.name} | {bug.what} | {result} | {cost} |", flush=True)
     print(

@@ -101,7 +101,7 @@ class Judge:
         run = run_pass(self.subject, model, limit)
         if isinstance(run.error, OverdueError) and not self._has_hung:
             # The time may have gone into imports, which the second try does not repeat.
-            run = run_pass(self.subject, model, limit * (2 if self._slowest else 8))
+            run = run_pass(self.subject, model, limit * (4 if self._slowest else 8))
             self._has_hung = isinstance(run.error, OverdueError)
         self._slowest = max(0.9 * self._slowest, run.seconds)
         return run
@@ -152,6 +152,9 @@ class Judge:
         is_renamed = fingerprint(before, names=False) == fingerprint(after, names=False)
         if execute and not is_renamed and not at_least(found, "error"):
             found = check(execute=True, feeds=_few_feeds(old, new, self.contract))
+        if self.is_foreign:
+            made = after.graph.constants.keys() - before.graph.constants.keys()
+            found = [_without_blame(each, made) for each in found]
         lines = provenance.sources if provenance else {}
         return [
             replace(f, source=f.source or lines.get(f.tensor or "") or lines.get(f.node or ""))
@@ -210,6 +213,12 @@ class Judge:
         if own or kept:
             return tuple(kept or own)
         return tuple(replace(f, severity="note", why=_NOT_THE_PASS) for f in verdict.findings)
+
+
+def _without_blame(finding: Finding, new_constants: set[str]) -> Finding:
+    """A pass written for plain ONNX need not annotate a constant that it has computed."""
+    is_minor = finding.rule == "annotation-lost" and finding.tensor in new_constants
+    return replace(finding, severity="note") if is_minor else finding
 
 
 def _results(model: FrozenModel) -> set[object]:

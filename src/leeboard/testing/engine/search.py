@@ -24,6 +24,8 @@ from leeboard.testing.generate.space import Recipe, Space
 _SEARCH_SHARE = 0.75
 # However little time is left, the faults that were found get this long to be shrunk.
 _LEAST_SHRINK_SECONDS = 3.0
+# No further fault is traced to its line after this long.
+_LOCATING_SECONDS = 2.0
 # A pass that has not fired yet gets this many times the graphs, which cost little.
 _IDLE_ALLOWANCE = 4
 _ALWAYS_REPEATED = 20
@@ -141,12 +143,14 @@ class _Search:
                 self._keep(tidied)
 
     def report(self) -> Report:
-        faults = [
-            Fault(
-                self._judge.locate(case.finding, case.before, case.after), case.before, case.after
-            )
-            for case in self._shrunk()
-        ]
+        cases = self._shrunk()
+        end = time.process_time() + _LOCATING_SECONDS
+        faults = []
+        for case in cases:
+            finding = case.finding
+            if time.process_time() < end:
+                finding = self._judge.locate(finding, case.before, case.after)
+            faults.append(Fault(finding, case.before, case.after))
         must_fire = self._budget.examples or self._budget.must_fire
         if must_fire and not self._outcomes["fired"] and not faults:
             faults.append(Fault(self._never_fired()))

@@ -23,7 +23,7 @@ from leeboard.testing.generate.tape import TAPE_LENGTH
 _DTYPE_WEIGHTS = {"float32": 56, "float16": 11, "float64": 9, "int64": 12, "int32": 5, "uint8": 4}
 # Words in a pass's code that make a trait likelier.
 _TRAIT_WORDS = {
-    "datatypes": r"(?i)datatype|annotation|is_integer",
+    "datatypes": r"(?i)datatype|annotation|integer_|_integer",
     "layouts": r"(?i)layout",
     "subgraphs": r"^(If|Loop|GRAPHS?|then_branch)$",
     "dynamic-dims": r"dim_param|(?i:batch_?size)",
@@ -109,11 +109,13 @@ class Sampler:
         self._fatigue.record(drawn.marks, failed)
         old = drawn.built.model.graph.nodes
         if after is None:
-            self._coverage.record(drawn.profiles, old if failed else ())
+            self._coverage.record(drawn.profiles, ())
             return
         changed = _missing(old, after.graph.nodes)
         self._edits_nodes |= bool(changed)
-        self._coverage.record(drawn.profiles, changed if self._edits_nodes else old)
+        # A failure does not count as a success: more of the same would hide what lies behind it.
+        succeeded = () if failed else changed if self._edits_nodes else old
+        self._coverage.record(drawn.profiles, succeeded)
         kinds = [_op_types(nodes) for nodes in (old, after.graph.nodes, changed)]
         touched = sorted(kinds[0] - kinds[1]) or sorted(kinds[2])
         for op_type in touched or [""]:

@@ -8,7 +8,7 @@ from leeboard.invariants.finding import SEVERITIES
 from leeboard.testing.engine.marks import ops_of, structure_of
 from leeboard.testing.engine.shrinking import Case, Shrinker
 
-_MOST_OF_A_KIND = 4
+_MOST_OF_A_KIND = 6
 _MOST_REPEATS = 3
 
 
@@ -53,7 +53,8 @@ def distinct_faults(
 
 def _needs(model: FrozenModel, named_ops: frozenset[str]) -> frozenset[str]:
     """A fault that needs a certain structure is the same fault with other ops."""
-    return structure_of(model) or ops_of(model) & named_ops
+    structure = structure_of(model)
+    return structure if structure - {"annotations"} else structure | ops_of(model) & named_ops
 
 
 def _marks(model: FrozenModel) -> frozenset[str]:

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _TICK = 0.05
-# A call that waits uses no CPU; it gets this many times its limit on the clock.
-_PATIENCE = 10
+# A call that waits gets this many times its limit on the clock. It uses less than this share of a
+# core, which tells it from one that is slow because the machine is busy.
+_PATIENCE, _IDLE_SHARE = 10, 0.02
 
 
 class OverdueError(BaseException):
@@ -22,8 +23,9 @@ def time_limit(cpu_seconds: float) -> Iterator[None]:
     cpu, clock = time.process_time(), time.monotonic()
 
     def is_overdue() -> bool:
-        waited = time.monotonic() - clock
-        return time.process_time() - cpu > cpu_seconds or waited > max(cpu_seconds, 1) * _PATIENCE
+        used, waited = time.process_time() - cpu, time.monotonic() - clock
+        is_waiting = waited > max(cpu_seconds, 1) * _PATIENCE and used < _IDLE_SHARE * waited
+        return used > cpu_seconds or is_waiting
 
     has_alarm = (
         hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()

@@ -36,6 +36,7 @@ _IDIOMS = (
     "Sigmoid Mul/join",
     "Sub Div",
     "Mul Add TopK",
+    "Mul ArgMax",
     "Softmax ArgMax",
     "Softmax Log",
     "Transpose Relu Transpose/back",
