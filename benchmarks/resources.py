@@ -27,9 +27,9 @@ MOST_LUTS = 1500
 
 
 def generated(folder):
-    """Two seeded random layers of each kind."""
+    """A seeded random layer of each kind."""
     rng, layers = np.random.default_rng(2024), []
-    for kind in (*KINDS, *KINDS):
+    for kind in KINDS:
         layer = random_layer(kind, rng, f"{kind}_{len(layers)}")
         while layer_cost(layer).luts > MOST_LUTS:
             layer = random_layer(kind, rng, layer.name)
