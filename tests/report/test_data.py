@@ -72,6 +72,8 @@ def test_a_failed_build_ends_in_the_models_around_the_faulty_pass(failed_build):
 def test_an_activation_is_followed_from_its_quantiser_to_its_stream(good_build):
     view = view_build(good_build)
     assert tensor(view, -1, "MVAU_hls_1_out0").track == tensor(view, 0, "conv1_act_out").track
+    (fed,) = (each for each in view.graphs[-1].tensors if each.role == "input")
+    assert fed.track == tensor(view, 3, fed.name).track != tensor(view, 3, "image").track
     assert len(view.graphs) < len(view.steps)
     verdicts = {c.verdict for graph in view.graphs for t in graph.tensors for c in t.changes}
     assert "declared" in verdicts and not verdicts & {"error", "warning"}

@@ -40,8 +40,8 @@ def _follow(stage: Stage, lineage: Lineage) -> StepView:
     before = lineage.scope
     after = read_scope(stage.path) if stage.path else before
     contract = stage.contract or Contract()
-    if stage.contract is None and before and after:
-        contract = contract_for_step(stage.step, before.graph, after.graph)
+    if stage.contract is None and after:
+        contract = contract_for_step(stage.step, (before or after).graph, after.graph)
     if after and after is not before:
         lineage.add(after, contract, stage.findings)
     graph, words = len(lineage.graphs) - 1, tuple(sorted(contract.words))

@@ -59,6 +59,8 @@ def _ancestry(
 
     A FIFO makes two tensors of one: the row stays with the layer that computes it.
     """
+    if _is_cut_from(before, after):
+        return {name: name for name in after.graph.defined}, set(after.graph.defined)
     matched = match_scopes(before, after, outputs_may_move=contract.allows("interface")).was
     was = {**_by_origin(before, after), **matched}
 
@@ -68,6 +70,12 @@ def _ancestry(
         return kinds[0] == kinds[1], kinds[0] not in PASS_THROUGH, name == was[name]
 
     return was, set({was[name]: name for name in sorted(was, key=claim)}.values())
+
+
+def _is_cut_from(before: Scope, after: Scope) -> bool:
+    """A partition keeps its nodes as they were, and its ports are inner tensors of the whole."""
+    olds, news = ({node[:3] for node in scope.nodes} for scope in (before, after))
+    return news < olds
 
 
 def _by_origin(before: Scope, after: Scope) -> dict[str, str]:

@@ -24,7 +24,7 @@ function ticksFor(values, whole = false) {
 }
 
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
-const tickLabel = (value) => (Math.abs(value) >= 1e4 && Math.abs(value) < 1e12 ? COMPACT.format(value) : formatNumber(value).replace(".00e", "e"));
+const tickLabel = (value) => (Math.abs(value) >= 1e3 && Math.abs(value) < 1e12 ? COMPACT.format(value) : formatNumber(value).replace(".00e", "e"));
 
 // `draw` gets the two scales, from values to pixels, and returns the marks.
 function plot({ title, xLabel, yLabel, xTicks, yTicks, width = 360, height = 240 }, draw) {

@@ -25,7 +25,7 @@ function traceVerdict() {
     return el("span", {}, el(`span.chip.${tone}`, {}, `${mark} ${name}`), note);
   });
   const ladder = rungs.length > 0 && el("p.legend", { id: "ladder" }, rungs);
-  const summary = el("p", {}, `${plural(compared, "tensor")} compared, ${count("not-compared")} not; ${count("tie")} with rounding ties.`);
+  const summary = el("p", {}, `${compared} of ${plural(TENSORS.length, "tensor")} compared; ${count("tie") || "none"} with rounding ties.`);
   if (firstFault) return banner("error", `The first divergence is at ${firstFault.node || firstFault.tensor_b}`, el("p", {}, firstFault.note), summary, ladder);
   if (broken) return banner("error", `${broken.name} differs, and no layer was found at fault`, summary, ladder);
   return banner(compared ? "good" : "warning", compared ? "No layer diverges" : "Nothing could be compared", summary, ladder);
