@@ -26,8 +26,9 @@ _SEARCH_SHARE = 0.75
 _LEAST_SHRINK_SECONDS = 3.0
 # No further fault is traced to its line after this long.
 _LOCATING_SECONDS = 2.0
-# A pass that has not fired yet gets this many times the graphs, which cost little.
-_IDLE_ALLOWANCE = 4
+# A pass that has not fired yet gets this many times the graphs, which cost little, and never so
+# few that bad luck would fail it.
+_IDLE_ALLOWANCE, _LEAST_IDLE_GRAPHS = 4, 200
 _ALWAYS_REPEATED = 20
 _KEPT_GRAPHS = 300
 
@@ -101,7 +102,9 @@ class _Search:
 
     def should_go_on(self) -> bool:
         budget, fired = self._budget, self._outcomes["fired"]
-        examples = budget.examples * (1 if fired or self._cases else _IDLE_ALLOWANCE)
+        examples = budget.examples
+        if examples and not fired and not self._cases:
+            examples = max(_IDLE_ALLOWANCE * examples, _LEAST_IDLE_GRAPHS)
         seconds = budget.seconds * (_SEARCH_SHARE if self._cases else 1)
         in_time = time.process_time() - self._started < seconds or not self._drawn
         return self._drawn < examples and in_time and not self._should_stop

@@ -1,0 +1,79 @@
+"""Every pass of ours under `check_pass`. A new pass is picked up by itself."""
+
+import pytest
+
+from leeboard.passes.lookup import our_passes
+from leeboard.testing import check_pass
+
+# Arguments for the passes that do nothing without. Generated nodes are named n0, n1 and so on.
+ARGUMENTS = {"SetFolding": {"attrs_by_node": {"n0": {"ram_style": "block"}}}}
+
+_FIFO = 'finn.StreamingFIFO <depth = 2, folded_shape = [1, 2, 1], dataType = "INT4">'
+
+# A graph for each pass that a short run may not fire; SortNodes needs one that is not even valid.
+MODELS = {
+    "AbsorbSigns": """
+        # x: INT4
+        # w: INT3
+        # t: INT8
+        g (float[1,2] x) => (float[1,2] y)
+        <float[2,2] w = {1, -4, 3, 2}, float[2] s = {1, -1}, float[1,2] t>
+        { t = MatMul(x, w) y = Mul(t, s) }""",
+    "CancelViews": f"""
+        # x: INT4
+        # a: INT4
+        # b: INT4
+        g (float[1,2] x) => (float[1,2] y) <int64[2] to = {{1, 2}}, float[1,2] a, float[1,2] b>
+        {{ a = {_FIFO} (x) b = Reshape(a, to) y = {_FIFO} (b) }}""",
+    "HoistPastConcat": """
+        # x: INT4
+        # y: UINT2
+        g (float[1,2] x) => (float[1,4] y)
+        <float h = {0.5}, float s = {1}, float z = {0}, float n = {2},
+         float[1,2] a, float[1,2] b, float[1,4] c> {
+          a = Mul(x, h) b = Relu(a) c = Concat <axis = 1> (a, b)
+          y = qonnx.Quant <signed = 0, narrow = 0, rounding_mode = "ROUND"> (c, s, z, n)
+        }""",
+    "InsertDuplicates": f"""
+        # x: INT4
+        g (float[1,2] x) => (float[1,2] y, float[1,2] z) {{ y = {_FIFO} (x) z = {_FIFO} (x) }}""",
+    "IntegerProducts": """
+        # x: INT4
+        # w: INT3
+        g (float[1,2] x) => (float[1,2] y)
+        <float[2,2] w = {1, -4, 3, 2}, float h = {0.5}, float[1,2] t>
+        { t = Mul(x, h) y = MatMul(t, w) }""",
+    "IntegerTopK": """
+        # x: INT4
+        g (float[1,3] x) => (int64[1,1] y) <float h = {0.5}, float[1,3] t>
+        { t = Mul(x, h) y = ArgMax <axis = 1> (t) }""",
+    "LowerProducts": """
+        # x: INT4
+        # w: INT3
+        # y: INT8
+        g (float[1,2] x) => (float[1,2] y) <float[2,2] w = {1, -4, 3, 2}> { y = MatMul(x, w) }""",
+    "LowerSpatial": """
+        # x: INT4
+        # y: INT4
+        g (float[1,2,4,4] x) => (float[1,2,2,2] y)
+        { y = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (x) }""",
+    "SortNodes": "g (float[2] x) => (float[2] y) { y = Neg(t) t = Relu(x) }",
+}
+
+
+def check(name, tmp_path, **budget):
+    subject = our_passes()[name](**ARGUMENTS.get(name, {}))
+    models = [MODELS[name]] if name in MODELS else []
+    return check_pass(subject, models=models, save_to=tmp_path, **budget)
+
+
+@pytest.mark.parametrize("name", our_passes())
+def test_pass_keeps_its_properties(name, tmp_path):
+    assert check(name, tmp_path, examples=25, seconds=60).fired
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("name", our_passes())
+def test_pass_keeps_its_properties_on_many_graphs(name, seed, tmp_path):
+    assert check(name, tmp_path, examples=250, seconds=120, seed=seed).fired
