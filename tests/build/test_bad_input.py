@@ -112,7 +112,7 @@ def test_a_cycle(tmp_path):
 
 def test_a_nan_scale(tmp_path):
     _, model = perceptron(lambda net, x: net.op("Quant", x, np.nan, 0, 4, domain=QONNX))
-    refused(build(model, tmp_path), "not valid", "nan")
+    refused(build(model, tmp_path), "not valid", "Quant_n3 is NaN")
 
 
 def test_an_unknown_datatype_or_opset(tmp_path):
