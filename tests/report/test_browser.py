@@ -7,7 +7,7 @@ import pytest
 
 from leeboard.invariants.examples import parse_model
 from leeboard.report import Rung, TensorError, render_build, render_trace
-from tests.report.folders import drifting, write_reports, write_steps
+from tests.report.folders import drifting, residual, write_reports, write_steps
 
 pytestmark = pytest.mark.needs("chromium")
 
@@ -206,6 +206,14 @@ def test_a_build_that_saved_no_graph(show, tmp_path):
     page = show(render_build(tmp_path))
     assert "The build failed" in page.text_content("#verdict")
     press(page, "2", "3", "4", "5", "[")
+
+
+def test_a_check_that_did_not_run_is_no_clean_bill(show, tmp_path):
+    write_steps(tmp_path, step_tidy_up=residual())
+    assert show(render_build(tmp_path)).text_content("#verdict.good") == "No drift in 1 step"
+    (tmp_path / "time_per_step.json").write_text('{"step_tidy_up": 1, "step_streamline": 1}')
+    told = show(render_build(tmp_path)).text_content("#verdict.warning")
+    assert "not all was checked" in told and "step_streamline" in told
 
 
 def test_a_trace(show):

@@ -30,10 +30,11 @@ function buildVerdict() {
   const all = FINDINGS.length > 0 && button("link", () => showView("Findings"), `All findings: ${tally(FINDINGS)}`);
   const unfinished = { failed: "The build failed", running: "The build has not finished", stopped: "The build was stopped early" }[DATA.status];
   if (first?.finding.severity !== "error") {
-    const headline = `${first ? "No errors" : "No drift"} in ${plural(STEPS.length, "step")}`;
-    const tone = ["failed", "running"].includes(DATA.status) || first ? "warning" : "good";
-    return banner(tone, unfinished ? `${unfinished}. ${headline}` : headline,
-      first && el("p", {}, el("span.chip.warning", {}, first.finding.rule), " ", first.finding.message), gaps, el("p.links", {}, all));
+    const unchecked = FINDINGS.find((view) => view.finding.rule === "not-checked");
+    const headline = `${first ? "No errors" : "No drift"} in ${plural(STEPS.length, "step")}${unchecked ? ", but not all was checked" : ""}`;
+    const told = [first, unchecked].filter(Boolean).map(({ finding }) => el("p", {}, el(`span.chip.${finding.severity}`, {}, finding.rule), " ", finding.message));
+    const tone = ["failed", "running"].includes(DATA.status) || told.length ? "warning" : "good";
+    return banner(tone, unfinished ? `${unfinished}. ${headline}` : headline, told, gaps, el("p.links", {}, all));
   }
   const { finding } = first;
   return banner("error", finding.message,
