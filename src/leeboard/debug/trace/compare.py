@@ -68,10 +68,7 @@ def compare(a: Side, b: Side, feeds: Sequence[Feed]) -> Trace:
                 theirs.run(their_feeds[start:stop], start),
             )
         except StoppedError as error:
-            node, message = error.finding.node or "", error.finding.message
-            return Trace(
-                a.name, b.name, len(feeds), (Comparison("", "", "", node, "fault", message),)
-            )
+            return stopped(a.name, b.name, len(feeds), error.finding.node, error.finding.message)
         failures += [failure for side in runs for failure in side[0].failures]
         for row in _compare_batch(_Batch(ours, theirs, *runs, start)):
             key = row.tensor_a, row.tensor_b
@@ -88,6 +85,11 @@ def compare(a: Side, b: Side, feeds: Sequence[Feed]) -> Trace:
             "check that both are forms of one network",
         )
     return trace
+
+
+def stopped(a: str, b: str, samples: int, node: str | None, reason: str) -> Trace:
+    """The trace of a side that could not run to its end, which is a divergence in itself."""
+    return Trace(a, b, samples, (Comparison("", "", "", node or "", "fault", reason),))
 
 
 def _ranked_like(side: Side, other: Side) -> Side:

@@ -126,10 +126,10 @@ def _entry(document: Document, name: str, given: Any, folder: Path) -> _Entry:
     readers: dict[str, Any] = {
         "file": lambda text: folder / text.replace("\\", "/"),
         "dtype": _number_type,
-        "shape": lambda dims: tuple(int(whole_number(dim)) for dim in dims),  # type: ignore[arg-type]
+        "shape": _dims,
         "layout": lambda text: _LAYOUTS[_LAYOUTS.index(text.strip().upper())],
-        "scale": float,
-        "zero_point": float,
+        "scale": _finite,
+        "zero_point": _finite,
     }
     fields = {}
     for key, value in {"file": None, **given}.items():
@@ -143,6 +143,19 @@ def _entry(document: Document, name: str, given: Any, folder: Path) -> _Entry:
                 f"{where}: {value!r} is no {key} for {name!r}", "docs/debug.md shows the format"
             ) from error
     return _Entry(**fields)
+
+
+def _dims(given: Sequence[object]) -> tuple[int, ...]:
+    dims = tuple(whole_number(dim) or 0 for dim in given)
+    if isinstance(given, str) or min(dims) < 1:
+        raise ValueError(given)
+    return dims
+
+
+def _finite(given: str | float) -> float:
+    if not np.isfinite(float(given)):
+        raise ValueError(given)
+    return float(given)
 
 
 def _number_type(text: str) -> str:

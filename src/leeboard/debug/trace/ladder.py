@@ -8,16 +8,19 @@ from leeboard.build_steps.folder import REFERENCE
 from leeboard.build_steps.network import open_network
 from leeboard.debug.trace import structure
 from leeboard.debug.trace.backends import BACKENDS, backend_side
-from leeboard.debug.trace.compare import compare
+from leeboard.debug.trace.compare import compare, stopped
 from leeboard.debug.trace.feeds import carried_over, load_feeds
 from leeboard.debug.trace.records import Trace
 from leeboard.debug.trace.sides import Side, open_side
-from leeboard.errors import LeeboardError, suggest
+from leeboard.errors import LeeboardError, MissingToolError, suggest
 from leeboard.graph.frozen import FrozenGraph
+from leeboard.graph.samples import Feed
 from leeboard.invariants.build_folder import read_build
+from leeboard.ops.base import InvalidNodeError
 from leeboard.report.trace_records import Rung
 
 _FIRST_COMPILED = "step_streamline"
+_NOT_REACHED = "not reached"
 
 
 class Ladder:
@@ -32,31 +35,28 @@ class Ladder:
         self.names = [*self._files, *BACKENDS]
 
     def side(self, name: str) -> Side:
-        name = f"step_{name}" if f"step_{name}" in self._files else name
+        name = self._known(name)
         if name in self._files:
             return open_side(self._files[name], name)
-        if name not in BACKENDS:
-            raise LeeboardError(f"{self._root} has no rung {name!r}", suggest(name, self.names))
         return backend_side(open_network(self._root, allow_edits=True), name)
 
     def climb(self, inputs: Path | None, top: str | None = None) -> Trace:
         """Each rung against the one below. The tensors are those of the rung that broke, or else
-        of the highest one that was compared with the first.
+        of the highest that was compared with the lowest.
         """
         (base,), feeds = load_feeds([self.side(self.names[0])], inputs)
-        names = self.names[: self.names.index(self.side(top).name) + 1] if top else self.names
+        if failures := base.run(feeds[:1])[0].failures:
+            raise failures[0]
+        names = self.names[: self.names.index(self._known(top)) + 1] if top else self.names
         rungs = [Rung(base.name, True, "the others are held to it")]
         below, shown = base, None
         for name in names[1:]:
             if shown and shown.first_divergence:
-                rungs.append(Rung(name, None, "not reached"))
+                rungs.append(Rung(name, None, _NOT_REACHED))
                 continue
             try:
-                side = self.side(name)
-                if self._is_before_reference(name) and _differ_by_design(base.graph, side.graph):
-                    rungs.append(Rung(name, None, "a later step adds a quantiser to the network"))
-                    continue
-                trace = compare(below, side, carried_over(feeds, base, below))
+                side = self._comparable(name, base)
+                trace = _step_up(below, side, carried_over(feeds, base, below))
             except LeeboardError as error:
                 rungs.append(Rung(name, None, error.cause))
                 continue
@@ -64,9 +64,23 @@ class Ladder:
             shown = trace if below is base or trace.first_divergence else shown
             below = below if side.recorder or self._is_before_reference(name) else side
         if shown is None:
-            reasons = "; ".join(f"{rung.name}: {rung.note}" for rung in rungs[1:2])
-            raise LeeboardError(f"no rung could be compared with {base.name}. {reasons}")
+            reason = f": {rungs[1].note}" if rungs[1:] else ""
+            raise LeeboardError(
+                f"no rung could be compared with {base.name}{reason}", "run more of the build"
+            )
         return replace(shown, rungs=tuple(rungs), notes=(*shown.notes, *self._notes(rungs)))
+
+    def _known(self, name: str) -> str:
+        name = f"step_{name}" if f"step_{name}" in self._files else name
+        if name not in self.names:
+            raise LeeboardError(f"{self._root} has no rung {name!r}", suggest(name, self.names))
+        return name
+
+    def _comparable(self, name: str, base: Side) -> Side:
+        side = self.side(name)
+        if self._is_before_reference(name) and _differ_by_design(base.graph, side.graph):
+            raise LeeboardError("a later step adds a quantiser to the network")
+        return side
 
     def _is_before_reference(self, name: str) -> bool:
         return (
@@ -78,9 +92,21 @@ class Ladder:
     def _notes(self, rungs: Sequence[Rung]) -> Iterator[str]:
         if self._missing:
             yield f"these steps left no checkpoint: {', '.join(self._missing)}"
-        left = [rung.name for rung in rungs if rung.passed is None and rung.note != "not reached"]
+        left = [rung.name for rung in rungs if rung.passed is None and rung.note != _NOT_REACHED]
         if left:
             yield f"left out: {', '.join(left)}"
+
+
+def _step_up(below: Side, side: Side, feeds: Sequence[Feed]) -> Trace:
+    """A graph that is invalid, or code that does not compile, is a broken rung."""
+    try:
+        return compare(below, side, feeds)
+    except InvalidNodeError as error:
+        return stopped(below.name, side.name, len(feeds), error.node.label, error.cause)
+    except LeeboardError as error:
+        if side.recorder is None or isinstance(error, MissingToolError):
+            raise
+        return stopped(below.name, side.name, len(feeds), None, error.cause)
 
 
 def _differ_by_design(reference: FrozenGraph, earlier: FrozenGraph) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from leeboard.build_steps.verify.rounding import RoundingBounds
 from leeboard.build_steps.verify.ties import _equal_scores
 from leeboard.debug.trace.structure import role
+from leeboard.errors import LeeboardError
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenModel, FrozenNode
 from leeboard.invariants.values.arrays import is_whole, rms
@@ -16,6 +17,8 @@ from leeboard.ops.execute import run_node
 _LAST_PLACES = 16
 # The bounds cover one reordering of the source; another flow's kernels may have several.
 _OTHER_KERNELS = 4
+# Bounds do not pass through local functions or sequences. Only the last places are allowed there.
+_NO_BOUND = (LeeboardError, AttributeError)
 
 
 def differs(ours: Array, theirs: Array) -> Array:
@@ -42,10 +45,20 @@ class Rounding:
 
     def slack(self, name: str) -> Array:
         shape = np.shape(self._samples[0][name])
-        return _OTHER_KERNELS * np.stack([np.broadcast_to(b[name], shape) for b in self._bounds])
+        try:
+            bounds = [np.broadcast_to(each[name], shape) for each in self._bounds]
+        except _NO_BOUND:
+            return np.zeros(())
+        return _OTHER_KERNELS * np.stack(bounds)
 
     def ties(self, node: FrozenNode, name: str, theirs: Array) -> Array | None:
         """Where `theirs` is a level or label that rounding could give; None for any other op."""
+        try:
+            return self._ties(node, name, theirs)
+        except _NO_BOUND:
+            return None
+
+    def _ties(self, node: FrozenNode, name: str, theirs: Array) -> Array | None:
         each = list(zip(theirs, self._samples, self._bounds))
         if node.op_type in ("TopK", "ArgMax") and name == node.outputs[-1]:
             allowed = [
