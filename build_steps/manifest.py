@@ -78,5 +78,8 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def finding_from_json(stored: dict[str, Any]) -> Finding:
-    fields = stored | {"pass_name": stored["pass"], "effects": tuple(stored["effects"])}
+    fields: dict[str, Any] = stored | {
+        "pass_name": stored["pass"],
+        "effects": tuple(stored["effects"]),
+    }
     return Finding(**{key: fields[key] for key in Finding.__dataclass_fields__ if key in fields})

@@ -71,8 +71,8 @@ def plan_steps(config: BuildConfig, home: Path | None) -> list[PlannedStep]:
             repeat += 1
             name = f"{step.name}_{repeat}"
         steps[name] = PlannedStep(name, step.function, step.extras)
-    for name in (*config.extra_passes, config.start_step, config.stop_step):
-        if name is not None and name not in steps:
+    for name in filter(None, (*config.extra_passes, config.start_step, config.stop_step)):
+        if name not in steps:
             raise LeeboardError(f"{name!r} is not a step of this build", suggest(name, steps))
     for name, specs in config.extra_passes.items():
         passes = parse_pipeline(specs if isinstance(specs, str) else ",".join(specs))

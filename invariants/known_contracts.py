@@ -125,7 +125,8 @@ STANDARD_STEPS = tuple(_STEPS)
 
 def transformation_contract(transformation: object) -> Contract:
     """What a transformation may change: the words of its class and of those it derives from."""
-    contract = _class_contract(type(transformation))
+    kind: type = type(transformation)
+    contract = _class_contract(kind)
     return contract | Contract.of("interface") if _moves_input(transformation) else contract
 
 

@@ -90,7 +90,7 @@ class _Tracer:
             return None
         self._enter(frame.f_locals.values())
         writing_lines = _writing_lines(frame.f_code)
-        last_line = None
+        last_line = 0
 
         def on_line(frame: FrameType, event: str, returned: object) -> Any:
             nonlocal last_line
@@ -113,7 +113,8 @@ class _Tracer:
 
     def _new_models(self, values: Iterable[object]) -> list[object]:
         known = {id(model) for model in (*self.models, *self.strangers)}
-        return [value for value in values if _is_model(type(value)) and id(value) not in known]
+        kinds: Iterable[tuple[object, type]] = ((value, type(value)) for value in values)
+        return [value for value, kind in kinds if _is_model(kind) and id(value) not in known]
 
     def _parts(self, model: object) -> Parts | None:
         # Half way through an edit, a graph of another library may not export.

@@ -107,7 +107,7 @@ class RoundingBounds:
         terms = int(np.prod(node.attrs.get("kernel_shape", source.size // max(result.size, 1))))
         divisor = 1 if node.op_type == "ReduceSum" else terms
         grid = _grid(source) * _grid(np.array(1 / divisor))
-        return _unless_exact(mass.astype(np.float64), grid) * np.sqrt(terms)
+        return np.asarray(_unless_exact(mass.astype(np.float64), grid) * np.sqrt(terms))
 
 
 def _grid(values: Array) -> float:

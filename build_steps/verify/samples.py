@@ -31,7 +31,7 @@ def _draw(
     shape, dtype = declared.static_shape or (), declared.dtype or "float32"
     if held is not None and held.step:
         low, high = max(held.min, -(2**20)), min(held.max, 2**20)
-        values = low + held.step * generator.integers(0, (high - low) // held.step + 1, shape)
+        values = low + held.step * generator.integers(0, int((high - low) // held.step) + 1, shape)
     elif is_float(dtype):
         values = generator.uniform(*span, shape)
     else:

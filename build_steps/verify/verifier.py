@@ -50,7 +50,7 @@ class Verifier:
         if not self.backends:
             return []
         feeds = self.samples(model.graph)
-        outputs = [_run_all(each, feeds) for each in (source, model)]
+        outputs = _run_all(source, feeds), _run_all(model, feeds)
         return self._exact("finn_onnx_python", *outputs, "the source model")
 
     def expected(self, reference: FrozenModel) -> list[Finding]:

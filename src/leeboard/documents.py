@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -131,4 +131,9 @@ def _parse_yaml(text: str) -> object:
         raise ValueError(" ".join(str(error).split())) from error
 
 
-_PARSERS = {"json": _parse_json, "toml": tomllib.loads, "yaml": _parse_yaml, "yml": _parse_yaml}
+_PARSERS: dict[str, Callable[[str], object]] = {
+    "json": _parse_json,
+    "toml": tomllib.loads,
+    "yaml": _parse_yaml,
+    "yml": _parse_yaml,
+}

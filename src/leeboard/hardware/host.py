@@ -43,7 +43,7 @@ def unpack(data: npt.NDArray[np.uint8], datatype: str, lanes: int) -> npt.NDArra
     octets = np.packbits(each_bit.reshape(-1, bits), axis=1, bitorder="little")
     words = np.zeros((len(octets), 8), dtype=np.uint8)
     words[:, : octets.shape[1]] = octets
-    codes = words.view("<i8").reshape(-1, lanes)
+    codes: npt.NDArray[np.int64] = words.view("<i8").reshape(-1, lanes)
     if datatype == "FLOAT32":
         return codes.astype(np.uint32).view(np.float32)
     if datatype == "BIPOLAR":

@@ -21,14 +21,15 @@ def conv_float64(
     padded = np.pad(image.astype(np.float64), ((0, 0), (0, 0), *pads))
     counts = list(map(window_count, padded.shape[2:], kernel, strides, dilations))
     blocks = weights.astype(np.float64).reshape(groups, -1, *weights.shape[1:])
-    total = np.zeros((len(image), groups, blocks.shape[1], int(np.prod(counts))))
+    every = slice(None)
+    total: Array = np.zeros((len(image), groups, blocks.shape[1], int(np.prod(counts))))
     for tap in itertools.product(*map(range, kernel)):
         picks = [
             slice(at * gap, at * gap + (count - 1) * step + 1, step)
             for at, gap, count, step in zip(tap, dilations, counts, strides)
         ]
-        pixels = padded[(..., *picks)].reshape(len(image), groups, weights.shape[1], -1)
-        total += np.ascontiguousarray(blocks[(..., *tap)]) @ pixels
+        pixels = padded[(every, every, *picks)].reshape(len(image), groups, weights.shape[1], -1)
+        total += np.ascontiguousarray(blocks[(every, every, every, *tap)]) @ pixels
     result = total.reshape(len(image), len(weights), *counts)
     return result if bias is None else result + bias.reshape(-1, *[1] * len(kernel))
 
