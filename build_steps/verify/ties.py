@@ -106,7 +106,7 @@ class TieChecker:
                 forced = origin.view.inverse().apply(expected)
                 return forced.reshape(actual.shape).astype(actual.dtype)
             if source is not None and source.op_type in _RANKING and name == source.outputs[-1]:
-                allowed = _equal_scores(source, actual, tensors, bounds)
+                allowed = equal_scores(source, actual, tensors, bounds)
                 _record(agreement, name, node.label, tensors[name], actual, allowed)
                 return tensors[name]
             return None
@@ -137,7 +137,7 @@ class TieChecker:
         return expected, (np.minimum(*ends) <= actual) & (actual <= np.maximum(*ends))
 
 
-def _equal_scores(
+def equal_scores(
     node: FrozenNode, labels: Array, tensors: Mapping[str, Array], bounds: RoundingBounds
 ) -> Array:
     """Where a label's score cannot be told from that of the label that the reference put there."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from leeboard.build_steps.verify.rounding import RoundingBounds
-from leeboard.build_steps.verify.ties import _equal_scores
+from leeboard.build_steps.verify.ties import equal_scores
 from leeboard.debug.trace.structure import role
 from leeboard.errors import LeeboardError
 from leeboard.graph.dtypes import Array
@@ -62,7 +62,7 @@ class Rounding:
         each = list(zip(theirs, self._samples, self._bounds))
         if node.op_type in ("TopK", "ArgMax") and name == node.outputs[-1]:
             allowed = [
-                _equal_scores(node, np.nan_to_num(labels).astype(np.int64), values, bounds)
+                equal_scores(node, np.nan_to_num(labels).astype(np.int64), values, bounds)
                 for labels, values, bounds in each
             ]
             return np.stack([np.broadcast_to(one, theirs.shape[1:]) for one in allowed])
