@@ -11,7 +11,7 @@ import onnx
 import pytest
 
 from leeboard import LeeboardError
-from leeboard.lint import judges
+from leeboard.lint import judges, workers
 from tests.lint.scratch import RELU, SOUND, document, found, listing, passes_run, run
 
 pytestmark = pytest.mark.needs("git")
@@ -75,12 +75,15 @@ def test_a_seed_replays_and_allow_widens_the_contract(repo):
     [
         ("ctypes.string_at(0)", "pass-crashed", "ended the interpreter (Segmentation fault"),
         ("sum(range(10**14))", "never-settles", "does not return"),
+        ("time.sleep(3600)", "never-settles", "does not return"),
         ("kept = b'x' * 2**28; time.sleep(9)", "pass-crashed", "took more than 128 MB"),
     ],
 )
 def test_a_fatal_pass_is_a_finding_and_the_run_goes_on(repo, monkeypatch, slip, rule, said):
-    if rule == "never-settles":
+    if "sum" in slip:
         monkeypatch.setattr(judges, "time_for", lambda model, least=0: 0.7)
+    elif "3600" in slip:
+        monkeypatch.setattr(workers, "_LONGEST_SLEEP", 0.7)
     repo.write({"fatal.py": RELU.format(slip=slip), "sound.py": SOUND})
     status, report = document("lint", "fatal", "sound", "--memory", 128, *repo.only())
     assert (status, found(report)) == (1, [(rule, "fatal.py:7")])

@@ -114,8 +114,9 @@ def test_a_command_must_keep_failing_in_the_same_way(repo):
     assert onnx.numpy_helper.to_array(small.graph.initializer[0]).tolist() == [[1]]
     onnx.checker.check_model(small, full_check=True)
     assert [finding for finding in check(small, small) if finding.severity == "error"] == []
-    small, _ = reduce(repo, CLASSIFIER, "--command", "grep -c Neg", "--match", "^[1-9]")
-    assert ops(small) == ["Neg"]
+    for command in ("grep -c Neg", """sh -c "grep -c Neg '{}'" """):
+        small, _ = reduce(repo, CLASSIFIER, "--command", command, "--match", "^[1-9]")
+        assert ops(small) == ["Neg"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Judges for a worker: one that says which graph it is on, and one that survives its pass."""
 
 import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,13 +10,15 @@ from leeboard.graph.frozen import FrozenModel
 from leeboard.graph.to_proto import model_proto
 from leeboard.invariants.finding import Finding
 from leeboard.lint.trees import is_installed
-from leeboard.lint.workers import Death, Frame, Pool, Watch
+from leeboard.lint.workers import ASLEEP, Death, Frame, Pool, Watch
 from leeboard.testing.engine import Judge, Verdict
 
 # CPU seconds for one graph. The engine stops Python code sooner; this is for what it cannot stop.
-_LIMIT, _SHORT_LIMIT = 12.0, 2.5
+_LIMIT, _SHORT_LIMIT = 15.0, 2.5
 _LIMIT_A_NODE_SQUARED, _LIMIT_A_MILLION = 0.01, 120.0
 _BETWEEN_GRAPHS = 90.0
+# Seconds on the clock for all the calls that hang asleep.
+_MOST_WAITED = 10.0
 _FRAMEWORK = ("leeboard/testing/", "leeboard/lint/", "leeboard/graph/", "passes/foreign.py")
 
 
@@ -58,49 +61,57 @@ def _is_users(frame: Frame) -> bool:
 
 
 class WatchedJudge(Judge):
-    """Tells the parent of each graph, and keeps the verdicts on those that the pass changed."""
+    """Tells the parent of each graph, and keeps the verdicts on those that the pass changed.
+
+    The engine's budget counts neither waiting nor other processes. Once those have taken too
+    long, the judge `is_spent`: it runs the pass no more, and tells of no change.
+    """
 
     def __init__(self, spec: str, allow: Iterable[str], watch: Watch) -> None:
         super().__init__(spec, allow)
         self.watch = watch
         self.changed: dict[bytes, Verdict] = {}
         self.count = 0
+        self._deadline = float("inf")
+        self._hung_seconds = 0.0
+
+    @property
+    def is_spent(self) -> bool:
+        return self._hung_seconds > _MOST_WAITED or cpu_seconds() > self._deadline
+
+    def grant(self, seconds: float) -> None:
+        """Start afresh, with this much CPU time."""
+        self._deadline, self._hung_seconds = cpu_seconds() + seconds, 0.0
 
     def judge(self, model: object, *, repeat: bool = True, execute: bool = True) -> Verdict:
+        if self.is_spent:
+            return Verdict("idle")
         frozen = freeze(model)
         raw = serialised(frozen)
         self.watch.allow(time_for(frozen), raw)
+        clock, cpu = time.monotonic(), cpu_seconds()
         verdict = self._verdict(frozen, repeat, execute)
+        waited, worked = time.monotonic() - clock, cpu_seconds() - cpu
         self.watch.allow(time_for(frozen, _BETWEEN_GRAPHS), b"")
+        self.count += 1
         if verdict.outcome == "fired":
             self.changed[raw] = verdict
+        elif verdict.outcome == "crashed" and worked < waited * ASLEEP:
+            self._hung_seconds += waited
         return verdict
 
     def _verdict(self, model: FrozenModel, repeat: bool, execute: bool) -> Verdict:
-        self.count += 1
         return Judge.judge(self, model, repeat=repeat, execute=execute)
 
 
 class IsolatingJudge(WatchedJudge):
-    """Judges each graph in a process of its own, so that a fatal one can be shrunk like any other.
-
-    The engine's budget does not count those processes: past `deadline`, it is told of no change.
-    """
+    """Judges each graph in a process of its own, so that a fatal one is shrunk like any other."""
 
     def __init__(self, spec: str, allow: Iterable[str], watch: Watch, megabytes: int) -> None:
         super().__init__(spec, allow, watch)
         self._pool = Pool(megabytes=megabytes, nested=True)
-        self.deadline = float("inf")
-
-    @property
-    def is_spent(self) -> bool:
-        return cpu_seconds() > self.deadline
 
     def _verdict(self, model: FrozenModel, repeat: bool, execute: bool) -> Verdict:
-        if self.is_spent:
-            return Verdict("idle")
-        self.count += 1
-
         def judged(watch: Watch) -> Verdict:
             watch.allow(time_for(model, _SHORT_LIMIT))
             return Judge.judge(self, model, repeat=repeat, execute=execute)
@@ -108,6 +119,4 @@ class IsolatingJudge(WatchedJudge):
         found = self._pool.call(judged)
         if isinstance(found, Verdict):
             return found
-        # A wait costs no CPU, and still has to count.
-        self.deadline -= _SHORT_LIMIT * (found.cause == "hang")
         return Verdict("crashed", (death_finding(found, self.subject.name),))

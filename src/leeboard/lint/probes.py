@@ -66,9 +66,9 @@ def _isolated_search(judge: IsolatingJudge, order: Order) -> Report:
     """Shrink the graph that was fatal, and then look for the faults that it hid."""
     assert order.fatal is not None
     share = max(order.seconds / 3, _LEAST_ISOLATED_SECONDS)
-    judge.deadline = cpu_seconds() + share
+    judge.grant(share)
     fatal = explore(judge, Budget(0, share), models=[frozen_graph(order.fatal)])
-    judge.deadline = cpu_seconds() + 2 * share
+    judge.grant(2 * share)
     budget = Budget(min(order.examples, _ISOLATED_EXAMPLES), share)
     return _merged(fatal, explore(judge, budget, seed=order.seed, models=order.models))
 
@@ -96,9 +96,9 @@ def _replayed(judge: WatchedJudge, graphs: list[Graph], order: Order) -> dict[Gr
     """The graphs of faults come first, so they are the ones that run twice and are never cut."""
     sightings = {}
     if isinstance(judge, IsolatingJudge):
-        judge.deadline = cpu_seconds() + _ISOLATED_REPLAY_SECONDS
+        judge.grant(_ISOLATED_REPLAY_SECONDS)
     for place, graph in enumerate(dict.fromkeys(graphs)):
-        if isinstance(judge, IsolatingJudge) and judge.is_spent:
+        if judge.is_spent:
             break
         model = frozen_graph(graph)
         verdict = judge.judge(model, repeat=place < _REPEATED)

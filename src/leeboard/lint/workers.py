@@ -31,6 +31,8 @@ Cause = Literal["hang", "memory", "crash", "raised"]
 DEFAULT_MEGABYTES = 2048
 # A call that waits uses no CPU; it gets this many times its limit on the clock.
 _PATIENCE = 10
+# One that waits for no process of its own, with less than this share of a core, gets far less.
+ASLEEP, _LONGEST_SLEEP = 0.02, 8.0
 _FIRST_LIMIT = 30.0
 _LONGEST_NAP = 0.05
 _GRACE = 0.5
@@ -71,8 +73,9 @@ class Watch:
             os.pwrite(self._note.fileno(), note, 0)
             os.ftruncate(self._note.fileno(), len(note))
 
-    def is_overdue(self) -> bool:
-        return bool(time.monotonic() > struct.unpack("d", self._deadline)[0])
+    @property
+    def deadline(self) -> float:
+        return float(struct.unpack("d", self._deadline)[0])
 
     def close(self) -> bytes:
         self._deadline.close()
@@ -86,7 +89,7 @@ Call = Callable[[Watch], T]
 
 
 def warm_up() -> None:
-    """Load what every worker needs. Nothing here starts a thread, so forking stays safe."""
+    """Load what every worker needs. No runtime session is made: its threads would not fork."""
     for module in _WARM:
         import_module(module)
     import_module("leeboard.invariants.rule").all_rules()
@@ -147,6 +150,8 @@ class _Worker(Generic[T]):
         self._most_bytes = _resident_bytes(os.getpid()) + pool.megabytes * 2**20
         self._stopped: tuple[Cause, float] | None = None
         self._status: int | None = None
+        # When it was last seen at work, its CPU time then, and the deadline of that step.
+        self._awake, self._used, self._step = time.monotonic(), 0.0, 0.0
         self._pid = os.fork()
         if self._pid == 0:
             self._serve(call)
@@ -166,9 +171,16 @@ class _Worker(Generic[T]):
                 os.kill(self._pid, signal.SIGKILL)
         elif _resident_bytes(self._pid) > self._most_bytes:
             self._stop("memory")
-        elif self._watch.is_overdue():
+        elif time.monotonic() > self._watch.deadline or self._sleeps_on():
             self._stop("hang")
         return False
+
+    def _sleeps_on(self) -> bool:
+        (state, used), now = _activity(self._pid), time.monotonic()
+        step = self._watch.deadline
+        if used is None or step != self._step or used - self._used > _LONGEST_SLEEP * ASLEEP:
+            self._awake, self._used, self._step = now, used or self._used, step
+        return state == "S" and now - self._awake > _LONGEST_SLEEP
 
     def abandon(self) -> None:
         if self._status is None:
@@ -268,3 +280,14 @@ def _resident_bytes(pid: int) -> int:
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
     except (OSError, IndexError):
         return 0
+
+
+def _activity(pid: int) -> tuple[str, float | None]:
+    """A process's state and CPU seconds; None if it has children, or where there is no /proc."""
+    try:
+        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        if any((task / "children").read_text() for task in Path(f"/proc/{pid}/task").iterdir()):
+            return state, None
+    except (OSError, ValueError):
+        return "", None
+    return state, sum(map(int, fields[10:14])) / os.sysconf("SC_CLK_TCK")

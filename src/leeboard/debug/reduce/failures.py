@@ -1,12 +1,13 @@
 """What counts as the failure: of a pass, against a target, or of a command."""
 
+import os
 import re
 import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Hashable, Iterable
-from contextlib import redirect_stdout
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -49,7 +50,10 @@ class PassOracle:
     """Each trial has a process of its own, since the failure may be a crash or a hang."""
 
     def __init__(self, spec: str, allow: Iterable[str], pool: Pool) -> None:
-        with redirect_stdout(sys.stderr):
+        rehearsal = pool.call(lambda _watch: _loads(spec))
+        if isinstance(rehearsal, Death):
+            raise LeeboardError(f"loading {spec} {rehearsal.detail}", "mend its module")
+        with _printing_to_stderr():
             self._judge = Judge(spec, allow)
         self._pool = pool
         self.name = self._judge.subject.name
@@ -81,6 +85,25 @@ class PassOracle:
             return [Failure(key, f"{self.name} refuses the model: {verdict.reason}")]
         faults = [f for f in verdict.findings if f.severity != "note" and f.rule != "not-checked"]
         return [_failure(finding, _fault_key(finding)) for finding in _gravest_first(faults)]
+
+
+def _loads(spec: str) -> None:
+    """An import that fails politely is left to fail again, with its message."""
+    with suppress(LeeboardError):
+        Judge(spec)
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """What a module prints, from C too, must not end up in a JSON document."""
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 def _fault_key(finding: Finding) -> Hashable:
@@ -146,7 +169,12 @@ class CommandOracle:
 
     def _run(self, folder: Path, watch: Watch) -> int | None:
         watch.allow(self._timeout + 1)
-        line = _PLACEHOLDER.sub(lambda _: shlex.quote(str(folder / "model.onnx")), self._command)
+        path = str(folder / "model.onnx")
+        # The user's own quotes may be another language's, as in `python -c "load('{}')"`.
+        line = _PLACEHOLDER.sub(
+            lambda found: f"{found[1]}{path}{found[1]}" if found[1] else shlex.quote(path),
+            self._command,
+        )
         with (folder / "out").open("wb") as out, (folder / "err").open("wb") as err:
             try:
                 return subprocess.call(
