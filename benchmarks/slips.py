@@ -111,7 +111,7 @@ SLIPS = {
             "value_type(output))",
             'value_type(output)._replace(dtype="float32"))',
         ),
-        ("buffers a FIFO again", '!= "StreamingFIFO"', '!= "StreamingFIFO_rtl"'),
+        ("buffers a FIFO again", "if isinstance(op, Fifo)", "if op is Fifo"),
         ("folds by one lane", "shape[-1] // lanes, lanes)", "shape[-1], 1)"),
     ],
     "InsertDWC": [

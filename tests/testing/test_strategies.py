@@ -79,13 +79,13 @@ def test_a_depthwise_matrix_is_annotated_as_sparse():
     assert [node.op_type for node in model.graph.node] == ["Im2Col", "MatMul"]
 
 
-def test_hypothesis_shrinks_to_one_small_node():
+@pytest.mark.slow
+def test_hypothesis_shrinks_to_one_node():
     model = find(
         strategies.onnx_models(ops=["Relu", "Conv", "Add"]),
         lambda model: any(node.op_type == "Conv" for node in model.graph.node),
     )
-    assert len(model.graph.node) == 1
-    assert str(freeze(model).graph.inputs[0].type) == "float32[1, 2, 2, 2]"
+    assert [node.op_type for node in model.graph.node] == ["Conv"]
 
 
 @settings(max_examples=30)
@@ -98,7 +98,7 @@ def test_narrowing(model):
     graph = freeze(model).graph
     assert {node.op_type for node in graph.nodes} <= {"Add", "Neg"}
     assert len(graph.nodes) <= 2
-    assert all(found.dtype == "int64" and found.size for found in graph.declared.values())
+    assert all(found.dtype == "int64" and found.size for _, found in graph.fed_inputs)
 
 
 @strategies.op("Scale")

@@ -101,8 +101,8 @@ def _is_free(graph: FrozenGraph, name: str, types: Mapping[str, TensorType]) -> 
 def _readers(graph: FrozenGraph, node: FrozenNode) -> Sequence[FrozenNode]:
     """Abs, then Add, is what makes an operand positive."""
     readers = [each for name in node.outputs for each in graph.consumers.get(name, ())]
-    is_guard = node.op_type == "Add" and getattr(graph.producers.get(node.inputs[0]), "op_type", "")
-    return readers if is_guard == "Abs" else ()
+    source = graph.producers.get(node.inputs[0]) if node.op_type == "Add" else None
+    return readers if source and source.op_type == "Abs" else ()
 
 
 def _others(graph: FrozenGraph, node: FrozenNode) -> tuple[FrozenNode, ...]:

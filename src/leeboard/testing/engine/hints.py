@@ -60,13 +60,13 @@ def read_hints(subject: Pass | ForeignPass) -> Hints:
     constants: set[Hashable] = set()
     # The objects are kept, so that no id is used twice.
     seen: dict[int, object] = {}
-    pending = deque([(target, 0)])
+    pending: deque[tuple[object, int]] = deque([(target, 0)])
     while pending and len(seen) < _MOST_ITEMS:
         item, depth = pending.popleft()
         if isinstance(item, str):
             words[item] = min(depth, words.get(item, depth))
-        elif type(item) in (int, float):
-            if depth == 0 and 2**-10 <= abs(item) <= 256:
+        elif isinstance(item, int | float):
+            if depth == 0 and not isinstance(item, bool) and 2**-10 <= abs(item) <= 256:
                 constants.add(float(item))
         elif id(item) not in seen and depth <= _DEPTH:
             seen[id(item)] = item

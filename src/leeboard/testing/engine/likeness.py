@@ -40,10 +40,10 @@ def fingerprint(model: FrozenModel, *, names: bool = True) -> Hashable:
             for name, each in graph.annotations.items()
             for entry in each.items()
         )
-        return nodes, *ports, constants, types, notes
+        return nodes, tuple(ports), constants, types, notes
 
-    rest = model.opsets.items(), model.metadata.items()
-    return of_graph(model.graph), *map(frozenset, rest), model.ir_version, len(model.functions)
+    imports, metadata = frozenset(model.opsets.items()), frozenset(model.metadata.items())
+    return of_graph(model.graph), imports, metadata, model.ir_version, len(model.functions)
 
 
 def in_order(graph: FrozenGraph) -> tuple[FrozenNode, ...]:

@@ -79,6 +79,8 @@ class Sampler:
             for trait, odds in TRAITS.items()
             if trait in space.traits
         }
+        if "dynamic-dims" in self._odds and hints.interest("Shape") == 1:
+            self._odds["dynamic-dims"] = 0.5
         self._coverage, self._fatigue = Coverage(self._interest), Fatigue()
         self._edits_nodes = False
         # A pass with much code is slow to run, so more choosing pays.

@@ -10,7 +10,7 @@ from leeboard.testing.generate.tensor import Tensor
 from leeboard.testing.generate.values import Sign
 
 SHORT_FLOATS = FLOATS[:2]
-_COEFFICIENTS = {
+_COEFFICIENTS: dict[str, dict[str, tuple[float, ...]]] = {
     "LeakyRelu": {"alpha": (0.25, 0.5, 2.0, -0.5, 0.0, 1.0)},
     "Elu": {"alpha": (1.0, 0.5)},
     "Selu": {"gamma": (1.0, 2.0)},

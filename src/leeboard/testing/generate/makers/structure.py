@@ -47,8 +47,8 @@ def _echo(g: Builder, _: str) -> None:
     swaps = node.op_type in ("Add", "Sub", "Mul", "Concat", "Less", "Greater")
     kind = g.choose(("same", "other", *("swapped",) * 2 * swaps))
     if kind == "other" and first.data and first.value is None:
-        inputs[0] = g.input(first.dtype, first.shape)
-        inputs[0].datatype, inputs[0].layout = first.datatype, first.layout
+        inputs[0] = other = g.input(first.dtype, first.shape)
+        other.datatype, other.layout = first.datatype, first.layout
     elif kind == "swapped":
         inputs.reverse()
     types = [tensor.type for tensor in outputs]
