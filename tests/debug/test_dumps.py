@@ -38,6 +38,11 @@ def test_dumps_have_safe_names_and_are_read_back(sides):
     assert verdicts(trace(*sides)) == {"../Y": "equal", "y": "equal"}
 
 
+def test_a_dump_never_replaces_the_samples(sides, tmp_path):
+    assert leeboard("trace", sides[0], "--dump", tmp_path, *sides[2:]).status == 2
+    assert not (tmp_path / "y.npy").exists()
+
+
 def test_npy_files_are_matched_by_name_in_any_layout(sides):
     np.save(sides[1] / "r.npy", np.moveaxis(X.clip(0)[:, 0], 1, -1))
     np.save(sides[1] / "y.npy", X.clip(0) * 3.5)

@@ -54,7 +54,17 @@ def test_a_renamed_fused_channels_last_model_agrees(convs, fused):
 @pytest.mark.parametrize("node", ["make_p", "make_out"])
 def test_a_fault_is_found_across_fusion_and_layout(convs, fused, tmp_path, node):
     first = trace(convs, edit(fused, tmp_path / "bad.onnx", node, 1, bump))["first_divergence"]
-    assert node in (first["node"], *first["unmatched"])
+    assert first["node"] == node
+
+
+def test_another_op_is_found_at_its_own_tensor(convs, tmp_path):
+    other = save(tmp_path / "tanh.onnx", CONVS.replace("Relu", "Tanh"), w1=W1, w2=W2, gain=GAIN)
+    assert verdicts(trace(convs, other)) == {
+        "c": "equal",
+        "m": "equal",
+        "r": "fault",
+        "y": "inherited",
+    }
 
 
 def test_a_scale_that_a_later_node_undoes_is_no_fault(convs, tmp_path):
@@ -70,7 +80,10 @@ def test_a_tie_is_no_fault(tmp_path, threshold, verdict):
         """g (float[1,64] x) => (float[1,64] y) {
         m = Mul(x, tenth)
         y = qonnx.custom_op.general.Quant<signed=0, narrow=0>(m, one, zero, two) }""",
-        **{"tenth": 0.1, "one": 1, "zero": 0, "two": 2},
+        tenth=0.1,
+        one=1,
+        zero=0,
+        two=2,
     )
     integer = save(
         tmp_path / "integer.onnx",

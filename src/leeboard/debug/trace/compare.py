@@ -54,11 +54,11 @@ class _Batch:
 
 def compare(a: Side, b: Side, feeds: Sequence[Feed]) -> Trace:
     """`feeds` are A's. The side with more float arithmetic is replayed, since it has the ties."""
-    given = feeds, carried_over(feeds, a, b)
+    our_feeds, their_feeds = list(feeds), carried_over(feeds, a, b)
     a, b = _ranked_like(a, b), _ranked_like(b, a)
-    ranks = [(bool(side.recorder), structure.lowering(side.graph)) for side in (a, b)]
-    order = slice(None, None, -1 if ranks[0] > ranks[1] else 1)
-    (ours, theirs), (our_feeds, their_feeds) = (a, b)[order], given[order]
+    ours, theirs = sorted((a, b), key=lambda s: (bool(s.recorder), structure.lowering(s.graph)))
+    if ours is not a:
+        our_feeds, their_feeds = their_feeds, our_feeds
     rows: dict[tuple[str, str], Comparison] = {}
     failures: list[LeeboardError] = []
     for start, stop in _batches(ours, theirs, feeds):

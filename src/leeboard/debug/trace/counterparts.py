@@ -136,22 +136,29 @@ class Matcher:
             for reading in layouts(near[other], value.shape):
                 if _looks_equal(value, reading.values):
                     yield Counterpart(other, reading, certain=False)
-        peers = [
-            other
+        peers = {
+            other: near[other]
             for other in order
             if other not in self.taken
             and structure.role(makers[other]) == our_role
-            and (our_role or kind(makers[other]) == kind(node))
-        ]
+            and (our_role or kind(makers[other]) == kind(node) or other == name)
+        }
+        yield from self._by_likeness(name, value, peers, may_rescale=our_role is not None)
+
+    def _by_likeness(
+        self, name: str, value: Array, peers: Mapping[str, Array], *, may_rescale: bool
+    ) -> Iterator[Counterpart]:
+        """A suspect that a scale explains in full is read as it is: that scale may be the fault."""
         suspects = [n for n in peers if name in self.suspects.ours and n in self.suspects.theirs]
-        for other in suspects:
-            if not is_whole(near[other]) and not self._lacks_host:
-                yield Counterpart(other, best_layout(value, near[other]), certain=True)
-        fits = [(*best_fit(value, near[other]), other) for other in peers if our_role]
+        fits = [(*best_fit(value, theirs), n) for n, theirs in peers.items() if may_rescale]
         for share, reading, other in sorted(fits, key=lambda fit: -fit[0]):
-            if share >= _MOST:
+            unscaled = other in suspects and share == 1 and not is_whole(peers[other])
+            if share >= _MOST and not unscaled:
                 is_end = self._lacks_host and other in self._outputs.values()
                 yield Counterpart(other, reading, certain=other in suspects or is_end)
+        for other in suspects:
+            if is_whole(value) or not is_whole(peers[other]):
+                yield Counterpart(other, best_layout(value, peers[other]), certain=True)
 
 
 def _step(

@@ -21,6 +21,7 @@ MAPPING = "mapping.json"
 _KEYS = ("file", "dtype", "shape", "layout", "scale", "zero_point")
 _LAYOUTS = ("NCHW", "NHWC")
 _LONGEST_NAME = 100
+_MARK = {"written_by": "leeboard"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ def safe_stem(name: str) -> str:
 
 def write_dumps(side: Side, feeds: Sequence[Feed], folder: Path) -> int:
     """Write each input and computed tensor with a row for each sample, and count them."""
+    _require_ours(folder)
     runs = side.run(feeds)
     if runs[0].failures:
         raise runs[0].failures[0]
@@ -58,8 +60,20 @@ def write_dumps(side: Side, feeds: Sequence[Feed], folder: Path) -> int:
         with atomic_file(folder / files[name]) as file:
             np.save(file, np.stack(arrays))
     tensors = {name: {"file": file} for name, file in files.items()}
-    write_json(folder / MAPPING, {"format_version": FORMAT_VERSION, "tensors": tensors})
+    write_json(folder / MAPPING, {"format_version": FORMAT_VERSION, **_MARK, "tensors": tensors})
     return len(files)
+
+
+def _require_ours(folder: Path) -> None:
+    """Samples, and a device's dumps, are .npy files too, and must not be overwritten."""
+    if (folder / MAPPING).is_file():
+        is_ours = _MARK.items() <= read_document(folder / MAPPING, "mapping file").data.items()
+    else:
+        is_ours = not any(folder.glob("*.npy"))
+    if not is_ours:
+        raise LeeboardError(
+            f"{folder} holds arrays that are no finished dump of Leeboard's", "dump to a new folder"
+        )
 
 
 def dump_side(

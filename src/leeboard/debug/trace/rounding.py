@@ -49,7 +49,7 @@ class Rounding:
             bounds = [np.broadcast_to(each[name], shape) for each in self._bounds]
         except _NO_BOUND:
             return np.zeros(())
-        return _OTHER_KERNELS * np.stack(bounds)
+        return np.asarray(_OTHER_KERNELS * np.stack(bounds))
 
     def ties(self, node: FrozenNode, name: str, theirs: Array) -> Array | None:
         """Where `theirs` is a level or label that rounding could give; None for any other op."""
