@@ -298,7 +298,9 @@ class Builder(Tape):
                 dtypes = fitting
             ranks = [rank for rank in ranks if rank in maker.ranks] or (ranks if index else [])
         self.require(dtypes and ranks)
-        dtype = self.recipe.dtype if self.recipe.dtype in dtypes else dtypes[0]
+        # Where the op lacks the recipe's wide type, another unusual one is the next best.
+        spare = "float16" if self.recipe.dtype in ("float64", "int64") else dtypes[0]
+        dtype = next(each for each in (self.recipe.dtype, spare, *dtypes) if each in dtypes)
         usual = [rank for rank in ranks for _ in range({2: 5, 4: 6, 3: 4, 1: 2}.get(rank, 1))]
         rank, cube, batched = self.choose(usual), self.chance(0.25), self.chance(0.4)
         dims = [self.choose(SIZES) for _ in range(5)]
