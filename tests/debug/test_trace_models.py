@@ -67,6 +67,13 @@ def test_another_op_is_found_at_its_own_tensor(convs, tmp_path):
     }
 
 
+def test_an_output_is_not_paired_with_an_inner_tensor(tmp_path):
+    head = "g (float[1,3,5,6] x) => (float[1,4,5,6] y) "
+    apart = save(tmp_path / "a.onnx", head + "{ c = Conv(x, w)  y = Mul(c, k) }", w=W1, k=GAIN)
+    wrong = save(tmp_path / "b.onnx", head + "{ y = Conv(x, w) }", w=W1[:, ::-1])
+    assert verdicts(trace(apart, wrong)) == {"y": "fault"}
+
+
 def test_a_scale_that_a_later_node_undoes_is_no_fault(convs, tmp_path):
     moved = save(tmp_path / "moved.onnx", CONVS, w1=W1 * 4, w2=W2, gain=GAIN / 4)
     assert trace(convs, moved)["first_divergence"] is None

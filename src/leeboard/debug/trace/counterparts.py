@@ -157,7 +157,8 @@ class Matcher:
                 is_end = self._lacks_host and other in self._outputs.values()
                 yield Counterpart(other, reading, certain=other in suspects or is_end)
         for other in suspects:
-            if is_whole(value) or not is_whole(peers[other]):
+            is_spoken_for = other in self._outputs.values() and not self._lacks_host
+            if not is_spoken_for and (is_whole(value) or not is_whole(peers[other])):
                 yield Counterpart(other, best_layout(value, peers[other]), certain=True)
 
 
