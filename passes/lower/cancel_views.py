@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.ir_values import array_of, input_of
+from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.graph.views import View
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import MVAU
@@ -28,7 +28,7 @@ class CancelViews(Pass):
         from_host: dict[tuple[ir.Value, View, object], ir.Value] = {}
         for node in filter(is_layer, list(rewriter.graph)):
             for index, value in enumerate(node.inputs):
-                if value is None or value.const_value is not None:
+                if value is None or value.const_value is not None or static_shape(value) is None:
                     continue
                 source, view = behind_views(value)
                 if not is_layer(source.producer()):

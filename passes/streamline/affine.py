@@ -89,14 +89,27 @@ def why_not_affine(value: ir.Value) -> str:
 def replace_with_scaled(
     rewriter: Rewriter, old: ir.Value, integers: ir.Value, scale: Array, bias: Array
 ) -> None:
-    """Replace `old` by `integers * scale + bias`, in the container that it had."""
+    """Replace `old` by `integers * scale + bias`, in the container that it had.
+
+    A product of scales seldom fits float32. It is then applied in float64, so that the result is
+    the real one rounded once: the nearest that can be had to what the source computes.
+    """
     assert old.dtype is not None
-    value = cast(rewriter, integers, old.dtype)
+    fits = all(np.array_equal(each, each.astype(np.float32)) for each in (scale, bias))
+    container = old.dtype if fits else ir.DataType.DOUBLE
+    value = cast(rewriter, integers, container) if fits else _widened(rewriter, integers)
     if np.any(scale != 1):
-        value = rewriter.apply("Mul", value, _constant(scale, old.dtype))
+        value = rewriter.apply("Mul", value, _constant(scale, container))
     if np.any(bias != 0):
-        value = rewriter.apply("Add", value, _constant(bias, old.dtype))
-    rewriter.replace(old, value)
+        value = rewriter.apply("Add", value, _constant(bias, container))
+    rewriter.replace(old, cast(rewriter, value, old.dtype))
+
+
+def _widened(rewriter: Rewriter, integers: ir.Value) -> ir.Value:
+    """In float64, and not annotated, so that chains still start at the integers themselves."""
+    if integers.dtype == ir.DataType.DOUBLE:
+        return integers
+    return rewriter.apply("Cast", integers, to=ir.DataType.DOUBLE)
 
 
 def common_unit(values: Array) -> tuple[float, Array]:

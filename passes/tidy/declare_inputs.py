@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leeboard.errors import LeeboardError, suggest
+from leeboard.graph.annotations import value_datatype
 from leeboard.graph.datatypes import datatype
 from leeboard.graph.from_ir import value_type
 from leeboard.invariants.contract import Contract
@@ -46,6 +47,12 @@ class DeclareInput(Pass):
             raise LeeboardError(
                 f"input {chosen!r} is {value_type(value).dtype}, not float32", "do not declare it"
             )
+        if (known := value_datatype(value)) is not None and known.step and known != held:
+            raise LeeboardError(
+                f"input {chosen!r} is declared {known} already", "do not declare it"
+            )
+        if known is not None and known.step and self.scale is not None:
+            raise LeeboardError(f"input {chosen!r} holds {known} already", "give it no scale")
         if self.scale is None:
             rewriter.annotate(value, datatype=held)
             return

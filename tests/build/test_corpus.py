@@ -159,7 +159,8 @@ def test_mobilenet_down_to_verilog(corpus, tmp_path):
     assert outcome.json["cycles_per_frame"] == sizing["cycles_per_frame"] <= 394_272 * 1.02
     np.savez(tmp_path / "two.npz", x=data["x"][:2])
     labels = assert_equal_on(["rtlsim --stalls 1"], tmp_path, tmp_path / "two.npz")
-    assert (labels.dtype, labels.shape) == (np.int64, (2, 5))
+    assert labels.dtype == np.int64
+    np.testing.assert_array_equal(labels, data["y"][:2])
 
 
 @pytest.mark.slow
