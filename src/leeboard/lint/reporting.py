@@ -75,7 +75,7 @@ def faults_of(result: Result, old: Tree | None, seed: int, folder: Path) -> list
         graphs = (frozen_graph(g) if g else None for g in (evidence.before, evidence.after))
         faults.append(_saved(report, Fault(finding, *graphs), folder))
     rules = {fault.finding.rule for fault in result.comparison.new}
-    smells = source_findings(subject.code, rules, old and old.counterpart)
+    smells = source_findings(subject.code, rules, old.counterpart if old else None)
     return faults + [Fault(replace(smell, pass_name=subject.name)) for smell in smells]
 
 
