@@ -7,6 +7,7 @@ from leeboard.ops.base import UnsupportedOpError
 from leeboard.ops.infer import infer_node
 from leeboard.passes import tidy
 from leeboard.passes.tidy.fix_batch import FixBatch
+from leeboard.passes.tidy.match_topk_to_opset import MatchTopKToOpset
 from leeboard.passes.tidy.qcdq_to_quant import QcdqToQuant
 from leeboard.passes.tidy.sort_nodes import SortNodes
 
@@ -18,7 +19,7 @@ _OLDEST_OPSET = 7
 
 def step_qonnx_to_finn(build: Build) -> None:
     """Import: one domain for QONNX ops, Quant for QCDQ, static shapes, constants folded."""
-    build.passes.run(SortNodes(), FixBatch())
+    build.passes.run(SortNodes(), FixBatch(), MatchTopKToOpset())
     source = build.passes.model
     _require_static_inputs(source)
     build.passes.run(*tidy.PIPELINE, QcdqToQuant(), tidy.FoldConstants())

@@ -72,6 +72,17 @@ def test_topk_gives_int64_labels(corpus, tmp_path):
     np.testing.assert_array_equal(labels, expected)
 
 
+def test_a_top_k_that_qonnx_inserted_into_an_old_opset(corpus, tmp_path):
+    from qonnx.core.modelwrapper import ModelWrapper
+    from qonnx.transformation.insert_topk import InsertTopK
+
+    model = ModelWrapper(str(corpus / "models/tfc_w2a2.onnx")).transform(InsertTopK(k=1)).model
+    samples = corpus / "models/tfc_w2a2.npz"
+    built(model, tmp_path, "--inputs", samples)
+    (labels,), _ = run(tmp_path, inputs=samples)
+    np.testing.assert_array_equal(labels.ravel(), np.load(samples)["y"].argmax(1))
+
+
 def test_a_model_that_finn_has_imported(corpus, tmp_path):
     model = corpus / "finn/builds/tfc_w2a2/intermediate_models/step_qonnx_to_finn.onnx"
     samples = corpus / "models/tfc_w2a2.npz"

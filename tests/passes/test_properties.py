@@ -57,6 +57,10 @@ MODELS = {
         # y: INT4
         g (float[1,2,4,4] x) => (float[1,2,2,2] y)
         { y = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (x) }""",
+    "MatchTopKToOpset": """
+        <ir_version: 8, opset_import: ["": 9, "qonnx.custom_op.general": 1]>
+        g (float[1,3] x) => (int64[1,1] y) <int64[1] k = {1}, float s = {1}>
+        { t = qonnx.custom_op.general.BipolarQuant(x, s) v, y = TopK <largest = 1> (t, k) }""",
     "SortNodes": "g (float[2] x) => (float[2] y) { y = Neg(t) t = Relu(x) }",
 }
 
