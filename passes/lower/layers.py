@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.annotations import ORIGIN, annotations_of, value_layout
+from leeboard.graph.annotations import LAYOUT, ORIGIN, annotations_of, value_layout
 from leeboard.graph.datatypes import Datatype, datatype
 from leeboard.graph.ir_values import input_of, static_shape
 from leeboard.graph.views import Origin, View
@@ -115,8 +115,11 @@ def leave(rewriter: Rewriter, stream: ir.Value, view: View, old: ir.Value) -> ir
     if old.dtype is not None and result.dtype != old.dtype:
         result = rewriter.apply("Cast", result, to=old.dtype)
         rewriter.annotate(result, datatype=integer_type(stream))
-    if result is stream and value_layout(old):
-        rewriter.annotate(result, layout=value_layout(old))
+    if result is stream:
+        # It stands for `old` itself, so it has that one's layout, or none.
+        kept = {key: text for key, text in annotations_of(stream).items() if key != LAYOUT}
+        rewriter.set_annotations(stream, kept)
+        rewriter.annotate(stream, layout=value_layout(old))
     return result
 
 
