@@ -70,7 +70,7 @@ def test_a_fault_is_shrunk_located_shown_and_saved(failure):
     assert [node.op_type for node in fault.before.graph.nodes] == ["Neg"]
     file, line = fault.finding.source.rsplit(":", 1)
     assert "TensorProto.FLOAT" in Path(file).read_text().splitlines()[int(line) - 1]
-    assert "y = Neg (x)" in str(error)
+    assert f"y = Neg ({fault.before.graph.inputs[0].name})" in str(error)
     assert str(pickle.loads(pickle.dumps(error))) == str(error)
     saved = {path.name for path in Path(fault.finding.reproducer).iterdir()}
     assert saved >= {"before.onnx", "after.onnx", "graph.txt", "regression.py"}
@@ -110,6 +110,25 @@ def test_the_search_follows_op_names_through_helpers():
 
     graphs = [model.graph for model in generate(Judge(visit), 20)]
     assert sum(any(map(is_wanted, graph.nodes)) for graph in graphs) >= 10
+
+
+def test_an_idiom_of_the_named_ops_is_among_the_first_graphs():
+    def visit(model):
+        return [n for n in model.graph.node if n.op_type in ("Sigmoid", "Mul")] and model
+
+    graphs = [model.graph for model in generate(Judge(visit), 20)]
+    pairs = [graph.nodes for graph in graphs if len(graph.nodes) == 2]
+    assert any(set(last.inputs) == {*first.inputs, *first.outputs} for first, last in pairs)
+
+
+def test_two_exceptions_from_one_line_are_two_faults():
+    def fail(model):
+        kinds = {node.op_type for node in model.graph.node}
+        return {True: model}["Tanh" not in kinds] if 1 / ("Erf" not in kinds) else model
+
+    models = [model_from_text(RELU.replace("Relu", op_type)) for op_type in ("Tanh", "Erf")]
+    report = explore(Judge(fail), Budget(0), models=models)
+    assert [finding.rule for finding in report.findings] == ["pass-crashed"] * 2
 
 
 def test_a_pass_that_never_fires_fails(failure):

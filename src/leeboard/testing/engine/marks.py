@@ -35,6 +35,16 @@ def structure_of(model: FrozenModel) -> frozenset[str]:
     return frozenset(mark for mark, present in holds.items() if present)
 
 
+def new_structure(model: FrozenModel, original: FrozenModel) -> frozenset[str]:
+    """What `model` has and `original` lacks. An input's type is not new if a node gave it."""
+    graph = original.graph
+    given = {found.dtype for name, found in graph.declared.items() if name in graph.producers}
+    new = structure_of(model) - structure_of(original)
+    if all(found.dtype in (*given, "float32") for _, found in model.graph.fed_inputs):
+        return new - {"another type"}
+    return new
+
+
 def ops_of(model: FrozenModel) -> frozenset[str]:
     return frozenset(base_op_type(node.op_type) for node in model.graph.nodes)
 

@@ -11,7 +11,7 @@ from leeboard.invariants.snapshot import Snapshot
 from leeboard.testing.engine.edits import smaller_models
 from leeboard.testing.engine.judge import Judge
 from leeboard.testing.engine.likeness import fingerprint
-from leeboard.testing.engine.marks import structure_of
+from leeboard.testing.engine.marks import new_structure
 from leeboard.testing.generate.assemble import build
 from leeboard.testing.generate.catalog import known_makers
 from leeboard.testing.generate.space import Recipe, Space, Step
@@ -38,8 +38,10 @@ class Case:
 
 
 def kind_of(finding: Finding) -> Hashable:
-    """Crashes at different lines are different faults."""
-    return finding.rule, finding.severity, finding.rule == "pass-crashed" and finding.source
+    """Crashes at different lines, or with different exceptions, are different faults."""
+    raised = finding.message.partition(":")[0]
+    crash = finding.rule == "pass-crashed" and (finding.source, raised)
+    return finding.rule, finding.severity, crash
 
 
 class Shrinker:
@@ -100,7 +102,7 @@ class Shrinker:
 
     def _fails(self, case: Case, model: FrozenModel) -> Case | None:
         # With a structure that the case lacks, it could be another fault of the same rule.
-        if not structure_of(model) <= structure_of(case.before):
+        if new_structure(model, case.before):
             return None
         key = case.kind, fingerprint(model)
         if key not in self._tried:

@@ -13,6 +13,7 @@ from leeboard.ops.registry import base_op_type
 from leeboard.testing.engine.coverage import Coverage, Profile
 from leeboard.testing.engine.hints import Hints
 from leeboard.testing.engine.marks import Fatigue, structure_of
+from leeboard.testing.engine.tour import Tour
 from leeboard.testing.generate.assemble import Built, build
 from leeboard.testing.generate.catalog import idioms_of, known_makers, makers_of
 from leeboard.testing.generate.makers.schema import maker_from_schema
@@ -31,6 +32,8 @@ _TRAIT_WORDS = {
     "forks": r"(?i)fork|consumers|successors",
 }
 _HARDWARE_WORDS = r"fpgadataflow|^(PE|SIMD|HARDWARE_DOMAIN|HardwareOp|\w+_streams)$|stream_width"
+# The tour's graphs have these, where they are likely for the pass, and no other trait.
+_PLAIN_TRAITS = ("broadcasting", "datatypes", "layouts")
 _MOST_STEPS = 8
 _ATTEMPTS = 300
 
@@ -87,8 +90,32 @@ class Sampler:
         self._candidates = min(4 + len(hints.words) // 60, 12)
         # For each op that the pass has removed or changed, a recipe in which it did.
         self._seeds: dict[str, _Seed] = {}
+        makers = {each.name: each for pool in self._pools.values() for each in pool}
+        self._tour = Tour(list(makers.values()), self._interest, self._rng)
+        self._draws = 0
 
     def draw(self) -> Draw:
+        """Every other graph is from the tour, while that lasts."""
+        self._draws += 1
+        return (self._toured() if self._draws % 2 else None) or self._roamed()
+
+    def _toured(self) -> Draw | None:
+        if (stop := self._tour.next_stop()) is None:
+            return None
+        traits = frozenset(each for each in _PLAIN_TRAITS if self._odds.get(each, 0) > 0.5)
+        recipes = (
+            Recipe(
+                tuple(Step(each, self._tape()) for each in stop), "float32", traits, self._tape()
+            )
+            for _ in range(self._candidates)
+        )
+        whole = [each for each in map(self._made, recipes) if each and all(each.built.used)]
+        drawn = max(whole, key=self._promise, default=None)
+        if drawn:
+            self._tour.visited(stop, drawn.built.model.graph)
+        return drawn
+
+    def _roamed(self) -> Draw:
         """The most promising of a few graphs: all new, or all near one that the pass changed."""
         vary = self._seeds and self._rng.random() < 0.5
         # Untidy graphs look new, and would win every time; so all candidates are equally tidy.

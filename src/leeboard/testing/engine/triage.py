@@ -10,6 +10,8 @@ from leeboard.testing.engine.shrinking import Case, Shrinker
 
 _MOST_OF_A_KIND = 6
 _MOST_REPEATS = 3
+# A graph this small is worth reporting even when no time is left to shrink it.
+_FEW_NODES = 3
 
 
 def distinct_faults(
@@ -27,7 +29,8 @@ def distinct_faults(
     found: list[tuple[Case, Case]] = []
     while pending:
         for kind, queue in list(pending.items()):
-            if known[kind] and time.process_time() > shrinker.deadline:
+            is_late = known[kind] and time.process_time() > shrinker.deadline
+            if is_late and queue[0].size[0] > _FEW_NODES:
                 del pending[kind]
                 continue
             rough = shrinker.by_steps(queue.pop(0))

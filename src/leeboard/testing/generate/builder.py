@@ -153,7 +153,8 @@ class Builder(Tape):
     ) -> Tensor:
         """A constant whose values are drawn. It may be one that another node reads already."""
         shape = tuple(shape)
-        whole = self.may("datatypes", 0.75)
+        # A node has an integer result only if all its operands are whole, so most are.
+        whole = self.may("datatypes", 0.85)
         array = draw_values(
             self, shape, dtype, sign=sign, whole=whole, weights=weights, numbers=self._numbers
         )

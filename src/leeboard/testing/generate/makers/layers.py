@@ -41,9 +41,11 @@ def gemm(g: Builder, op_type: str) -> None:
     flip_a, flip_b = int(g.chance(0.15) and x.is_static), int(g.chance(0.5))
     rows, terms = x.dims[::-1] if flip_a else x.dims
     width = terms if g.chance(0.25) and terms < 9 else g.choose(SIZES)
+    scaled = g.chance(0.6)
+    alpha, beta = g.choose((1.0, 0.5, 0.25, -1.5, 2.0, -1.0)), g.choose((1.0, 1.0, 0.5, 2.0, 0.0))
     attrs = g.spelt(
-        alpha=(g.choose((1.0, 1.0, 1.0, 0.5, 2.0, -1.0)), 1.0),
-        beta=(g.choose((1.0, 1.0, 1.0, 0.5, 2.0, 0.0)), 1.0),
+        alpha=(alpha if scaled else 1.0, 1.0),
+        beta=(beta if scaled else 1.0, 1.0),
         transA=(flip_a, 0),
         transB=(flip_b, 0),
     )
