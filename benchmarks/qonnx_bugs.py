@@ -112,7 +112,7 @@ BUGS = {
     "transformation.channels_last:ConvertToChannelsLastAndClean": [
         Bug("transB=0 is read as true", f"{BROKEN} pass-crashed", has_attr("transB", 0)),
         Bug("a per-channel scale stays NCHW", f"{BROKEN} invalid-scale", quantises_by_channel),
-        Bug("one branch of a fork is transposed", f"{BROKEN} pass-crashed", forks_plainly),
+        Bug("one branch of a fork is transposed", BROKEN, forks_plainly),
     ],
     "util.cleanup:cleanup_model": [
         Bug("the new domain is not imported", "opset-import", has_old_domain),

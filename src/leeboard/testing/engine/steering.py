@@ -100,7 +100,7 @@ class Sampler:
         return (self._toured() if self._draws % 2 else None) or self._roamed()
 
     def _toured(self) -> Draw | None:
-        if (stop := self._tour.next_stop()) is None:
+        if (stop := self._tour.next_stop(has_fired=bool(self._seeds))) is None:
             return None
         traits = frozenset(each for each in _PLAIN_TRAITS if self._odds.get(each, 0) > 0.5)
         recipes = (

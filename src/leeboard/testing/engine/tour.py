@@ -7,6 +7,7 @@ shows another fault first. A slow pass is tried on too few graphs to wait for th
 import random
 from collections import deque
 from collections.abc import Mapping, Sequence
+from itertools import cycle, islice, product
 
 from leeboard.graph.frozen import FrozenGraph
 from leeboard.testing.generate.catalog import idioms_of
@@ -17,6 +18,7 @@ Stop = tuple[Maker, ...]
 # The interest of an op that the pass names, or that something it calls does.
 _NAMED = 0.3
 _MOST_RETURNS = 5
+_PAIRED_OPS, _MOST_DETOURS = 3, 50
 
 
 class Tour:
@@ -34,9 +36,15 @@ class Tour:
         rng.shuffle(idioms)
         self._stops: deque[Stop] = deque([*singles, *sorted(idioms, key=named, reverse=True)])
         self._unseen: set[Stop] = set(singles)
+        first = {each.op_type: each for (each,) in reversed(singles)}
+        paired = sorted(first.values(), key=lambda each: -each.weight)[:_PAIRED_OPS]
+        self._detours = islice(cycle(product(paired, repeat=2)), _MOST_DETOURS)
 
-    def next_stop(self) -> Stop | None:
-        return self._stops.popleft() if self._stops else None
+    def next_stop(self, has_fired: bool) -> Stop | None:
+        """A pass that is still idle at the end gets its commonest ops in pairs."""
+        if self._stops:
+            return self._stops.popleft()
+        return None if has_fired else next(self._detours, None)
 
     def visited(self, stop: Stop, graph: FrozenGraph) -> None:
         """An op is tried once more for each of its attributes."""
