@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def conv_float64(
     padded = np.pad(image.astype(np.float64), ((0, 0), (0, 0), *pads))
     counts = list(map(window_count, padded.shape[2:], kernel, strides, dilations))
     blocks = weights.astype(np.float64).reshape(groups, -1, *weights.shape[1:])
-    every = slice(None)
+    every: Any = slice(None)
     total: Array = np.zeros((len(image), groups, blocks.shape[1], int(np.prod(counts))))
     for tap in itertools.product(*map(range, kernel)):
         picks = [
