@@ -6,15 +6,12 @@ from collections import Counter
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.frozen import FrozenGraph
 from leeboard.invariants.contract import Contract
+from leeboard.invariants.kinds import PASS_THROUGH, is_hardware, kind
 from leeboard.invariants.known_contracts import step_contract
-from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
 
 _READABLE_NAME = re.compile(r"global_(in|out)(_\d+)?")
 _SELECTIONS = frozenset({"TopK", "ArgMax", "ArgMin", "LabelSelect"})
 _POSTPROCESSING = _SELECTIONS | {"Softmax", "LogSoftmax", "Sigmoid"}
-_PLUMBING = frozenset(
-    {"Identity", "StreamingFIFO", "StreamingDataWidthConverter", "DuplicateStreams", "TLastMarker"}
-)
 
 
 def contract_for_step(name: str, before: FrozenGraph, after: FrozenGraph) -> Contract:
@@ -45,27 +42,23 @@ def contract_for_step(name: str, before: FrozenGraph, after: FrozenGraph) -> Con
 
 
 def _ops(graph: FrozenGraph) -> list[str]:
-    kinds = (base_op_type(node.op_type) for node in graph.nodes)
-    return [kind for kind in kinds if kind not in _PLUMBING]
+    return [op for op in map(kind, graph.nodes) if op not in PASS_THROUGH]
 
 
 def _hardware_nodes(graph: FrozenGraph) -> int:
-    return sum(
-        node.domain.startswith(HARDWARE_DOMAIN) and base_op_type(node.op_type) not in _PLUMBING
-        for node in graph.nodes
-    )
+    return sum(is_hardware(node) and kind(node) not in PASS_THROUGH for node in graph.nodes)
 
 
 def _postprocessing_changed(before: FrozenGraph, after: FrozenGraph) -> bool:
     """Whether a top-k or a final activation came or went, and no output with it."""
 
     def tail(graph: FrozenGraph) -> Counter[str]:
-        kinds = (kind for kind in _ops(graph) if kind in _POSTPROCESSING)
-        return Counter("selection" if kind in _SELECTIONS else kind for kind in kinds)
+        ops = (op for op in _ops(graph) if op in _POSTPROCESSING)
+        return Counter("selection" if op in _SELECTIONS else op for op in ops)
 
     def ends_in_one(graph: FrozenGraph) -> bool:
         last = (graph.producers.get(name) for name, _ in graph.outputs)
-        return any(node and base_op_type(node.op_type) in _POSTPROCESSING for node in last)
+        return any(node and kind(node) in _POSTPROCESSING for node in last)
 
     return (
         len(after.outputs) >= len(before.outputs)
@@ -98,9 +91,9 @@ def _preprocessing_changed(before: FrozenGraph, after: FrozenGraph) -> bool:
 def _data_path(graph: FrozenGraph) -> list[str]:
     """The ops that depend on an input, in order."""
     reached = {name for name, _ in graph.fed_inputs}
-    kinds = []
+    ops = []
     for node in graph.nodes:
         if reached.intersection(node.reads):
             reached.update(node.outputs)
-            kinds.append(base_op_type(node.op_type))
-    return [kind for kind in kinds if kind not in _PLUMBING]
+            ops.append(kind(node))
+    return [op for op in ops if op not in PASS_THROUGH]

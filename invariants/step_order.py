@@ -11,8 +11,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from leeboard.graph.bridges import freeze
+from leeboard.invariants.kinds import is_hardware
 from leeboard.invariants.known_contracts import STANDARD_STEPS
-from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
+from leeboard.ops.registry import base_op_type
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _outline(path: Path) -> _Outline:
     features.update(graph.declared.items())
     features.update(constant.digest for constant in graph.constants.values())
     features.update(hash(item) for entry in graph.annotations.values() for item in entry.items())
-    hardware = [node.op_type for node in graph.nodes if node.domain.startswith(HARDWARE_DOMAIN)]
+    hardware = [node.op_type for node in graph.nodes if is_hardware(node)]
     kinds = Counter(base_op_type(node.op_type) for node in graph.nodes)
     progress = (
         -sum(count for kind, count in kinds.items() if kind.endswith("Quant")),

@@ -1,14 +1,30 @@
-"""Findings as text that is safe to show: a model's names must not drive a terminal or a CI log."""
+"""Text that is safe to show: a model's names must not drive a terminal or a CI log."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
+from leeboard.graph.annotations import parse_layout
 from leeboard.invariants.finding import Finding
 
 
 def printable(text: str) -> str:
     """With control characters, line ends and direction marks written as escapes."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def table(rows: Iterable[Iterable[object]], indent: str = "") -> list[str]:
+    """Lines with aligned columns."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+@lru_cache(maxsize=256)
+def layout_letters(annotation: str | None) -> str:
+    """`NHWC` for qonnx's `['N', 'H', 'W', 'C']`; empty if there is no layout."""
+    return "".join(parse_layout(annotation) or ())
 
 
 def described(finding: Finding) -> str:

@@ -10,13 +10,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Set
 from dataclasses import dataclass
 
 from leeboard.graph.frozen import UNKNOWN, FrozenNode
-from leeboard.invariants.matching.numbering import (
-    PASS_THROUGH,
-    is_hardware,
-    kind,
-    number_tensors,
-    signature,
-)
+from leeboard.invariants.kinds import PASS_THROUGH, is_hardware, kind
+from leeboard.invariants.matching.numbering import number_tensors, signature
 from leeboard.invariants.matching.ports import Ports, pair_ports
 from leeboard.invariants.provenance import Provenance
 from leeboard.invariants.scope import Scope

@@ -1,35 +1,13 @@
 """Value numbering across two graphs: tensors with one number are computed in the same way."""
 
 from collections.abc import Hashable, Mapping
-from functools import cache
 from typing import Any
 
 from leeboard.graph.constant import Constant
 from leeboard.graph.frozen import FrozenGraph, FrozenNode
+from leeboard.invariants.kinds import PASS_THROUGH, is_hardware, kind
 from leeboard.invariants.scope import Scope
-from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type, op_class
-
-# Ops whose every output is their first input.
-PASS_THROUGH = frozenset(
-    {"Identity", "StreamingFIFO", "StreamingDataWidthConverter", "DuplicateStreams", "TLastMarker"}
-)
-# Ops that give the elements of their first input in another arrangement.
-MOVING = PASS_THROUGH | {"Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze"}
-
-
-def kind(node: FrozenNode) -> str:
-    """The op type, the same for every variant and old name of one op."""
-    return _kind(node.domain, node.op_type) if node.domain else node.op_type
-
-
-@cache
-def _kind(domain: str, op_type: str) -> str:
-    known = op_class(domain, op_type)
-    return known.op_types[0] if known else base_op_type(op_type)
-
-
-def is_hardware(node: FrozenNode) -> bool:
-    return node.domain.startswith(HARDWARE_DOMAIN)
+from leeboard.ops.registry import op_class
 
 
 def signature(node: FrozenNode) -> Hashable:

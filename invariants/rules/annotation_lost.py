@@ -6,8 +6,9 @@ from leeboard.invariants.annotated import Reannotated, reannotated
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
-from leeboard.invariants.matching.numbering import is_hardware
+from leeboard.invariants.kinds import is_hardware
 from leeboard.invariants.rule import Rule
+from leeboard.invariants.wording import layout_letters
 
 _NOUNS = {
     annotations.DATATYPE: "datatype",
@@ -86,5 +87,5 @@ def _worth_keeping(key: str, entry: Reannotated) -> str | None:
         graph = entry.scope.graph
         ends = [graph.producers.get(entry.tensor), *graph.consumers.get(entry.tensor, [None])]
         streamed = all(node and is_hardware(node) for node in ends)
-        return None if constant or streamed else "".join(annotations.parse_layout(text) or ())
+        return None if constant or streamed else layout_letters(text)
     return None if text == "None" else text

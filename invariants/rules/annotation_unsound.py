@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
+from leeboard.invariants.kinds import MOVING
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.soundness import (
@@ -13,8 +14,6 @@ from leeboard.invariants.soundness import (
     wider_type,
 )
 from leeboard.ops.ranges import Operand
-
-_MOVING = ("Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Identity", "MaxPool")
 
 
 class AnnotationUnsound(Rule):
@@ -100,7 +99,7 @@ def _awaits_offset(breach: Breach) -> bool:
         if tensor in outputs:
             return False
         for reader in scope.graph.consumers.get(tensor, ()):
-            if reader.op_type in _MOVING:
+            if reader.op_type in MOVING or reader.op_type == "MaxPool":
                 pending += [out for out in reader.outputs[:1] if out not in pending]
                 continue
             offset = scope.constants.get(reader.inputs[-1]) if reader.op_type == "Add" else None

@@ -6,6 +6,7 @@ from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
+from leeboard.invariants.wording import layout_letters
 
 
 class LayoutDrift(Rule):
@@ -33,10 +34,8 @@ class LayoutDrift(Rule):
         if change.contract.allows("layouts"):
             return
         for entry in change.memo(reannotated):
-            old, new = (
-                "".join(annotations.parse_layout(entries.get(annotations.LAYOUT)) or ())
-                for entries in (entry.old, entry.new)
-            )
+            old = layout_letters(entry.old.get(annotations.LAYOUT))
+            new = layout_letters(entry.new.get(annotations.LAYOUT))
             if not old or not new or old == new or not entry.same or entry.was_flawed:
                 continue
             if len(old) == len(new) and not change.contract.allows("interface"):

@@ -1,13 +1,13 @@
 from collections.abc import Iterator
-from functools import cache
 
 from leeboard.graph import annotations
 from leeboard.graph.frozen import UNKNOWN, FrozenNode
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
-from leeboard.invariants.matching.numbering import PASS_THROUGH, is_hardware, kind
+from leeboard.invariants.kinds import PASS_THROUGH, is_hardware, kind
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
+from leeboard.invariants.wording import layout_letters
 
 _CHANNELS_FIRST = frozenset(
     {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"}
@@ -52,7 +52,7 @@ class LayoutMismatch(Rule):
     def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
         layouts = {}
         for name, entries in scope.graph.annotations.items():
-            layout = _letters(entries.get(annotations.LAYOUT))
+            layout = layout_letters(entries.get(annotations.LAYOUT))
             if not layout or name in scope.constants or name not in scope.graph.defined:
                 continue
             shape = scope.types.get(name, UNKNOWN).shape
@@ -91,11 +91,6 @@ class LayoutMismatch(Rule):
             node=node or scope.graph.producers.get(name),
             after=layout,
         )
-
-
-@cache
-def _letters(text: str | None) -> str:
-    return "".join(annotations.parse_layout(text) or ())
 
 
 def _channel(layout: str) -> int:

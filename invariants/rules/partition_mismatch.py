@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.frozen import UNKNOWN, FrozenNode, format_shape
 from leeboard.invariants.finding import Finding
+from leeboard.invariants.joining import streamed_inputs
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
 
@@ -33,12 +34,9 @@ def check_partition(
             message = f"the partition was not compared with its parent, which has {len(nodes)}"
             return [Finding("not-checked", "note", message)]
         node = nodes[0]
-    fed = {name for name, _ in partition.graph.fed_inputs}
-    # A parent may hand constants to its partition, which then has them as initializers.
-    handed = [name for name in node.inputs if name in fed or name not in parent.graph.constants]
     findings = []
     for role, outer, inner in (
-        ("input", handed, partition.graph.fed_inputs),
+        ("input", streamed_inputs(parent.graph, node, partition.graph), partition.graph.fed_inputs),
         ("output", node.outputs, partition.graph.outputs),
     ):
         if len(outer) != len(inner):

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from leeboard.invariants.finding import Finding
+from leeboard.invariants.wording import printable, table
 
 Place = Literal["accelerator", "host", "refused"]
 
@@ -33,11 +34,9 @@ class TargetReport:
     def table(self) -> str:
         rows = [("node", "op", "place", "why")]
         rows += [(each.node, each.op, each.place, each.why) for each in self.placements]
-        widths = [max(map(len, column)) for column in zip(*rows)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         count = Counter(each.place for each in self.placements)
         tally = (
             f"{self.target}: {count['accelerator']} on the accelerator, {count['host']} on the "
             f"host, {count['refused']} refused"
         )
-        return "\n".join([*lines, tally])
+        return "\n".join([*table(rows), printable(tally)])

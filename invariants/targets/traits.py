@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.frozen import UNKNOWN, FrozenNode
+from leeboard.invariants.kinds import is_hardware
 from leeboard.invariants.scope import Scope
 from leeboard.ops.ranges.site import is_numeric, summary
-from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
+from leeboard.ops.registry import base_op_type
 
 PRODUCTS = frozenset({"Conv", "MatMul", "Gemm", "XnorPopcountMatMul", "MVAU", "VVAU"})
 _QUANTISERS = frozenset(
@@ -58,7 +59,7 @@ class Facts:
                 keeps = all(name in grid or self._is_whole(name) for name in node.inputs[:2])
             else:
                 keeps = node.op_type in _KEEP_GRID and grid.issuperset(node.inputs[:1])
-            if keeps or node.op_type in _QUANTISERS or node.domain.startswith(HARDWARE_DOMAIN):
+            if keeps or node.op_type in _QUANTISERS or is_hardware(node):
                 grid.update(node.outputs)
         return grid
 
@@ -133,8 +134,8 @@ def _channel_axis(node: FrozenNode, facts: Facts) -> bool:
 
 def _indices_only(node: FrozenNode, facts: Facts) -> bool:
     graph = facts.scope.graph
-    used = {*graph.consumers, *(name for name, _ in graph.outputs)}
-    return node.op_type != "TopK" or used.isdisjoint(node.outputs[:1])
+    values = node.outputs[:1] if node.op_type == "TopK" else ()
+    return not any(name in graph.consumers or name in dict(graph.outputs) for name in values)
 
 
 TRAITS: Mapping[str, Trait] = {

@@ -4,7 +4,7 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.matching.numbering import MOVING, kind
+from leeboard.invariants.kinds import MOVING, kind
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.arrays import is_numeric
 

@@ -7,7 +7,7 @@ import numpy as np
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import dtype_of
 from leeboard.graph.frozen import UNKNOWN, format_shape
-from leeboard.invariants.matching.numbering import MOVING, kind
+from leeboard.invariants.kinds import MOVING, kind
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.arrays import is_numeric
 from leeboard.invariants.values.outcome import Mismatch

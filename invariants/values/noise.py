@@ -12,7 +12,7 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.matching.numbering import MOVING, kind
+from leeboard.invariants.kinds import MOVING, kind
 from leeboard.invariants.values.arrays import is_real, is_whole, rms
 from leeboard.invariants.values.run import Run, run_graph
 from leeboard.invariants.values.ties import STEP_OPS

@@ -11,7 +11,7 @@ from leeboard.debug.trace.sides import Side, open_side
 from leeboard.graph.annotations import declared_datatype, declared_layout
 from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenNode, Shape, TensorType
 from leeboard.invariants.build_folder import read_build
-from leeboard.invariants.matching.numbering import is_hardware, kind
+from leeboard.invariants.kinds import is_hardware, kind
 from leeboard.ops.base import InvalidNodeError
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.infer import constant_value

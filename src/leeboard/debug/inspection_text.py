@@ -4,17 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from leeboard.debug.inspection import Inspection, NodeFacts, Port
-from leeboard.debug.trace.summary import table
 from leeboard.graph.frozen import TensorType
-from leeboard.invariants.wording import printable
+from leeboard.invariants.wording import printable, table
 
 
 def as_text(facts: Inspection, every_node: bool) -> str:
     """The layers of an accelerator are always listed, and other models' nodes on request."""
-    lines = [printable(facts.model), *table(list(_overview(facts)))]
+    lines = [printable(facts.model), *table(_overview(facts), "  ")]
     if every_node or facts.cycles_per_frame is not None:
         heads = ("node", "op", "runs on", "output", "folding", "MACs", "cycles")
-        lines += ["", *table([heads, *(_cells(node, facts) for node in facts.nodes)])]
+        lines += ["", *table([heads, *(_cells(node, facts) for node in facts.nodes)], "  ")]
     return "\n".join(lines)
 
 

@@ -8,9 +8,10 @@ from leeboard.graph import annotations
 from leeboard.graph.bridges import freeze
 from leeboard.graph.constant import Constant
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenNode, RawAttribute, format_shape
-from leeboard.invariants.matching.numbering import is_hardware
+from leeboard.invariants.kinds import is_hardware
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.wording import layout_letters
 from leeboard.ops.infer import merge_types, shapes_conflict
 from leeboard.report.records import GraphView, NodeView, TensorView
 
@@ -95,6 +96,6 @@ def _tensor(
         shown.dtype or "",
         "" if shown.shape is None else format_shape(shown.shape),
         notes.get(annotations.DATATYPE, ""),
-        "".join(annotations.parse_layout(notes.get(annotations.LAYOUT)) or ()),
+        layout_letters(notes.get(annotations.LAYOUT)),
         str(derived) if conflict else "",
     )

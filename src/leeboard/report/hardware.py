@@ -9,7 +9,7 @@ from leeboard.documents import read_document
 from leeboard.errors import LeeboardError
 from leeboard.graph.datatypes import parse_datatype
 from leeboard.graph.frozen import FrozenGraph
-from leeboard.invariants.matching.numbering import kind
+from leeboard.invariants.kinds import kind
 from leeboard.report.records import FifoView, HardwareView, LayerView
 
 _RESOURCES = ("LUT", "FF", "BRAM_18K", "URAM", "DSP")

@@ -10,8 +10,8 @@ from leeboard.graph.dtypes import is_float
 from leeboard.graph.views import Origin
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.finding import Finding, at_least
+from leeboard.invariants.kinds import PASS_THROUGH, kind
 from leeboard.invariants.matching import match_scopes
-from leeboard.invariants.matching.numbering import PASS_THROUGH, kind
 from leeboard.invariants.scope import Scope
 from leeboard.report.graphs import view_graph
 from leeboard.report.records import Change, Facet, GraphView, TensorView

@@ -72,7 +72,6 @@ def _check(
     """The timeline and, for a target, its table as text and as JSON."""
     from leeboard.graph.bridges import freeze
     from leeboard.invariants.snapshot import Snapshot
-    from leeboard.invariants.wording import printable
 
     if target is None:
         return _timeline(paths, allow, execute, inputs), [], {}
@@ -81,8 +80,7 @@ def _check(
     limits = load_target(target)
     timeline = _timeline(paths, allow, execute, inputs)
     report = check_target(Snapshot(freeze(timeline.steps[-1].path)), limits)
-    table = "\n".join(map(printable, report.table().split("\n")))
-    return timeline.adding(report.findings), [table], report.to_json()
+    return timeline.adding(report.findings), [report.table()], report.to_json()
 
 
 def _timeline(

@@ -15,7 +15,7 @@ from leeboard.debug.trace.sides import Side, with_top_k
 from leeboard.errors import LeeboardError
 from leeboard.graph.samples import Feed
 from leeboard.invariants.finding import Finding
-from leeboard.invariants.matching.numbering import MOVING, kind
+from leeboard.invariants.kinds import MOVING, kind
 from leeboard.invariants.values.arrays import is_whole
 from leeboard.invariants.values.run import Run
 from leeboard.report.trace_records import Verdict

@@ -11,7 +11,7 @@ from leeboard.debug.trace.fitting import Reading, agreement, best_fit, best_layo
 from leeboard.debug.trace.sides import Side
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.matching.numbering import kind
+from leeboard.invariants.kinds import kind
 from leeboard.invariants.values.arrays import is_numeric, is_whole
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import Quantiser

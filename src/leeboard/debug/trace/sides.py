@@ -14,10 +14,10 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode, TensorType
 from leeboard.graph.samples import Feed
 from leeboard.invariants.build_folder import PARENT_FILE
-from leeboard.invariants.matching.numbering import is_hardware
+from leeboard.invariants.joining import joined, partition_calls
+from leeboard.invariants.kinds import is_hardware
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.run import Run, run_graph
-from leeboard.passes.lower.partition import PARTITION_OP
 
 _PARTITION_CHECKPOINT = "step_create_dataflow_partition.onnx"
 # Gives the tensors of some samples, of which the first has the given number.
@@ -40,7 +40,9 @@ class Side:
 
     @cached_property
     def model(self) -> FrozenModel:
-        return inline(self.parent, self.own) if self.parent else self.own
+        if self.parent and (call := _call(self.parent)):
+            return joined(self.parent, call, self.own, inner_names=True)
+        return self.own
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -92,7 +94,7 @@ def is_accelerator(model: FrozenModel) -> bool:
 
 
 def _call(parent: FrozenModel) -> FrozenNode | None:
-    return next((node for node in parent.graph.nodes if node.op_type == PARTITION_OP), None)
+    return next(iter(partition_calls(parent.graph)), None)
 
 
 def _calls(parent: FrozenModel, inner: FrozenGraph) -> bool:
@@ -104,34 +106,6 @@ def _calls(parent: FrozenModel, inner: FrozenGraph) -> bool:
     return len(outer) == len(ports) and all(
         theirs.size in (None, port.type.size) for theirs, port in zip(outer, ports)
     )
-
-
-def inline(parent: FrozenModel, accelerator: FrozenModel) -> FrozenModel:
-    """One graph, in which the accelerator's tensors keep their names and the host's give way."""
-    call, host, inner = _call(parent), parent.graph, accelerator.graph
-    assert call is not None
-    names = {name: f"host/{name}" for name in host.defined & inner.defined}
-    names.update(zip(call.inputs + call.outputs, (n for n, _ in inner.fed_inputs + inner.outputs)))
-
-    def renamed(tensors: Sequence[str]) -> tuple[str, ...]:
-        return tuple(names.get(name, name) for name in tensors)
-
-    def declared(entries: Sequence[Declaration]) -> tuple[Declaration, ...]:
-        return tuple(Declaration(names.get(name, name), held) for name, held in entries)
-
-    nodes: list[FrozenNode] = []
-    for node in host.nodes:
-        moved = node._replace(inputs=renamed(node.inputs), outputs=renamed(node.outputs))
-        nodes.extend(inner.nodes if node is call else [moved])
-    graph = FrozenGraph(
-        tuple(nodes),
-        declared(host.fed_inputs),
-        declared(host.outputs),
-        declared(host.value_info) + inner.value_info,
-        (*((names.get(name, name), each) for name, each in host.initializers), *inner.initializers),
-        {**{names.get(name, name): a for name, a in host.annotations.items()}, **inner.annotations},
-    )
-    return replace(parent, graph=graph, opsets={**accelerator.opsets, **parent.opsets})
 
 
 def with_top_k(side: Side, count: int) -> Side:

@@ -7,7 +7,7 @@ from leeboard.debug.trace.feeds import paired_by_name
 from leeboard.graph.annotations import ORIGIN
 from leeboard.graph.frozen import FrozenGraph, FrozenNode
 from leeboard.graph.views import Origin
-from leeboard.invariants.matching.numbering import MOVING, PASS_THROUGH, is_hardware, kind
+from leeboard.invariants.kinds import MOVING, PASS_THROUGH, is_hardware, kind
 
 Role = Literal["product", "quantiser"]
 

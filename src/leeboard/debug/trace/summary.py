@@ -1,34 +1,27 @@
 """A trace as text for a terminal, and as a page."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from leeboard.debug.trace.records import Comparison, Trace
-from leeboard.invariants.wording import printable
+from leeboard.invariants.wording import printable, table
 
 _MARKS = {True: "ok", False: "BROKEN", None: "left out"}
 
 
-def table(rows: Sequence[Sequence[object]]) -> list[str]:
-    """Indented lines with aligned columns."""
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-
-
 def as_text(trace: Trace, every_tensor: bool) -> str:
-    lines = table([(rung.name, _MARKS[rung.passed], rung.note) for rung in trace.rungs])
+    lines = table([(rung.name, _MARKS[rung.passed], rung.note) for rung in trace.rungs], "  ")
     tally = Counter(each.verdict for each in trace.tensors)
     counts = ", ".join(f"{count} {verdict}" for verdict, count in tally.items())
     lines.append(printable(f"{trace.a} against {trace.b}, on {trace.samples} samples: {counts}"))
     shown = [each for each in trace.tensors if every_tensor or each.mismatches]
     heads = ("node", "tensor", "verdict", "max error", "mean error", "mismatches", "SNR", "read as")
-    lines += table([heads, *map(_cells, shown)]) if shown else []
+    lines += table([heads, *map(_cells, shown)], "  ") if shown else []
     lines += [printable(f"note: {note}") for note in trace.notes]
     if first := trace.first_divergence:
         rung = f", at rung {trace.broken_rung}" if trace.broken_rung else ""
         lines.append(printable(f"first divergence: {first.node or first.note}{rung}"))
-        lines += table(list(_details(first)))
+        lines += table(_details(first), "  ")
     else:
         lines.append("no divergence" + ", but for rounding ties" * ("tie" in tally))
     return "\n".join(lines)
