@@ -12,9 +12,12 @@ from qonnx.transformation.base import Transformation
 from benchmarks import plain_passes
 from leeboard import DriftError, LeeboardError
 from leeboard.testing import PassFailedError, check_pass, strategies
-from leeboard.testing.engine import Budget, Judge, explore, generate
+from leeboard.testing.engine import Budget, Judge, explore
+from leeboard.testing.engine.hints import read_hints
 from leeboard.testing.engine.saving import model_from_text
+from leeboard.testing.engine.steering import Sampler
 from leeboard.testing.engine.watchdog import OverdueError, time_limit
+from leeboard.testing.generate.space import Space
 
 RELU = "g (float[2] x) => (float[2] y) { y = Relu(x) }"
 BRANCHES = """
@@ -36,6 +39,11 @@ def failure(tmp_path):
 
 def rules(error):
     return [finding.rule for finding in error.findings]
+
+
+def first_graphs(function, count=20):
+    sampler = Sampler(Space(), read_hints(Judge(function).subject), seed=0)
+    return [sampler.draw().built.model.graph for _ in range(count)]
 
 
 def float_buffers(model):
@@ -96,7 +104,6 @@ def test_a_seed_replays():
     judge = Judge(plain_passes.merge_reshapes)
     first, again, other = (explore(judge, Budget(12, 120), seed=n).fired_on for n in (3, 3, 4))
     assert first == again != other
-    assert generate(judge, 5, seed=1) == generate(judge, 5, seed=1) != generate(judge, 5, seed=2)
 
 
 def test_the_search_follows_op_names_through_helpers():
@@ -108,7 +115,7 @@ def test_the_search_follows_op_names_through_helpers():
     def visit(model):
         return [node for node in model.graph.node if is_wanted(node)] and model
 
-    graphs = [model.graph for model in generate(Judge(visit), 20)]
+    graphs = first_graphs(visit)
     assert sum(any(map(is_wanted, graph.nodes)) for graph in graphs) >= 10
 
 
@@ -116,7 +123,7 @@ def test_an_idiom_of_the_named_ops_is_among_the_first_graphs():
     def visit(model):
         return [n for n in model.graph.node if n.op_type in ("Sigmoid", "Mul")] and model
 
-    graphs = [model.graph for model in generate(Judge(visit), 20)]
+    graphs = first_graphs(visit)
     pairs = [graph.nodes for graph in graphs if len(graph.nodes) == 2]
     assert any(set(last.inputs) == {*first.inputs, *first.outputs} for first, last in pairs)
 

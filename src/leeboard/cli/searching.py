@@ -14,6 +14,9 @@ from leeboard.files import cache_dir
 if TYPE_CHECKING:
     from leeboard.lint.campaign import Campaign
 
+# A graph with more nodes is saved, and not printed.
+MOST_NODES_SHOWN = 12
+
 memory_option = click.option(
     "--memory",
     type=click.IntRange(min=64),

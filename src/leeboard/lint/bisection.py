@@ -138,8 +138,7 @@ class Bisector:
         # The definition's lines are those of the bad commit, and do not hold here.
         subject = replace(result.subject, code=())
         told = Result(subject, result.answer, Comparison(new=tuple(shown)))
-        seed = self.campaign.settings.seed
-        return [fault.finding for fault in faults_of(told, None, seed, self.save_to)]
+        return [fault.finding for fault in faults_of(told, None, self.save_to)]
 
     def _shown(
         self, result: Result, witnesses: Sequence[Evidence], commit: str, locates: bool = False

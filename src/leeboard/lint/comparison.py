@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from leeboard.invariants.finding import Finding
 from leeboard.lint.records import Answer, Evidence, Graph, Sighting, fault_kind
+from leeboard.testing.engine.judge import REPEAT_RULES
 
 Sightings = Mapping[Graph, Sighting]
 
@@ -95,8 +96,7 @@ def _hidden(
         # A graph that already went wrong may only have changed how.
         for finding in () if _errors(old[graph]) else new[graph].findings:
             kind = fault_kind(finding)
-            is_steady = finding.rule not in ("not-deterministic", "not-idempotent")
-            if kind in gained and kind not in told and is_steady:
+            if kind in gained and kind not in told and finding.rule not in REPEAT_RULES:
                 told.add(kind)
                 yield Evidence(finding, graph, new[graph].after)
 

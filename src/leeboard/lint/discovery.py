@@ -22,6 +22,7 @@ from leeboard.lint.workers import Watch
 from leeboard.passes.base import FixedPoint, Pass, RewritePass
 from leeboard.passes.foreign import ForeignPass
 from leeboard.passes.lookup import parse_pass, parse_pipeline
+from leeboard.testing.engine.code import target_of
 
 _MODEL_TYPE = re.compile(r"ModelProto|ModelWrapper|\b(gs|graph|\w*surgeon)\.Graph\b|\bModel\b")
 _MODEL_NAME = re.compile(r"(?i)(\w+_)?(model|graph|wrapper|proto)(_\w+)?|m|g|mw|net")
@@ -72,7 +73,7 @@ class _Discovery:
             self._walk(f"{name}.{inner}")
 
     def _add(self, spec: str, item: Any) -> None:
-        if isinstance(item, type) and _needs_arguments(item):
+        if isinstance(item, type) and not _accepts(item):
             self._needy.append(_described(spec, item.__name__, item, is_named=False))
             return
         try:
@@ -101,8 +102,7 @@ def _flattened(stages: Any) -> Iterator[Pass | ForeignPass]:
 
 
 def _subject(found: Pass | ForeignPass, is_named: bool) -> Subject:
-    target = found.target if isinstance(found, ForeignPass) else found
-    return _described(found.spec, found.name, target, is_named=is_named)
+    return _described(found.spec, found.name, target_of(found), is_named=is_named)
 
 
 def _described(spec: str, name: str, target: Any, *, is_named: bool) -> Subject:
@@ -170,10 +170,6 @@ def _looks_like_a_model(value: ast.expr, parameter: str) -> bool:
     hands_on = any(isinstance(each, ast.Name) and each.id == parameter for each in value.args)
     makers = ("transform", "cleanup", "toposort", "make_model", "export_onnx")
     return hands_on or ast.unparse(value.func).endswith(makers)
-
-
-def _needs_arguments(cls: type) -> bool:
-    return not _accepts(cls)
 
 
 def _accepts(function: Callable[..., Any], *arguments: object) -> bool:

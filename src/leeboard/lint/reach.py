@@ -8,11 +8,12 @@ import sys
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from leeboard.lint.records import Span
 from leeboard.lint.trees import is_installed
+from leeboard.testing.engine.code import code_objects
 
 # A module that calls one of these with a computed name may load any module beside it.
 _LOADERS = ("import_module", "__import__", "iter_modules", "walk_packages")
@@ -84,13 +85,14 @@ def _imports_of(name: str) -> frozenset[str]:
             origin = _absolute("." * node.level + (node.module or ""), package)
             inner = [f"{origin}.{alias.name}" for alias in node.names]
             found.update(each if _file_of(each) else origin for each in inner if origin)
-        elif isinstance(node, ast.Call) and _called(node) in _LOADERS:
+        elif isinstance(node, ast.Call) and called_name(node) in _LOADERS:
             found.update(_loaded(node, package, file))
     return frozenset(each for each in found if each and _file_of(each))
 
 
-def _called(call: ast.Call) -> str | None:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", None)
+def called_name(call: ast.Call) -> str:
+    """`f`, of both `f(...)` and `a.b.f(...)`."""
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
 
 
 def _loaded(call: ast.Call, package: str, file: Path) -> Iterator[str]:
@@ -132,10 +134,7 @@ def _uses(item: Any) -> Iterator[Any]:
         for function in filter(inspect.isfunction, members):
             yield from _uses(function)
         return
-    codes = [item.__code__]
-    for code in codes:
-        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
-    names = [name for code in codes for name in code.co_names]
+    names = [name for code in code_objects(item) for name in code.co_names]
     spaces = [item.__globals__]
     spaces += [vars(found) for n in names if type(found := item.__globals__.get(n)) is ModuleType]
     for used in (space[name] for space in spaces for name in names if name in space):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from leeboard.errors import LeeboardError
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.finding import Finding
 from leeboard.lint.campaign import Result
@@ -13,7 +12,7 @@ from leeboard.lint.probes import frozen_graph
 from leeboard.lint.records import Evidence, Subject
 from leeboard.lint.smells import source_findings
 from leeboard.lint.trees import Tree, is_installed
-from leeboard.testing.engine import Fault, Report, save_fault
+from leeboard.testing.engine import Fault, Tested, save_fault
 
 
 @dataclass(frozen=True)
@@ -64,16 +63,15 @@ def summary_of(result: Result, has_base: bool) -> PassSummary:
     )
 
 
-def faults_of(result: Result, old: Tree | None, seed: int, folder: Path) -> list[Fault]:
+def faults_of(result: Result, old: Tree | None, folder: Path) -> list[Fault]:
     """Reproducers go under `folder`."""
     subject, answer = result.subject, result.answer
-    contract = Contract(answer.contract)
-    report = Report(subject.name, subject.spec, contract, seed, 0, 0, 0, {}, (), 0.0)
+    tested = Tested(subject.name, subject.spec, Contract(answer.contract))
     faults = []
     for evidence in _told(result):
         finding = replace(_at_own_line(evidence.finding, subject), pass_name=subject.name)
         graphs = (frozen_graph(g) if g else None for g in (evidence.before, evidence.after))
-        faults.append(_saved(report, Fault(finding, *graphs), folder))
+        faults.append(save_fault(tested, Fault(finding, *graphs), folder))
     rules = {fault.finding.rule for fault in result.comparison.new}
     smells = source_findings(subject.code, rules, old.counterpart if old else None)
     return faults + [Fault(replace(smell, pass_name=subject.name)) for smell in smells]
@@ -113,15 +111,6 @@ def _told(result: Result) -> Iterator[Evidence]:
         message = f"{name} has no base to compare with, so each of its faults counts as new"
         yield Evidence(Finding("not-checked", "note", message, why=result.no_base.cause))
     yield from found.notes
-
-
-def _saved(report: Report, fault: Fault, folder: Path) -> Fault:
-    """A folder that cannot be written must not hide the fault."""
-    try:
-        return save_fault(report, fault, folder)
-    except LeeboardError as error:
-        effects = (*fault.finding.effects, f"no reproducer was saved: {error.cause}")
-        return replace(fault, finding=replace(fault.finding, effects=effects))
 
 
 def placed(finding: Finding, tree: Tree, start: Path) -> Finding:

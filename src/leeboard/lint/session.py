@@ -66,8 +66,7 @@ def lint(
             chosen = touched(chosen, changed)
         needy = touched(found.needy, changed) if old else found.needy
         results = campaign.run(shard.of(chosen), new, old)
-        seed = campaign.settings.seed
-        faults = [fault for result in results for fault in faults_of(result, old, seed, save_to)]
+        faults = [fault for result in results for fault in faults_of(result, old, save_to)]
     if shard.index == 1:
         faults += map(Fault, [*failures, *map(needs_arguments, needy)])
     faults = [replace(each, finding=placed(each.finding, new, relative_to)) for each in faults]

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import all_rules
+from leeboard.lint.reach import called_name
 from leeboard.lint.records import Span
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -54,9 +55,9 @@ class SourceRule:
 
 
 def _hard_coded_dtypes(function: Function) -> Hits:
-    assigned = _assigned_once(function)
+    origin_of = _origins(function)
     for value in _element_types(function):
-        origin = assigned.get(value.id, value) if isinstance(value, ast.Name) else value
+        origin = origin_of(value)
         is_variable = isinstance(origin, ast.Name) and not origin.id.isupper()
         if _DTYPE.fullmatch(text := ast.unparse(origin)) and not is_variable:
             yield origin, f"a new tensor is always {text}, whatever the one it stands for is"
@@ -64,8 +65,8 @@ def _hard_coded_dtypes(function: Function) -> Hits:
 
 def _element_types(function: Function) -> Iterator[ast.expr]:
     for node in ast.walk(function):
-        if isinstance(node, ast.Call) and _name(node) in _DTYPE_PLACES:
-            position, keyword = _DTYPE_PLACES[_name(node)]
+        if isinstance(node, ast.Call) and called_name(node) in _DTYPE_PLACES:
+            position, keyword = _DTYPE_PLACES[called_name(node)]
             yield from node.args[position:][:1]
             yield from (each.value for each in node.keywords if each.arg == keyword)
         elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]).endswith(".elem_type"):
@@ -75,14 +76,13 @@ def _element_types(function: Function) -> Iterator[ast.expr]:
 def _shared_constants_edited(function: Function) -> Hits:
     if _MINDS_READERS.search(ast.unparse(function)):
         return
-    assigned = _assigned_once(function)
+    origin_of = _origins(function)
     for call in _calls(function):
-        if _name(call) == "set_initializer" and call.args:
-            first = call.args[0]
-            origin = assigned.get(first.id, first) if isinstance(first, ast.Name) else first
+        if called_name(call) == "set_initializer" and call.args:
+            origin = origin_of(call.args[0])
             is_edit = bool(re.fullmatch(r"[\w.]+\.input\[.+\]", ast.unparse(origin)))
         else:
-            is_edit = _name(call) == "CopyFrom" and "from_array" in ast.unparse(call)
+            is_edit = called_name(call) == "CopyFrom" and "from_array" in ast.unparse(call)
             is_edit &= not re.search(r"\.add\(\)|\.t$", ast.unparse(call.func).rpartition(".")[0])
         if is_edit:
             yield call, "a constant is overwritten with no look at which other nodes read it"
@@ -91,7 +91,7 @@ def _shared_constants_edited(function: Function) -> Hits:
 def _removals_while_iterating(function: Function) -> Hits:
     for loop in (node for node in ast.walk(function) if isinstance(node, ast.For)):
         walked = loop.iter
-        if isinstance(walked, ast.Call) and _name(walked) == "enumerate" and walked.args:
+        if isinstance(walked, ast.Call) and called_name(walked) == "enumerate" and walked.args:
             walked = walked.args[0]
         field = ast.unparse(walked)
         if _REPEATED_FIELD.fullmatch(field):
@@ -112,12 +112,10 @@ def _removals(block: Sequence[ast.stmt], field: str) -> Iterator[ast.Call]:
 
 def _first_inputs_only(function: Function) -> Hits:
     message = "only the first matching input is replaced, and a node can read a tensor twice"
-    assigned = _assigned_once(function)
+    origin_of = _origins(function)
     for node in ast.walk(function):
         if isinstance(node, ast.Subscript) and _is_input_store(node):
-            place = node.slice
-            place = assigned.get(place.id, place) if isinstance(place, ast.Name) else place
-            if re.search(r"\.inputs?\)?\.index\(", ast.unparse(place)):
+            if re.search(r"\.inputs?\)?\.index\(", ast.unparse(origin_of(node.slice))):
                 yield node, message
         elif isinstance(node, ast.For) and re.search(r"\.inputs?\b", ast.unparse(node.iter)):
             for branch in (each for each in node.body if isinstance(each, ast.If)):
@@ -205,21 +203,18 @@ def _calls(node: ast.AST) -> Iterator[ast.Call]:
     return (each for each in ast.walk(node) if isinstance(each, ast.Call))
 
 
-def _name(call: ast.Call) -> str:
-    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
-
-
-def _assigned_once(function: Function) -> dict[str, ast.expr]:
-    """The value of each local name that has only one."""
+def _origins(function: Function) -> Callable[[ast.expr], ast.expr]:
+    """Maps a local name that has only one value to that value, and anything else to itself."""
     nodes = list(ast.walk(function))
     stores = Counter(
         n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
     )
     stores.update(node.arg for node in nodes if isinstance(node, ast.arg))
-    return {
+    values = {
         target.id: node.value
         for node in nodes
         if isinstance(node, ast.Assign)
         for target in node.targets
         if isinstance(target, ast.Name) and stores[target.id] == 1
     }
+    return lambda node: values.get(node.id, node) if isinstance(node, ast.Name) else node

@@ -82,17 +82,8 @@ def check_pass(
     failed = [fault for fault in report.faults if at_least([fault.finding], fail_on)]
     if failed:
         folder = Path(save_to) if save_to is not None else SESSION.folder
-        raise PassFailedError(report, [_saved(report, fault, folder) for fault in failed])
+        raise PassFailedError(report, [save_fault(report, fault, folder) for fault in failed])
     return report
-
-
-def _saved(report: Report, fault: Fault, folder: Path) -> Fault:
-    """A folder that cannot be written must not hide the fault."""
-    try:
-        return save_fault(report, fault, folder)
-    except LeeboardError as error:
-        effects = (*fault.finding.effects, f"no reproducer was saved: {error.cause}")
-        return replace(fault, finding=replace(fault.finding, effects=effects))
 
 
 def _read(model: object) -> object:

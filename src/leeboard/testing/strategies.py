@@ -29,6 +29,7 @@ from leeboard.testing.generate.space import (
     TRAITS,
     Dialect,
     Maker,
+    NoGraphError,
     Recipe,
     Space,
     Step,
@@ -158,9 +159,7 @@ def _space(dialects: tuple[Dialect, ...], narrowing: Narrowing) -> Space:
 def _strategy(space: Space) -> Models:
     pools = [pool for dialect in space.dialects if (pool := makers_of(space, dialect))]
     if not pools or space.max_nodes < 1:
-        raise LeeboardError(
-            "no graph can be made of the ops, types and ranks that were asked for", "allow more"
-        )
+        raise NoGraphError
     traits = [
         st.integers(0, 99).map(lambda n, name=name: {name} if n >= 100 - 100 * TRAITS[name] else ())  # type: ignore[misc]
         for name in sorted(space.traits)

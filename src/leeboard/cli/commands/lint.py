@@ -9,8 +9,6 @@ if TYPE_CHECKING:
     from leeboard.invariants.finding import Finding, Severity
     from leeboard.lint.session import LintReport
 
-_MOST_NODES_SHOWN = 12
-
 
 @click.command("lint")
 @click.argument("passes", metavar="[PASS]...", nargs=-1)
@@ -86,7 +84,7 @@ def _overview(report: "LintReport", findings: list["Finding"], seed: int) -> str
     for fault in report.faults:
         finding, model = fault.finding, fault.before
         is_shown = finding.severity != "note" and finding in findings
-        if is_shown and model and len(model.graph.nodes) <= _MOST_NODES_SHOWN:
+        if is_shown and model and len(model.graph.nodes) <= searching.MOST_NODES_SHOWN:
             lines += ["", f"{finding.pass_name}, smallest graph for {finding.rule}:"]
             lines += [f"  {line}" for line in model_text(model, brief=True).splitlines()]
     return "\n".join(map(printable, lines)) + "\n"

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from leeboard.debug.reduce.reducer import Reduction
     from leeboard.graph.frozen import FrozenModel
 
-_MOST_NODES_SHOWN = 12
 _SECONDS = click.FloatRange(min=0, max=1e7, min_open=True)
 
 
@@ -115,7 +114,7 @@ def _print(original: "FrozenModel", found: "Reduction", output: Path, output_for
     lines = [f"wrote {output}: {after} of {before} nodes, after {found.trials} trials"]
     if not found.is_minimal:
         lines.append("the time ran out; reduce the output again to go on")
-    if after <= _MOST_NODES_SHOWN:
+    if after <= searching.MOST_NODES_SHOWN:
         lines += ["", *model_text(found.model, brief=True).splitlines()]
     lines += ["", found.failure.description, *(f"  {edit}" for edit in found.vanishes)]
     text.echo("\n".join(map(printable, lines)))

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from leeboard.debug.reduce.nodes import with_derived_shapes
 from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import parse_datatype
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode
+from leeboard.testing.engine.cuts import with_derived_shapes
 
 Resize = Callable[[int], int]
 

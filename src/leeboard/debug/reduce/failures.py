@@ -23,8 +23,8 @@ from leeboard.lint.judges import death_finding, time_for
 from leeboard.lint.records import fault_kind
 from leeboard.lint.workers import Death, Pool, Watch
 from leeboard.testing.engine import Judge, Verdict
+from leeboard.testing.engine.judge import REPEAT_RULES
 
-_REPEATS = ("not-deterministic", "not-idempotent")
 _CANNOT_RUN = (126, 127)
 _PLACEHOLDER = re.compile(r"""(["']?)\{(?:model)?\}\1""")
 _MOST_OUTPUT = 1 << 20
@@ -62,7 +62,7 @@ class PassOracle:
 
     def failures(self, model: FrozenModel, wanted: Failure | None) -> list[Failure]:
         if wanted is not None:
-            return self._trial(model, repeat=getattr(wanted.finding, "rule", "") in _REPEATS)
+            return self._trial(model, repeat=getattr(wanted.finding, "rule", "") in REPEAT_RULES)
         found = self._trial(model, repeat=False)
         if found and (found[0].finding is None or found[0].finding.severity == "error"):
             return found

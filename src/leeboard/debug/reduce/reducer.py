@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leeboard.debug.reduce import dims, nodes
+from leeboard.debug.reduce import dims
 from leeboard.debug.reduce.failures import Failure, Oracle
 from leeboard.errors import LeeboardError
 from leeboard.graph.constant import Constant
@@ -14,6 +14,7 @@ from leeboard.graph.dtypes import Array, is_float
 from leeboard.graph.frozen import FrozenModel
 from leeboard.invariants.engine import static_flaws
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.testing.engine import cuts
 from leeboard.testing.engine.likeness import fingerprint
 
 
@@ -87,7 +88,7 @@ class Reducer:
         while run > 1:
             run, start = (min(run, len(self._best.graph.nodes)) + 1) // 2, 0
             while gone := self._best.graph.nodes[start : start + run]:
-                smaller = nodes.without_nodes(self._best, range(start, start + run))
+                smaller = cuts.without_nodes(self._best, range(start, start + run))
                 what = _named(gone[0].op_type, gone[0].name) if len(gone) == 1 else None
                 edit = f"without {what or f'{len(gone)} nodes'}"
                 if not self._first([smaller], edit, topic=what and gone[0].outputs):
@@ -97,12 +98,12 @@ class Reducer:
         for place in reversed(range(len(self._best.graph.nodes))):
             node = self._best.graph.nodes[place]
             edit = f"without {_named(node.op_type, node.name)}"
-            self._first(nodes.bypassing(self._best, place), edit, topic=node.outputs)
+            self._first(cuts.bypassing(self._best, place), edit, topic=node.outputs)
 
     def _by_outputs(self) -> None:
         for name, _ in self._best.graph.outputs:
             if name in self._best.graph.consumers:
-                smaller = nodes.without_output(self._best.model, name)
+                smaller = cuts.without_output(self._best.model, name)
                 self._first([smaller], f"when {name} is not an output", topic=("output", name))
 
     def _by_dims(self) -> None:
@@ -136,7 +137,7 @@ class Reducer:
             places = [
                 n for n, e in enumerate(self._original.graph.nodes) if e.outputs == last.outputs
             ]
-            if (rest := nodes.without_nodes(self._original, places)) is not None:
+            if (rest := cuts.without_nodes(self._original, places)) is not None:
                 edit = f"without {_named(last.op_type, last.name)}"
                 self._note(self._outcome(rest), edit, last.outputs)
 

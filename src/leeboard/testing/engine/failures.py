@@ -9,12 +9,14 @@ from leeboard.errors import LeeboardError
 from leeboard.ops.base import InvalidNodeError
 from leeboard.passes.base import Pass
 from leeboard.passes.foreign import ForeignPass
-from leeboard.testing.engine.hints import is_library
+from leeboard.testing.engine.code import home_module, is_library
 
 _EXPLAINS = re.compile(r"(?i)support|cannot|can't|\bonly\b|\bmust\b|expect|requir|\bneeds?\b")
 # Frames of these modules carry out what a pass asks; a failure there is the pass's.
-_HOSTS = ("leeboard.testing", "leeboard.graph", "leeboard.ops", "qonnx.core", "qonnx.util.basic")
-_HOSTS_TOO = ("leeboard.passes.base", "leeboard.passes.foreign", "leeboard.passes.rewriter")
+_HOSTS = (
+    *("leeboard.testing", "leeboard.graph", "leeboard.ops", "qonnx.core", "qonnx.util.basic"),
+    *("leeboard.passes.base", "leeboard.passes.foreign", "leeboard.passes.rewriter"),
+)
 
 
 def is_refusal(error: BaseException, subject: Pass | ForeignPass) -> bool:
@@ -40,11 +42,6 @@ def source_of(error: BaseException, subject: Pass | ForeignPass) -> str | None:
     return f"{own[-1].tb_frame.f_code.co_filename}:{own[-1].tb_lineno}" if own else None
 
 
-def home_module(subject: Pass | ForeignPass) -> str:
-    target = subject.target if isinstance(subject, ForeignPass) else subject
-    return str(getattr(getattr(target, "func", target), "__module__", ""))
-
-
 def _entries(error: BaseException) -> list[TracebackType]:
     entries, entry = [], error.__traceback__
     while entry is not None:
@@ -55,7 +52,7 @@ def _entries(error: BaseException) -> list[TracebackType]:
 
 def _is_own(entry: TracebackType, subject: Pass | ForeignPass) -> bool:
     module = str(entry.tb_frame.f_globals.get("__name__", ""))
-    if module.startswith(_HOSTS + _HOSTS_TOO):
+    if module.startswith(_HOSTS):
         return False
     package = home_module(subject).partition(".")[0]
     same_package = module.partition(".")[0] == package and package not in sys.stdlib_module_names

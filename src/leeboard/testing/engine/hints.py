@@ -3,7 +3,6 @@
 import functools
 import re
 import sys
-import sysconfig
 import types
 from collections import deque
 from collections.abc import Hashable, Iterator, Mapping
@@ -13,6 +12,7 @@ from leeboard.graph.datatypes import parse_datatype
 from leeboard.ops.base import Op
 from leeboard.passes.base import Pass
 from leeboard.passes.foreign import ForeignPass
+from leeboard.testing.engine.code import code_objects, home_module, is_library, target_of
 
 # Frameworks mention every op, and say nothing about one pass.
 _FRAMEWORKS = (
@@ -53,9 +53,7 @@ class Hints:
 
 
 def read_hints(subject: Pass | ForeignPass) -> Hints:
-    target = subject.target if isinstance(subject, ForeignPass) else subject
-    owner = getattr(target, "func", target)
-    home = str(getattr(owner, "__module__", "")).partition(".")[0]
+    target, home = target_of(subject), home_module(subject).partition(".")[0]
     words: dict[str, int] = {}
     constants: set[Hashable] = set()
     # The objects are kept, so that no id is used twice.
@@ -75,16 +73,6 @@ def read_hints(subject: Pass | ForeignPass) -> Hints:
             for part, further in _parts(item, home):
                 (pending.append if further else pending.appendleft)((part, depth + further))
     return Hints(words, frozenset(constants), _arguments(target))
-
-
-def is_library(path: str) -> bool:
-    """Whether a file belongs to Python or to an installed package."""
-    return path.startswith(_library_folders())
-
-
-@functools.cache
-def _library_folders() -> tuple[str, ...]:
-    return (*(sysconfig.get_path(key) for key in ("stdlib", "purelib", "platlib")), "<frozen")
 
 
 def _parts(item: object, home: str) -> Iterator[tuple[object, int]]:
@@ -125,10 +113,8 @@ def _class_parts(cls: type, home: str) -> Iterator[tuple[object, int]]:
 
 def _function_parts(function: types.FunctionType, home: str) -> Iterator[tuple[object, int]]:
     names: list[str] = []
-    codes = [function.__code__]
-    for code in codes:
+    for code in code_objects(function):
         names += code.co_names
-        codes += [each for each in code.co_consts if isinstance(each, types.CodeType)]
         yield [each for each in code.co_consts if not isinstance(each, types.CodeType)], 0
     yield from ((names, 0), (function.__defaults__, 0), (function.__kwdefaults__, 0))
     used = [function.__globals__[name] for name in names if name in function.__globals__]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Literal
 
@@ -22,12 +23,15 @@ from leeboard.invariants.values.inputs import NoInputsError, generate_feeds
 from leeboard.passes.base import NeverSettlesError
 from leeboard.passes.foreign import ForeignPass, as_pass
 from leeboard.passes.lookup import parse_pass
-from leeboard.testing.engine.failures import home_module, is_refusal, source_of
-from leeboard.testing.engine.likeness import fingerprint, in_order
+from leeboard.testing.engine.code import home_module, target_of
+from leeboard.testing.engine.failures import is_refusal, source_of
+from leeboard.testing.engine.likeness import fingerprint
 from leeboard.testing.engine.running import Run, quietly, run_pass, without_cleanup, wrapped
 from leeboard.testing.engine.watchdog import OverdueError
 
 Outcome = Literal["fired", "idle", "refused", "crashed"]
+# The findings that show only when a pass is run again.
+REPEAT_RULES = frozenset({"not-deterministic", "not-idempotent"})
 
 # CPU seconds for one call: a base, and more for each node and each million constant elements.
 _LIMIT, _LIMIT_A_NODE, _LIMIT_A_MILLION = 0.7, 0.002, 30.0
@@ -56,8 +60,7 @@ class Judge:
     ) -> None:
         self.subject = parse_pass(target) if isinstance(target, str) else as_pass(target)
         self.contract = self.subject.contract | Contract.of(allow)
-        inner = getattr(self.subject, "target", self.subject)
-        claim = getattr(inner, "idempotent", False) is True
+        claim = getattr(target_of(self.subject), "idempotent", False) is True
         self.idempotent = claim if idempotent is None else idempotent
         self.is_foreign = isinstance(self.subject, ForeignPass)
         self.uses_wrapper = getattr(self.subject, "form", "") == "wrapper"
@@ -206,9 +209,8 @@ class Judge:
         if plain is None or bare is None:
             return verdict.findings
         # A transformation may count on the clean-up to sort its nodes.
-        bare = replace(bare, graph=replace(bare.graph, nodes=in_order(bare.graph)))
-        own = at_least(self._compare(plain, bare, None, execute), "warning")
-        rules = {finding.rule for finding in own} | {"not-deterministic", "not-idempotent"}
+        own = at_least(self._compare(plain, _sorted(bare), None, execute), "warning")
+        rules = {finding.rule for finding in own} | REPEAT_RULES
         kept = [finding for finding in verdict.findings if finding.rule in rules]
         if own or kept:
             return tuple(kept or own)
@@ -219,6 +221,20 @@ def _without_blame(finding: Finding, new_constants: set[str]) -> Finding:
     """A pass written for plain ONNX need not annotate a constant that it has computed."""
     is_minor = finding.rule == "annotation-lost" and finding.tensor in new_constants
     return replace(finding, severity="note") if is_minor else finding
+
+
+def _sorted(model: FrozenModel) -> FrozenModel:
+    """With each node after those that it reads; a graph with a cycle is left as it is."""
+    nodes = model.graph.nodes
+    places = {name: place for place, node in enumerate(nodes) for name in node.outputs}
+    needs = {
+        n: [places[name] for name in node.reads if name in places] for n, node in enumerate(nodes)
+    }
+    try:
+        ordered = tuple(nodes[place] for place in TopologicalSorter(needs).static_order())
+    except CycleError:
+        return model
+    return replace(model, graph=replace(model.graph, nodes=ordered))
 
 
 def _results(model: FrozenModel) -> set[object]:

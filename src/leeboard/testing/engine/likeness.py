@@ -44,15 +44,3 @@ def fingerprint(model: FrozenModel, *, names: bool = True) -> Hashable:
 
     imports, metadata = frozenset(model.opsets.items()), frozenset(model.metadata.items())
     return of_graph(model.graph), imports, metadata, model.ir_version, len(model.functions)
-
-
-def in_order(graph: FrozenGraph) -> tuple[FrozenNode, ...]:
-    """The nodes, each after those that it reads; a cycle is left as it is."""
-    ordered: list[FrozenNode] = []
-    waiting = list(graph.nodes)
-    while waiting:
-        unmade = {name for node in waiting for name in node.outputs}
-        ready = [node for node in waiting if unmade.isdisjoint(node.reads)] or waiting
-        ordered += ready
-        waiting = [node for node in waiting if not any(node is each for each in ready)]
-    return tuple(ordered)

@@ -27,12 +27,18 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Report:
-    """`refusals` counts the graphs for each reason given. Faults come gravest first."""
+class Tested:
+    """A pass as a reproducer names it: `spec` loads it again, and `contract` is what it may do."""
 
     name: str
     spec: str
     contract: Contract
+
+
+@dataclass(frozen=True)
+class Report(Tested):
+    """`refusals` counts the graphs for each reason given. Faults come gravest first."""
+
     seed: int
     graphs: int
     fired: int

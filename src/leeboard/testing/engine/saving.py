@@ -8,16 +8,18 @@ from pathlib import Path
 import onnx
 import xxhash
 
+from leeboard.errors import LeeboardError
 from leeboard.files import write_file
 from leeboard.graph.bridges import freeze
 from leeboard.graph.frozen import FrozenModel
 from leeboard.invariants.examples import parse_model
 from leeboard.invariants.reproducer import save_reproducer
 from leeboard.testing.engine.likeness import fingerprint
-from leeboard.testing.engine.report import Fault, Report
+from leeboard.testing.engine.report import Fault, Tested
 from leeboard.testing.engine.text import model_text
 
 _LONGEST_TEXT = 6000
+_LONGEST_NAME = 80
 _TEST = """\
 from leeboard.testing import check_pass
 
@@ -29,29 +31,40 @@ def test_{name}():
 """
 
 
-def save_fault(report: Report, fault: Fault, parent: Path) -> Fault:
-    """Write a folder under `parent`; return the fault with that folder as its `reproducer`."""
+def save_fault(tested: Tested, fault: Fault, parent: Path) -> Fault:
+    """Write a folder under `parent`; return the fault with that folder as its `reproducer`.
+
+    A folder that cannot be written must not hide the fault, so that is told as one of its effects.
+    """
+    try:
+        return _written(tested, fault, parent)
+    except LeeboardError as error:
+        effects = (*fault.finding.effects, f"no reproducer was saved: {error.cause}")
+        return replace(fault, finding=replace(fault.finding, effects=effects))
+
+
+def _written(tested: Tested, fault: Fault, parent: Path) -> Fault:
     if fault.before is None:
         return fault
     text = model_text(fault.before, brief=True)
-    digest = xxhash.xxh32(f"{report.spec} {fault.finding.message} {text}".encode()).hexdigest()
-    folder = parent / f"{_word(report.name)}-{fault.finding.rule}-{digest}"
+    digest = xxhash.xxh32(f"{tested.spec} {fault.finding.message} {text}".encode()).hexdigest()
+    folder = parent / f"{_word(tested.name)}-{fault.finding.rule}-{digest}"
     (finding,) = save_reproducer(
         folder,
         [fault.finding],
         fault.before,
         fault.after,
-        report.contract,
-        pass_spec=report.spec,
+        tested.contract,
+        pass_spec=tested.spec,
         execute=True,
     )
     saved = replace(fault, finding=finding)
     write_file(folder / "graph.txt", f"{saved}\n")
-    write_file(folder / "regression.py", regression_test(report, saved))
+    write_file(folder / "regression.py", regression_test(tested, saved))
     return saved
 
 
-def regression_test(report: Report, fault: Fault) -> str:
+def regression_test(tested: Tested, fault: Fault) -> str:
     """The source of a test that fails until the fault is mended."""
     assert fault.before is not None
     finding, text = fault.finding, _faithful_text(fault.before)
@@ -59,14 +72,14 @@ def regression_test(report: Report, fault: Fault) -> str:
         model = repr(str(Path(finding.reproducer or "") / "before.onnx"))
     else:
         model = f'"""\n{textwrap.indent(text, "    ")}    """'
-    arguments = [repr(report.spec)]
-    if report.contract.words:
-        arguments.append(f"allow={sorted(report.contract.words)}")
+    arguments = [repr(tested.spec)]
+    if tested.contract.words:
+        arguments.append(f"allow={sorted(tested.contract.words)}")
     if finding.rule == "not-idempotent":
         arguments.append("idempotent=True")
     comment = textwrap.wrap(" ".join(finding.message.split()), 92)
     return _TEST.format(
-        name=_word(f"{report.name}_{finding.rule}"),
+        name=_word(f"{tested.name}_{finding.rule}"),
         comment="\n    ".join(f"# {line}" for line in comment),
         model=model,
         arguments=", ".join(arguments),
@@ -97,6 +110,5 @@ def _faithful_text(model: FrozenModel) -> str | None:
 
 
 def _word(text: str) -> str:
-    return re.sub(r"\W+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", text), flags=re.ASCII).lower()[
-        :80
-    ]
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", text)
+    return re.sub(r"\W+", "_", spaced, flags=re.ASCII).lower()[:_LONGEST_NAME]

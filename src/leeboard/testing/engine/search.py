@@ -70,19 +70,6 @@ def explore(
     return search.report()
 
 
-def generate(judge: Judge, count: int, *, seed: int = 0) -> list[FrozenModel]:
-    """Graphs that meet the pass's preconditions, steered by its code but without running it."""
-    hints = read_hints(judge.subject)
-    traits = Space().traits - Preconditions(judge, hints).crash_traits
-    sampler = Sampler(Space(traits=traits), hints, seed)
-    models = []
-    for _ in range(count):
-        drawn = sampler.draw()
-        sampler.learn(drawn, None, failed=False)
-        models.append(drawn.built.model)
-    return models
-
-
 class _Search:
     def __init__(self, judge: Judge, budget: Budget, seed: int, space: Space) -> None:
         self._judge, self._budget, self._seed = judge, budget, seed

@@ -9,14 +9,12 @@ from leeboard.invariants.engine import inspect
 from leeboard.invariants.finding import Finding, at_least
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.testing.engine.edits import smaller_models
-from leeboard.testing.engine.judge import Judge
+from leeboard.testing.engine.judge import REPEAT_RULES, Judge
 from leeboard.testing.engine.likeness import fingerprint
 from leeboard.testing.engine.marks import new_structure
 from leeboard.testing.generate.assemble import build
 from leeboard.testing.generate.catalog import known_makers
 from leeboard.testing.generate.space import Recipe, Space, Step
-
-_REPEATS = ("not-deterministic", "not-idempotent")
 
 
 @dataclass(frozen=True)
@@ -106,7 +104,7 @@ class Shrinker:
             return None
         key = case.kind, fingerprint(model)
         if key not in self._tried:
-            verdict = self._judge.judge(model, repeat=case.finding.rule in _REPEATS)
+            verdict = self._judge.judge(model, repeat=case.finding.rule in REPEAT_RULES)
             same = [each for each in verdict.findings if kind_of(each) == case.kind]
             self._tried[key] = Case(same[0], model, verdict.after) if same else None
         return self._tried[key]

@@ -49,9 +49,10 @@ def distinct_faults(
         min(shrinker.by_nodes(shrinker.by_choices(rough)), small, key=lambda case: case.size)
         for rough, small in found
     ]
-    return list({(c.kind, _needs(c.before, named_ops)): c for c in reversed(polished)}.values())[
-        ::-1
-    ]
+    distinct: dict[Hashable, Case] = {}
+    for case in polished:
+        distinct.setdefault((case.kind, _needs(case.before, named_ops)), case)
+    return list(distinct.values())
 
 
 def _needs(model: FrozenModel, named_ops: frozenset[str]) -> frozenset[str]:

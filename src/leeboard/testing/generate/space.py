@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from leeboard.errors import LeeboardError
+
 if TYPE_CHECKING:
     from leeboard.testing.generate.builder import Builder
 
@@ -40,6 +42,15 @@ TRAITS = {
 }
 # What exporters leave, and a flow's first passes remove.
 UNTIDY = frozenset({"undeclared-shapes", "unnamed-nodes", "initializer-inputs", "other-opsets"})
+
+
+class NoGraphError(LeeboardError):
+    def __init__(
+        self,
+        cause: str = "no graph can be made of the ops, types and ranks that were asked for",
+        remedy: str = "allow more",
+    ) -> None:
+        super().__init__(cause, remedy)
 
 
 @dataclass(frozen=True)

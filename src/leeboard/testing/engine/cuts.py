@@ -1,4 +1,4 @@
-"""Edits that take nodes out of a graph."""
+"""Edits that take nodes out of a graph, for the shrinker and for `leeboard reduce`."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -36,7 +36,7 @@ def without_nodes(snapshot: Snapshot, places: Collection[int]) -> FrozenModel | 
     return _swept(snapshot.model, edited)
 
 
-def bypassing(snapshot: Snapshot, place: int) -> Iterator[FrozenModel]:
+def bypassing(snapshot: Snapshot, place: int, *, same_type: bool = False) -> Iterator[FrozenModel]:
     """The node's readers read one of its operands instead, so that the graph stays connected."""
     graph = snapshot.graph
     node = graph.nodes[place]
@@ -46,14 +46,15 @@ def bypassing(snapshot: Snapshot, place: int) -> Iterator[FrozenModel]:
         return
     others = [each for each in graph.nodes if each is not node]
     for source in dict.fromkeys(name for name in node.inputs if name):
-        if source in graph.constants and not graph.constants.keys() >= set(node.reads):
+        is_parameter = source in graph.constants and not graph.constants.keys() >= set(node.reads)
+        same = snapshot.types.get(source) == snapshot.types.get(result)
+        if is_parameter or (same_type and not same):
             continue
         nodes = tuple(
             each._replace(inputs=tuple(source if name == result else name for name in each.inputs))
             for each in others
         )
         if edited := _swept(snapshot.model, replace(graph, nodes=nodes)):
-            same = snapshot.types.get(source) == snapshot.types.get(result)
             yield edited if same else with_derived_shapes(edited)
 
 
