@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from leeboard.hardware.host import pack
-from leeboard.hardware.rtl.stitch import axi_ports, port_bytes
+from leeboard.hardware.rtl.stitch import axi_ports
 from tests.layers import KINDS, design_of, evaluate, make_layer, random_inputs, random_layer
 from tests.rtl.support import run_tool, write_design
 
@@ -61,7 +61,7 @@ def assert_icarus_matches_numpy(design, folder, *sources):
     for port, link in axi_ports(design).items():
         beats = hex_beats(link.stream, tensors[link.tensor])
         text = SINK if link.source else SOURCE
-        ends.append(text.format(p=port, top=8 * port_bytes(link) - 1, count=len(beats)))
+        ends.append(text.format(p=port, top=8 * link.stream.beat_bytes - 1, count=len(beats)))
         (folder / f"{port}.hex").write_text("\n".join(beats))
         if link.source:
             lasts = [(n + 1) % link.stream.beats == 0 for n in range(len(beats))]

@@ -9,7 +9,11 @@ from leeboard.errors import LeeboardError
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenModel, FrozenNode
 from leeboard.ops.finn.base import HardwareOp, Stream
+from leeboard.ops.finn.plumbing import Fifo, WidthConverter
 from leeboard.ops.registry import custom_op
+
+# Generated files by their relative paths.
+Sources = dict[str, str | bytes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +26,15 @@ class Layer:
     name: str
     op: HardwareOp
     constants: tuple[Array, ...] = ()
+
+    def require_legal_folding(self) -> None:
+        for fold in self.op.folds:
+            if fold.size % fold.value:
+                raise LeeboardError(
+                    f"cannot build {self.name}: {fold.attribute} {fold.value} does not divide "
+                    f"{fold.size_name} {fold.size}",
+                    f"choose from {', '.join(map(str, fold.legal))}",
+                )
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,27 @@ class Design:
 
     def links_from(self, layer: Layer) -> list[Link]:
         return [self._by_tensor[name] for name in layer.op.node.outputs]
+
+    @property
+    def plumbing(self) -> list[Layer]:
+        """The FIFOs and width converters, which come in after the others' code is written."""
+        return [layer for layer in self.layers if isinstance(layer.op, Fifo | WidthConverter)]
+
+    def name_of(self, link: Link) -> str:
+        """A link's name in generated code. Tensor names are a model's own, and stay out of it."""
+        if link.source is None:
+            return f"input{self.inputs.index(link)}"
+        return f"{link.source.layer.name}_out{link.source.index}"
+
+    def carried(self, link: Link) -> Stream:
+        """A link's stream in the order of the layers at its ends: a FIFO knows nothing of taps."""
+        first = last = link
+        while first.source and isinstance(first.source.layer.op, Fifo):
+            (first,) = self.links_into(first.source.layer)
+        while last.sink and isinstance(last.sink.layer.op, Fifo):
+            (last,) = self.links_from(last.sink.layer)
+        ends = (first.sent, last.received)
+        return next((end for end in ends if end and end.taps > 1), link.stream)
 
     def mismatches(self) -> Iterator[tuple[Link, str]]:
         """Each link whose two ends disagree, so that it cannot be wired, and how."""

@@ -57,6 +57,18 @@ def run_program(
     return process.returncode, output
 
 
+def run_compiler(command: Sequence[str], folder: Path, what: str, remedy: str) -> None:
+    """Its temporary files go into `folder` too, so a kill leaves none elsewhere."""
+    status, log = run_program(command, folder, {"TMPDIR": str(folder)})
+    if status:
+        lines = log.splitlines()
+        errors = [line for line in lines if "error" in line.lower() or "cannot find" in line]
+        details = "".join(f"\n  {line[:300]}" for line in errors[:5] or lines[-5:])
+        raise LeeboardError(
+            f"{Path(command[0]).name} cannot compile {what} (status {status}){details}", remedy
+        )
+
+
 def find_compiler(purpose: str) -> list[str]:
     """The command of the C++ compiler: what CXX names, or else g++ or clang++."""
     chosen = os.environ.get("CXX", "").strip()

@@ -5,14 +5,11 @@ from functools import cache
 from pathlib import Path
 from string import Template
 
-from leeboard.hardware.design import Design, Layer
-from leeboard.hardware.hls.kernel import Kernel, unsupported
+from leeboard.hardware.design import Design, Layer, Sources
+from leeboard.hardware.hls.kernel import Kernel
 from leeboard.hardware.hls.rom import Rom, initialiser
 from leeboard.hardware.layers import layer_part
-from leeboard.ops.finn.base import Stream
 from leeboard.ops.registry import base_op_type
-
-Sources = dict[str, str | bytes]
 
 _PACKAGE = Path(__file__).parent
 INDENT = "    "
@@ -26,7 +23,7 @@ def layer_sources(design: Design) -> Sources:
 def sources_of(layers: Iterable[Layer]) -> Sources:
     sources: Sources = {}
     for layer in layers:
-        _require_legal_folding(layer)
+        layer.require_legal_folding()
         module = layer_part(layer.op, "hls")
         folder = Path(str(module.__file__)).parent
         header = f"{folder.name}.hpp"
@@ -66,23 +63,9 @@ def signature(function: str, widths: dict[str, int]) -> str:
     return opening + f",\n{' ' * len(opening)}".join(parameters) + ")"
 
 
-def describe(stream: Stream) -> str:
-    return f"{stream.datatype}{list(stream.shape)}, {stream.lanes} a beat"
-
-
 @cache
 def _read(path: Path) -> str:
     return path.read_text(encoding="utf-8")
-
-
-def _require_legal_folding(layer: Layer) -> None:
-    for fold in layer.op.folds:
-        if fold.size % fold.value:
-            raise unsupported(
-                layer.op,
-                f"{fold.attribute} {fold.value} does not divide {fold.size_name} {fold.size}",
-                f"choose from {', '.join(map(str, fold.legal))}",
-            )
 
 
 def _layer_files(layer: Layer, kind: str, kernel: Kernel) -> Iterator[tuple[str, str | bytes]]:
@@ -106,7 +89,7 @@ def _layer_files(layer: Layer, kind: str, kernel: Kernel) -> Iterator[tuple[str,
         render(
             "layer.hpp.in",
             title=f"{layer.name}: {base_op_type(op.node.op_type)}, {op.cycles} cycles a frame",
-            ports=(f"//   {name}: {describe(stream)}" for name, stream in ports.items()),
+            ports=(f"//   {name}: {stream}" for name, stream in ports.items()),
             kind=kind,
             config=config,
             members=_members(kernel),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from leeboard.errors import LeeboardError
-from leeboard.hardware.toolchain import cached_build, find_compiler, run_program
+from leeboard.hardware.toolchain import cached_build, find_compiler, run_compiler
 
 _FOLDERS = ("include", "layers", "sim")
 _UNITS = ("leeboard_top.cpp", "testbench.cpp")
@@ -34,9 +34,8 @@ def build_simulator(folder: Path, *, sanitize: bool, optimise: bool) -> Path:
     command = [*compiler, *_FLAGS, *flags, "-include", *_UNITS]
 
     def build(scratch: Path) -> Path:
-        status, log = run_program([*command, "-o", "simulator"], scratch, {"TMPDIR": str(scratch)})
-        if status:
-            raise _compile_error(folder, command[0], status, log)
+        remedy = "undo any edit to them or build again; CXX chooses another compiler"
+        run_compiler([*command, "-o", "simulator"], scratch, f"the sources in {folder}", remedy)
         return scratch / "simulator"
 
     return cached_build("cppsim", [command], _read_sources(folder), build)
@@ -60,13 +59,3 @@ def _read_sources(folder: Path) -> dict[str, bytes]:
             f"cannot read {error.filename}: {error.strerror}",
             "build through step_create_stitched_ip, which writes the top level",
         ) from error
-
-
-def _compile_error(folder: Path, compiler: str, status: int, log: str) -> LeeboardError:
-    lines = log.splitlines()
-    shown = [line for line in lines if "error" in line or "cannot find" in line][:5] or lines[-5:]
-    details = "".join(f"\n  {line[:300]}" for line in shown)
-    return LeeboardError(
-        f"{Path(compiler).name} cannot compile the sources in {folder} (status {status}){details}",
-        "undo any edit to them or build again; CXX chooses another compiler",
-    )

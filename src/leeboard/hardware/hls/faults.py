@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leeboard.hardware.design import Design, Link
-from leeboard.hardware.hls.stitch import input_ports, output_ports, stream_name
+from leeboard.hardware.hls.stitch import input_ports, output_ports
 
 _OUR_FAULT = re.compile(r"^(\S+:\d+): fault: ([^:]+): (.*)$", re.MULTILINE)
 _UBSAN = re.compile(r"runtime error: (.*)")
@@ -56,7 +56,7 @@ def stream_fault(link: Link, problem: str, source: str | None = None) -> Fault:
 
 
 def _named_links(design: Design) -> dict[str, Link]:
-    inner = {stream_name(design, link): link for link in design.links}
+    inner = {design.name_of(link): link for link in design.links}
     return inner | input_ports(design) | output_ports(design)
 
 

@@ -16,10 +16,8 @@ from leeboard.hardware.design import Design, Link
 from leeboard.hardware.frames import count_frames
 from leeboard.hardware.hls.compiler import build_simulator
 from leeboard.hardware.hls.faults import Fault, read_fault, stream_fault
-from leeboard.hardware.hls.stitch import input_ports, output_ports, stream_name
+from leeboard.hardware.hls.stitch import input_ports, output_ports
 from leeboard.hardware.toolchain import run_program
-from leeboard.ops.finn.base import Stream
-from leeboard.ops.finn.plumbing import Fifo
 
 # Optimising a layer takes about as long as this many operations take to run unoptimised.
 _WORTH_OPTIMISING = 1_000_000
@@ -57,7 +55,7 @@ def simulate(
     with tempfile.TemporaryDirectory(prefix="leeboard-cppsim-") as name:
         scratch = Path(name)
         for (port, link), array in zip(input_ports(design).items(), inputs):
-            stream = _as_sent(design, link)
+            stream = design.carried(link)
             beats = host.pack(stream.to_beats(array), stream.datatype.name, stream.lanes)
             write_file(scratch / f"{port}.bin", beats.tobytes())
         status, log = run_program([str(binary)], scratch, settings)
@@ -77,27 +75,17 @@ def _operations(design: Design) -> int:
     return sum(op.cycles * math.prod(fold.value for fold in op.folds) for op in ops)
 
 
-def _as_sent(design: Design, link: Link) -> Stream:
-    """A link's stream in its true order. A FIFO does not know that it carries depthwise windows."""
-    first = last = link
-    while first.source and isinstance(first.source.layer.op, Fifo):
-        first = design.links_into(first.source.layer)[0]
-    while last.sink and isinstance(last.sink.layer.op, Fifo):
-        last = design.links_from(last.sink.layer)[0]
-    return (first.sent or last.received) or link.stream
-
-
 def _collect(design: Design, scratch: Path, frames: int, taps: bool) -> Simulation:
     outputs = []
     for port, link in output_ports(design).items():
         data = np.fromfile(scratch / f"{port}.bin", dtype=np.uint8)
-        beats, wanted = len(data) / -(-link.stream.width // 8), frames * link.stream.beats
+        beats, wanted = len(data) / link.stream.beat_bytes, frames * link.stream.beats
         if beats != wanted:
             return Simulation(faults=[stream_fault(link, f"{beats:g} of {wanted} beats were sent")])
         outputs.append(_decode(design, link, data, frames))
     tensors = {}
     for link in design.links if taps else ():
-        path = scratch / f"{stream_name(design, link)}.tap"
+        path = scratch / f"{design.name_of(link)}.tap"
         if not path.exists():
             return Simulation(faults=[stream_fault(link, "no beat passed through the stream")])
         tensors[link.tensor] = _decode(design, link, np.fromfile(path, dtype=np.uint8), frames)
@@ -106,7 +94,7 @@ def _collect(design: Design, scratch: Path, frames: int, taps: bool) -> Simulati
 
 def _decode(design: Design, link: Link, data: Array, frames: int) -> Array:
     """`data` is bytes. In a tap, each beat is padded to the size of its C++ type."""
-    stream = _as_sent(design, link)
-    beats = data.reshape(frames * stream.beats, -1)[:, : -(-stream.width // 8)]
+    stream = design.carried(link)
+    beats = data.reshape(frames * stream.beats, -1)[:, : stream.beat_bytes]
     values = host.unpack(beats, stream.datatype.name, stream.lanes)
     return stream.from_beats(values).reshape(frames, *link.stream.shape)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from leeboard.errors import LeeboardError
 from leeboard.files import write_file
 from leeboard.hardware.design import Design
-from leeboard.hardware.rtl.stitch import port_bytes
 from leeboard.hardware.toolchain import started_program
 from leeboard.ops.finn.plumbing import Fifo
 
@@ -109,7 +108,7 @@ def _job_text(design: Design, job: Job) -> str:
     for link in design.links:
         is_input, is_output = link.source is None, link.sink is None
         is_kept = is_output or (job.taps and not is_input)
-        lines.append((link.stream.beats, port_bytes(link), is_input, is_output, is_kept))
+        lines.append((link.stream.beats, link.stream.beat_bytes, is_input, is_output, is_kept))
     for layer in design.layers:
         if isinstance(layer.op, Fifo):
             ends = (*design.links_into(layer), *design.links_from(layer))

@@ -6,12 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from leeboard.hardware import layers as layer_package
-from leeboard.hardware.design import Design, Layer
+from leeboard.hardware.design import Design, Layer, Sources
 from leeboard.hardware.layers import layer_folders, layer_part
 from leeboard.hardware.rtl.parameters import literal, require_buildable
-from leeboard.ops.finn.base import Stream
 
-Sources = dict[str, str | bytes]
 SIGNALS = ("data", "valid", "ready")
 
 _INSTANTIATION = re.compile(r"^\s+(leeboard_\w+) ", re.MULTILINE)
@@ -41,11 +39,6 @@ def library_modules(layers: Iterable[Layer]) -> list[str]:
 
 def library_source(name: str) -> str:
     return _library()[name]
-
-
-def describe(stream: Stream) -> str:
-    order = f", {stream.taps} taps at a time" if stream.taps > 1 else ""
-    return f"{stream.datatype}{list(stream.shape)}, {stream.lanes} a beat{order}"
 
 
 def bus(width: int) -> str:
@@ -89,7 +82,7 @@ def _layer_module(layer: Layer) -> str:
     connections = {"clk": "clk", "rst": "rst"}
     for side, streams in (("in", op.in_streams), ("out", op.out_streams)):
         for index, stream in enumerate(streams):
-            comments.append(f"{side}{index}: {describe(stream)}")
+            comments.append(f"{side}{index}: {stream}")
             ports += stream_ports(f"{side}{index}_", stream.width, side == "in")
         for signal in SIGNALS:
             parts = ", ".join(f"{side}{index}_{signal}" for index in reversed(range(len(streams))))

@@ -25,10 +25,7 @@ def literal(value: Value) -> str:
 def require_buildable(layer: Layer) -> None:
     """What every kind of layer needs: whole beats of elements that can be packed."""
     op = layer.op
-    for fold in op.folds:
-        if fold.size % fold.value:
-            problem = f"{fold.attribute} {fold.value} does not divide {fold.size_name}, {fold.size}"
-            raise unsupported(layer, problem, f"choose one of {fold.legal}")
+    layer.require_legal_folding()
     for element in (stream.datatype for stream in (*op.in_streams, *op.out_streams)):
         if element.name != "FLOAT32" and not (element.is_integer and element.bits <= 64):
             remedy = "use integers of at most 64 bits, or FLOAT32"

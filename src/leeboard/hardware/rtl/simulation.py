@@ -19,7 +19,6 @@ from leeboard.hardware.host import pack, unpack
 from leeboard.hardware.rtl.deadlock import Deadlock, explain_deadlock
 from leeboard.hardware.rtl.harness import Job, Run, run_harness
 from leeboard.hardware.rtl.steady_state import mean_period, settled_period
-from leeboard.hardware.rtl.stitch import carried_stream, port_bytes
 from leeboard.hardware.rtl.verilator import build_simulator
 from leeboard.ops.finn.plumbing import Fifo
 
@@ -128,15 +127,15 @@ def _file(design: Design, job: Job, link: Link, suffix: str) -> Path:
 
 
 def _packed(design: Design, link: Link, array: Array) -> bytes:
-    stream = carried_stream(design, link)
+    stream = design.carried(link)
     return pack(stream.to_beats(array), stream.datatype.name, stream.lanes).tobytes()
 
 
 def _values(design: Design, job: Job, link: Link) -> Array:
     """The whole frames that crossed a link."""
-    stream = carried_stream(design, link)
+    stream = design.carried(link)
     data = np.fromfile(_file(design, job, link, "out" if link.source else "in"), dtype=np.uint8)
-    whole = data[: len(data) - len(data) % (stream.beats * port_bytes(link))]
+    whole = data[: len(data) - len(data) % (stream.beats * link.stream.beat_bytes)]
     if not len(whole):
         return np.zeros((0, *link.stream.shape), dtype=np.int64)
     beats = unpack(whole, stream.datatype.name, stream.lanes)

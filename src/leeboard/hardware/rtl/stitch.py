@@ -1,19 +1,14 @@
 """Joining the layers into `leeboard_top`, with its file list and its Vivado script."""
 
-import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware import host
-from leeboard.hardware.design import Design, Layer, Link
+from leeboard.hardware.design import Design, Layer, Link, Sources
 from leeboard.hardware.rtl.modules import (
     SIGNALS,
-    Sources,
     bus,
-    describe,
     instance,
     library_modules,
     library_source,
@@ -21,8 +16,7 @@ from leeboard.hardware.rtl.modules import (
     sources_of,
     stream_ports,
 )
-from leeboard.ops.finn.base import Stream
-from leeboard.ops.finn.plumbing import Fifo, WidthConverter
+from leeboard.hardware.vendor import script_fields
 
 TOP = "leeboard_top"
 FILE_LIST = "files.f"
@@ -32,11 +26,10 @@ _COUNTER = "leeboard_counter"
 def top_sources(design: Design, clock_ns: float = 10.0, part: str | None = None) -> Sources:
     """What a wired design needs beyond its `layer_sources`, by relative path."""
     design.require_wired()
-    inserted = [layer for layer in design.layers if isinstance(layer.op, Fifo | WidthConverter)]
     shipped = sorted({_COUNTER, *library_modules(design.layers)})
     modules = [*shipped, *(layer.name for layer in design.layers), TOP]
     return {
-        **sources_of(inserted),
+        **sources_of(design.plumbing),
         f"{_COUNTER}.v": library_source(_COUNTER),
         f"{TOP}.v": _top(design),
         FILE_LIST: "".join(f"{name}.v\n" for name in modules),
@@ -45,39 +38,17 @@ def top_sources(design: Design, clock_ns: float = 10.0, part: str | None = None)
     }
 
 
-def wire_name(design: Design, link: Link) -> str:
-    """What a link's three wires begin with. Tensor names stay out of the code."""
-    if link.source is None:
-        return f"input{design.inputs.index(link)}"
-    return f"{link.source.layer.name}_out{link.source.index}"
-
-
 def axi_ports(design: Design) -> dict[str, Link]:
     inputs = {f"s_axis_{n}": link for n, link in enumerate(design.inputs)}
     return inputs | {f"m_axis_{n}": link for n, link in enumerate(design.outputs)}
-
-
-def port_bytes(link: Link) -> int:
-    return -(-link.stream.width // 8)
-
-
-def carried_stream(design: Design, link: Link) -> Stream:
-    """The link's stream, in the order of the layers at its ends: a FIFO knows nothing of taps."""
-    first = last = link
-    while first.source and isinstance(first.source.layer.op, Fifo):
-        (first,) = design.links_into(first.source.layer)
-    while last.sink and isinstance(last.sink.layer.op, Fifo):
-        (last,) = design.links_from(last.sink.layer)
-    ends = (first.sent, last.received)
-    return next((end for end in ends if end and end.taps > 1), link.stream)
 
 
 def _top(design: Design) -> str:
     comments = ["The accelerator. Each tdata is padded to whole bytes; tlast ends a frame."]
     ports = ["input  wire ap_clk", "input  wire ap_rst_n"]
     for name, link in axi_ports(design).items():
-        comments.append(f"{name}: {describe(carried_stream(design, link))}")
-        ports += stream_ports(f"{name}_t", 8 * port_bytes(link), link.source is None)
+        comments.append(f"{name}: {design.carried(link)}")
+        ports += stream_ports(f"{name}_t", 8 * link.stream.beat_bytes, link.source is None)
         ports += [f"output wire {name}_tlast"] if link.source else []
     body = [
         "wire rst = !ap_rst_n;\n"
@@ -91,13 +62,13 @@ def _top(design: Design) -> str:
 
 
 def _wires(design: Design, link: Link) -> str:
-    name = wire_name(design, link)
+    name = design.name_of(link)
     return f"wire {bus(link.stream.width)}{name}_data;\nwire {name}_valid, {name}_ready;"
 
 
 def _port(design: Design, port: str, link: Link) -> Iterator[str]:
-    name, width = wire_name(design, link), link.stream.width
-    padding = 8 * port_bytes(link) - width
+    name, width = design.name_of(link), link.stream.width
+    padding = 8 * link.stream.beat_bytes - width
     if link.source is None:
         yield f"assign {name}_data = {port}_tdata[{width - 1}:0];"
         yield f"assign {name}_valid = {port}_tvalid;"
@@ -118,15 +89,11 @@ def _layer(design: Design, number: int, layer: Layer) -> str:
     ports = {"clk": "ap_clk", "rst": "rst"}
     for side, links in (("in", design.links_into(layer)), ("out", design.links_from(layer))):
         for index, link in enumerate(links):
-            name = wire_name(design, link)
+            name = design.name_of(link)
             ports |= {f"{side}{index}_{signal}": f"{name}_{signal}" for signal in SIGNALS}
     return instance(layer.name, layer.name, {**ports, "busy": f"busy[{number}]"})
 
 
 def _vivado_script(clock_ns: float, part: str | None) -> str:
-    if part and not re.fullmatch(r"[A-Za-z0-9_.-]+", part):
-        raise LeeboardError(f"{part!r} is no FPGA part", "give one such as xc7z020clg400-1")
-    if not 0 < clock_ns < math.inf:
-        raise LeeboardError(f"the clock period is {clock_ns} ns", "give a positive period")
     text = Path(__file__).with_name("vivado.tcl.in").read_text(encoding="utf-8")
-    return Template(text).safe_substitute(PART=part or "", CLOCK_NS=f"{clock_ns:g}")
+    return Template(text).safe_substitute(script_fields(clock_ns, part))

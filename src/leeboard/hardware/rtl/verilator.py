@@ -14,11 +14,12 @@ from leeboard.hardware.rtl.modules import (
     module,
     stream_ports,
 )
-from leeboard.hardware.rtl.stitch import FILE_LIST, TOP, axi_ports, port_bytes, wire_name
-from leeboard.hardware.toolchain import cached_build, find_compiler, run_program
+from leeboard.hardware.rtl.stitch import FILE_LIST, TOP, axi_ports
+from leeboard.hardware.toolchain import cached_build, find_compiler, run_compiler, run_program
 from leeboard.ops.finn.plumbing import Fifo
 
 _PURPOSE = "RTL simulation"
+_REMEDY = "undo any edit to the Verilog or build again; Verilator must be version 5 or later"
 _SIM = Path(__file__).with_name("sim")
 _FIFO_FILE = "leeboard_fifo.v"
 # Generate loops may be long; other loops are left as loops, which keeps the C++ small.
@@ -48,10 +49,10 @@ def build_simulator(design: Design, folder: Path, *, resizable: bool, waves: boo
     sources = {**verilog, **_shipped("model.h", "model.cpp"), "links.inc": links.encode()}
 
     def build(scratch: Path) -> Path:
-        _run([*translate, *verilog], scratch, f"the Verilog in {folder}")
+        run_compiler([*translate, *verilog], scratch, f"the Verilog in {folder}", _REMEDY)
         units = sorted(path.name for path in (scratch / "model").glob("*.cpp"))
         (scratch / "all.cpp").write_bytes(_includes(["model.cpp", *units]))
-        _run(link, scratch, f"Verilator's model of {folder}")
+        run_compiler(link, scratch, f"Verilator's model of {folder}", _REMEDY)
         return scratch / "simulator"
 
     return cached_build("rtlsim", [translate, link], sources, build)
@@ -75,7 +76,7 @@ def _runtime(verilator: str, compiler: Sequence[str], include: Path) -> Path:
     sources = {**_shipped("model.h", "harness.cpp"), "all.cpp": _includes([*units, "harness.cpp"])}
 
     def build(scratch: Path) -> Path:
-        _run(command, scratch, "Verilator's library")
+        run_compiler(command, scratch, "Verilator's library", _REMEDY)
         return scratch / "runtime.o"
 
     return cached_build("rtlsim", [[verilator], command], sources, build)
@@ -90,12 +91,12 @@ def _bench(design: Design, resizable: bool) -> str:
     for number, link in enumerate(design.links):
         name = f"link{number}_"
         if port := port_names.get(link.tensor):
-            ports += stream_ports(name, 8 * port_bytes(link), link.source is None)
+            ports += stream_ports(name, 8 * link.stream.beat_bytes, link.source is None)
             connections |= {f"{port}_t{signal}": name + signal for signal in SIGNALS}
             continue
         ports += [f"output wire {bus(link.stream.width)}{name}data"]
         ports += [f"output wire {name}valid", f"output wire {name}ready"]
-        wires = f"accelerator.{wire_name(design, link)}_"
+        wires = f"accelerator.{design.name_of(link)}_"
         body += [f"assign {name}{signal} = {wires}{signal};" for signal in SIGNALS]
     for layer in design.layers:
         if resizable and isinstance(layer.op, Fifo):
@@ -135,15 +136,3 @@ def _include_folder(verilator: str) -> Path:
             "install Verilator 5 again, or correct VERILATOR_ROOT",
         )
     return include
-
-
-def _run(command: Sequence[str], scratch: Path, what: str) -> None:
-    status, log = run_program(command, scratch)
-    if status:
-        lines = log.splitlines()
-        shown = [line for line in lines if "error" in line.lower()][:5] or lines[-5:]
-        details = "".join(f"\n  {line[:300]}" for line in shown)
-        raise LeeboardError(
-            f"{Path(command[0]).name} cannot compile {what} (status {status}){details}",
-            "undo any edit to the Verilog or build again; Verilator must be version 5 or later",
-        )

@@ -3,12 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Attribute, Op, ints, positive
+
+Dims = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,10 @@ class Stream:
     lanes: int
     taps: int = 1
 
+    def __str__(self) -> str:
+        order = f", {self.taps} taps at a time" if self.taps > 1 else ""
+        return f"{self.datatype}{list(self.shape)}, {self.lanes} a beat{order}"
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
@@ -31,6 +41,11 @@ class Stream:
     @property
     def width(self) -> int:
         return self.lanes * self.datatype.bits
+
+    @property
+    def beat_bytes(self) -> int:
+        """At the accelerator's ports a beat is padded to whole bytes."""
+        return -(-self.width // 8)
 
     @property
     def beats(self) -> int:
@@ -129,15 +144,20 @@ class HardwareOp(Op):
         return [TensorType(dtype, stream.shape) for stream in self.out_streams]
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
-        arrays = list(inputs)
-        for slot, stream in zip(self.in_slots, self.in_streams):
-            arrays[slot] = arrays[slot].reshape(stream.shape)
-        results = self.compute(arrays)
-        dtype = numpy_dtype(self.out_dtype(inputs[0].dtype.name) or self.container)
+        arrays, (reads, writes, dtype) = list(inputs), self._ports
+        for slot, shape in reads:
+            arrays[slot] = arrays[slot].reshape(shape)
         return [
-            result.reshape(stream.shape).astype(dtype, copy=False)
-            for result, stream in zip(results, self.out_streams)
+            result.reshape(shape).astype(dtype or inputs[0].dtype, copy=False)
+            for result, shape in zip(self.compute(arrays), writes)
         ]
+
+    @cached_property
+    def _ports(self) -> tuple[list[tuple[int, Dims]], list[Dims], np.dtype[Any] | None]:
+        """The slots and shapes of the inputs, and the shapes and own container of the outputs."""
+        reads = [(slot, stream.shape) for slot, stream in zip(self.in_slots, self.in_streams)]
+        dtype = self.out_dtype(None)
+        return reads, [s.shape for s in self.out_streams], numpy_dtype(dtype) if dtype else None
 
 
 class MovingOp(HardwareOp):
