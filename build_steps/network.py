@@ -15,6 +15,7 @@ from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.frozen import FrozenModel, FrozenNode
 from leeboard.graph.samples import Feed
 from leeboard.hardware.design import Design, read_design
+from leeboard.hardware.evaluation import evaluate
 from leeboard.invariants.finding import Finding
 from leeboard.ops.execute import Executor
 from leeboard.passes.lower.partition import PARTITION_OP, subgraph
@@ -145,19 +146,9 @@ def as_rows(samples: Sequence[Feed]) -> dict[str, Array]:
 
 
 def _python(network: Network, streams: Sequence[Array], options: RunOptions) -> Run:
-    executor, graph = Executor(network.accelerator), network.accelerator.graph
-    inputs = [name for name, _ in graph.fed_inputs]
-    kept = [
-        link.tensor for link in (network.design.links if options.taps else network.design.outputs)
-    ]
-    frames: dict[str, list[Array]] = {name: [] for name in kept}
-    for sample in zip(*streams):
-        feed = dict(zip(inputs, sample))
-        values = executor.tensors(feed) if options.taps else executor.run(feed)
-        for name in frames:
-            frames[name].append(values[name])
-    tensors = {name: np.stack(arrays) for name, arrays in frames.items()}
-    return Run([tensors[name] for name, _ in graph.outputs], tensors)
+    design = network.design
+    tensors = evaluate(design, streams, design.links if options.taps else design.outputs)
+    return Run([tensors[link.tensor] for link in design.outputs], tensors)
 
 
 def _cppsim(network: Network, streams: Sequence[Array], options: RunOptions) -> Run:

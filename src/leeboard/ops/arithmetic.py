@@ -19,8 +19,8 @@ def count_thresholds(values: Array, thresholds: Array) -> Array:
     if steps <= _FEW_THRESHOLDS:
         counts = np.zeros(values.shape, dtype=np.int8)
         for column in np.ascontiguousarray(thresholds.T):
-            counts += values >= column
-        return counts.astype(np.int32)
+            counts += (values >= column).view(np.int8)
+        return counts
     ordered = np.sort(thresholds, axis=1)
     if rows == 1:
         found = np.searchsorted(ordered[0], values, side="right")

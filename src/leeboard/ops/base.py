@@ -44,8 +44,13 @@ class Attribute(Generic[T]):
     ) -> None:
         self.name, self.convert, self.default, self.older = name, convert, default, older
 
+    def __set_name__(self, owner: type, field: str) -> None:
+        self._field = field
+
     def __get__(self, op: "Op", owner: type) -> T:
-        return self.read(op)
+        # The op's own dictionary answers from now on.
+        value = op.__dict__[self._field] = self.read(op)
+        return value
 
     def read(self, op: "Op") -> T:
         value = op.node.attrs.get(self.name)

@@ -3,12 +3,13 @@
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode
-from leeboard.ops.base import InvalidNodeError
+from leeboard.ops.base import InvalidNodeError, Op
 from leeboard.ops.bodies import run_control_flow
 from leeboard.ops.functions import Functions, bound_body, called_function, function_table
 from leeboard.ops.registry import custom_op
@@ -30,12 +31,35 @@ def run_node(
     functions: Functions | None = None,
 ) -> dict[str, Array]:
     """A node's outputs by name. Raises `InvalidNodeError` or `UnsupportedOpError`."""
-    for name in node.reads:
+    return _run(_Step.of(node, functions or {}), values, opsets, functions or {})
+
+
+class _Step(NamedTuple):
+    """A node, with what need be found out about it only once."""
+
+    node: FrozenNode
+    reads: tuple[str, ...]
+    op: Op | None
+
+    @classmethod
+    def of(cls, node: FrozenNode, functions: Functions) -> "_Step":
+        return cls(node, node.reads, None if called_function(node, functions) else custom_op(node))
+
+
+def _run(
+    step: _Step, values: Mapping[str, Array], opsets: Mapping[str, int], functions: Functions
+) -> dict[str, Array]:
+    node, reads, op = step
+    for name in reads:
         if name not in values:
             raise InvalidNodeError(node, f"it reads {name!r}, which nothing before it produces")
     try:
         with np.errstate(all="ignore"):
-            results = _run_in_python(node, values, opsets, functions or {})
+            results = (
+                op.execute([values[name] for name in node.inputs if name])
+                if op
+                else _run_nested(node, values, opsets, functions)
+            )
     except (ValueError, LookupError, TypeError, ArithmeticError) as error:
         raise InvalidNodeError(node, f"its inputs do not fit its attributes: {error}") from error
     if results is None:
@@ -57,17 +81,15 @@ def is_random(
     )
 
 
-def _run_in_python(
+def _run_nested(
     node: FrozenNode, values: Mapping[str, Array], opsets: Mapping[str, int], functions: Functions
 ) -> list[Array] | None:
-    """The outputs, or None for a node that is onnxruntime's to run."""
+    """The outputs of a call, or of a body with custom ops; None for onnxruntime's own nodes."""
     if function := called_function(node, functions):
         # Without the function itself, one that calls itself is an unknown op and not a loop.
         others = {key: each for key, each in functions.items() if each is not function}
         given = [values.get(name, np.empty(0)) for name in node.inputs]
         return _run_body(node, {}, function.opsets, others, bound_body(function, node), given)
-    if op := custom_op(node):
-        return op.execute([values[name] for name in node.inputs if name])
     nested = (each for body in node.subgraphs for graph in body.walk() for each in graph.nodes)
     if any(inner.domain or called_function(inner, functions) for inner in nested):
         run = partial(_run_body, node, values, opsets, functions)
@@ -102,18 +124,19 @@ class Executor:
         graph = model.graph
         self._functions = function_table(model)
         self._fixed = {name: constant.array for name, constant in graph.initializers}
-        self._steps = [(node, node.reads) for node in graph.nodes]
-        self._last_reader = {name: node for node, reads in self._steps for name in reads}
+        self._steps = [_Step.of(node, self._functions) for node in graph.nodes]
+        self._last_reader = {name: step.node for step in self._steps for name in step.reads}
         self._outputs = dict.fromkeys(name for name, _ in graph.outputs)
 
     def run(self, feed: Mapping[str, Array], observe: Observer | None = None) -> dict[str, Array]:
         """The graph's outputs by name."""
         values = {**self._fixed, **feed}
-        for node, reads in self._steps:
+        for step in self._steps:
+            node, reads, _ = step
             if all(name in self._fixed for name in node.outputs if name):
                 results = {name: self._fixed[name] for name in node.outputs if name}
             else:
-                results = run_node(node, values, self.model.opsets, self._functions)
+                results = _run(step, values, self.model.opsets, self._functions)
                 constant = all(name in self._fixed and name not in feed for name in reads)
                 if constant and not is_random(node, values, self._functions):
                     self._fixed.update(results)
