@@ -2,9 +2,9 @@
 
     python -m benchmarks.hooks [qonnx] [finn] [folder]
 
-FINN is measured only if LEEBOARD_FINN_PYTHON names an interpreter that can import it. Figures are
-CPU seconds: the least of three runs, or FINN's one. A flow runs with and without hooks at the same
-time, so that both meet the same load.
+Figures are CPU seconds. qonnx's flow runs with and without hooks in turns, and the least time
+counts. FINN is measured if LEEBOARD_FINN_PYTHON names an interpreter that can import it. Its runs
+differ by more than the hooks cost, so one run's time is split between the two as it goes.
 """
 
 import compileall
@@ -14,15 +14,13 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import leeboard
+from benchmarks.measuring import CORPUS, folding_file, model_file, print_header, print_row
 
-CORPUS = Path(os.environ.get("LEEBOARD_CORPUS", "../shared")).resolve()
-LEEBOARD = [sys.executable, "-m", "leeboard"]
-
-# The flows print their own time: their start-up is left out, and importing Leeboard is counted.
+ROUNDS = 5
 QONNX_FLOW = """
 import sys, time
 from qonnx.core.modelwrapper import ModelWrapper
@@ -38,40 +36,82 @@ def step_prepare(model, cfg):
         model = model.transform(each())
     return cleanup_model(model)
 
-start = time.process_time()
 model = ModelWrapper(sys.argv[1])
 if sys.argv[2] == "plain":
+    start = time.process_time()
     step_prepare(model, None)
-elif sys.argv[2] == "guard":
-    from leeboard import guard
-    with guard():
-        step_prepare(model, None)
 else:
-    from leeboard import checked_steps
-    checked_steps([step_prepare])[0](model, None)
-print(time.process_time() - start)
+    import leeboard
+    from leeboard.invariants.rule import all_rules
+    hook, _ = getattr(leeboard, sys.argv[2]), all_rules()
+    start = time.process_time()
+    if sys.argv[2] == "guard":
+        with hook():
+            step_prepare(model, None)
+    else:
+        hook([step_prepare])[0](model, None)
+print(time.process_time() - start, time.process_time())
 """
 FINN_FLOW = """
-import sys, time
+import functools, os, sys, time
 from finn.builder import build_dataflow, build_dataflow_config as config
-from finn.transformation.fpgadataflow.hlssynth_ip import HLSSynthIP
+from finn.builder.build_dataflow_steps import build_dataflow_step_lookup as lookup
+from qonnx.core.modelwrapper import ModelWrapper
 
-def applyNodeLocal(self, node):
-    return node, False
-HLSSynthIP.applyNodeLocal = applyNodeLocal  # Vitis HLS is left out.
-steps = config.default_build_dataflow_steps
-cfg = config.DataflowBuildConfig(
-    output_dir=sys.argv[3] + sys.argv[4], folding_config_file=sys.argv[2], synth_clk_period_ns=10.0,
-    fpga_part="xc7z020clg400-1", auto_fifo_depths=False, enable_build_pdb_debug=False,
-    generate_outputs=[config.DataflowOutputType.ESTIMATE_REPORTS],
-    steps=[s for s in steps[: steps.index("step_set_fifo_depths") + 1] if s != "step_hw_ipgen"],
-)
-start = time.process_time()
-if sys.argv[4] == "checked_steps":
+spent, owners, due = {"finn": 0.0, "hooks": 0.0}, ["finn"], []
+start, mark = sum(os.times()[:4]), time.process_time()
+
+def run_as(owner, function, *args, **kwargs):
+    def book():
+        global mark
+        last, mark = mark, time.process_time()
+        spent[owners[-1]] += mark - last
+    book()
+    owners.append(owner)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        book()
+        owners.pop()
+
+def outside(hooked):
+    def call(*args, **kwargs):
+        due.extend([True] * (owners[-1] == "finn"))
+        return run_as("hooks", hooked, *args, **kwargs)
+    return functools.wraps(hooked)(call)
+
+def inside(own):
+    # Only the first call is FINN's own work; any other is a replay.
+    def call(*args, **kwargs):
+        return run_as("finn" if due and due.pop() else "hooks", own, *args, **kwargs)
+    return functools.wraps(own)(call)
+
+def metered(step):
+    def call(model, cfg):
+        hooked = ModelWrapper.transform
+        ModelWrapper.transform = outside(hooked)
+        try:
+            return step(model, cfg)
+        finally:
+            ModelWrapper.transform = hooked
+    return inside(functools.wraps(step)(call))
+
+def checked(steps):
     from leeboard import checked_steps
-    cfg.steps = checked_steps(cfg.steps)
+    return [outside(step) for step in checked_steps(map(metered, steps))]
+
+ModelWrapper.transform = inside(ModelWrapper.transform)
+names = config.default_build_dataflow_steps
+steps = [lookup[name] for name in names[: names.index("step_hw_codegen") + 1]]
+cfg = config.DataflowBuildConfig(
+    output_dir=sys.argv[3], folding_config_file=sys.argv[2], synth_clk_period_ns=10.0,
+    specialize_layers_config_file=sys.argv[2].replace("folding_config", "specialize_layers"),
+    board="Pynq-Z1", enable_build_pdb_debug=False, steps=run_as("hooks", checked, steps),
+    generate_outputs=[config.DataflowOutputType.ESTIMATE_REPORTS],
+)
 assert build_dataflow.build_dataflow_cfg(sys.argv[1], cfg) == 0
-print(time.process_time() - start)
+total = sum(os.times()[:4]) - start
+print(total - spent["hooks"], total)
 """
 LOADING = """
 import pathlib, sys, onnx
@@ -96,58 +136,57 @@ def run(command, **environment):
     return output, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def overhead(name, command, hooks, repeats, **environment):
-    times = {mode: [] for mode in ("plain", *hooks)}
-    for _ in range(repeats):
-        with ThreadPoolExecutor() as pool:
-            runs = [pool.submit(run, [*command, mode], **environment) for mode in times]
-        for taken, done in zip(times.values(), runs):
-            taken.append(float(done.result()[0].split()[-1]))
-    plain = min(times.pop("plain"))
-    return "\n".join(
-        f"| {name}, under `{mode}` | {plain:.2f} | {min(taken):.2f} | {min(taken) / plain:.2f} | |"
-        for mode, taken in times.items()
-    )
+def last_figures(command, **environment):
+    return [float(word) for word in run(command, **environment)[0].split()[-2:]]
 
 
-def qonnx_row(_scratch):
-    command = [sys.executable, "-c", QONNX_FLOW, CORPUS / "models/cnv_w2a2.onnx"]
-    return overhead("qonnx on CNV", command, ["guard", "checked_steps"], 3)
+def print_ratio(job, without, with_it, peak=""):
+    print_row(job, f"{without:.2f}", f"{with_it:.2f}", f"{with_it / without:.2f}", peak)
 
 
-def finn_row(scratch):
-    name = "FINN on CNV"
+def qonnx_rows(_scratch):
+    command = [sys.executable, "-c", QONNX_FLOW, model_file("cnv_w2a2")]
+    modes = ("plain", "guard", "checked_steps")
+    rounds = [{mode: last_figures([*command, mode]) for mode in modes} for _ in range(ROUNDS)]
+    for mode in modes[1:]:
+        for place, part in enumerate(("imports left out", "whole process")):
+            times = (min(each[side][place] for each in rounds) for side in ("plain", mode))
+            print_ratio(f"qonnx on CNV under `{mode}`, {part}", *times)
+
+
+def finn_rows(scratch, model="cnv_w2a2"):
+    job = "FINN on CNV under `checked_steps`, through code generation"
     if not (python := os.environ.get("LEEBOARD_FINN_PYTHON")):
-        return f"| {name} | not measured: set LEEBOARD_FINN_PYTHON | | | |"
-    folding = CORPUS / "finn/folding/bnn-pynq/cnv-w2a2_folding_config.json"
-    command = [python, "-c", FINN_FLOW, CORPUS / "models/cnv_w2a2.onnx", folding, scratch / "out"]
-    return overhead(name, command, ["checked_steps"], 1, FINN_BUILD_DIR=str(scratch))
+        print_row(job, "not run", "", "", "")
+        return
+    command = [python, "-c", FINN_FLOW, model_file(model), folding_file(model), scratch / "out"]
+    print_ratio(job, *last_figures(command, FINN_BUILD_DIR=str(scratch)))
 
 
-def folder_row(scratch):
+def folder_rows(scratch):
     with tarfile.open(CORPUS / "finn/builds/mobilenet_v1.tar.xz") as archive:
-        archive.extractall(scratch, filter="data")
-    build = next(scratch.rglob("intermediate_models")).parent
-    commands = [sys.executable, "-c", LOADING, build], [*LEEBOARD, "check", build]
-    rounds = [[run(command) for command in commands] for _ in range(3)]
-    loading, checking = (min(each[side][1] for each in rounds) for side in (0, 1))
+        archive.extractall(scratch / "mobilenet", filter="data")
+    build = next((scratch / "mobilenet").rglob("intermediate_models")).parent
+    commands = ["-c", LOADING, build], ["-m", "leeboard", "check", build]
+    rounds = [[run([sys.executable, *command]) for command in commands] for _ in range(3)]
+    times = (min(each[side][1] for each in rounds) for side in (0, 1))
     peak = max(each[1][2] for each in rounds)
-    name = "`check` on the MobileNet build, against start-up and `onnx.load`"
-    return f"| {name} | {loading:.2f} | {checking:.2f} | {checking / loading:.2f} | {peak:.0f} |"
+    job = "`check` on the MobileNet build, against start-up and `onnx.load`"
+    print_ratio(job, *times, f"{peak:.0f}")
 
 
-def main():
-    rows = {"qonnx": qonnx_row, "finn": finn_row, "folder": folder_row}
-    print("| job | without (s) | with (s) | ratio | peak MB |\n|---|---|---|---|---|")
+def main(names=()):
+    jobs = {"qonnx": qonnx_rows, "finn": finn_rows, "folder": folder_rows}
+    print_header("job", "without (s)", "with (s)", "ratio", "peak MB")
     with tempfile.TemporaryDirectory() as scratch:
         # An installed package has its bytecode, which a working copy may lack.
         installed = Path(scratch, "installed")
         shutil.copytree(Path(leeboard.__file__).parent, installed / "leeboard")
         compileall.compile_dir(installed, quiet=1)
-        os.environ["PYTHONPATH"] = str(installed)
-        for name in sys.argv[1:] or rows:
-            print(rows[name](Path(scratch)), flush=True)
+        with mock.patch.dict(os.environ, PYTHONPATH=str(installed), OPENBLAS_NUM_THREADS="1"):
+            for name in names or jobs:
+                jobs[name](Path(scratch))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

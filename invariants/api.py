@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenGraph
 from leeboard.graph.samples import Feed, load_samples, split_samples
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.engine import compare, inspect, without_collections
+from leeboard.invariants.engine import compare, inspect
 from leeboard.invariants.finding import Finding
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.snapshot import snapshot_of
 
 Inputs = str | os.PathLike[str] | Array | Mapping[str, Array]
 
@@ -33,17 +32,12 @@ def check(
     instead: a .npy or .npz file, an array, or arrays named as the first model's inputs.
     """
     contract = Contract.of(allow)
-    first = _snapshot(before)
+    first = snapshot_of(before)
     feeds = None if inputs is None else _feeds(inputs, first.graph)
     execute = execute or feeds is not None
     if after is None:
         return inspect(first, execute=execute, feeds=feeds)
-    return compare(first, _snapshot(after), contract, execute=execute, feeds=feeds)
-
-
-@without_collections()
-def _snapshot(model: object) -> Snapshot:
-    return Snapshot(freeze(model))
+    return compare(first, snapshot_of(after), contract, execute=execute, feeds=feeds)
 
 
 def _feeds(inputs: Inputs, graph: FrozenGraph) -> list[Feed]:

@@ -1,10 +1,8 @@
 """The one check that the build, the hooks, the property tests and the lint all call."""
 
-import gc
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -16,22 +14,9 @@ from leeboard.invariants.finding import Finding
 from leeboard.invariants.novelty import new_flaws
 from leeboard.invariants.provenance import Provenance
 from leeboard.invariants.rule import Rule, all_rules
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.snapshot import Snapshot, without_collections
 from leeboard.invariants.values.outcome import Outcome
-from leeboard.invariants.values.trial import try_change, try_graph
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
-
-
-@contextmanager
-def without_collections() -> Iterator[None]:
-    """The checks make many small records that all stay alive, so collecting only scans them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def inspect(
@@ -40,6 +25,8 @@ def inspect(
     """The flaws of one graph. With `execute`, it is run on `feeds`, or on generated inputs."""
     findings = list(snapshot.memo(static_flaws))
     if execute:
+        from leeboard.invariants.values.trial import try_graph
+
         findings += _judged(partial(try_graph, snapshot, feeds))
     return fold_effects(findings, snapshot, all_rules())
 
@@ -54,14 +41,16 @@ def compare(
     feeds: Sequence[Feed] | None = None,
 ) -> list[Finding]:
     """What changed outside the contract, and the flaws that are new, gravest first."""
-    rules = all_rules()
     old = before.memo(static_flaws)
+    rules = all_rules()
     flawed = frozenset(flaw.tensor for flaw in old if flaw.severity != "note")
     change = Change(before, after, contract, provenance, feeds, flawed)
     flaws = new_flaws(change, old, after.memo(static_flaws))
     findings = [rules[flaw.rule].retell(flaw, change) for flaw in flaws]
-    findings += _changes(change, [rule for rule in rules.values() if execute or not rule.executes])
+    findings += _changes(change)
     if execute:
+        from leeboard.invariants.values.trial import try_change
+
         findings += _judged(partial(try_change, change))
     return [_with_old_name(finding, change) for finding in fold_effects(findings, after, rules)]
 
@@ -69,7 +58,7 @@ def compare(
 @without_collections()
 def static_flaws(snapshot: Snapshot) -> list[Finding]:
     """Every flaw that shows without running the graph, effects not yet folded."""
-    rules = [rule for rule in all_rules().values() if not rule.executes]
+    rules = _rules_with("flaws", "scope_flaws")
     return [flaw for rule in rules for flaw in _apply(rule, partial(rule.flaws, snapshot))]
 
 
@@ -80,8 +69,17 @@ def _judged(trial: Callable[[], Outcome]) -> list[Finding]:
 
 
 @without_collections()
-def _changes(change: Change, rules: Iterable[Rule]) -> list[Finding]:
+def _changes(change: Change) -> list[Finding]:
+    rules = _rules_with("changes")
     return [found for rule in rules for found in _apply(rule, partial(rule.changes, change))]
+
+
+@cache
+def _rules_with(*methods: str) -> list[Rule]:
+    """Half of the rules only describe findings that are raised elsewhere."""
+    return [
+        rule for rule in all_rules().values() if not vars(type(rule)).keys().isdisjoint(methods)
+    ]
 
 
 def _apply(rule: Rule, search: Callable[[], Iterable[Finding]]) -> list[Finding]:

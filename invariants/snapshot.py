@@ -1,9 +1,12 @@
 """A model at one moment, with what can be derived from it, each thing at most once."""
 
-from collections.abc import Callable, Mapping, Sequence
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
+from leeboard.graph.bridges import freeze
 from leeboard.graph.frozen import FrozenModel, TensorType
 from leeboard.invariants.scope import Scope, ScopeTree
 from leeboard.ops.functions import function_table
@@ -43,3 +46,21 @@ class Snapshot:
             self._memo[analysis] = analysis(self)
         result: T = self._memo[analysis]
         return result
+
+
+@contextmanager
+def without_collections() -> Iterator[None]:
+    """The checks make many small records that all stay alive, so collecting only scans them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@without_collections()
+def snapshot_of(model: object) -> Snapshot:
+    """Of a path, or of a model in any library's form."""
+    return Snapshot(freeze(model))

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from leeboard.errors import LeeboardError
-from leeboard.graph.bridges import freeze
 from leeboard.graph.samples import Feed, load_arrays, split_samples
 from leeboard.invariants.build_folder import PARENT_FILE, BuildFolder, Checkpoint
 from leeboard.invariants.contract import Contract
@@ -15,7 +14,7 @@ from leeboard.invariants.finding import SEVERITIES, Finding, Severity, at_least
 from leeboard.invariants.inferred_contract import contract_for_step
 from leeboard.invariants.known_contracts import PARTITION_STEP, STANDARD_STEPS, step_contract
 from leeboard.invariants.partitions import partition_findings
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.snapshot import Snapshot, snapshot_of
 from leeboard.invariants.suppressions import Suppressions
 
 
@@ -116,7 +115,7 @@ def check_checkpoints(
     steps = []
     before = None
     for checkpoint in checkpoints:
-        after = Snapshot(freeze(checkpoint.path))
+        after = snapshot_of(checkpoint.path)
         if before is not None:
             contract, findings = judge.step(checkpoint, before, after)
         else:
@@ -155,7 +154,7 @@ class _Judge:
             contract = (step_contract(PARTITION_STEP) or Contract()) | self.allow
             if parent.is_file():
                 found = partition_findings(
-                    before, Snapshot(freeze(parent)), after, self.allow, self.execute, feeds
+                    before, snapshot_of(parent), after, self.allow, self.execute, feeds
                 )
                 return contract, found + notes
             message = f"there is no {PARENT_FILE} to check the partition against"

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from functools import lru_cache
 
 from leeboard.graph.frozen import TensorType, format_shape
 from leeboard.invariants.examples import Example
@@ -25,7 +26,7 @@ class InvalidDim(Rule):
 
     def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
         declared = scope.graph.declared
-        odd = {each for each in set(declared.values()) if _least(each) < 0 or _is_huge(each)}
+        odd = {each for each in set(declared.values()) if _is_impossible(each)}
         for name, entry in declared.items() if odd else ():
             if entry in odd and name in scope.graph.defined:
                 lucky = _least(entry) == -1 and name not in scope.graph.constants
@@ -40,5 +41,6 @@ def _least(declared: TensorType) -> int:
     return min((dim for dim in declared.shape or () if isinstance(dim, int)), default=0)
 
 
-def _is_huge(declared: TensorType) -> bool:
-    return (declared.size or 0) > _MOST_ELEMENTS
+@lru_cache(maxsize=4096)
+def _is_impossible(declared: TensorType) -> bool:
+    return _least(declared) < 0 or (declared.size or 0) > _MOST_ELEMENTS

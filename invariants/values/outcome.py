@@ -1,13 +1,15 @@
 """What running the graphs showed, for the rules that put it into words."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.values.run import Failure
+from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+
+Failure = InvalidNodeError | UnsupportedOpError
 
 
-@dataclass(frozen=True)
-class Mismatch:
+class Mismatch(NamedTuple):
     """An array that is not what its tensor is declared to be.
 
     `aspect` is "dtype", "shape", "dim" (a named dim of another size than the input's) or
@@ -20,8 +22,7 @@ class Mismatch:
     actual: str
 
 
-@dataclass(frozen=True)
-class Divergence:
+class Divergence(NamedTuple):
     """The first tensor that differs on the way to `output`, and what differs in it."""
 
     tensor: str

@@ -7,13 +7,13 @@ from typing import Any
 from leeboard.graph.frozen import FrozenNode
 from leeboard.graph.samples import Feed
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.values.outcome import Failure
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.execute import is_random, run_node
 from leeboard.ops.functions import function_table
 
 # Given a node and the values so far, its own included, gives those to carry on with in their place.
 Amend = Callable[[FrozenNode, Mapping[str, Any]], Mapping[str, Any]]
-Failure = InvalidNodeError | UnsupportedOpError
 
 
 @dataclass

@@ -11,10 +11,10 @@ from typing import Any
 
 import onnx
 
-from leeboard.graph.bridges import as_proto, copy_proto, freeze
+from leeboard.graph.bridges import as_proto, copy_proto
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.replay import RandomState
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.snapshot import Snapshot, snapshot_of
 
 
 class Capture:
@@ -25,7 +25,7 @@ class Capture:
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        return Snapshot(freeze(self.model))
+        return snapshot_of(self.model)
 
     @cached_property
     def size(self) -> int:

@@ -49,8 +49,12 @@ class StepRun:
         """What the step brought in; without `end`, what its transformations had until it raised."""
         whole = replace(self._whole, after=end or self._whole.after)
         strict = findings_of(whole, self.declared)
-        if not at_least(strict, "warning"):
+        grave = {finding.rule for finding in at_least(strict, "warning")}
+        if not grave:
             return [replace(finding, step=self.name) for finding in strict]
+        # Nearly every custom step renames its ports, which is no reason to analyse all its runs.
+        if grave == {"io-renamed"}:
+            self._waiting = deque(filter(_renames_unasked, self._waiting))
         while self._waiting:
             self._examine_oldest()
         lasting = {id(found[1]): found for f in strict if (found := self._cause(f))}.values()
@@ -79,6 +83,12 @@ class StepRun:
         """Later transformations may have changed how a fault shows, but not its rule."""
         same_rule = [(run, f) for run, f in self._suspects if f.rule == finding.rule]
         return closest(finding, same_rule) or next(reversed(same_rule), None)
+
+
+def _renames_unasked(run: Run) -> bool:
+    graphs = run.before.model.graph, run.after.model.graph
+    old, new = ([port.name for port in (*graph.input, *graph.output)] for graph in graphs)
+    return old != new and not run.contract.allows("io-names")
 
 
 def run_step(name: str, step: Step, model: Any, config: Any) -> Any:

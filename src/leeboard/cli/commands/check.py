@@ -70,16 +70,14 @@ def _check(
     target: str | None,
 ) -> tuple["Timeline", list[str], dict[str, Any]]:
     """The timeline and, for a target, its table as text and as JSON."""
-    from leeboard.graph.bridges import freeze
-    from leeboard.invariants.snapshot import Snapshot
-
     if target is None:
         return _timeline(paths, allow, execute, inputs), [], {}
+    from leeboard.invariants.snapshot import snapshot_of
     from leeboard.invariants.targets import check_target, load_target
 
     limits = load_target(target)
     timeline = _timeline(paths, allow, execute, inputs)
-    report = check_target(Snapshot(freeze(timeline.steps[-1].path)), limits)
+    report = check_target(snapshot_of(timeline.steps[-1].path), limits)
     return timeline.adding(report.findings), [report.table()], report.to_json()
 
 
