@@ -5,13 +5,18 @@ import io
 import json
 import signal
 import sys
+import textwrap
 from dataclasses import dataclass
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import onnx
 
 from leeboard.cli.main import main
+
+DIGITS = Path("examples/digits/model.onnx")
+QUICK = ("--verify", "none")
 
 
 @dataclass
@@ -30,7 +35,8 @@ class Outcome:
 
 def leeboard(*arguments):
     """The command line, without the seconds that a new interpreter would take."""
-    out, err, handler = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+    out, err = io.StringIO(), io.StringIO()
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
     with (
         mock.patch.object(sys, "argv", ["leeboard", *map(str, arguments)]),
         contextlib.redirect_stdout(out),
@@ -41,7 +47,8 @@ def leeboard(*arguments):
         except SystemExit as ended:
             return Outcome(ended.code, out.getvalue(), err.getvalue())
         finally:
-            signal.signal(signal.SIGTERM, handler)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
 
 
 def build(model, folder, *flags, samples=None):
@@ -80,3 +87,16 @@ def op_types(folder, name):
 
 def host_products(folder):
     return [op for op in op_types(folder, "dataflow_parent") if op in ("Conv", "MatMul", "Gemm")]
+
+
+def products(folder):
+    """Every file that should not depend on when or where the build ran."""
+    out = folder / "out"
+    paths = [path for sub in ("hls", "rtl", "report") for path in (out / sub).rglob("*")]
+    return {str(path.relative_to(out)): path.read_bytes() for path in paths if path.is_file()}
+
+
+def with_module(folder, name, code, config):
+    (folder / f"{name}.py").write_text(textwrap.dedent(code))
+    (folder / "build.json").write_text(json.dumps(config))
+    return "--config", folder / "build.json"

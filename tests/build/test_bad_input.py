@@ -1,15 +1,11 @@
 """Bad input gets its cause and its remedy, status 2, and leaves nothing behind."""
 
-from pathlib import Path
-
 import numpy as np
 import onnx
 import pytest
 
 from tests.build.networks import QONNX, Net
-from tests.build.support import build, built, leeboard
-
-DIGITS = Path("examples/digits/model.onnx")
+from tests.build.support import DIGITS, build, built, leeboard
 
 
 def refused(outcome, *words):
@@ -115,6 +111,12 @@ def test_a_nan_scale(tmp_path):
     refused(build(model, tmp_path), "not valid", "Quant_n3 is NaN")
 
 
+def test_a_quantiser_of_a_billion_bits(tmp_path):
+    net = Net()
+    model = net.model(net.dense(net.quant(net.input((1, 4)), 1e9, 0.5), 4))
+    refused(build(model, tmp_path), "quantiser Quant_n0", "check its bit width")
+
+
 def test_an_unknown_datatype_or_opset(tmp_path):
     net, model = perceptron()
     model.opset_import[0].version = 3
@@ -156,5 +158,7 @@ def test_a_missing_tool_that_was_asked_for(tmp_path, monkeypatch):
 def test_bad_usage(tmp_path):
     assert leeboard("build", DIGITS).status == 2
     refused(build(DIGITS, tmp_path, "--target-fps", "-5"), "target_fps cannot be -5")
+    assert "is a folder" in leeboard("opt", DIGITS, "-p", "tidy", "-o", ".").err
+    refused(build(DIGITS, tmp_path, "--clock-ns", "1e-320"), "synth_clk_period_ns cannot be")
     refused(build(DIGITS, tmp_path, "--verify", "cpsim"), "did you mean 'cppsim'")
     refused(build(DIGITS, tmp_path, "--stop-step", "step_tidy"), "did you mean 'step_tidy_up'")

@@ -2,10 +2,6 @@
 
 import json
 import shlex
-import signal
-import subprocess
-import sys
-import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -16,30 +12,7 @@ from leeboard import check
 from leeboard.build_steps.folder import locked_folder
 from leeboard.build_steps.plan import DEFAULT_STEPS
 from tests.build.networks import chain
-from tests.build.support import build, built, leeboard, run
-
-DIGITS = Path("examples/digits/model.onnx")
-QUICK = ("--verify", "none")
-
-
-def products(folder):
-    """Every file that should not depend on when or where the build ran."""
-    out = folder / "out"
-    paths = [path for sub in ("hls", "rtl", "report") for path in (out / sub).rglob("*")]
-    return {str(path.relative_to(out)): path.read_bytes() for path in paths if path.is_file()}
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("finished")
-    built(DIGITS, folder, *QUICK)
-    return products(folder)
-
-
-def with_module(folder, name, code, config):
-    (folder / f"{name}.py").write_text(textwrap.dedent(code))
-    (folder / "build.json").write_text(json.dumps(config))
-    return "--config", folder / "build.json"
+from tests.build.support import DIGITS, QUICK, build, built, leeboard, products, run, with_module
 
 
 def test_the_readmes_example_prints_its_accuracy(tmp_path):
@@ -89,39 +62,6 @@ def test_resuming_needs_the_same_model_and_the_step_before(tmp_path):
     late = build(DIGITS, tmp_path, "--start-step", "step_hw_codegen")
     assert (late.status, late.json["fix"]) == (2, "use --start-step step_streamline")
     assert "another model" in build(chain(0)[1], tmp_path, "--start-step", "step_streamline").err
-
-
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_a_killed_build_resumes_to_the_same_result(how, finished, tmp_path):
-    code = f"""
-        import os
-        def die(model):
-            os.kill(os.getpid(), {int(how)})
-        """
-    flags = with_module(tmp_path, "killer", code, {"extra_passes": {"step_hw_ipgen": "killer:die"}})
-    command = [sys.executable, "-m", "leeboard", "build", DIGITS, "-o", tmp_path / "out", *QUICK]
-    ended = subprocess.run([*command, *flags], capture_output=True, text=True)
-    assert ended.returncode == (130 if how == signal.SIGINT else -how)
-    assert "Traceback" not in ended.stderr
-    built(DIGITS, tmp_path, *QUICK, "--start-step", "step_hw_ipgen")
-    assert products(tmp_path) == finished
-
-
-def test_a_full_disk_leaves_no_half_file(finished, tmp_path, monkeypatch):
-    replace = Path.replace
-
-    def full(self, target):
-        if str(target).endswith("step_hw_ipgen.onnx"):
-            raise OSError(28, "No space left on device")
-        return replace(self, target)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", full)
-        outcome = build(DIGITS, tmp_path, *QUICK)
-    assert (outcome.status, "No space left" in outcome.err) == (2, True)
-    assert list((tmp_path / "out").rglob("*partial")) == []
-    built(DIGITS, tmp_path, *QUICK, "--start-step", "step_hw_ipgen")
-    assert products(tmp_path) == finished
 
 
 def test_only_our_own_files_are_replaced_or_removed(finished, tmp_path):

@@ -40,7 +40,9 @@ _EXTRAS = ("jinja2", "llvmlite", "pydantic", "tqdm")
 
 def main() -> NoReturn:
     # As an exception, so that child processes are stopped and partial files removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     try:
         status = cli.main(prog_name="leeboard", standalone_mode=False)
     except click.ClickException as error:
@@ -60,6 +62,9 @@ def main() -> NoReturn:
         status = _refuse(
             LeeboardError(f"this command needs {error.name}", "install the extra: leeboard[all]")
         )
+    except MemoryError as error:
+        cause = f"out of memory: {error}" if str(error) else "out of memory"
+        status = _refuse(LeeboardError(cause, "free some, or use fewer samples or a smaller model"))
     except OSError as error:
         status = _refuse(LeeboardError(str(error), "check the path, its rights and the free space"))
     sys.exit(status if isinstance(status, int) else 0)
