@@ -1,6 +1,7 @@
 """The settings of a build. Where FINN has the same setting, it has FINN's name."""
 
 import os
+import reprlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -56,6 +57,7 @@ def _listed(value: object) -> object:
 
 Whole = Annotated[int, BeforeValidator(_whole)]
 Positive = Annotated[float, BeforeValidator(_real), Field(gt=0, allow_inf_nan=False)]
+Period = Annotated[Positive, Field(ge=1e-3, le=1e9)]
 Listed = BeforeValidator(_listed)
 
 
@@ -75,8 +77,8 @@ class BuildConfig(BaseModel):
     standalone_thresholds: bool | None = None
     minimize_bit_width: bool = True
 
-    synth_clk_period_ns: Positive = 10.0
-    hls_clk_period_ns: Positive | None = None
+    synth_clk_period_ns: Period = 10.0
+    hls_clk_period_ns: Period | None = None
     target_fps: Positive | None = None
     folding_config_file: Path | None = None
     specialize_layers_config_file: Path | None = None
@@ -174,7 +176,7 @@ def _explain(
     if problem["type"] == "extra_forbidden":
         known = [*BuildConfig.model_fields, *sorted(FINN_ONLY)]
         return LeeboardError(f"{place}{key!r} is not a setting", suggest(key, known))
-    cause = f"{place}{key} cannot be {problem['input']!r}"
+    cause = f"{place}{key} cannot be {reprlib.repr(problem['input'])}"
     if problem["type"] == "literal_error":
         words = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return LeeboardError(cause, suggest(str(problem["input"]), words))

@@ -1,6 +1,6 @@
 from leeboard.build_steps.build import Build
 from leeboard.errors import LeeboardError
-from leeboard.graph.frozen import FrozenModel
+from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenModel
 from leeboard.invariants.engine import inspect
 from leeboard.invariants.finding import at_least
 from leeboard.ops.base import UnsupportedOpError
@@ -11,8 +11,8 @@ from leeboard.passes.tidy.match_topk_to_opset import MatchTopKToOpset
 from leeboard.passes.tidy.qcdq_to_quant import QcdqToQuant
 from leeboard.passes.tidy.sort_nodes import SortNodes
 
-# An input of more elements than this is a mistake: a 4K colour frame has 25 million.
-MAX_INPUT_ELEMENTS = 1 << 28
+# A tensor of more elements than this is a mistake: 64 channels of a 4K frame have half as many.
+MAX_ELEMENTS = 1 << 30
 # Before this, elementwise ops did not broadcast.
 _OLDEST_OPSET = 7
 
@@ -23,6 +23,7 @@ def step_qonnx_to_finn(build: Build) -> None:
     source = build.passes.model
     _require_static_inputs(source)
     build.passes.run(*tidy.PIPELINE, QcdqToQuant(), tidy.FoldConstants())
+    _require_sane_sizes(build.passes.model.graph)
     _require_known_ops(build.passes.model)
     for flaw in at_least(inspect(build.passes.snapshot), "error"):
         raise LeeboardError(
@@ -42,10 +43,17 @@ def _require_static_inputs(model: FrozenModel) -> None:
                 f"input {name!r} is {declared}, and an accelerator needs fixed, positive sizes",
                 "export the model with a fixed input shape; only the batch may be dynamic",
             )
-        if (declared.size or 0) > MAX_INPUT_ELEMENTS:
+
+
+def _require_sane_sizes(graph: FrozenGraph) -> None:
+    for name in (*(name for name, _ in graph.fed_inputs), *graph.producers):
+        declared = graph.declared.get(name, UNKNOWN)
+        if (declared.size or 0) > MAX_ELEMENTS:
+            maker = graph.producers.get(name)
+            subject = f"the output of {maker.label}" if maker else f"input {name!r}"
             raise LeeboardError(
-                f"input {name!r} is {declared}, more than {MAX_INPUT_ELEMENTS} elements a frame",
-                "check the shape that the model was exported with",
+                f"{subject} is {declared}, more than {MAX_ELEMENTS:,} elements a frame",
+                "check the shapes that the model was exported with",
             )
 
 

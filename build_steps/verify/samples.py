@@ -2,15 +2,28 @@
 
 import numpy as np
 
+from leeboard.errors import LeeboardError
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import Array, is_float, numpy_dtype
-from leeboard.graph.frozen import FrozenGraph
+from leeboard.graph.frozen import UNKNOWN, FrozenGraph
 from leeboard.graph.samples import Feed
 
 # A float input's range is unknown, so the samples span the usual ones: (low, high).
 _FLOAT_RANGES = ((0.0, 1.0), (-2.0, 2.0), (-128.0, 128.0))
 # Above this many input elements, two samples take as long as a whole build.
 _LARGE_INPUT = 100_000
+# Verification holds every tensor of a frame, and bounds on it in float64.
+MOST_ELEMENTS = 1 << 28
+
+
+def require_runnable_sizes(graph: FrozenGraph) -> None:
+    computed = (*graph.producers, *(name for name, _ in graph.fed_inputs))
+    size = sum(graph.declared.get(name, UNKNOWN).size or 0 for name in computed)
+    if size > MOST_ELEMENTS:
+        raise LeeboardError(
+            f"a frame's tensors have {size:,} elements, and verification takes {MOST_ELEMENTS:,}",
+            "verify an export with a smaller input, and build this one with --verify none",
+        )
 
 
 def generated_samples(graph: FrozenGraph) -> list[Feed]:

@@ -12,7 +12,7 @@ from leeboard.build_steps.config import BuildConfig
 from leeboard.build_steps.folder import REFERENCE, checkpoint
 from leeboard.build_steps.network import Network, Run, RunOptions, as_rows
 from leeboard.build_steps.verify.backends import choose_backends, installed_tool, tool_version
-from leeboard.build_steps.verify.samples import generated_samples
+from leeboard.build_steps.verify.samples import generated_samples, require_runnable_sizes
 from leeboard.build_steps.verify.ties import Mismatch, TieChecker, mismatch
 from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import freeze
@@ -49,6 +49,7 @@ class Verifier:
         """Importing changes no arithmetic, so the results are equal."""
         if not self.backends:
             return []
+        require_runnable_sizes(model.graph)
         feeds = self.samples(model.graph)
         outputs = _run_all(source, feeds), _run_all(model, feeds)
         return self._exact("finn_onnx_python", *outputs, "the source model")

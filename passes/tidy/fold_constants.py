@@ -16,6 +16,9 @@ from leeboard.passes.tidy.infer_shapes import declare_outputs
 
 # No fold makes a constant of more elements than this, unless its inputs were as large.
 MAX_FOLDED_ELEMENTS = 1 << 24
+# Once a graph's constants have this many, a fold may add only a few.
+MAX_STORED_ELEMENTS = 1 << 26
+_FEW_ELEMENTS = 1 << 12
 
 _RANDOM = {"Bernoulli", "Dropout", "Multinomial"}
 _QUANTISERS = {
@@ -41,16 +44,21 @@ class FoldConstants(Pass):
             raise ValueError("keep is 'quantisers', 'weights' or 'nothing'")
 
     def run(self, rewriter: Rewriter) -> None:
+        stored = filter(None, map(constant_of, rewriter.graph.initializers.values()))
+        room = MAX_STORED_ELEMENTS - sum(constant.size for constant in stored)
         for node in rewriter.graph:
             declare_outputs(node, rewriter)
             if any(value.is_graph_output() for value in node.outputs):
                 continue
             outputs = [value for value in node.outputs if value.name]
-            for value, array in zip(outputs, self._results(node, rewriter) or ()):
+            read = sum(constant.size for constant in filter(None, map(constant_of, node.inputs)))
+            most = max(min(room, MAX_FOLDED_ELEMENTS), _FEW_ELEMENTS, read)
+            for value, array in zip(outputs, self._results(node, rewriter, most) or ()):
                 if value.uses():
+                    room -= max(array.size - read, 0)
                     rewriter.replace(value, rewriter.constant(array, "folded"))
 
-    def _results(self, node: ir.Node, rewriter: Rewriter) -> list[Array] | None:
+    def _results(self, node: ir.Node, rewriter: Rewriter, most: int) -> list[Array] | None:
         kind = rewriter.kind(node)
         if kind in ("Shape", "Size"):
             return _of_static_shape(node)
@@ -67,7 +75,7 @@ class FoldConstants(Pass):
         elif any(value.dtype == ir.DataType.FLOAT16 for value in node.outputs):
             # Runtimes keep such results in float32 between nodes; folding would round them.
             return None
-        elif frozen.subgraphs or not _small_enough(node, sum(c.size for c in known.values())):
+        elif frozen.subgraphs or not _small_enough(node, most):
             return None
         else:
             arrays = {name: constant.read() for name, constant in known.items()}
@@ -110,7 +118,6 @@ def _of_static_shape(node: ir.Node) -> list[Array] | None:
     return [np.array(dims, dtype=np.int64)] if all(isinstance(d, int) for d in dims) else None
 
 
-def _small_enough(node: ir.Node, input_size: int) -> bool:
+def _small_enough(node: ir.Node, most: int) -> bool:
     sizes = [value_type(value).size for value in node.outputs if value.name]
-    limit = max(MAX_FOLDED_ELEMENTS, input_size)
-    return all(size is not None and size <= limit for size in sizes)
+    return all(size is not None and size <= most for size in sizes)

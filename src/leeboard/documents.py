@@ -10,11 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from leeboard.errors import LeeboardError
+from leeboard.files import read_file
 
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
+
+_MOST_BYTES = 1 << 28
+_MOST_LEVELS = 32
+# YAML's aliases let a short file stand for any number of values.
+_MOST_VALUES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -53,15 +59,22 @@ def read_document(path: Path, what: str, default_format: str = "json") -> Docume
     parse = _PARSERS.get(suffix, _PARSERS[default_format])
     try:
         data = parse(text)
+        _require_bounded(data)
     except _RepeatedKeyError as error:
         key = str(error)
         raise LeeboardError(
             f"{Document(path, text, {}).where(key, key)}: '{key}' is given twice in the {what}",
             "keep one of the two",
         ) from error
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise LeeboardError(
             f"cannot parse the {what} {path}: {error}", "mend the syntax at that place"
+        ) from error
+    except RecursionError as error:
+        raise LeeboardError(
+            f"the {what} {path} nests more than {_MOST_LEVELS} levels deep, or stands for more "
+            f"than {_MOST_VALUES:,} values",
+            "check that it is the right file",
         ) from error
     if not isinstance(data, dict):
         raise LeeboardError(
@@ -73,12 +86,7 @@ def read_document(path: Path, what: str, default_format: str = "json") -> Docume
 
 def read_text(path: Path, what: str) -> str:
     """Text in UTF-8, UTF-16 or Windows-1252, with any line ends, as plain `\\n` text."""
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise LeeboardError(
-            f"cannot read the {what} {path}: {error.strerror}", "check the path"
-        ) from error
+    raw = read_file(path, what, _MOST_BYTES)
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = raw.decode("utf-16", errors="replace")
     elif b"\0" in raw[:2]:
@@ -98,6 +106,19 @@ def whole_number(value: object) -> int | None:
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return value if type(value) is int else None
+
+
+def _require_bounded(data: object) -> None:
+    level, values = [data], 0
+    for _ in range(_MOST_LEVELS):
+        holders = [each for each in level if isinstance(each, dict | list | tuple)]
+        values += sum(map(len, holders))
+        if not holders:
+            return
+        if values > _MOST_VALUES:
+            break
+        level = [v for each in holders for v in (each.values() if isinstance(each, dict) else each)]
+    raise RecursionError
 
 
 def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
@@ -124,6 +145,11 @@ def _parse_yaml(text: str) -> object:
                 if isinstance(key, yaml.ScalarNode)
             )
             return super().construct_mapping(node, deep)
+
+        def flatten_mapping(self, node: yaml.MappingNode) -> None:
+            super().flatten_mapping(node)
+            # Merges of merges repeat each entry, and only the last of each counts.
+            node.value = list(dict.fromkeys(reversed(node.value)))[::-1]
 
     try:
         return yaml.load(text, Loader)

@@ -1,4 +1,4 @@
-"""Writing files so that a crash, a kill or a full disk never leaves half of one."""
+"""Reading files with care, and writing them so that no crash or full disk leaves half of one."""
 
 import json
 import os
@@ -10,6 +10,23 @@ from typing import BinaryIO
 from leeboard.errors import LeeboardError
 
 PARTIAL_SUFFIX = ".leeboard-partial"
+
+
+def read_file(path: Path, what: str, most_bytes: int) -> bytes:
+    """`what` names the file's role in messages: "folding file"."""
+    try:
+        if path.is_char_device() or path.is_block_device():
+            raise LeeboardError(f"the {what} {path} is a device, not a file", "check the path")
+        if (size := path.stat().st_size) > most_bytes:
+            raise LeeboardError(
+                f"the {what} {path} has {size:,} bytes, and none has more than {most_bytes:,}",
+                "check that it is the right file",
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise LeeboardError(
+            f"cannot read the {what} {path}: {error.strerror}", "check the path"
+        ) from error
 
 
 @contextmanager

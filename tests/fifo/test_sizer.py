@@ -4,7 +4,7 @@ import pytest
 
 from leeboard.errors import LeeboardError
 from leeboard.hardware.design import read_design
-from leeboard.hardware.sizing import sizer, tables
+from leeboard.hardware.sizing import sizer
 from leeboard.hardware.sizing.certificate import Certificate
 from leeboard.hardware.sizing.certify import certify
 from leeboard.hardware.sizing.cycles import Cycle
@@ -135,6 +135,6 @@ def test_a_fifo_node_with_no_slots_is_refused():
 
 
 def test_a_design_too_large_to_simulate_is_refused(monkeypatch):
-    monkeypatch.setattr(tables, "MAX_EVENTS", 100)
+    monkeypatch.setattr("leeboard.hardware.sizing.network.MAX_EVENTS", 100)
     with pytest.raises(LeeboardError, match="too many to size"):
         sized(residual())

@@ -1,5 +1,7 @@
 """Finding the bytes of a tensor that is stored beside its model."""
 
+import os
+from itertools import chain
 from pathlib import Path
 
 import onnx
@@ -18,15 +20,15 @@ def external_span(tensor: onnx.TensorProto, folder: Path) -> tuple[Path, int, in
             "keep the data in the model's folder, and save the model again",
         )
     path = folder / location
+    if not os.path.isfile(path):
+        raise LeeboardError(f"{subject} is missing: {path}", "copy that file beside the model")
     # A downloaded model is often a link into a cache, with its data linked in the same way.
-    roots = [folder.resolve(), *(link.resolve().parent for link in folder.glob("*.onnx"))]
-    if path.is_symlink() and not any(path.resolve().is_relative_to(root) for root in roots):
+    homes = (Path(os.path.realpath(model)).parent for model in folder.glob("*.onnx"))
+    if not any(map(path.resolve().is_relative_to, chain([folder.resolve()], homes))):
         raise LeeboardError(
-            f"{subject} is a link that leaves the model's folder: {path}",
+            f"{subject} is behind a link that leaves the model's folder: {path}",
             "copy the data into the model's folder",
         )
-    if not path.is_file():
-        raise LeeboardError(f"{subject} is missing: {path}", "copy that file beside the model")
     size = path.stat().st_size
     try:
         offset = int(entries.get("offset", 0))

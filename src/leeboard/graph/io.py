@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, EncodeError
 
 from leeboard.errors import LeeboardError
-from leeboard.files import write_file
+from leeboard.files import read_file, write_file
 from leeboard.graph.constant import Constant
 from leeboard.graph.external import external_span
 
+# Protobuf's own limits.
+_MOST_BYTES = (1 << 31) - 1
+_MOST_NESTING = 31
 _EXPORT_AGAIN = "export the model to ONNX again (Brevitas: export_qonnx)"
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint or an .npz file",
@@ -27,6 +30,11 @@ def load_proto(path: Path, *, external_data: bool = True) -> onnx.ModelProto:
     try:
         model = onnx.ModelProto.FromString(raw)
     except DecodeError as error:
+        if "MaxDepth" in str(error):
+            raise LeeboardError(
+                f"{path} nests subgraphs more than {_MOST_NESTING} deep, beyond protobuf's limit",
+                "flatten its If, Loop and Scan nodes",
+            ) from error
         # Every ONNX writer starts with the ir_version field.
         if raw.startswith(b"\x08"):
             raise LeeboardError(
@@ -45,26 +53,34 @@ def load_proto(path: Path, *, external_data: bool = True) -> onnx.ModelProto:
         )
     if not all(type(text) is str for text in _texts(model)):
         raise LeeboardError(f"{path} is damaged: a name in it is not UTF-8 text", _EXPORT_AGAIN)
-    for tensor in _tensors(model.graph):
-        if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            external_span(tensor, path.parent)
-            if external_data:
-                tensor.CopyFrom(Constant(tensor, path.parent).to_proto(tensor.name))
+    external = [each for each in _tensors(model.graph) if each.data_location == each.EXTERNAL]
+    size = len(raw) + sum(external_span(tensor, path.parent)[2] for tensor in external)
+    if external_data and size > _MOST_BYTES:
+        raise _too_large(f"{path}, with its external data,")
+    for tensor in external if external_data else ():
+        tensor.CopyFrom(Constant(tensor, path.parent).to_proto(tensor.name))
     return model
 
 
 def save_proto(model: onnx.ModelProto, path: Path) -> None:
     """Write a model atomically."""
-    write_file(path, model.SerializeToString())
+    try:
+        write_file(path, model.SerializeToString())
+    except (EncodeError, ValueError) as error:
+        raise _too_large(f"the model for {path}") from error
+
+
+def _too_large(subject: str) -> LeeboardError:
+    return LeeboardError(
+        f"{subject} is over 2 GB, the most that Leeboard edits or writes",
+        "cut it into parts; `leeboard check` and `inspect` take a model of any size",
+    )
 
 
 def _read(path: Path) -> bytes:
     if path.is_dir():
         raise LeeboardError(f"{path} is a folder, not an ONNX file", "name the .onnx file in it")
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise LeeboardError(f"cannot read {path}: {error.strerror}", "check the path") from error
+    raw = read_file(path, "model", _MOST_BYTES)
     if not raw:
         raise LeeboardError(f"{path} is empty", _EXPORT_AGAIN)
     if raw.startswith(b"version https://git-lfs"):

@@ -45,11 +45,14 @@ def command(
     from contextlib import redirect_stdout, suppress
 
     from leeboard.cli.output import emit_findings
+    from leeboard.errors import LeeboardError
     from leeboard.graph.io import save_proto
     from leeboard.invariants import Contract, DriftError
     from leeboard.passes import PassManager
     from leeboard.passes.lookup import parse_pipeline
 
+    if output.is_dir():
+        raise LeeboardError(f"{output} is a folder", "give -o the name of the model to write")
     # Whatever a user's pass prints must not end up in a JSON document.
     with redirect_stdout(sys.stderr), suppress(DriftError):
         stages = parse_pipeline(",".join(passes))

@@ -12,6 +12,9 @@ from leeboard.hardware.schedule import Schedule, layer_schedule
 from leeboard.hardware.sizing import MAX_DEPTH, fifo_names
 from leeboard.ops.finn.plumbing import Fifo
 
+# Sizing takes about 30 bytes of memory for each event.
+MAX_EVENTS = 250_000_000
+
 # The depth of each channel's FIFO. 0 is a wire, and None a FIFO that never fills.
 Depths = tuple[int | None, ...]
 
@@ -96,9 +99,20 @@ def _reachable(starts: tuple[int, ...], arcs: list[tuple[int, int]], steps: int)
     return found
 
 
+def require_few_enough(events: int) -> None:
+    if events > MAX_EVENTS:
+        raise LeeboardError(
+            f"the design has {events:,} events a frame or more, too many to size its FIFOs",
+            "fold it for a higher frame rate, so that it has fewer and wider beats",
+        )
+
+
 def read_network(design: Design) -> Network:
     """A channel for each link. A FIFO that the design has already is a stage like any other."""
     design.require_wired()
+    # Before the schedules are made, which hold each beat of each port.
+    ports = (port for each in design.layers for port in (*each.op.in_streams, *each.op.out_streams))
+    require_few_enough(sum(port.beats for port in ports))
     for layer in design.layers:
         if isinstance(layer.op, Fifo) and layer.op.depth < 1:
             raise LeeboardError(

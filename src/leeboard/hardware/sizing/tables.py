@@ -6,15 +6,11 @@ import numpy as np
 import numpy.typing as npt
 import xxhash
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.schedule import Wait
 from leeboard.hardware.sizing.cycles import WaitName
 from leeboard.hardware.sizing.evaluation import Evaluator
 from leeboard.hardware.sizing.loops import NO_WAIT
-from leeboard.hardware.sizing.network import Network
-
-# Sizing takes about 30 bytes of memory for each event.
-MAX_EVENTS = 250_000_000
+from leeboard.hardware.sizing.network import Network, require_few_enough
 
 
 class Row(NamedTuple):
@@ -40,11 +36,7 @@ class Tables:
     def __init__(self, network: Network) -> None:
         self.network = network
         lengths = [length for stage in network.stages for length in stage.schedule.lengths]
-        if sum(lengths) > MAX_EVENTS:
-            raise LeeboardError(
-                f"the design has {sum(lengths):,} events a frame, too many to size its FIFOs",
-                "fold it for a higher frame rate, so that it has fewer and wider beats",
-            )
+        require_few_enough(sum(lengths))
         self._parts = [np.arange(max(lengths), dtype=np.int32)]
         self._starts: dict[bytes, int] = {}
         self.rows = [

@@ -16,9 +16,8 @@ from leeboard.ops.finn.base import Fold, HardwareOp, Stream
 def activate(values: Array, thresholds: Array, bias: int, out: Datatype) -> Array:
     """`bias` plus the number of thresholds reached; a bipolar output is -1 or +1 instead."""
     counts = count_thresholds(values, thresholds)
-    if out.is_bipolar:
-        return 2 * counts - 1
-    return np.asarray(np.add(counts, bias, dtype=np.float32 if out.bits < 24 else np.float64))
+    exact = np.float32 if out.bits < 24 else np.float64
+    return np.asarray(2 * counts - 1 if out.is_bipolar else np.add(counts, bias, dtype=exact))
 
 
 def _check_thresholds(op: HardwareOp, thresholds: TensorType, channels: int) -> None:
