@@ -1,0 +1,69 @@
+"""What an earlier release stored still opens, whole.
+
+Each folder here holds files that Leeboard wrote or read in that format version, made from the
+digits example. Never write one again: a new version gets a new folder.
+"""
+
+import json
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.build.support import leeboard
+
+VERSIONS = sorted(Path(__file__).parent.glob("v*"))
+
+
+@pytest.fixture(autouse=True, params=VERSIONS, ids=lambda path: path.name)
+def stored(request, tmp_path, monkeypatch):
+    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    subprocess.run(["tar", "xf", "folders.tar.xz"], check=True)
+
+
+def document(*arguments, status=0):
+    outcome = leeboard(*arguments, "--format", "json")
+    assert outcome.status == status, outcome
+    return outcome.json
+
+
+@pytest.mark.needs("g++", "verilator")
+@pytest.mark.parametrize("backend", ["python", "cppsim", "rtlsim"])
+def test_a_build_runs(backend):
+    ran = document("run", "build", "--inputs", "few.npz", "-o", "y.npz", "--backend", backend)
+    np.testing.assert_array_equal(np.load("y.npz")["y"].ravel(), np.load("few.npz")["labels"])
+    sizing = json.loads(Path("build/report/fifo_sizing.json").read_text())
+    assert ran.get("cycles_per_frame", 4608) == sizing["cycles_per_frame"] == 4608
+
+
+def test_a_build_and_its_certificate_are_checked_and_shown():
+    assert document("check", "build", "--fail-on", "warning")["findings"] == []
+    assert leeboard("report", "build", "-o", "again.html").status == 0
+    assert "step_set_fifo_depths" in Path("again.html").read_text()
+
+
+@pytest.mark.parametrize("step", ["step_streamline", "step_set_fifo_depths"])
+def test_a_build_resumes_under_its_config(step):
+    flags = ("--config", "leeboard.toml", "--start-step", step, "--verify", "python")
+    assert document("build", "model.onnx", "-o", "build", *flags)["status"] == "complete"
+
+
+def test_a_reproducer_replays_and_its_baseline_accepts_it():
+    replay = shlex.split(Path("reproducer/replay.sh").read_text().splitlines()[-1])[1:]
+    assert [each["rule"] for each in document(*replay, status=1)["findings"]] == ["dtype-drift"]
+    assert document(*replay, "--baseline", "baseline.json")["findings"] == []
+
+
+def test_a_target():
+    (finding,) = document("check", "model.onnx", "--target", "target.toml")["findings"]
+    assert (finding["rule"], finding["node"]) == ("target-limit", "pool")
+
+
+def test_a_dump():
+    traced = document("trace", "model.onnx", "dump", "--inputs", "few.npz")
+    assert traced["first_divergence"] is None
+    assert len(traced["tensors"]) >= len(list(Path("dump").glob("*.npy"))) - 1 > 0
