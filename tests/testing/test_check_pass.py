@@ -13,7 +13,9 @@ from benchmarks import plain_passes
 from leeboard import DriftError, LeeboardError
 from leeboard.testing import PassFailedError, check_pass, strategies
 from leeboard.testing.engine import Budget, Judge, explore
+from leeboard.testing.engine.failures import source_of
 from leeboard.testing.engine.hints import read_hints
+from leeboard.testing.engine.running import run_pass
 from leeboard.testing.engine.saving import model_from_text
 from leeboard.testing.engine.steering import Sampler
 from leeboard.testing.engine.watchdog import OverdueError, time_limit
@@ -126,6 +128,33 @@ def test_an_idiom_of_the_named_ops_is_among_the_first_graphs():
     graphs = first_graphs(visit)
     pairs = [graph.nodes for graph in graphs if len(graph.nodes) == 2]
     assert any(set(last.inputs) == {*first.inputs, *first.outputs} for first, last in pairs)
+
+
+def test_two_faults_of_one_rule_and_one_op_are_told_apart():
+    def skew(model):
+        for node in [node for node in model.graph.node if node.op_type == "Gemm"]:
+            node.name += "_"
+            for attribute in node.attribute:
+                attribute.f += attribute.f == 0.5
+        return model
+
+    gemm = """
+        g (float[1,2] x) => (float[1,2] y) <float[2,2] w = {{1, 2, 3, {}}}, float[2] b = {{1, 2}}>
+        {{ y = Gemm <alpha = {}, beta = {}> (x, w, b) }}"""
+    factors = (0.5, 1.0), (1.0, 0.5), (1.0, 1.0)
+    models = [model_from_text(gemm.format(n, *pair)) for pair in factors for n in range(3)]
+    faults = explore(Judge(skew), Budget(0), models=models).faults
+    assert [fault.before.graph.nodes[0].attrs["alpha"] for fault in faults] == [0.5, 1.0]
+
+
+def test_a_hang_is_placed_in_the_pass_and_not_in_what_its_loop_calls():
+    def spin(model):
+        while True:
+            plain_passes.uses(model.graph, "x")
+
+    subject = Judge(spin).subject
+    error = run_pass(subject, model_from_text(RELU), 0.05).error
+    assert source_of(error, subject).rpartition(":")[0] == __file__
 
 
 def test_two_exceptions_from_one_line_are_two_faults():

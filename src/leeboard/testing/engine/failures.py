@@ -10,6 +10,7 @@ from leeboard.ops.base import InvalidNodeError
 from leeboard.passes.base import Pass
 from leeboard.passes.foreign import ForeignPass
 from leeboard.testing.engine.code import home_module, is_library
+from leeboard.testing.engine.watchdog import OverdueError
 
 _EXPLAINS = re.compile(r"(?i)support|cannot|can't|\bonly\b|\bmust\b|expect|requir|\bneeds?\b")
 # Frames of these modules carry out what a pass asks; a failure there is the pass's.
@@ -37,8 +38,13 @@ def is_refusal(error: BaseException, subject: Pass | ForeignPass) -> bool:
 
 
 def source_of(error: BaseException, subject: Pass | ForeignPass) -> str | None:
-    """The innermost `file:line` in the pass's own code."""
-    own = [entry for entry in _entries(error) if _is_own(entry, subject)]
+    """The innermost `file:line` in the pass's own code.
+
+    A hang is stopped anywhere in what its loop calls, so there the pass's own module comes first.
+    """
+    own = [entry for entry in _entries(error) if entry.tb_lineno and _is_own(entry, subject)]
+    if isinstance(error, OverdueError):
+        own = [entry for entry in own if _module(entry) == home_module(subject)] or own
     return f"{own[-1].tb_frame.f_code.co_filename}:{own[-1].tb_lineno}" if own else None
 
 
@@ -50,8 +56,12 @@ def _entries(error: BaseException) -> list[TracebackType]:
     return entries
 
 
+def _module(entry: TracebackType) -> str:
+    return str(entry.tb_frame.f_globals.get("__name__", ""))
+
+
 def _is_own(entry: TracebackType, subject: Pass | ForeignPass) -> bool:
-    module = str(entry.tb_frame.f_globals.get("__name__", ""))
+    module = _module(entry)
     if module.startswith(_HOSTS):
         return False
     package = home_module(subject).partition(".")[0]

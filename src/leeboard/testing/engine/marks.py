@@ -10,7 +10,9 @@ _ENOUGH_TRIES = 5
 
 def structure_of(model: FrozenModel) -> frozenset[str]:
     graph = model.graph
-    forked = {name for name, readers in graph.consumers.items() if len(readers) > 1}
+    reads = Counter(name for node in graph.nodes for name in set(node.reads))
+    forked = {name for name, count in reads.items() if count > 1}
+    operands = [[name for name in node.inputs if name] for node in graph.nodes]
     ports = [found for _, found in graph.fed_inputs]
     outputs = [name for name, _ in graph.outputs]
     captured = [name for n in graph.nodes for inner in n.subgraphs for name in inner.outer_reads]
@@ -19,7 +21,7 @@ def structure_of(model: FrozenModel) -> frozenset[str]:
         if fixed.issuperset(node.reads):
             fixed.update(node.outputs)
     holds = {
-        "a repeated input": any(len(set(n.reads)) < len(n.reads) for n in graph.nodes),
+        "a repeated input": any(len(set(names)) < len(names) for names in operands),
         "a shared constant": any(name in graph.constants for name in forked),
         "a fork": any(name not in graph.constants for name in forked),
         "an output that is read": any(name in graph.consumers for name in outputs),

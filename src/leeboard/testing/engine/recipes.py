@@ -29,6 +29,7 @@ _TRAIT_WORDS = {
     "subgraphs": r"^(If|Loop|GRAPHS?|then_branch)$",
     "dynamic-dims": r"dim_param|(?i:batch_?size)",
     "constant-nodes": r"^Constant$",
+    "old-domains": r"^onnx\.brevitas$",
     "forks": r"(?i)fork|consumers|successors",
 }
 _HARDWARE_WORDS = r"fpgadataflow|^(PE|SIMD|HARDWARE_DOMAIN|HardwareOp|\w+_streams)$|stream_width"

@@ -16,12 +16,12 @@ from leeboard.testing.engine.preconditions import Preconditions, excused
 from leeboard.testing.engine.report import Fault, Report
 from leeboard.testing.engine.shrinking import Case, Shrinker, kind_of
 from leeboard.testing.engine.steering import Sampler
-from leeboard.testing.engine.triage import distinct_faults
+from leeboard.testing.engine.triage import Triage
 from leeboard.testing.generate.assemble import build
 from leeboard.testing.generate.space import Recipe, Space
 
 # The share of the time that goes into searching, once there is something to shrink.
-_SEARCH_SHARE = 0.75
+_SEARCH_SHARE = 0.8
 # However little time is left, the faults that were found get this long to be shrunk.
 _LEAST_SHRINK_SECONDS = 3.0
 # No further fault is traced to its line after this long.
@@ -30,6 +30,7 @@ _LOCATING_SECONDS = 2.0
 # few that bad luck would fail it.
 _IDLE_ALLOWANCE, _LEAST_IDLE_GRAPHS = 4, 200
 _ALWAYS_REPEATED = 20
+_TELLING_CHANGES = 100
 _KEPT_GRAPHS = 300
 
 
@@ -82,6 +83,7 @@ class _Search:
         self._outcomes: Counter[str] = Counter()
         self._refusals: Counter[str] = Counter()
         self._fired_on: list[FrozenModel] = []
+        self._sound: list[FrozenModel] = []
         self._cases: list[Case] = []
         self._excused: list[tuple[Case, frozenset[str]]] = []
         self._notes: dict[Hashable, Case] = {}
@@ -123,7 +125,7 @@ class _Search:
         unmet = self._preconditions.unmet(case.finding, recipe.traits)
         if self._preconditions.trips_on_custom_op(case.finding, case.before):
             self._excused.append((case, frozenset({"custom-ops"})))
-        elif not unmet:
+        elif not unmet or self._has_no_excuse(case, after=_TELLING_CHANGES):
             self._keep(case)
         elif case.finding.severity != "note":
             tidied = self._tidied(case, replace(recipe, traits=recipe.traits - unmet))
@@ -131,6 +133,11 @@ class _Search:
                 self._excused.append((case, unmet))
             else:
                 self._keep(tidied)
+
+    def _has_no_excuse(self, case: Case, after: int) -> bool:
+        """A pass that has changed `after` graphs, all of them untidy, is there to tidy them."""
+        only_tidies = not self._fired_on and self._outcomes["fired"] >= after
+        return only_tidies and case.finding.rule != "pass-crashed"
 
     def report(self) -> Report:
         cases = self._shrunk()
@@ -173,6 +180,9 @@ class _Search:
             self._refusals[verdict.reason] += 1
         if verdict.outcome == "fired" and is_tidy and len(self._fired_on) < _KEPT_GRAPHS:
             self._fired_on.append(model)
+        is_sound = verdict.outcome == "fired" and not at_least(verdict.findings, "error")
+        if is_sound and len(self._sound) < _KEPT_GRAPHS:
+            self._sound.append(model)
 
     def _keep(self, case: Case) -> None:
         if case.finding.severity != "note":
@@ -185,15 +195,14 @@ class _Search:
     def _shrunk(self) -> list[Case]:
         noted = {case.finding.rule for case in self._cases}
         for case, unmet in sorted(self._excused, key=lambda each: (len(each[1]), each[0].size)):
-            # A pass that acts only on untidy graphs is there to tidy them, and has no excuse.
-            if not self._fired_on and case.finding.rule != "pass-crashed" and not self._should_stop:
+            if self._has_no_excuse(case, after=0) and not self._should_stop:
                 self._cases.append(case)
             elif case.finding.rule not in noted:
                 note = replace(case, finding=excused(case.finding, unmet))
                 self._notes.setdefault(case.finding.rule, note)
         end = max(self._started + self._budget.seconds, time.process_time() + _LEAST_SHRINK_SECONDS)
         shrinker = Shrinker(self._judge, self._sampler.space, end)
-        return distinct_faults(self._cases, shrinker, self._sampler.named_ops)
+        return Triage(shrinker, self._sampler.named_ops, self._sound).distinct_faults(self._cases)
 
     def _never_fired(self) -> Finding:
         name, tried = self._judge.subject.name, self._outcomes.total()

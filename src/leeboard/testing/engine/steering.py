@@ -13,7 +13,7 @@ from leeboard.testing.engine.coverage import Coverage, Profile
 from leeboard.testing.engine.hints import Hints
 from leeboard.testing.engine.marks import Fatigue, structure_of
 from leeboard.testing.engine.recipes import RecipeWriter
-from leeboard.testing.engine.tour import Tour
+from leeboard.testing.engine.tour import Stop, Tour
 from leeboard.testing.generate.assemble import Built, build
 from leeboard.testing.generate.space import (
     UNTIDY,
@@ -56,13 +56,14 @@ class Sampler:
         self._draws = 0
 
     def draw(self) -> Draw:
-        """Every other graph is from the tour, while that lasts."""
+        """Every other graph is from the tour while that lasts, and every fourth after that."""
         self._draws += 1
-        return (self._toured() if self._draws % 2 else None) or self._roamed()
+        stop = self._tour.next_stop(has_fired=bool(self._seeds)) if self._draws % 2 else None
+        if stop is None and self._draws % 4 == 1:
+            stop = self._tour.next_revisit()
+        return (stop and self._toured(stop)) or self._roamed()
 
-    def _toured(self) -> Draw | None:
-        if (stop := self._tour.next_stop(has_fired=bool(self._seeds))) is None:
-            return None
+    def _toured(self, stop: Stop) -> Draw | None:
         recipes = (self._writer.plain(stop) for _ in range(self._candidates))
         whole = [each for each in map(self._made, recipes) if each and all(each.built.used)]
         drawn = max(whole, key=self._promise, default=None)
@@ -107,14 +108,25 @@ class Sampler:
         self._coverage.record(drawn.profiles, succeeded)
         kinds = [_op_types(nodes) for nodes in (old, after.graph.nodes, changed)]
         touched = sorted(kinds[0] - kinds[1]) or sorted(kinds[2])
+        seed = _Seed(drawn.recipe, drawn.built, failed)
+        self._tour.fired_on(tuple(step.maker for step in drawn.recipe.steps))
         for op_type in touched or [""]:
-            # Near a graph that failed lies mostly the same fault, so one that did not is better.
             known = self._seeds.get(op_type)
-            if known is None or known.failed or (not failed and self._rng.random() < 0.4):
-                self._seeds[op_type] = _Seed(drawn.recipe, drawn.built, failed)
+            if known is None or self._replaces(seed, known):
+                self._seeds[op_type] = seed
         if len(touched) <= 3 and len(touched) < len(kinds[0]):
             for op_type in self._interest.keys() & touched:
                 self._interest[op_type] = min(self._interest[op_type] + 0.1, 1.0)
+
+    def _replaces(self, new: _Seed, old: _Seed) -> bool:
+        """Near a graph that failed lies mostly the same fault, so one that did not is better.
+
+        So is a small one: in a large one, few changes fall on the nodes that the pass matches.
+        """
+        if new.failed != old.failed:
+            return old.failed
+        ratio = len(old.built.model.graph.nodes) / len(new.built.model.graph.nodes)
+        return self._rng.random() < 0.5 * ratio**3
 
     def _made(self, recipe: Recipe) -> Draw | None:
         if (built := build(self.space, recipe)) is None:
