@@ -83,12 +83,12 @@ def try_twins(names, examples):
         print(f"| {name} | {graphs} | {fired} | {', '.join(alarms) or 'none'} |", flush=True)
 
 
-def main():
+def main(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--twins", type=int, metavar="EXAMPLES")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     slips = [
         Slip(name, *entry)
         for name, entries in SLIPS.items()
@@ -102,4 +102,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

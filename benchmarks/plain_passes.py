@@ -56,6 +56,11 @@ def info(graph, name):
     return found.elem_type, [dim.dim_param or dim.dim_value or None for dim in found.shape.dim]
 
 
+def holds_integers(graph, name):
+    notes = [note for note in graph.quantization_annotation if note.tensor_name == name]
+    return any("INT" in each.value for note in notes for each in note.quant_parameter_tensor_names)
+
+
 def attr(node, name, default):
     found = [each for each in node.attribute if each.name == name]
     return helper.get_attribute_value(found[0]) if found else default
@@ -282,3 +287,122 @@ def rebuild_without_unused_constants(model):
     graph.value_info.extend(old.value_info)
     graph.quantization_annotation.extend(old.quantization_annotation)
     return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
+
+
+def merge_scales(model):
+    graph = model.graph
+    for node in list(graph.node):
+        first = node.op_type == "Mul" and producer(graph, node.input[0], "Mul")
+        factors = [constant(graph, each.input[1]) for each in (first, node)] if first else [None]
+        if all(each is not None for each in factors):
+            become(node, "Mul", [first.input[0], add_constant(graph, factors[0] * factors[1])])
+    return model
+
+
+def move_add_past_mul(model):
+    graph = model.graph
+    for node in list(graph.node):
+        add = node.op_type == "Mul" and producer(graph, node.input[0], "Add")
+        if not add:
+            continue
+        term, factor = constant(graph, add.input[1]), constant(graph, node.input[1])
+        if term is None or factor is None or factor.ndim:
+            continue
+        x = add.input[0]
+        product = add_before(graph, node, "Mul", [x, node.input[1]], *info(graph, x))
+        become(node, "Add", [product, add_constant(graph, term * factor)])
+    return model
+
+
+def move_mul_past_max_pool(model):
+    graph = model.graph
+    for node in list(graph.node):
+        product = node.op_type == "MaxPool" and producer(graph, node.input[0], "Mul")
+        factor = constant(graph, product.input[1]) if product else None
+        if factor is None or info(graph, product.input[0]) != info(graph, node.input[0]):
+            continue
+        spatial = len(attr(node, "kernel_shape", ()))
+        if np.all(factor > 0) and set(factor.shape[-spatial:]) <= {1}:
+            attrs = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+            pooled = add_before(
+                graph, node, "MaxPool", product.input[:1], *info(graph, node.output[0]), **attrs
+            )
+            become(node, "Mul", [pooled, product.input[1]])
+    return model
+
+
+def fuse_matmul_add(model):
+    graph = model.graph
+    for node in list(graph.node):
+        product = node.op_type == "Add" and producer(graph, node.input[0], "MatMul")
+        if not product or constant(graph, node.input[1]) is None:
+            continue
+        result = info(graph, node.output[0])
+        are_matrices = all(len(info(graph, name)[1]) == 2 for name in product.input)
+        if are_matrices and result[0] in FLOATS and result == info(graph, node.input[0]):
+            become(node, "Gemm", [*product.input, node.input[1]])
+    return model
+
+
+def drop_softmax_before_arg_max(model):
+    graph = model.graph
+    for node in graph.node:
+        softmax = node.op_type == "ArgMax" and producer(graph, node.input[0], "Softmax")
+        if softmax and model.opset_import[0].version > 12:
+            rank = len(info(graph, node.input[0])[1])
+            if attr(softmax, "axis", -1) % rank == attr(node, "axis", 0) % rank:
+                node.input[0] = softmax.input[0]
+    return model
+
+
+def flatten_to_reshape(model):
+    graph = model.graph
+    for node in graph.node:
+        if node.op_type == "Flatten":
+            inner = info(graph, node.input[0])[1][attr(node, "axis", 1) :]
+            if all(isinstance(dim, int) for dim in inner):
+                target = np.array([-1, np.prod(inner)], np.int64)
+                become(node, "Reshape", [node.input[0], add_constant(graph, target)])
+    return model
+
+
+def merge_concats(model):
+    graph = model.graph
+    for node in graph.node:
+        if node.op_type == "Concat":
+            parts = []
+            for name in node.input:
+                inner = producer(graph, name, "Concat")
+                is_alike = inner and attr(inner, "axis", 0) == attr(node, "axis", 0)
+                parts += inner.input if is_alike else [name]
+            node.input[:] = parts
+    return model
+
+
+def merge_pads(model):
+    graph = model.graph
+    for node in graph.node:
+        first = node.op_type == "Pad" and producer(graph, node.input[0], "Pad")
+        if not first or any(attr(n, "mode", b"constant") != b"constant" for n in (first, node)):
+            continue
+        widths = [constant(graph, each.input[1]) for each in (first, node)]
+        if any(each is None for each in widths) or first.input[2:] != node.input[2:]:
+            continue
+        if min(widths[0]) >= 0:
+            node.input[:2] = first.input[0], add_constant(graph, widths[0] + widths[1])
+    return model
+
+
+def absorb_add_into_thresholds(model):
+    """Only for integer inputs: on others, the sum's rounding can cross a threshold."""
+    graph = model.graph
+    for node in graph.node:
+        add = node.op_type == "MultiThreshold" and producer(graph, node.input[0], "Add")
+        if not add or not holds_integers(graph, add.input[0]):
+            continue
+        if info(graph, add.input[0]) != info(graph, node.input[0]):
+            continue
+        term, thresholds = constant(graph, add.input[1]), constant(graph, node.input[1])
+        if term is not None and thresholds is not None and term.size == 1:
+            node.input[:] = add.input[0], add_constant(graph, thresholds - term.item())
+    return model

@@ -1,24 +1,29 @@
-"""Which known faults of qonnx 1.0.0 the property test finds, given only a transformation's name.
+"""Which known faults of qonnx 1.0.0 `leeboard lint` finds, given only a transformation's name.
 
-    python -m benchmarks.qonnx_bugs [--seed N] [--seconds S] [WORD...]
+    python -m benchmarks.qonnx_bugs [--seed N] [WORD...]
 
 A fault counts as found if a finding of the right rule has a smallest graph with what the fault
 needs. The search knows nothing of this list. WORDs pick the transformations whose names have them.
 """
 
 import argparse
+import json
 import statistics
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import onnx
 import onnxruntime
 
+from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import numpy_dtype
-from leeboard.graph.frozen import FrozenGraph
+from leeboard.graph.frozen import FrozenGraph, FrozenModel
 from leeboard.graph.to_proto import model_proto
-from leeboard.testing.engine import Budget, Fault, Judge, explore
 
 BROKEN = "dangling-tensor invalid-node shape-drift cannot-run runtime-mismatch value-change"
 UNSOUND = "annotation-unsound runtime-mismatch"
@@ -29,6 +34,12 @@ class Bug(NamedTuple):
     what: str
     rules: str
     shows: Callable[[FrozenGraph], object]
+
+
+class Fault(NamedTuple):
+    rule: str
+    before: FrozenModel
+    after: FrozenModel | None
 
 
 def has(*op_types):
@@ -96,6 +107,10 @@ def scales_product(graph):
     return any(node.attrs.get(key, 1) % 1 for node in graph.nodes for key in ("alpha", "beta"))
 
 
+def has_one_sample(graph):
+    return all(found.shape[:1] == (1,) for _, found in graph.fed_inputs)
+
+
 def has_old_domain(graph):
     return any(node.domain == "onnx.brevitas" for node in graph.nodes)
 
@@ -110,7 +125,11 @@ BUGS = {
         Bug("a lone Unsqueeze is dropped", f"{BROKEN} pass-crashed", has("Unsqueeze")),
     ],
     "transformation.channels_last:ConvertToChannelsLastAndClean": [
-        Bug("transB=0 is read as true", f"{BROKEN} pass-crashed", has_attr("transB", 0)),
+        Bug(
+            "transB=0 is read as true",
+            f"{BROKEN} pass-crashed",
+            both(has_attr("transB", 0), lambda g: not has_attr("transA", 1)(g)),
+        ),
         Bug("a per-channel scale stays NCHW", f"{BROKEN} invalid-scale", quantises_by_channel),
         Bug("one branch of a fork is transposed", BROKEN, forks_plainly),
     ],
@@ -157,7 +176,11 @@ BUGS = {
     ],
     "transformation.lower_convs_to_matmul:LowerConvsToMatMul": [
         Bug("new tensors are always float32", MISTYPED, is_not_float32),
-        Bug("SAME is padded wrongly", BROKEN, has_attr("auto_pad", "SAME_UPPER", "SAME_LOWER")),
+        Bug(
+            "SAME is padded wrongly",
+            BROKEN,
+            both(has_attr("auto_pad", "SAME_UPPER", "SAME_LOWER"), has_one_sample),
+        ),
     ],
     "transformation.channels_last:MoveMulPastFork": [
         Bug("the copy repeats the node's name", "duplicate-node-name", has("Mul")),
@@ -166,11 +189,7 @@ BUGS = {
         Bug("LogSoftmax keeps its axis", "value-change", has("LogSoftmax")),
     ],
     "transformation.insert_topk:InsertTopK(k=1)": [
-        Bug(
-            "the values are always float32",
-            MISTYPED,
-            is_not_float32,
-        ),
+        Bug("the values are always float32", MISTYPED, is_not_float32),
     ],
     "transformation.quant_constant_folding:FoldTransposeIntoQuantInit": [
         Bug("a second reader is left dangling", "dangling-tensor", both(has("Transpose"), forks)),
@@ -178,12 +197,27 @@ BUGS = {
 }
 
 
-def showing(bug: Bug, faults: tuple[Fault, ...]) -> Fault | None:
-    for fault in faults:
-        counts = fault.finding.severity != "note" and fault.finding.rule in bug.rules.split()
-        if counts and fault.before is not None and bug.shows(fault.before.graph):
-            return fault
-    return None
+def lint(spec: str, seed: int) -> tuple[dict, list[Fault]]:
+    """The command's summary of the pass, and its errors and warnings, read from its reproducers."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--seed", str(seed), "--format", "json", "--save-to", folder]
+        done = subprocess.run(
+            [sys.executable, "-m", "leeboard", "lint", spec, *options], stdout=subprocess.PIPE
+        )
+        report, faults = json.loads(done.stdout), []
+        for finding in report["findings"]:
+            if finding["severity"] != "note" and finding["reproducer"]:
+                files = (
+                    Path(finding["reproducer"], f"{side}.onnx") for side in ("before", "after")
+                )
+                models = (freeze(onnx.load(file)) if file.exists() else None for file in files)
+                faults.append(Fault(finding["rule"], *models))
+    return report["passes"][0], faults
+
+
+def showing(bug: Bug, faults: list[Fault]) -> Fault | None:
+    shown = [f for f in faults if f.rule in bug.rules.split() and bug.shows(f.before.graph)]
+    return min(shown, key=lambda fault: len(fault.before.graph.nodes), default=None)
 
 
 def witness(fault: Fault) -> str:
@@ -234,27 +268,27 @@ def is_valid(model):
     return True
 
 
-def main():
+def main(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--seconds", type=float, default=Budget.seconds)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     print("| transformation | fault | found as | nodes | confirmed by | graphs | CPU s |")
     print("|---" * 7 + "|")
     sizes, total = [], 0
     for spec, bugs in BUGS.items():
         if options.words and not any(word in spec for word in options.words):
             continue
-        report = explore(Judge(f"qonnx.{spec}"), Budget(seconds=options.seconds), seed=options.seed)
+        summary, faults = lint(f"qonnx.{spec}", options.seed)
+        name = spec.partition(":")[2].partition("(")[0]
         for bug in bugs:
             total += 1
             result = "missed | | "
-            if fault := showing(bug, report.faults):
+            if fault := showing(bug, faults):
                 sizes.append(len(fault.before.graph.nodes))
-                result = f"{fault.finding.rule} | {sizes[-1]} | {witness(fault)}"
-            cost = f"{report.graphs} | {report.seconds:.1f}"
-            print(f"| {report.name} | {bug.what} | {result} | {cost} |", flush=True)
+                result = f"{fault.rule} | {sizes[-1]} | {witness(fault)}"
+            cost = f"{summary['graphs']} | {summary['seconds']:.1f}"
+            print(f"| {name} | {bug.what} | {result} | {cost} |", flush=True)
     print(
         f"\nFound {len(sizes)} of {total}; {sum(size <= 5 for size in sizes)} reproducers have "
         f"5 nodes or fewer (median {statistics.median(sizes or [0]):g})."
@@ -262,4 +296,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -85,6 +85,45 @@ SLIPS = {
             "",
         ),
     ],
+    "merge_scales": [
+        (
+            "multiplies flat constants",
+            "factors[0] * factors[1]",
+            "factors[0].squeeze() * factors[1]",
+        )
+    ],
+    "move_add_past_mul": [
+        ("leaves the term unscaled", "term * factor", "term"),
+        (
+            "declares the product like the result",
+            "*info(graph, x))",
+            "*info(graph, node.output[0]))",
+        ),
+    ],
+    "move_mul_past_max_pool": [
+        ("ignores the sign", "np.all(factor > 0) and ", ""),
+        ("takes any factor as per channel", " and set(factor.shape[-spatial:]) <= {1}", ""),
+    ],
+    "fuse_matmul_add": [
+        ("ignores the rank", "are_matrices and ", ""),
+        ("fuses integers too", "result[0] in FLOATS and ", ""),
+        ("ignores a bias that broadcasts", " and result == info(graph, node.input[0])", ""),
+    ],
+    "drop_softmax_before_arg_max": [
+        ("takes -1 as ArgMax's default", 'attr(node, "axis", 0)', 'attr(node, "axis", -1)'),
+    ],
+    "flatten_to_reshape": [("assumes axis 1", 'attr(node, "axis", 1)', "1")],
+    "merge_concats": [
+        ("ignores the axis", ' and attr(inner, "axis", 0) == attr(node, "axis", 0)', "")
+    ],
+    "merge_pads": [
+        ("ignores the fill", " or first.input[2:] != node.input[2:]", ""),
+        ("undoes a crop", "min(widths[0]) >= 0", "True"),
+    ],
+    "absorb_add_into_thresholds": [
+        ("adds the term", "thresholds - term.item()", "thresholds + term.item()"),
+        ("takes the first of many terms", "term.size == 1:", "(term := term.ravel()[:1]).size:"),
+    ],
     "RemoveIdentities": [
         ("ignores broadcasting", "all(size in (1, dim) for size, dim in pairs)", "True"),
         ("0 - x is x", 'in ("Add", "Mul")', 'in ("Add", "Mul", "Sub")'),
