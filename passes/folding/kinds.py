@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from functools import cache
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.layers import layer_folders
 from leeboard.ops.finn.base import Fold, HardwareOp
 from leeboard.ops.finn.elementwise import Elementwise
@@ -62,12 +61,3 @@ def kinds_by_spelling() -> dict[str, str]:
 def free_folds(op: HardwareOp) -> tuple[Fold, ...]:
     """The folds that our hardware has: a vector-vector unit takes one tap a cycle."""
     return op.folds[:1] if isinstance(op, VVAU) else op.folds
-
-
-def require_legal(op: HardwareOp, fold: Fold, value: int, place: str = "") -> None:
-    if value < 1 or fold.size % value:
-        raise LeeboardError(
-            f"{place}{fold.attribute} = {value} does not divide {fold.size_name} = {fold.size} "
-            f"of {op.node.label}",
-            f"choose {fold.attribute} from {', '.join(map(str, fold.legal))}",
-        )

@@ -9,7 +9,7 @@ from leeboard.hardware.resources import Resources, layer_cost
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.image import SlidingWindow
 from leeboard.ops.finn.matrix import DotProductOp
-from leeboard.passes.folding.kinds import Attrs, free_folds, require_legal
+from leeboard.passes.folding.kinds import Attrs, free_folds
 
 # A LUT holds 64 bits.
 _BITS_WORTH_A_BLOCK = 64 * Resources(bram18=1).area
@@ -50,7 +50,7 @@ def _foldings(op: HardwareOp, fixed: Attrs) -> Iterator[Attrs]:
     choices: dict[str, Sequence[int]] = {fold.attribute: [1] for fold in op.folds}
     for fold in free_folds(op):
         if fold.attribute in fixed:
-            require_legal(op, fold, fold.value)
+            fold.require_legal(op.node.label)
         choices[fold.attribute] = [fold.value] if fold.attribute in fixed else fold.legal
     if isinstance(op, SlidingWindow) and op.parallel_window:
         choices["parallel_window"] = [0]

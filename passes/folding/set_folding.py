@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from leeboard.errors import LeeboardError, suggest
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.passes.base import Pass
-from leeboard.passes.folding.kinds import AttrsByNode, require_legal
+from leeboard.passes.folding.kinds import AttrsByNode
 from leeboard.passes.rewriter import Rewriter
 
 
@@ -25,5 +25,5 @@ class SetFolding(Pass):
             if not isinstance(op, HardwareOp):
                 raise LeeboardError(f"there is no layer {name!r}", suggest(name, nodes))
             for fold in op.with_attrs(**attrs).folds:
-                require_legal(op, fold, fold.value)
+                fold.require_legal(name)
             rewriter.set_attrs(nodes[name], **attrs)

@@ -1,6 +1,6 @@
 """What Leeboard makes of each setting that a FINN file can give a layer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from leeboard.documents import whole_number
@@ -8,7 +8,7 @@ from leeboard.errors import LeeboardError, suggest
 from leeboard.invariants.finding import Severity
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import DotProductOp
-from leeboard.passes.folding.kinds import free_folds, kind_of, require_legal, style_of, styles_of
+from leeboard.passes.folding.kinds import free_folds, kind_of, style_of, styles_of
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def _fold(op: HardwareOp, name: str, value: Any, place: object) -> int | Unsuppo
             f"{place}: {name} of {op.node.label} cannot be {value!r}",
             f"choose {name} from {', '.join(map(str, folds[name].legal))}",
         )
-    require_legal(op, folds[name], count, f"{place}: ")
+    replace(folds[name], value=count).require_legal(op.node.label, f"{place}: ")
     return count
 
 

@@ -1,18 +1,15 @@
 """Gives each layer FINN's `_hls` or `_rtl` op type, and names it and its tensors as FINN does."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-import onnx_ir as ir
-
 from leeboard.errors import LeeboardError, suggest
-from leeboard.graph.ir_values import all_values
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import MVAU
 from leeboard.ops.registry import HARDWARE_DOMAIN
 from leeboard.passes.base import Pass
 from leeboard.passes.folding.kinds import kind_of, style_of, styles_of
+from leeboard.passes.lower.name_layers import NameLayers
 from leeboard.passes.rewriter import Rewriter
 
 
@@ -43,7 +40,7 @@ class SpecializeLayers(Pass):
             )
             style = next(wish for wish in wishes if wish in styles_of(kind))
             rewriter.set_op(node, f"{kind}_{style}", f"{HARDWARE_DOMAIN}.{style}")
-        _rename(list(layers), rewriter)
+        NameLayers().run(rewriter)
 
     def _require_known(self, names: list[str]) -> None:
         for name, style in self.styles.items():
@@ -61,25 +58,3 @@ def _matrix_style(ops: Iterable[HardwareOp]) -> str:
         if isinstance(op, MVAU)
     )
     return "rtl" if plain else "hls"
-
-
-def _rename(nodes: list[ir.Node], rewriter: Rewriter) -> None:
-    counts: Counter[str] = Counter()
-    names: dict[ir.Node | ir.Value, str] = {}
-    for node in nodes:
-        name = names[node] = f"{node.op_type}_{counts[node.op_type]}"
-        counts[node.op_type] += 1
-        constants = [value for value in node.inputs if value and value.is_initializer()]
-        for stem, values in (("out", node.outputs), ("param", constants)):
-            for index, value in enumerate(values):
-                if not (value.is_graph_input() or value.is_graph_output()):
-                    names.setdefault(value, f"{name}_{stem}{index}")
-    kept = {value.name for value in all_values(rewriter.graph) if value not in names}
-    kept.update(node.name for node in rewriter.graph if node not in names)
-    rewriter.rename({item: _free(name, kept) for item, name in names.items()})
-
-
-def _free(name: str, taken: set[str | None]) -> str:
-    while name in taken:
-        name += "_"
-    return name

@@ -19,16 +19,16 @@ from leeboard.passes.lower.layers import (
     shape_of,
     stream_type,
 )
-from leeboard.passes.lower.windows import image_problem, pool_layer, windows
+from leeboard.passes.lower.windows import image_problem, padded, pool_layer, windows
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.averages_to_sums import reduced_axes
 from leeboard.passes.streamline.integers import span
-from leeboard.passes.streamline.windows import Window, window_of
+from leeboard.passes.streamline.windows import Window, window_of, zero_border
 
 
 @dataclass(frozen=True)
 class LowerSpatial(Pass):
-    """Pooling, sums over the image and nearest upsampling of integers become layers."""
+    """Pooling, padding, sums over the image and nearest upsampling of integers become layers."""
 
     contract = LOWERING
 
@@ -92,6 +92,19 @@ def _global_sum(node: ir.Node, rewriter: Rewriter) -> str | None:
     return None
 
 
+def _pad(node: ir.Node, rewriter: Rewriter) -> str | None:
+    source, result, border = input_of(node, 0), node.outputs[0], zero_border(node)
+    if border is None:
+        return "only zeros around the image can be added in hardware"
+    if problem := image_problem(node, _whole_image(source)):
+        return problem
+    pads = border if len(border) == 4 else (0, border[0], 0, border[1])
+    shape, view = channels_last(shape_of(source)).end, channels_last(shape_of(result))
+    image = padded(rewriter, enter_image(rewriter, source), shape, pads)
+    rewriter.replace(result, leave(rewriter, image, view.inverse(), result))
+    return None
+
+
 def _upsample(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, result = input_of(node, 0), node.outputs[0]
     if len(shape_of(source)) < 3 or not _repeats_pixels(node, rewriter):
@@ -137,6 +150,7 @@ _LOWERINGS: dict[str, Lowering] = {
     "MaxPool": _pool,
     "GlobalMaxPool": _pool,
     "ReduceSum": _global_sum,
+    "Pad": _pad,
     "Resize": _upsample,
     "Upsample": _upsample,
 }

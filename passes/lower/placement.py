@@ -14,7 +14,7 @@ from leeboard.passes.streamline.integer_topk import gives_labels_only
 from leeboard.passes.streamline.integers import is_integer_stream, is_move
 
 MATRIX_UNITS = ("MVAU", "VVAU")
-SPATIAL = ("Conv", "MaxPool", "GlobalMaxPool", "ReduceSum", "Resize", "Upsample")
+SPATIAL = ("Conv", "MaxPool", "GlobalMaxPool", "ReduceSum", "Resize", "Upsample", "Pad")
 CHANNELWISE = ("MultiThreshold", "Add", "Sub", "Mul", "Concat", "Split", "TopK", "ArgMax")
 
 

@@ -21,6 +21,25 @@ def image_problem(node: ir.Node, window: Window | None) -> str | None:
     return None
 
 
+def padded(
+    rewriter: Rewriter, image: ir.Value, shape: tuple[int, ...], pads: tuple[int, ...]
+) -> ir.Value:
+    """An image of NHWC `shape` with zeros around it: top, left, bottom, right."""
+    if stream_type(image).is_bipolar:
+        # Bipolar data has no zero to pad with, so it is widened first.
+        image = retype(rewriter, image, shape, span(-1, 1))
+    return add_layer(
+        rewriter,
+        "FMPadding",
+        [image],
+        ImgDim=shape[1:3],
+        Padding=pads,
+        NumChannels=shape[3],
+        SIMD=1,
+        inputDataType=stream_type(image).name,
+    ).outputs[0]
+
+
 def windows(
     rewriter: Rewriter,
     image: ir.Value,
@@ -32,19 +51,7 @@ def windows(
     """The stream of `counts` windows of an image of NHWC `shape`, padded with zeros."""
     _, height, width, channels = shape
     if any(window.pads):
-        if stream_type(image).is_bipolar:
-            # Bipolar data has no zero to pad with, so it is widened first.
-            image = retype(rewriter, image, shape, span(-1, 1))
-        image = add_layer(
-            rewriter,
-            "FMPadding",
-            [image],
-            ImgDim=(height, width),
-            Padding=window.pads,
-            NumChannels=channels,
-            SIMD=1,
-            inputDataType=stream_type(image).name,
-        ).outputs[0]
+        image = padded(rewriter, image, shape, window.pads)
         _, height, width, _ = shape_of(image)
     if window.taps == 1 and counts == (height, width) and window.stride == (1, 1) and not depthwise:
         return image

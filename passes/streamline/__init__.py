@@ -20,6 +20,7 @@ from leeboard.passes.streamline.integer_joins import IntegerJoins
 from leeboard.passes.streamline.integer_products import IntegerProducts
 from leeboard.passes.streamline.integer_topk import IntegerTopK
 from leeboard.passes.streamline.sink_chains import SinkChains
+from leeboard.passes.streamline.slices_to_split import SlicesToSplit
 from leeboard.passes.tidy import FoldConstants
 
 
@@ -32,6 +33,7 @@ def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
         BatchNormToAffine(),
         AveragesToSums(),
         FusePadding(),
+        SlicesToSplit(),
         ExposeLevels(),
         InferDatatypes(),
         FixedPoint((SinkChains(), IntegerJoins(), IntegerProducts(), HoistPastConcat())),

@@ -19,20 +19,23 @@ from leeboard.passes.streamline.integers import (
     is_move,
     limits,
     scale_and_shift,
+    span,
 )
+from leeboard.passes.streamline.windows import zero_border
 
 _MAXIMA = ("MaxPool", "GlobalMaxPool")
 
 
 @dataclass(frozen=True)
 class SinkChains(RewritePass):
-    """Let reshapes, transposes, splits, upsampling and max pooling work on integers.
+    """Let reshapes, transposes, splits, upsampling, padding and max pooling work on integers.
 
     `move(f(x)) = f'(move(x))`, where `f'` is the chain `f` with its constants moved too.
     `max(f(x)) = f(s * max(s * x))`, where `s` is -1 in the channels in which `f` falls.
+    `pad(f(x)) = f(pad(x))`, where the padding is zeros and `f(0) = 0`.
     """
 
-    op_types = (*MOVES, "Resize", "Upsample", *_MAXIMA)
+    op_types = (*MOVES, "Resize", "Upsample", "Pad", *_MAXIMA)
     contract = STREAMLINING
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
@@ -43,7 +46,9 @@ class SinkChains(RewritePass):
             return
         if any(value is not None and array_of(value) is None for value in node.inputs[1:]):
             return
-        if not (is_move(node) or (node.op_type in _MAXIMA and len(node.outputs) == 1)):
+        if node.op_type == "Pad":
+            _sink_past_padding(node, rewriter, chain)
+        elif not (is_move(node) or (node.op_type in _MAXIMA and len(node.outputs) == 1)):
             rewriter.decline(node, "it does more than move or pick elements")
         elif not chain.nodes:
             for value in node.outputs:
@@ -84,6 +89,24 @@ def _sink_past_move(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
     for new in results:
         rewriter.prune(new)
     rewriter.succeed(node, moved)
+
+
+def _sink_past_padding(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
+    if (border := zero_border(node)) is None:
+        return rewriter.decline(node, "only zeros around the image can be added in hardware")
+    result, held = node.outputs[0], span(0, *limits(chain.root))
+    if not chain.nodes:
+        return None if integer_type(result) else rewriter.annotate(result, datatype=held)
+    if any(step.domain for step in chain.nodes):
+        return None
+    per_channel = (1, chain.shape[1], *[1] * (len(border) // 2))
+    if chain.varying_axes - {1} or np.any(chain.evaluate(np.zeros(per_channel), rewriter.opset)):
+        return rewriter.decline(node, "its input has an offset, so no integer stands for zero")
+    # The fill is left out, since it has the chain's container and is zero by default.
+    padded = rewriter.node("Pad", [chain.root, *node.inputs[1:2]], frozen_node(node).attrs)
+    rewriter.annotate(padded.outputs[0], datatype=held)
+    rewriter.replace(result, chain.replay(rewriter, padded.outputs[0], compact))
+    return rewriter.succeed(node, padded)
 
 
 def _sink_past_maximum(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:

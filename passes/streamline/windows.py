@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.ir_values import static_shape
+from leeboard.graph.ir_values import array_of, optional_input, static_shape
 
 
 @dataclass(frozen=True)
@@ -61,3 +62,18 @@ def window_of(node: ir.Node) -> Window | None:
         max(given, total - lead) for given, total, lead in zip(pads[axes:], needed, before)
     )
     return Window(tuple(kernel), stride, dilation, before, after)
+
+
+def zero_border(pad: ir.Node) -> tuple[int, ...] | None:
+    """The widths of a Pad, as a Conv's `pads`, if it only puts zeros round an image."""
+    if pad.attributes.get_string("mode", "constant") != "constant" or optional_input(pad, 3):
+        return None
+    given = optional_input(pad, 2)
+    fill = pad.attributes.get_float("value", 0.0) if given is None else array_of(given)
+    pads = pad.attributes.get_ints("pads") or array_of(optional_input(pad, 1))
+    if fill is None or np.any(fill) or pads is None:
+        return None
+    widths = np.array(pads, np.int64).reshape(2, -1)
+    if np.any(widths[:, :2]) or np.any(widths < 0):
+        return None
+    return tuple(widths[:, 2:].ravel().tolist()) or None

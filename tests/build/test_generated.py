@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.build.networks import Net, chain, qonnx_outputs, residual
-from tests.build.support import built, host_products, op_types, run
+from tests.build.support import build, built, host_products, op_types, run
 
 FAST = ("--target-fps", "200000")
 
@@ -100,3 +100,39 @@ def test_product_of_two_streams_and_a_relu_with_no_quantiser(tmp_path):
     gate = net.quant(net.dense(x, 5), 3, 0.25)
     gated = net.op("Relu", net.op("Mul", x, gate))
     assert_matches_qonnx(net, net.model(net.dense(gated, 3)), tmp_path)
+
+
+def channel_slice(net, x, start, end):
+    count = len(range(net.shapes[x][1])[start:end])
+    settings = [net.const([each], np.int64) for each in (start, end, 1)]
+    return net.op("Slice", x, *settings, shape=(1, count, *net.shapes[x][2:]))
+
+
+def test_slices_that_share_out_the_channels(tmp_path):
+    net = Net(2)
+    x = net.layer(net.activation(net.input((1, 2, 4, 3))), 5, same=True)
+    last, first, again, middle = (
+        channel_slice(net, x, *span) for span in ((-2, 2**62), (0, 1), (0, 1), (1, 3))
+    )
+    joined = net.concat(net.layer(last, 2, same=True), first, middle, again)
+    assert_matches_qonnx(net, net.model(net.conv(joined, 3)), tmp_path)
+    assert op_types(tmp_path, "step_hw_codegen").count("StreamingSplit_hls") == 1
+
+
+def test_a_slice_that_leaves_channels_out_is_explained(tmp_path):
+    net = Net(2)
+    x = net.layer(net.activation(net.input((1, 2, 4, 3))), 5, same=True)
+    outcome = build(net.model(net.conv(channel_slice(net, x, 1, 3), 3)), tmp_path)
+    assert (outcome.status, "hold each channel once" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("image", [(4, 3), (7,)])
+@pytest.mark.parametrize(("bits", "signed"), [(1, True), (3, True), (2, False)])
+def test_zeros_around_an_image_that_is_pooled(image, bits, signed, tmp_path):
+    net = Net(4)
+    x = net.conv(net.activation(net.input((1, 2, *image))), 3, same=True)
+    before, after = (2, 0)[: len(image)], (1, 1)[: len(image)]
+    shape = (1, 3, *map(sum, zip(image, before, after)))
+    pads = net.const([0, 0, *before, 0, 0, *after], np.int64)
+    x = net.op("Pad", net.quant(x, bits, 0.5, signed), pads, 0, shape=shape)
+    assert_matches_qonnx(net, net.model(net.conv(net.max_pool(x), 2)), tmp_path)

@@ -97,7 +97,7 @@ def test_a_residual_design_matches_numpy(tmp_path):
 @pytest.mark.parametrize(
     ("layer", "message"),
     [
-        (mvau(PE=4), "PE 4 does not divide MH 6\n.*1, 2, 3, 6"),
+        (mvau(PE=4), "PE = 4 does not divide MH = 6 of unit_0\n.*1, 2, 3, 6"),
         (mvau(ram_style="blok"), "did you mean 'block'"),
         (mvau(resType="dsp impl=x"), "resType cannot be"),
         (mvau(inputDataType="FLOAT32"), "computes with FLOAT32"),
@@ -118,7 +118,7 @@ def test_a_residual_design_matches_numpy(tmp_path):
     ],
 )
 def test_layers_without_a_kernel_are_refused(layer, message):
-    with pytest.raises(LeeboardError, match=f"(?s)unit_0.*{message}"):
+    with pytest.raises(LeeboardError, match=f"(?s)(?=.*unit_0).*{message}"):
         function_of(layer)
 
 

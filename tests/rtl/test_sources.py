@@ -83,7 +83,7 @@ def test_ends_of_different_widths_are_not_stitched():
         ("fifo", {"depth": -1}, "depth is -1"),
         ("pool", {"Function": "MinPool"}, "did you mean 'MaxPool'"),
         ("label_select", {"Labels": 2, "PE": 1, "K": 3}, "3 of 2 labels"),
-        ("duplicate", {"NumChannels": 4, "PE": 3}, "PE 3 does not divide NumChannels"),
+        ("duplicate", {"NumChannels": 4, "PE": 3}, "PE = 3 does not divide NumChannels"),
     ],
 )
 def test_what_has_no_verilog_is_refused(kind, attrs, message):

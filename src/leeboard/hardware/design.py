@@ -29,12 +29,7 @@ class Layer:
 
     def require_legal_folding(self) -> None:
         for fold in self.op.folds:
-            if fold.size % fold.value:
-                raise LeeboardError(
-                    f"cannot build {self.name}: {fold.attribute} {fold.value} does not divide "
-                    f"{fold.size_name} {fold.size}",
-                    f"choose from {', '.join(map(str, fold.legal))}",
-                )
+            fold.require_legal(self.name)
 
 
 @dataclass(frozen=True)

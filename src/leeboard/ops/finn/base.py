@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from leeboard.errors import LeeboardError
 from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array, numpy_dtype
@@ -77,6 +78,14 @@ class Fold:
     def legal(self) -> list[int]:
         small = [n for n in range(1, math.isqrt(self.size) + 1) if self.size % n == 0]
         return sorted({*small, *(self.size // n for n in small)})
+
+    def require_legal(self, layer: str, place: str = "") -> None:
+        if self.value < 1 or self.size % self.value:
+            raise LeeboardError(
+                f"{place}{self.attribute} = {self.value} does not divide {self.size_name} = "
+                f"{self.size} of {layer}",
+                f"choose {self.attribute} from {', '.join(map(str, self.legal))}",
+            )
 
 
 class HardwareOp(Op):
