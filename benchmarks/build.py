@@ -2,33 +2,37 @@
 
     python -m benchmarks.build [MODEL...]
 
-FINN runs if LEEBOARD_FINN_PYTHON names an interpreter that can import it. Each side runs in a
-process of its own, without verification, and start-up (imports) is left out of its time.
+FINN runs if LEEBOARD_FINN_PYTHON names an interpreter that can import it. For MobileNet it also
+needs LEEBOARD_FINN_MOBILENET_STEPS, the path of finn-examples' `custom_steps.py` for that network.
+Each side runs in a process of its own, without verification; its imports are not timed.
 """
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-CORPUS = Path(os.environ.get("LEEBOARD_CORPUS", "../shared")).resolve()
-FOLDING = {
-    "tfc_w2a2": "bnn-pynq/tfc-w2a2",
-    "cnv_w1a1": "bnn-pynq/cnv-w1a1",
-    "cnv_w2a2": "bnn-pynq/cnv-w2a2",
-    "mobilenet_v1_w4a4": "mobilenet-v1/ZCU104",
-}
-# FINN's stock steps cannot build these, so they have no figure of FINN's.
-NEEDS_CUSTOM_STEPS = ("mobilenet_v1_w4a4",)
+from benchmarks.measuring import (
+    cpu_seconds,
+    folding_file,
+    model_file,
+    peak_megabytes,
+    print_header,
+    print_row,
+)
+
+MODELS = ("tfc_w2a2", "cnv_w1a1", "cnv_w2a2", "mobilenet_v1_w4a4")
 THROUGH_CODEGEN = "step_hw_codegen"
-
-
-def peak_megabytes():
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+# In place of FINN's own steps from streamlining to hardware layers.
+MOBILENET_STEPS = (
+    "step_mobilenet_streamline",
+    "step_mobilenet_lower_convs",
+    "step_mobilenet_convert_to_hw_layers_separate_th",
+)
 
 
 def measure_leeboard(model, folding, out):
@@ -82,35 +86,35 @@ def measure_finn(model, folding, out):
     from qonnx.core.modelwrapper import ModelWrapper
     from qonnx.transformation.insert_topk import InsertTopK
 
-    names = config.default_build_dataflow_steps
+    is_mobilenet, names = "mobilenet" in model, config.default_build_dataflow_steps
+    steps = [lookup[name] for name in names[: names.index(THROUGH_CODEGEN) + 1]]
+    if is_mobilenet:
+        custom = runpy.run_path(os.environ["LEEBOARD_FINN_MOBILENET_STEPS"])
+        replaced = slice(names.index("step_streamline"), names.index("step_convert_to_hw") + 1)
+        steps[replaced] = [custom[name] for name in MOBILENET_STEPS]
     settings = config.DataflowBuildConfig(
         output_dir=out,
         synth_clk_period_ns=10.0,
         generate_outputs=[config.DataflowOutputType.ESTIMATE_REPORTS],
-        board="Pynq-Z1",
+        board="ZCU104" if is_mobilenet else "Pynq-Z1",
         folding_config_file=folding,
         specialize_layers_config_file=folding.replace("folding_config", "specialize_layers"),
     )
     os.makedirs(f"{out}/intermediate_models", exist_ok=True)
-    start = cpu_with_children()
+    start = cpu_seconds()
     wrapper = ModelWrapper(model)
-    for name in names[: names.index(THROUGH_CODEGEN) + 1]:
-        wrapper = lookup[name](wrapper, settings)
-        if name == "step_tidy_up":
+    for step in steps:
+        wrapper = step(wrapper, settings)
+        if step is lookup["step_tidy_up"] and not is_mobilenet:
             wrapper = wrapper.transform(InsertTopK(k=1))
-        wrapper.save(f"{out}/intermediate_models/{name}.onnx")
-    return {"codegen": cpu_with_children() - start, "codegen_mb": peak_megabytes()}
-
-
-def cpu_with_children():
-    return sum(os.times()[:4])
+        wrapper.save(f"{out}/intermediate_models/{step.__name__}.onnx")
+    return {"codegen": cpu_seconds() - start, "codegen_mb": peak_megabytes()}
 
 
 def in_process(python, side, name):
-    folding = CORPUS / "finn" / "folding" / f"{FOLDING[name]}_folding_config.json"
     with tempfile.TemporaryDirectory() as out:
         told = subprocess.run(
-            [python, __file__, side, CORPUS / "models" / f"{name}.onnx", folding, out],
+            [python, "-m", "benchmarks.build", side, model_file(name), folding_file(name), out],
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "FINN_BUILD_DIR": out},
             stdout=subprocess.PIPE,
             text=True,
@@ -119,22 +123,29 @@ def in_process(python, side, name):
     return json.loads(told.stdout.splitlines()[-1])
 
 
+def beside_finn(name, ours):
+    python = os.environ.get("LEEBOARD_FINN_PYTHON")
+    if not python or ("mobilenet" in name and "LEEBOARD_FINN_MOBILENET_STEPS" not in os.environ):
+        return "not run", "", ""
+    theirs = in_process(python, "--finn", name)
+    return (
+        f"{theirs['codegen']:.1f} s, {theirs['codegen_mb']:.0f} MB",
+        f"{theirs['codegen'] / ours['codegen']:.0f}",
+        f"{ours['codegen_mb'] / theirs['codegen_mb']:.0%}",
+    )
+
+
 def main(names=()):
-    finn = os.environ.get("LEEBOARD_FINN_PYTHON")
-    print("| model | through code generation | FINN | ratio | whole build | its checks |")
-    print("|---|---|---|---|---|---|")
-    for name in names or FOLDING:
+    columns = ("through code generation", "FINN", "times faster", "of its memory")
+    print_header("model", *columns, "whole build", "share of the checks")
+    for name in names or MODELS:
         ours = in_process(sys.executable, "--leeboard", name)
-        peer = "not run | "
-        if finn and name not in NEEDS_CUSTOM_STEPS:
-            theirs = in_process(finn, "--finn", name)
-            peer = f"{theirs['codegen']:.1f} s, {theirs['codegen_mb']:.0f} MB"
-            peer += f" | {theirs['codegen'] / ours['codegen']:.1f}"
-        print(
-            f"| `{name}` | {ours['codegen']:.2f} s, {ours['codegen_mb']:.0f} MB | {peer}",
-            f"| {ours['total']:.2f} s, {ours['mb']:.0f} MB",
-            f"| {ours['checks'] / ours['total']:.0%} |",
-            flush=True,
+        print_row(
+            f"`{name}`",
+            f"{ours['codegen']:.2f} s, {ours['codegen_mb']:.0f} MB",
+            *beside_finn(name, ours),
+            f"{ours['total']:.2f} s, {ours['mb']:.0f} MB",
+            f"{ours['checks'] / ours['total']:.0%}",
         )
 
 

@@ -12,12 +12,12 @@ only give it more bits.
 import argparse
 import multiprocessing
 import os
-import resource
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measuring import CORPUS, cpu_seconds, peak_megabytes, print_header, print_row
 from leeboard.hardware import rtl
 from leeboard.hardware.design import read_design
 from leeboard.hardware.sizing import MAX_DEPTH
@@ -29,11 +29,7 @@ from tests.fifo.networks import with_fifos
 from tests.layers import random_inputs
 from tests.rtl.support import write_design
 
-MODELS = ("cnv_w1a1", "cnv_w2a2", "resnet8_w4a4:auto")
-
-
-def cpu_seconds():
-    return sum(os.times()[:4])
+MODELS = ("cnv_w1a1", "cnv_w2a2", "resnet8_w4a4:auto", "mobilenet_v1_w4a4")
 
 
 def size(path):
@@ -41,8 +37,7 @@ def size(path):
     start = cpu_seconds()
     plan = plan_fifos(design)
     seconds = cpu_seconds() - start
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    return seconds, megabytes, sizing_report(plan, design)
+    return seconds, peak_megabytes(), sizing_report(plan, design)
 
 
 def peak_fill(path):
@@ -63,9 +58,9 @@ def afresh(function, path):
         return pool.apply(function, (path,))
 
 
-def row(corpus, model, with_peak_fill, folder):
+def row(model, with_peak_fill, folder):
     name, _, auto = model.partition(":")
-    path = folded(corpus, name, not auto, folder)
+    path = folded(CORPUS, name, not auto, folder)
     seconds, megabytes, report = afresh(size, path)
     bits = report["total_bits"]
     cells = [name, "1,000 fps" if auto else "FINN's file", f"{report['cycles_per_frame']:,}"]
@@ -83,15 +78,13 @@ def main():
     parser.add_argument("models", nargs="*", default=MODELS)
     parser.add_argument("--no-peak-fill", action="store_true")
     options = parser.parse_args()
-    corpus = Path(os.environ.get("LEEBOARD_CORPUS", "../shared"))
     columns = ["model", "folding", "cycles a frame", "sizer, CPU s", "peak MB", "FIFOs, kB"]
     columns += ["line buffers, kB", "peak fill, CPU s", "peak fill, kB"]
-    print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
+    print_header(*columns)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["LEEBOARD_CACHE"] = f"{scratch}/cache"
         for number, model in enumerate(options.models):
-            cells = row(corpus, model, not options.no_peak_fill, Path(scratch, str(number)))
-            print(f"| {' | '.join(cells)} |", flush=True)
+            print_row(*row(model, not options.no_peak_fill, Path(scratch, str(number))))
 
 
 if __name__ == "__main__":

@@ -5,23 +5,22 @@
 Both are costed by Leeboard's estimates, with the width converters that they need.
 """
 
-import os
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.measuring import CORPUS
 from leeboard.hardware.resources import REPORT_KEYS, design_cost
 from leeboard.passes.folding import choose_folding
 from tests.folding.corpus import FOLDING_FILES, build, design_after
 
 
 def main():
-    corpus = Path(os.environ.get("LEEBOARD_CORPUS", "../shared")).resolve()
     print(f"| FINN's file | cycles a frame | {' | '.join(REPORT_KEYS)} | area | CPU s | within |")
     print("|---" * 10 + "|")
     for file in FOLDING_FILES:
         with tempfile.TemporaryDirectory() as folder:
-            build(corpus, file, Path(folder), "step_apply_folding_config")
+            build(CORPUS, file, Path(folder), "step_apply_folding_config")
             unfolded = design_after(Path(folder), "step_specialize_layers")
             folded = design_after(Path(folder), "step_apply_folding_config")
             cycles, theirs = max(layer.op.cycles for layer in folded.layers), design_cost(folded)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measuring import cpu_seconds
 from leeboard.files import write_file
 from leeboard.graph.datatypes import datatype
 from leeboard.hardware.hls import layer_sources, simulate, top_sources
@@ -94,8 +95,8 @@ def mobilenet():
 
 def timed(function, *args):
     """The result, and the CPU seconds of this process and its children."""
-    start = sum(os.times()[:4])
-    return function(*args), sum(os.times()[:4]) - start
+    start = cpu_seconds()
+    return function(*args), cpu_seconds() - start
 
 
 def measure(design, frames, folder):

@@ -5,7 +5,6 @@
 FILE is a key of `FOLDING_FILES`, or `generated`. It takes minutes; results are cached.
 """
 
-import os
 import statistics
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measuring import CORPUS
 from leeboard.build_steps.folder import RTL
 from leeboard.hardware.resources import Resources, layer_cost
 from leeboard.hardware.synthesis import synthesise
@@ -54,7 +54,6 @@ def row(name, design, counted):
 
 
 def main():
-    corpus = Path(os.environ.get("LEEBOARD_CORPUS", "../shared")).resolve()
     print("| design | layers | LUT | FF | BRAM_18K | DSP | LUT error of a layer: median, worst |")
     print("|---" * 7 + "|")
     for name in sys.argv[1:] or DEFAULT:
@@ -63,7 +62,7 @@ def main():
             if name == "generated":
                 design = generated(folder)
             else:
-                build(corpus, name, folder, "step_create_stitched_ip")
+                build(CORPUS, name, folder, "step_create_stitched_ip")
                 design = design_after(folder, "step_create_stitched_ip")
             print(row(name, design, synthesise(design, folder / RTL)), flush=True)
     print("\nEach pair is estimate / Yosys.")

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measuring import FOLDING_FILES, folding_file, model_file
 from leeboard.graph.from_proto import freeze_proto
 from leeboard.graph.io import load_proto
 from leeboard.hardware.design import read_design
@@ -22,21 +23,10 @@ from leeboard.hardware.rtl import simulate
 from tests.layers import evaluate, random_inputs
 from tests.rtl.support import residual, write_design
 
-FOLDINGS = {
-    "tfc_w2a2": "bnn-pynq/tfc-w2a2",
-    "kws_w3a3": "kws/kws",
-    "cnv_w1a1": "bnn-pynq/cnv-w1a1",
-    "cnv_w2a2": "bnn-pynq/cnv-w2a2",
-    "mobilenet_v1_w4a4": "mobilenet-v1/ZCU104",
-}
-
 
 def build(name, out):
-    corpus = Path(os.environ.get("LEEBOARD_CORPUS", "../shared"))
-    model = corpus / "models" / f"{name}.onnx"
-    folding = corpus / "finn" / "folding" / f"{FOLDINGS[name]}_folding_config.json"
-    options = ["-o", out, "--folding", folding, "--verify", "none"]
-    command = [sys.executable, "-m", "leeboard", "build", model, *options]
+    options = ["-o", out, "--folding", folding_file(name), "--verify", "none"]
+    command = [sys.executable, "-m", "leeboard", "build", model_file(name), *options]
     subprocess.run(command, check=True, capture_output=True)
     stitched = load_proto(out / "intermediate_models" / "step_create_stitched_ip.onnx")
     return read_design(freeze_proto(stitched))
@@ -61,7 +51,7 @@ def main():
         os.environ["LEEBOARD_CACHE"] = str(Path(scratch, "cache"))
         small = residual(channels=2, lanes=1, depth=4)
         timed(small, write_design(small, Path(scratch, "small")))
-        for name in sys.argv[1:] or FOLDINGS:
+        for name in sys.argv[1:] or FOLDING_FILES:
             out = Path(scratch, name)
             design = build(name, out)
             (_, cold), (result, warm) = (timed(design, out / "rtl") for _ in range(2))

@@ -1,18 +1,25 @@
-"""`opt -p tidy`, checks on, beside qonnx's clean-up and onnxscript's optimiser; how it scales; and
-the Python back end beside qonnx's executor.
+"""`opt -p tidy`, checks on, beside qonnx's clean-up and onnxscript's optimiser; and how it scales.
 
-    python -m benchmarks.tidy [peers] [scaling] [executor]
+    python -m benchmarks.tidy [peers] [scaling]
+
+Each run is a process of its own. "Without start-up" is its time after it has cleaned a graph of
+eight nodes, which loads what it needs.
 """
 
+import importlib.util
 import json
-import os
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
-CORPUS = Path(os.environ.get("LEEBOARD_CORPUS", "../shared"))
+from benchmarks.measuring import peak_megabytes, print_header, print_row
+
+TOOLS = {
+    "leeboard": "Leeboard's `tidy`",
+    "qonnx": "qonnx's `cleanup_model`",
+    "onnxscript": "onnxscript's optimiser",
+}
 
 
 def write_graph(path, nodes, lanes=1):
@@ -38,89 +45,63 @@ def write_graph(path, nodes, lanes=1):
     )
 
 
-def tidy_with(tool, source, target):
-    """Seconds after the imports."""
-    import onnx
-
+def clean(tool, source, target):
     if tool == "leeboard":
-        from leeboard.passes import PassManager, tidy
+        from leeboard.cli.main import cli
 
-        def job():
-            manager = PassManager(source)
-            manager.run(*tidy.PIPELINE)
-            return manager.to_proto()
+        assert cli.main(["opt", source, "-p", "tidy", "-o", target], standalone_mode=False) == 0
     elif tool == "qonnx":
         from qonnx.core.modelwrapper import ModelWrapper
         from qonnx.util.cleanup import cleanup_model
 
-        def job():
-            return cleanup_model(ModelWrapper(source)).model
+        cleanup_model(ModelWrapper(source)).save(target)
     else:
+        import onnx
         from onnxscript import optimizer
 
-        def job():
-            return optimizer.optimize(onnx.load(source))
+        onnx.save(optimizer.optimize(onnx.load(source)), target)
 
+
+def in_this_process(tool, folder):
+    clean(tool, f"{folder}/small.onnx", f"{folder}/out.onnx")
     start = time.process_time()
-    onnx.save(job(), target)
-    return time.process_time() - start
+    clean(tool, f"{folder}/in.onnx", f"{folder}/out.onnx")
+    return time.process_time() - start, time.process_time(), peak_megabytes()
 
 
 def measure(tool, nodes, lanes=1):
     """CPU seconds without start-up, and with it, and peak megabytes."""
     with tempfile.TemporaryDirectory() as folder:
+        write_graph(f"{folder}/small.onnx", 8)
         write_graph(f"{folder}/in.onnx", nodes, lanes)
         command = [sys.executable, "-m", "benchmarks.tidy", "--one", tool, folder]
-        return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        told = subprocess.run(command, stdout=subprocess.PIPE, check=True)
+    return json.loads(told.stdout.splitlines()[-1])
 
 
 def peers():
-    print("| 1,000-node chain | without start-up | whole process |\n|---|---|---|")
-    for tool in ("leeboard", "qonnx", "onnxscript"):
-        job, whole, _ = measure(tool, 1000)
-        print(f"| {tool} | {job:.2f} s | {whole:.2f} s |", flush=True)
+    print_header("clean-up of a 1,000-node chain", "without start-up", "whole process")
+    ours = measure("leeboard", 1000)[:2]
+    for tool, title in TOOLS.items():
+        if tool == "leeboard":
+            print_row(title, *(f"{seconds:.2f} s" for seconds in ours))
+        elif importlib.util.find_spec(tool) is None:
+            print_row(title, "not installed", "")
+        else:
+            pairs = zip(measure(tool, 1000), ours)
+            print_row(title, *(f"{theirs:.2f} s ({theirs / own:.1f}x)" for theirs, own in pairs))
 
 
 def scaling():
-    print("| graph | 10,000 nodes | 100,000 nodes |\n|---|---|---|")
-    for name, share in (("chain", 0), ("wide", 20)):
-        runs = [measure("leeboard", n, n // share if share else 1) for n in (10_000, 100_000)]
-        print(
-            f"| {name} | " + " | ".join(f"{job:.1f} s, {mb:.0f} MB" for job, _, mb in runs) + " |"
-        )
-
-
-def executor():
-    import numpy as np
-    from qonnx.core.modelwrapper import ModelWrapper
-    from qonnx.core.onnx_exec import execute_onnx
-    from qonnx.util.cleanup import cleanup_model
-
-    from leeboard.build_steps.network import RunOptions, open_network
-    from leeboard.graph.samples import load_samples
-
-    model, samples = CORPUS / "models/cnv_w2a2.onnx", CORPUS / "models/cnv_w2a2.npz"
-    with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "leeboard", "build", model, "-o", out, "--verify", "none"]
-        subprocess.run(command, capture_output=True, check=True)
-        network = open_network(Path(out))
-    start = time.process_time()
-    sent = network.host_before(load_samples(samples, network.parent.graph))
-    network.host_after(
-        sent, network.accelerate(network.streams(sent), "python", RunOptions()).outputs
-    )
-    ours = time.process_time() - start
-    wrapper = cleanup_model(ModelWrapper(str(model)))
-    start = time.process_time()
-    for row in np.load(samples)["x"]:
-        execute_onnx(wrapper, {wrapper.graph.input[0].name: row[np.newaxis]})
-    theirs = time.process_time() - start
-    print(f"| {len(sent)} samples of CNV | CPU time |\n|---|---|")
-    print(f"| leeboard | {ours:.2f} s |\n| qonnx | {theirs:.2f} s |")
+    print_header("`opt -p tidy`", "10,000 nodes", "100,000 nodes", "growth in time, memory")
+    for name, depth in (("chain", None), ("wide, forked", 20)):
+        few, many = (measure("leeboard", n, n // (depth or n)) for n in (10_000, 100_000))
+        cells = (f"{seconds:.1f} s, {megabytes:.0f} MB" for seconds, _, megabytes in (few, many))
+        print_row(name, *cells, f"{many[0] / few[0]:.1f}x, {many[2] / few[2]:.1f}x")
 
 
 def main(parts=()):
-    for part in (peers, scaling, executor):
+    for part in (peers, scaling):
         if not parts or part.__name__ in parts:
             part()
             print()
@@ -128,9 +109,6 @@ def main(parts=()):
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--one"]:
-        from benchmarks.build import peak_megabytes
-
-        seconds = tidy_with(sys.argv[2], f"{sys.argv[3]}/in.onnx", f"{sys.argv[3]}/out.onnx")
-        print(json.dumps([seconds, time.process_time(), peak_megabytes()]))
+        print(json.dumps(in_this_process(*sys.argv[2:])))
     else:
         main(sys.argv[1:])
