@@ -11,6 +11,7 @@ WORDS = {
     "precision": "inner float types may change, and values within that precision",
     "datatypes": "QONNX datatypes may be dropped, or replaced by others that hold the values",
     "layouts": "layout annotations may be dropped or replaced",
+    "folding": "layers may be folded anew, so that links between them come to need converters",
     "rounding": "float arithmetic may be reordered, so a value on a quantiser's boundary may "
     "land on its other side",
     "values": "the graph may compute something else, as when preprocessing is merged into it",

@@ -33,6 +33,8 @@ def contract_for_step(name: str, before: FrozenGraph, after: FrozenGraph) -> Con
         inferred |= Contract.of("io-names")
     if _ops(before) != _ops(after):
         inferred |= Contract.of("rounding")
+    if _hardware_nodes(before):
+        inferred |= Contract.of("folding")
     if _hardware_nodes(after) > _hardware_nodes(before):
         inferred |= Contract.of("precision")
     at_the_edges = (_postprocessing_changed, _preprocessing_changed, _input_declared)

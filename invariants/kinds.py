@@ -1,5 +1,6 @@
 """What sort of op a node is, whatever its variant or its age."""
 
+from collections.abc import Iterable, Set
 from functools import cache
 
 from leeboard.graph.frozen import FrozenNode
@@ -26,3 +27,12 @@ def _kind(domain: str, op_type: str) -> str:
 
 def is_hardware(node: FrozenNode) -> bool:
     return node.domain.startswith(HARDWARE_DOMAIN)
+
+
+def originals(nodes: Iterable[FrozenNode], through: Set[str] = PASS_THROUGH) -> dict[str, str]:
+    """For each tensor that only copies another, the first of its line. `nodes` are sorted."""
+    found: dict[str, str] = {}
+    for node in nodes:
+        if node.inputs and kind(node) in through:
+            found.update(dict.fromkeys(node.outputs, found.get(node.inputs[0], node.inputs[0])))
+    return found

@@ -27,10 +27,10 @@ _TRANSFORMATIONS = {
         InferPool InferPoolFromReduce InferQuantizedMatrixVectorActivation InferReplicateStream
         InferReshape InferScaledDotProductAttention InferSelectTokenLayer InferShuffle
         InferSplitLayer InferSqueeze InferStreamingMaxPool InferUnsqueeze InferAddStreamsLayer
-        InferVectorVectorActivation InferWhereLayer InferInnerOuterShuffles InferStreamingEltwise
+        InferVectorVectorActivation InferWhereLayer InferStreamingEltwise
         InferChannelwiseLinearLayer InferElementwiseBinaryOperation InferReLUAsElementwiseMax
         MinimizeAccumulatorWidth MinimizeWeightBitWidth MoveMergeMultiHeadsPastMultiThreshold
-        RoundAndClipThresholds ShuffleDecomposition ConvertSignToThres
+        RoundAndClipThresholds ConvertSignToThres
     """,
     "layouts": """
         ConvertToChannelsLastAndClean InsertDWC InsertFIFO RemoveShallowFIFOs
@@ -42,6 +42,8 @@ _TRANSFORMATIONS = {
     "datatypes layouts": """
         AbsorbTransposeIntoMultiThreshold MoveFlattenPastAffine MoveIdenticalOpPastJoinOp
     """,
+    "folding": "ApplyConfig SetFolding SpecializeLayers",
+    "datatypes folding": "InferInnerOuterShuffles ShuffleDecomposition",
     # They reorder float arithmetic.
     "rounding": """
         Absorb1BitMulIntoConv Absorb1BitMulIntoMatMul AbsorbAddIntoMultiThreshold
@@ -96,11 +98,11 @@ _STEPS = {
     "step_minimize_bit_width_initial": "datatypes",
     PARTITION_STEP: "io-names interface values",
     "step_loop_rolling": "io-names datatypes layouts",
-    "step_specialize_layers": "datatypes",
-    "step_target_fps_parallelization": "",
-    "step_apply_folding_config": "",
+    "step_specialize_layers": "datatypes folding",
+    "step_target_fps_parallelization": "folding",
+    "step_apply_folding_config": "folding",
     "step_minimize_bit_width": "datatypes",
-    "step_transpose_decomposition": "datatypes",
+    "step_transpose_decomposition": "datatypes folding",
     "step_generate_estimate_reports": "",
     "step_assign_ddr_weight_offsets": "",
     "step_generate_hardware": "io-names layouts",

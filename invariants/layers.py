@@ -48,6 +48,10 @@ class Link(NamedTuple):
     reader: Layer
     received: Stream
 
+    @property
+    def fits(self) -> bool:
+        return self.sent.lanes == self.received.lanes
+
 
 @dataclass(frozen=True)
 class Layers:

@@ -1,11 +1,15 @@
 """Telling the flaws that a pass brought in from those that the graph already had."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Sequence, Set
 
 from leeboard.invariants.change import Change
 from leeboard.invariants.finding import Finding
+from leeboard.invariants.kinds import originals
 from leeboard.invariants.snapshot import Snapshot
+
+# What sort of flaw it is, and its place.
+_Key = tuple[Hashable, str | None]
 
 
 def new_flaws(change: Change, old: Sequence[Finding], present: Sequence[Finding]) -> list[Finding]:
@@ -21,13 +25,32 @@ def new_flaws(change: Change, old: Sequence[Finding], present: Sequence[Finding]
         if key in known:
             claimed.add(key)
         else:
-            unplaced.append((flaw, place in was))
-    # A flaw may also live on in a tensor that replaced its own, or in one that has no match.
+            unplaced.append((flaw, place))
+    return _without_heirs(change, known - claimed, unplaced) if unplaced else []
+
+
+def _without_heirs(
+    change: Change, gone: Set[_Key], unplaced: Sequence[tuple[Finding, str | None]]
+) -> list[Finding]:
+    """Each flaw that is gone from its tensor may live on in one other.
+
+    That is a copy of the tensor, as behind a new FIFO; or any, if either of the two has no match.
+    """
+    was = change.matching.was
+    old_lines, new_lines = (originals(side.main.nodes) for side in (change.before, change.after))
     survivors = set(was.values())
-    spare = Counter((kind, place in survivors) for kind, place in known - claimed)
+    lines: dict[_Key, list[str | None]] = {}
+    for kind, place in gone:
+        lines.setdefault((kind, old_lines.get(place or "", place)), []).append(place)
+    spare = Counter((kind, place in survivors) for kind, place in gone)
     new = []
-    for flaw, matched in unplaced:
-        sources = [(_kind(flaw), False)] + [(_kind(flaw), True)] * (not matched)
+    for flaw, place in unplaced:
+        first = was.get(new_lines.get(place or "", place or ""), "")
+        if copies := lines.get((_kind(flaw), old_lines.get(first, first))):
+            survived = [copies.pop() in survivors]
+        else:
+            survived = [False] if place in was else [False, True]
+        sources = [(_kind(flaw), each) for each in survived]
         if source := next((each for each in sources if spare[each]), None):
             spare[source] -= 1
         else:

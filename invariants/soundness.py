@@ -155,8 +155,7 @@ def _annotated(scope: Scope) -> Iterator[tuple[str, Datatype]]:
 def _promised(snapshot: Snapshot) -> Iterator[tuple[str, Datatype]]:
     for node in snapshot.graph.nodes:
         if node.op_type == "MultiThreshold" and (kind := _inferred_type(node)):
-            unannotated = (n for n in node.outputs if not declared_datatype(snapshot.graph, n))
-            yield from ((name, kind) for name in unannotated)
+            yield from ((name, kind) for name in node.outputs)
     for layer in snapshot.memo(hardware_layers).layers:
         yield from ((name, out.datatype) for name, out in layer.writes if out.datatype.step)
         yield from ((name, kind) for name, kind in layer.parameters if kind.step)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Set
 from dataclasses import dataclass
 
 from leeboard.graph.frozen import UNKNOWN, FrozenNode
-from leeboard.invariants.kinds import PASS_THROUGH, is_hardware, kind
+from leeboard.invariants.kinds import PASS_THROUGH, is_hardware, kind, originals
 from leeboard.invariants.matching.numbering import number_tensors, signature
 from leeboard.invariants.matching.ports import Ports, pair_ports
 from leeboard.invariants.provenance import Provenance
@@ -80,14 +80,10 @@ class _Side:
         self.scope = scope
         self.producers = scope.graph.producers
         self.numbers = number_tensors(scope, sources, table)
-        # For a tensor that only copies or casts another, the first of its line.
-        self.roots: dict[str, str] = {}
-        for node in scope.nodes:
-            if node.inputs and kind(node) in _LOOKED_THROUGH:
-                self.roots.update(dict.fromkeys(node.outputs, self.root(node.inputs[0])))
+        self._roots = originals(scope.nodes, _LOOKED_THROUGH)
 
     def root(self, name: str) -> str:
-        return self.roots.get(name, name)
+        return self._roots.get(name, name)
 
     def made_by(self, name: str) -> str:
         producer = self.producers.get(name)

@@ -1,6 +1,9 @@
 from collections.abc import Iterator
+from functools import partial
 
-from leeboard.graph.datatypes import Datatype
+import numpy as np
+
+from leeboard.graph.datatypes import Datatype, parse_datatype
 from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
@@ -9,7 +12,8 @@ from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.soundness import limits, overflow_severity, soundness, wider_type
 from leeboard.ops.finn.matrix import DotProductOp
-from leeboard.ops.ranges import Range
+from leeboard.ops.finn.reductions import Pool
+from leeboard.ops.ranges.interval import Range, of_datatype
 
 _EXAMPLE = """
     g (float[1,2] x) => (float[1,1] y) <float[2,1] w = {-8, -8}> {
@@ -25,8 +29,9 @@ class AccumulatorTooNarrow(Rule):
 
     The sum wraps round in hardware, and only for inputs near the extremes, so that tests on
     ordinary data pass. The extremes are exact: each weight meets the least or the greatest value
-    of its own input channel. This covers the outputs of MatMul, Gemm and Conv, and the
-    `accDataType` of an MVAU or VVAU. For a count of matches (XNOR) it is a warning.
+    of its own input channel. This covers the outputs of MatMul, Gemm and Conv, the
+    `accDataType` of an MVAU or VVAU, and the `AccumBits` of an averaging Pool. For a count of
+    matches (XNOR) it is a warning.
     """
 
     name = "accumulator-too-narrow"
@@ -45,6 +50,10 @@ class AccumulatorTooNarrow(Rule):
                 sums = analysis.ranges.accumulators.get(node.outputs[0])
                 if sums and sums.misfit(op.acc_type):
                     yield self._overflow(node, node.outputs[0], op.acc_type, sums)
+            elif isinstance(op, Pool) and node.outputs and (acc_type := _pool_accumulator(op)):
+                sums = of_datatype(op.in_type).moved(partial(np.multiply, op.taps))
+                if sums.misfit(acc_type):
+                    yield self._overflow(node, node.outputs[0], acc_type, sums)
 
     def _overflow(self, node: FrozenNode, tensor: str, datatype: Datatype, sums: Range) -> Finding:
         return self.finding(
@@ -56,3 +65,10 @@ class AccumulatorTooNarrow(Rule):
             why=limits(datatype),
             fix=f"use {wider_type(sums)}",
         )
+
+
+def _pool_accumulator(op: Pool) -> Datatype | None:
+    if op.node.attrs.get("Function") != "QuantAvgPool":
+        return None
+    bits = op.node.attrs.get("AccumBits")
+    return parse_datatype(f"INT{bits}" if op.in_type.signed else f"UINT{bits}")

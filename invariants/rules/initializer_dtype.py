@@ -1,8 +1,10 @@
 from collections.abc import Iterator
 
 from leeboard.graph.frozen import FrozenNode
+from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
+from leeboard.invariants.kinds import kind
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
 
@@ -37,3 +39,26 @@ class InitializerDtype(Rule):
                 after=stored_as,
                 fix=f"cast the array to {dtype} before storing it",
             )
+
+    def changes(self, change: Change) -> Iterator[Finding]:
+        if change.contract.allows("precision") or change.contract.allows("interface"):
+            return
+        before, after = change.before.main, change.after.main
+        for node in after.nodes:
+            if not node.domain or not node.outputs:
+                continue
+            old = before.graph.producers.get(change.matching.was.get(node.outputs[0], ""))
+            for was, name in (
+                zip(old.inputs, node.inputs) if old and kind(old) == kind(node) else ()
+            ):
+                first, second = before.constants.get(was), after.constants.get(name)
+                if first and second and first.dtype != second.dtype and was not in change.flawed:
+                    yield self.finding(
+                        f"constant {name} changed from {first.dtype} to {second.dtype}",
+                        tensor=name,
+                        node=node,
+                        severity="warning",
+                        before=first.dtype,
+                        after=second.dtype,
+                        fix=f"cast the array to {first.dtype}, or allow `precision`",
+                    )

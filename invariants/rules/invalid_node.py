@@ -1,9 +1,14 @@
 from collections.abc import Iterator
 
+from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
+from leeboard.invariants.layers import Layer, hardware_layers
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
+from leeboard.invariants.snapshot import Snapshot
+from leeboard.ops.finn.matrix import MVAU
+from leeboard.ops.finn.plumbing import Duplicate, Split
 
 
 class InvalidNode(Rule):
@@ -18,15 +23,36 @@ class InvalidNode(Rule):
     bad = Example("g (float[2,3] a, float[4,5] b) => (float[2,5] y) { y = MatMul(a, b) }")
     good = Example("g (float[2,4] a, float[4,5] b) => (float[2,5] y) { y = MatMul(a, b) }")
 
+    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+        yield from super().flaws(snapshot)
+        scope = snapshot.main
+        refused = {id(error.node) for error in scope.invalid}
+        for layer in snapshot.memo(hardware_layers).layers:
+            if id(layer.node) not in refused and (problem := _layer_problem(layer, scope)):
+                yield self._invalid(layer.node, problem, scope)
+
     def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
         for error in scope.invalid:
-            node = error.node
-            if scope.mistyped_constant(node):
-                continue
-            call = f"{node.op_type}({', '.join(node.inputs[:6])})"
-            yield self.finding(
-                f"{node.label}{scope.where} is not a valid {call}: {error.problem}",
-                tensor=next(iter(node.outputs), None),
-                node=node,
-                why=f"it reads {scope.operands(node)}",
-            )
+            if not scope.mistyped_constant(error.node):
+                yield self._invalid(error.node, error.problem, scope)
+
+    def _invalid(self, node: FrozenNode, problem: str, scope: Scope) -> Finding:
+        call = f"{node.op_type}({', '.join(node.inputs[:6])})"
+        return self.finding(
+            f"{node.label}{scope.where} is not a valid {call}: {problem}",
+            tensor=next(iter(node.outputs), None),
+            node=node,
+            why=f"it reads {scope.operands(node)}",
+        )
+
+
+def _layer_problem(layer: Layer, scope: Scope) -> str | None:
+    """What code generation refuses, though the layer's outputs have types."""
+    node, op = layer.node, layer.op
+    if isinstance(op, Duplicate | Split) and len(op.out_streams) != len(node.outputs):
+        return f"it sends {len(op.out_streams)} streams, but has {len(node.outputs)} outputs"
+    if isinstance(op, MVAU) and layer.parameters:
+        weights, due = scope.constants.get(layer.parameters[0][0]), [op.width, op.height]
+        if weights is not None and len(weights.shape) == 2 and list(weights.shape) != due:
+            return f"its weights are {list(weights.shape)}, but [MW, MH] is {due}"
+    return None

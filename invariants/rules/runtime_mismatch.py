@@ -11,6 +11,7 @@ class RuntimeMismatch(Rule):
 
     Its element type or shape is another, or it holds a value that its datatype does not have.
     This reaches where inference cannot: shapes that depend on data, and ops with no range rule.
+    Subgraphs and functions are covered for the first three times that a sample enters them.
     """
 
     name = "runtime-mismatch"
@@ -26,8 +27,8 @@ class RuntimeMismatch(Rule):
     """)
 
     def ran(self, outcome: Outcome) -> Iterator[Finding]:
-        scope = outcome.snapshot.main
         for found in outcome.mismatches.values():
+            scope = found.scope
             verb = "holds" if found.aspect == "datatype" else "is"
             yield self.finding(
                 f"{scope.describe(found.tensor)} is declared {found.declared}, "

@@ -1,8 +1,10 @@
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
+from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
+from leeboard.invariants.finding import Finding, Severity
 from leeboard.invariants.layers import Layer, Layers, Link, hardware_layers
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
@@ -22,10 +24,13 @@ _EXAMPLE = """
 class StreamWidth(Rule):
     """The two ends of a link disagree on its width, its beats a frame, or its order of elements.
 
-    Neighbours may be folded differently until width converters are inserted, so this is checked
-    only in a graph that has a converter or a FIFO. No converter mends the order of a depthwise
-    window, which is sent SIMD channels at a time and must be read that way. That order is
-    not written in the graph, but follows from FINN's kernels, so breaking it is a warning.
+    Neighbours may be folded differently until width converters are inserted, so this is a flaw
+    only in a graph that has a converter or a FIFO. In any other, it is reported where a link
+    fitted before the pass and no longer does, unless the contract allows `folding`.
+
+    No converter mends the order of a depthwise window, which is sent SIMD channels at a time and
+    must be read that way. That order is not written in the graph, but follows from FINN's
+    kernels, so breaking it is a warning.
     """
 
     name = "stream-width"
@@ -38,11 +43,23 @@ class StreamWidth(Rule):
         hardware = snapshot.memo(hardware_layers)
         if not hardware.is_stitched:
             return
-        yield from (self._width(k) for k in hardware.links if k.sent.lanes != k.received.lanes)
+        yield from (self._width(link) for link in hardware.links if not link.fits)
         for layer in hardware.layers:
             if isinstance(layer.op, Fifo | WidthConverter):
                 yield from self._beats(layer)
         yield from self._orders(hardware)
+
+    def changes(self, change: Change) -> Iterator[Finding]:
+        old, new = (each.memo(hardware_layers) for each in (change.before, change.after))
+        # A rewriter records each attribute that it sets, so its refolding is declared.
+        if new.is_stitched or change.provenance or change.contract.allows("folding"):
+            return
+        fitted = {link.tensor for link in old.links if link.fits}
+        for link in new.links:
+            if not link.fits and change.matching.was.get(link.tensor) in fitted:
+                found = self._width(link)
+                severity: Severity = "error" if old.is_stitched else "warning"
+                yield replace(found, severity=severity, fix=f"{found.fix}, or allow `folding`")
 
     def _width(self, link: Link) -> Finding:
         tensor, writer, sent, reader, received = link

@@ -32,7 +32,7 @@ class ValueChange(Rule):
         scope = outcome.snapshot.main
         for found in outcome.divergences.values():
             node = scope.graph.producers.get(found.tensor)
-            cause = f" from {', '.join(node.reads[:6])}" if node and node.reads else ""
+            cause = f"; it reads {', '.join(node.reads[:6])}" if node and node.reads else ""
             if found.changed_constants:
                 cause += f"; constant {', '.join(found.changed_constants[:4])} has changed"
             yield self.finding(

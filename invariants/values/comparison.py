@@ -168,7 +168,7 @@ class Comparison:
         first, second = old.astype(np.float64), new.astype(np.float64)
         # Whole numbers are counts and labels, which no rounding excuses.
         rounded = (first != np.rint(first)) | (second != np.rint(second))
-        own = _EPSILONS.get(old.dtype.name, self._epsilon)
+        own = max(_EPSILONS.get(old.dtype.name, self._epsilon), self._epsilon * self._coarser)
         bound = bound + _PLAINLY_CLOSE * own * np.abs(first) * rounded
         return np.asarray(np.isfinite(first) & ~(np.abs(first - second) <= bound))
 

@@ -1,6 +1,6 @@
 """Holding the arrays of a run against what the graph declares of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -8,8 +8,10 @@ from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import dtype_of
 from leeboard.graph.frozen import UNKNOWN, format_shape
 from leeboard.invariants.kinds import MOVING, kind
+from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.arrays import is_numeric
+from leeboard.invariants.values.bodies import Values, scope_values
 from leeboard.invariants.values.outcome import Mismatch
 from leeboard.invariants.values.run import Run
 from leeboard.ops.infer import shapes_conflict
@@ -37,25 +39,31 @@ def shaped_by_values(snapshot: Snapshot) -> set[str]:
 
 
 def mismatches(run: Run) -> Iterator[Mismatch]:
-    graph, derived = run.snapshot.graph, run.snapshot.main.derived
     sizes = {
         dim: size
-        for name, declared in graph.fed_inputs
+        for name, declared in run.snapshot.graph.fed_inputs
         if isinstance(array := run.values.get(name), np.ndarray)
         for dim, size in zip(declared.shape or (), array.shape)
         if isinstance(dim, str)
     }
+    for scope, values in scope_values(run):
+        # A function names its dims without knowing its caller.
+        yield from _mismatches(scope, values, {} if " in function " in scope.where else sizes)
+
+
+def _mismatches(scope: Scope, values: Values, sizes: Mapping[str, int]) -> Iterator[Mismatch]:
+    graph, derived = scope.graph, scope.derived
     # What a MultiThreshold can give is known exactly, and judged without running it.
     counts: set[str] = set()
     for name, node in graph.producers.items():
         if kind(node) == "MultiThreshold" or (kind(node) in MOVING and counts & {*node.inputs}):
             counts.add(name)
-        array = run.values.get(name)
+        array = values.get(name)
         if not isinstance(array, np.ndarray):
             continue
         dtype, shape, _ = graph.declared.get(name, UNKNOWN)
         if dtype is not None and dtype != dtype_of(array):
-            yield Mismatch(name, "dtype", dtype, dtype_of(array))
+            yield Mismatch(scope, name, "dtype", dtype, dtype_of(array))
         bound = shape and tuple(
             sizes.get(dim, dim) if isinstance(dim, str) else dim for dim in shape
         )
@@ -63,9 +71,9 @@ def mismatches(run: Run) -> Iterator[Mismatch]:
         borne_out = shape is not None and derived.get(name, UNKNOWN).static_shape == shape
         if shapes_conflict(bound, array.shape) and not borne_out:
             aspect = "shape" if shapes_conflict(shape, array.shape) else "dim"
-            yield Mismatch(name, aspect, format_shape(shape), format_shape(array.shape))
+            yield Mismatch(scope, name, aspect, format_shape(shape), format_shape(array.shape))
         datatype = declared_datatype(graph, name)
         if datatype and datatype.step and is_numeric(array) and name not in counts:
             strays = array[~datatype.allows(array)]
             if strays.size:
-                yield Mismatch(name, "datatype", datatype.name, str(strays[0]))
+                yield Mismatch(scope, name, "datatype", datatype.name, str(strays[0]))

@@ -49,7 +49,9 @@ class Noise:
         for trial in self._trials:
             if is_real(moved := trial.get(name)) and moved.shape == base.shape:
                 spread = np.fmax(spread, np.nan_to_num(np.abs(moved.astype(np.float64) - base)))
-        typical = np.median(spread[spread > 0]) if spread.any() else 0
+        # The zeros after a Relu barely move, and say nothing of the other elements.
+        telling = spread[(spread > 0) & (base != 0)]
+        typical = np.median(telling) if telling.size else 0
         return np.asarray(_MARGIN * (spread + typical))
 
 

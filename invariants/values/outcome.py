@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 
@@ -16,6 +17,7 @@ class Mismatch(NamedTuple):
     "datatype".
     """
 
+    scope: Scope
     tensor: str
     aspect: str
     declared: str

@@ -34,7 +34,8 @@ def try_graph(snapshot: Snapshot, feeds: Sequence[Feed] | None) -> Outcome:
     for feed, sample in _samples(feeds or generate_feeds(snapshot), feeds, outcome):
         run = run_graph(snapshot, feed)
         for found in mismatches(run):
-            if found.tensor not in excused or found.aspect not in ("shape", "dim"):
+            by_values = bool(excused) if found.scope.where else found.tensor in excused
+            if not by_values or found.aspect not in ("shape", "dim"):
                 outcome.mismatches.setdefault((found.tensor, found.aspect), found)
         stops.append([])
         for failure in run.failures:

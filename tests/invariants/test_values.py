@@ -246,3 +246,36 @@ def test_a_shape_that_made_up_values_decide_is_not_held_against_the_graph():
     text = "g (int64[2] s) => (float[3,2] y) { y = ConstantOfShape(s) }"
     assert faults(text, execute=True) == []
     assert faults(text, inputs=np.array([2, 2])) == [("runtime-mismatch", "y")]
+
+
+_INSIDE = "s = Shape(x) t = ConstantOfShape(s) u = ReduceSum<keepdims=0>(t)"
+_OWNERS = {
+    "then_branch": f"""g (float[2,3] x, bool c) => (float y) {{
+        y = If<then_branch = a () => (float u) <float[%s] t> {{ {_INSIDE} }},
+               else_branch = b () => (float v) {{ v = Constant<value_float=1.0>() }}>(c)
+    }}""",
+    "body": f"""g (float[2,3] x, bool c) => (float[9] y) <int64 n = {{9}}> {{
+        y = Loop<body = b (int64 i, bool go) => (bool on, float u) <float[%s] t> {{
+            on = Identity(go) {_INSIDE}
+        }}>(n, c)
+    }}""",
+}
+
+
+@pytest.mark.parametrize("body", _OWNERS)
+def test_arrays_inside_a_body_are_held_to_their_declarations(body):
+    inputs = {"x": np.zeros((2, 3), np.float32), "c": np.array(True)}
+    assert faults(_OWNERS[body] % "2,3", inputs=inputs) == []
+    (found,) = findings(_OWNERS[body] % "3,2", inputs=inputs)
+    assert (found.rule, found.tensor, found.after) == ("runtime-mismatch", "t", "[2, 3]")
+    assert f"in {body} of" in found.message
+
+
+def test_half_precision_with_many_zeros_is_no_change():
+    weights = np.random.default_rng(0).standard_normal(81).round(3)
+    listed = ", ".join(map(str, weights))
+    head = f"g (float[2,3,4,4] x) => (float[2,3,4,4] y) <float[3,3,3,3] w = {{{listed}}}>"
+    before = head + "{ t = Conv<pads=[0,1,2,1]>(x, w) y = Relu(t) }"
+    halved = "a = Cast<to=10>(x) b = Cast<to=10>(w) t = Conv<pads=[0,1,2,1]>(a, b) r = Relu(t)"
+    after = f"{head} {{ {halved} y = Cast<to=1>(r) }}"
+    assert faults(before, after, allow=["precision"], execute=True) == []

@@ -178,3 +178,21 @@ def test_thresholds_that_replace_a_quantiser(table, right):
 def test_out_dtype_is_a_claim_where_qonnx_would_copy_it(scale, expected):
     body = f'y = qonnx.MultiThreshold<out_dtype="BINARY", out_scale={scale}>(x, t)'
     assert [tensor for *_, tensor in flaws(graph(body, "float[1,2] t = {0, 1}"))] == expected
+
+
+THRESHOLDS = """
+    # y: UINT2
+    g (float[1,1] x) => (float[1,1] y) <%s[1,3] t = {1, 2, 3}> {
+        y = qonnx.MultiThreshold<out_dtype="%s">(x, t)
+    }
+"""
+
+
+def test_out_dtype_has_to_hold_the_counts_whatever_the_annotation():
+    assert flaws(THRESHOLDS % ("float", "BINARY")) == [("annotation-unsound", "error", "y")]
+
+
+def test_the_constant_of_a_custom_op_keeps_its_container():
+    before, after = (THRESHOLDS % (container, "UINT2") for container in ("float", "double"))
+    assert flaws(after, before) == [("initializer-dtype", "warning", "t")]
+    assert flaws(after, before, ["precision"]) == []

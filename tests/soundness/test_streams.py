@@ -129,3 +129,45 @@ def test_a_partition_against_its_parent(old, new, expected):
     texts = PARENT.replace(old, new), PARTITION
     found = check_partition(*(Snapshot(freeze(parse_model(text))) for text in texts))
     assert [(each.tensor, each.before, each.after) for each in found] == expected
+
+
+def fifo(lanes):
+    return f'StreamingFIFO<depth=2, folded_shape=[1,{8 // lanes},{lanes}], dataType="INT4">'
+
+
+@pytest.mark.parametrize("lanes", [2, 4])
+def test_a_fifo_does_not_make_an_old_misfit_new(lanes):
+    before = chain(fifo(2), copy(2), copy(4))
+    assert flaws(before) == [("stream-width", "error", "t2")]
+    assert flaws(chain(fifo(2), copy(2), fifo(lanes), copy(4)), before) == []
+
+
+def test_a_link_that_no_longer_fits():
+    after = chain(copy(2), copy(4))
+    assert flaws(after, chain(copy(2), copy(2))) == [("stream-width", "warning", "t1")]
+    assert flaws(after, chain(copy(2), copy(2)), ["folding"]) == []
+    assert flaws(after, chain(copy(2), copy(8))) == []
+    converted = chain(copy(2), converter(8, 16), copy(4))
+    assert flaws(after, converted) == [("stream-width", "error", "t1")]
+
+
+def test_a_fork_needs_an_output_for_each_stream():
+    fork = copy(2).replace("Streams=1", "Streams=2")
+    assert flaws(chain(fork)) == [("invalid-node", "error", "y")]
+
+
+def test_weights_that_were_left_transposed():
+    text = """g (float[1,2] x) => (float[1,3] y) <float[%s] w = {1, 1, 1, 1, 1, 1}> {
+        y = finn.MVAU<MW=2, MH=3, noActivation=1, inputDataType="INT4", weightDataType="INT2",
+            outputDataType="INT8">(x, w)
+    }"""
+    assert flaws(text % "2,3") == []
+    assert flaws(text % "3,2") == [("invalid-node", "error", "y")]
+
+
+@pytest.mark.parametrize(("bits", "fits"), [(6, True), (5, False)])
+def test_the_accumulator_of_an_average(bits, fits):
+    pool = f"""Pool<Channels=2, KernelSize=[2,2], OutImgDims=[1,1], Function="QuantAvgPool",
+        Size=2, AccumBits={bits}, InputDataType="UINT4", OutputDataType="UINT4">"""
+    found = flaws(chain(pool, shape="1,1,1,8"))
+    assert found == ([] if fits else [("accumulator-too-narrow", "error", "y")])

@@ -1,0 +1,66 @@
+"""The arrays inside subgraphs and functions, which a run of the whole graph does not show."""
+
+from collections import ChainMap, Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from leeboard.graph.dtypes import Array
+from leeboard.graph.frozen import FrozenGraph, FrozenNode
+from leeboard.invariants.scope import Scope
+from leeboard.invariants.values.run import Run
+from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+from leeboard.ops.bodies import run_control_flow
+from leeboard.ops.execute import run_node
+from leeboard.ops.functions import Functions, called_function, function_table
+
+Values = Mapping[str, Any]
+
+# A loop's second round is the first that reads what the body itself computed.
+_MOST_VISITS = 3
+
+
+class _SeenEnoughError(Exception):
+    """Ends a loop whose body has been looked at often enough."""
+
+
+def scope_values(run: Run) -> Iterator[tuple[Scope, Values]]:
+    """The main graph's arrays, then those of the first few entries into each body that ran."""
+    entries = _Entries(function_table(run.snapshot.model))
+    entries.found.append((run.snapshot.main, run.values))
+    for scope, values in entries.found:
+        yield scope, values
+        for node in scope.nodes if scope.children else ():
+            if id(node) in scope.children and all(name in values for name in node.outputs if name):
+                # Whatever stops a body here, the node as a whole did run.
+                with suppress(InvalidNodeError, UnsupportedOpError, _SeenEnoughError, LookupError):
+                    entries.follow(node, list(scope.children[id(node)].values()), values)
+
+
+class _Entries:
+    def __init__(self, functions: Functions) -> None:
+        self.found: list[tuple[Scope, Values]] = []
+        self._functions = functions
+        self._visits: Counter[int] = Counter()
+
+    def follow(self, node: FrozenNode, bodies: Sequence[Scope], values: Values) -> None:
+        def run_body(graph: FrozenGraph, inputs: Sequence[Array]) -> list[Array]:
+            return self._run(next(each for each in bodies if each.graph is graph), inputs, values)
+
+        given = [values.get(name) for name in node.inputs]
+        if called_function(node, self._functions):
+            self._run(bodies[0], given, {})
+        elif all(each is None or hasattr(each, "shape") for each in given):
+            run_control_flow(node, given, run_body)
+
+    def _run(self, body: Scope, inputs: Sequence[Any], outer: Values) -> list[Array]:
+        self._visits[id(body)] += 1
+        if self._visits[id(body)] > _MOST_VISITS:
+            raise _SeenEnoughError
+        own = {name: constant.array for name, constant in body.graph.initializers}
+        own.update(zip((name for name, _ in body.graph.fed_inputs), inputs))
+        values = ChainMap(own, {n: outer[n] for n in body.graph.outer_reads if n in outer})
+        self.found.append((body, values))
+        for node in body.nodes:
+            own.update(run_node(node, values, body.opsets, self._functions))
+        return [values[name] for name, _ in body.graph.outputs]
