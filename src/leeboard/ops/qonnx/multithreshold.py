@@ -8,13 +8,12 @@ from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.arithmetic import count_thresholds
-from leeboard.ops.base import Attribute, Op, datatype_attribute
+from leeboard.ops.base import Attribute, Op
 
 
 class MultiThreshold(Op):
     op_types = ("MultiThreshold",)
     min_inputs = 2
-    out_datatype = datatype_attribute("out_dtype")
     out_scale = Attribute("out_scale", float, 1.0)
     out_bias = Attribute("out_bias", float, 0.0)
     layout = Attribute("data_layout", str, "")
