@@ -1,5 +1,6 @@
 """One graph of a model (the main one, a subgraph or a function's body) with its derived types."""
 
+import math
 from collections import ChainMap
 from collections.abc import Hashable, Mapping, MutableMapping, Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from leeboard.ops.registry import op_class
 
 # qonnx's transformations write nodes for this opset, whichever one the model imports.
 _LENIENT_OPSET = 11
+_MOST_NODES = 1_000_000
 
 
 @dataclass
@@ -59,6 +61,7 @@ class Scope:
         self.anachronisms: list[FrozenNode] = []
         # By the `id` of the node that owns or calls them, then by attribute.
         self.children: dict[int, dict[str, Scope]] = {}
+        self._inner_nodes: dict[int, float] = {}
         self.types: MutableMapping[str, TensorType] = dict(graph.declared)
         self.constants: MutableMapping[str, Constant] = dict(graph.constants)
         if parent is not None:
@@ -74,6 +77,8 @@ class Scope:
         for node in self.nodes:
             self._visit(node)
         tree.depth -= 1
+        # How many nodes it stands for, with each body counted at each of its calls.
+        self.expanded: float = len(graph.nodes) + sum(self._inner_nodes.values())
 
     @cached_property
     def nodes(self) -> Sequence[FrozenNode]:
@@ -139,6 +144,18 @@ class Scope:
         """`node.reads`, sooner; it may hold the empty name."""
         return node.reads if id(node) in self._owners else node.inputs
 
+    def excess_of(self, node: FrozenNode) -> str | None:
+        """Why the node's bodies are too much to run, if they are."""
+        count = self._inner_nodes.get(id(node), 0)
+        if count == math.inf:
+            return f"it nests graphs more than {MAX_NESTING} deep"
+        return f"it expands to over {_MOST_NODES:,} nodes" if count > _MOST_NODES else None
+
+    def opsets_of(self, node: FrozenNode) -> Mapping[str, int]:
+        """The imported opsets; for an anachronism, the one that it was written for."""
+        is_later = any(node is each for each in self.anachronisms)
+        return {"": _LENIENT_OPSET} if is_later else self.opsets
+
     def defines(self, name: str) -> bool:
         """Whether this graph, or one around it, defines the tensor."""
         return name in self.graph.defined or (self.parent is not None and self.parent.defines(name))
@@ -203,6 +220,7 @@ class Scope:
 
     def _given(self, node: FrozenNode) -> list[TensorType]:
         if self._tree.depth > MAX_NESTING:
+            self._inner_nodes[id(node)] = math.inf
             raise InvalidNodeError(node, f"it is nested more than {MAX_NESTING} graphs deep")
         return [self.types.get(name, UNKNOWN) for name in node.inputs]
 
@@ -216,6 +234,7 @@ class Scope:
             key = keys.get(id(graph), f"subgraph {place}")
             where = f" in {key} of {node.label}{self.where}"
             bodies[key] = Scope(graph, self.opsets, self._tree, where, self, handed)
+        self._inner_nodes[id(node)] = sum(body.expanded for body in bodies.values())
         if not known:
             return infer_node(node, self.types, self.constants, self.opsets)
         return control_flow.outputs(node, handed, [body.output_types for body in bodies.values()])
@@ -244,6 +263,7 @@ class Scope:
         if (scope := calls[key]) is None:
             raise InvalidNodeError(node, "its function calls itself")
         self.children[id(node)] = {"": scope}
+        self._inner_nodes[id(node)] = scope.expanded
         return scope.output_types
 
 

@@ -118,11 +118,12 @@ def stray_value(constant: Constant, datatype: Datatype) -> float | None:
 
 
 def limits(datatype: Datatype) -> str:
-    """For a message: INT4 holds -8..7."""
+    """For a message: INT4 holds the integers -8..7."""
     if datatype.is_bipolar:
         return "BIPOLAR holds only -1 and +1"
-    grid = "" if datatype.step == 1 else f" in steps of {datatype.step:g}"
-    return f"{datatype} holds {datatype.min}..{datatype.max}{grid}"
+    if datatype.step == 1:
+        return f"{datatype} holds the integers {datatype.min}..{datatype.max}"
+    return f"{datatype} holds {datatype.min}..{datatype.max} in steps of {datatype.step:g}"
 
 
 def wider_type(values: Range) -> str:

@@ -1,5 +1,7 @@
 from collections.abc import Iterator
 
+import onnx
+
 from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
@@ -7,9 +9,13 @@ from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot
 
+_NEWEST = onnx.defs.onnx_opset_version()
+# onnx adds one or two a year.
+_BEYOND_BELIEF = 100
+
 
 class OpsetImport(Rule):
-    """A node's domain is not among the model's opset imports, or is imported too old.
+    """A node's domain is not among the model's opset imports, or its version does not fit.
 
     onnx's checker and shape inference refuse such a model, and the op's version is left to
     chance. qonnx and FINN take version 1, so their files often work by luck. A model that
@@ -42,6 +48,7 @@ class OpsetImport(Rule):
                     why="it can become hardware, but onnxruntime and onnx's checker refuse it",
                     fix="raise the imported opset",
                 )
+        yield from self._version_flaws(snapshot.model.opsets.get("", _NEWEST))
         if "" in users:
             node, scope = users.pop("")
             yield self.finding(
@@ -56,3 +63,15 @@ class OpsetImport(Rule):
                 why=f"{node.label}{scope.where} is of domain {node.domain}",
                 fix="add each domain to opset_import along with its first node",
             )
+
+    def _version_flaws(self, version: int) -> Iterator[Finding]:
+        if not 0 < version < _BEYOND_BELIEF:
+            yield self.finding(
+                f"the model imports opset {version}, which does not exist",
+                severity="error",
+                after=str(version),
+                fix="import the opset that the graph was written for",
+            )
+        elif version > _NEWEST:
+            message = f"opset {version} was read as {_NEWEST}, the newest that onnx knows here"
+            yield Finding("not-checked", "note", message, after=str(version), fix="upgrade onnx")

@@ -9,9 +9,10 @@ from leeboard.invariants.scope import Scope
 
 
 class UnknownDatatype(Rule):
-    """A datatype annotation names no QONNX datatype.
+    """An annotation names no QONNX datatype, or an input or constant has no ONNX element type.
 
-    qonnx raises as soon as it reads the tensor's type, and no rule here can use it.
+    qonnx raises as soon as it reads the tensor's type, no runtime loads the model, and no rule
+    here can use the tensor.
     """
 
     name = "unknown-datatype"
@@ -21,6 +22,16 @@ class UnknownDatatype(Rule):
     good = Example("# x: INT4\ng (float[4] x) => (float[4] y) { y = Relu(x) }")
 
     def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+        # Only the main graph has to declare its inputs.
+        fed = () if scope.where else scope.graph.fed_inputs
+        untyped = [name for name, declared in fed if not (declared.dtype or declared.other)]
+        untyped += [name for name, constant in scope.graph.initializers if not constant.dtype]
+        for name in untyped:
+            yield self.finding(
+                f"{scope.describe(name)} has no element type that this release of onnx knows",
+                tensor=name,
+                fix="export the model again, or upgrade onnx",
+            )
         for name, entries in scope.graph.annotations.items():
             text = entries.get(annotations.DATATYPE)
             if text is not None and parse_datatype(text) is None and name in scope.graph.defined:

@@ -18,13 +18,15 @@ _PROBE = FrozenGraph(
 
 class Kernels:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._model, self._types = snapshot.model, snapshot.types
+        self._model, self._scope, self._types = snapshot.model, snapshot.main, snapshot.types
         self._answers: dict[Hashable, str | None] = {}
         # Why it refuses the model's versions, and so every node.
         self.version_refusal = self._load(_PROBE)
 
     def excess(self, node: FrozenNode) -> Excess | None:
         types = {name: self._types.get(name, UNKNOWN)._replace(shape=None) for name in node.reads}
+        if excess := self._scope.excess_of(node):
+            return Excess(excess, unknown=True)
         if UNKNOWN in types.values():
             return Excess("the types of its inputs are not known", unknown=True)
         signature = tuple(types.get(name) for name in node.inputs), tuple(map(bool, node.outputs))

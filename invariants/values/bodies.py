@@ -8,6 +8,7 @@ from typing import Any
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenGraph, FrozenNode
 from leeboard.invariants.scope import Scope
+from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.run import Run
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.bodies import run_control_flow
@@ -28,13 +29,26 @@ def scope_values(run: Run) -> Iterator[tuple[Scope, Values]]:
     """The main graph's arrays, then those of the first few entries into each body that ran."""
     entries = _Entries(function_table(run.snapshot.model))
     entries.found.append((run.snapshot.main, run.values))
+    unproven = run.snapshot.memo(_unproven)
     for scope, values in entries.found:
         yield scope, values
         for node in scope.nodes if scope.children else ():
-            if id(node) in scope.children and all(name in values for name in node.outputs if name):
+            bodies = list(scope.children.get(id(node), {}).values())
+            ran = all(name in values for name in node.outputs if name)
+            if ran and any(unproven[id(body)] for body in bodies):
                 # Whatever stops a body here, the node as a whole did run.
                 with suppress(InvalidNodeError, UnsupportedOpError, _SeenEnoughError, LookupError):
-                    entries.follow(node, list(scope.children[id(node)].values()), values)
+                    entries.follow(node, bodies, values)
+
+
+def _unproven(snapshot: Snapshot) -> dict[int, bool]:
+    """By each scope's `id`: whether it, or one inside it, declares more than inference shows."""
+    found: dict[int, bool] = {}
+    # A body stands for fewer nodes than any graph around it, and so comes first.
+    for scope in sorted(snapshot.scopes, key=lambda each: each.expanded):
+        inner = (found.get(id(body)) for each in scope.children.values() for body in each.values())
+        found[id(scope)] = bool(scope.misdeclared or scope.graph.annotations) or any(inner)
+    return found
 
 
 class _Entries:

@@ -12,7 +12,7 @@ from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.from_proto import freeze_type
-from leeboard.graph.frozen import Declaration, Dim, TensorType
+from leeboard.graph.frozen import UNKNOWN, Declaration, Dim, TensorType
 from leeboard.graph.samples import Feed
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.boundaries import boundary_values
@@ -30,6 +30,9 @@ _IMAGE_SIZE = 32
 
 class NoInputsError(LeeboardError):
     """Inputs cannot be made up for this graph."""
+
+    def __init__(self, cause: str, remedy: str = "give samples with --inputs") -> None:
+        super().__init__(cause, remedy)
 
 
 def generate_feeds(
@@ -78,7 +81,7 @@ class _Source:
         edges = boundary_values(snapshot, port.name)
         if twin is not None:
             edges += boundary_values(*twin)
-            self._fix_dims(twin[0].types[twin[1]])
+            self._fix_dims(twin[0].types.get(twin[1], UNKNOWN))
         self._edges = self._random.permutation(self._around(edges))
 
     def sample(self, index: int, gentle: bool) -> Any:

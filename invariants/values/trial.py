@@ -156,7 +156,7 @@ def _samples(
             sizes = f", of shape {' and '.join(shapes)}" if dynamic and shapes else ""
             yield feed, f"{'sample' if given else 'generated sample'} {index}{sizes}"
     except NoInputsError as error:
-        outcome.gaps[f"the graph was not run: {error.cause}; give samples with --inputs"] = None
+        outcome.gaps[f"the graph was not run: {error.cause}; {error.remedy}"] = None
 
 
 def _incomparable_inputs(change: Change) -> str | None:
@@ -217,6 +217,8 @@ def _as_input(value: Any, port: Declaration, movable: bool) -> list[Any]:
     dtype, shape, _ = port.type
     if not is_numeric(value) or dtype is None or dtype not in PLAIN_DTYPES:
         return [value]
+    if dtype == "string":
+        return []
     array = value.astype(numpy_dtype(dtype), copy=False)
     if not np.array_equal(array, value, equal_nan=True):
         return []

@@ -1,6 +1,10 @@
 import numpy as np
 import pytest
 
+from leeboard import LeeboardError
+from leeboard.debug.trace.compare import compare
+from leeboard.debug.trace.feeds import load_feeds
+from leeboard.debug.trace.sides import open_side
 from tests.build.support import leeboard
 from tests.debug.models import edit, save, trace, verdicts
 
@@ -136,3 +140,14 @@ def test_the_clean_pairs_have_no_divergence(corpus):
     found = {c.name: trace(c / "before.onnx", c / "after.onnx")["first_divergence"] for c in cases}
     assert found
     assert not any(found.values()), found
+
+
+@pytest.mark.parametrize(
+    ("dims", "body", "cause"),
+    [("20000,20000", "Relu(x)", "134,217,728 elements"), ("4", "Identity()", "input size 0")],
+)
+def test_a_model_that_cannot_be_run_is_refused(tmp_path, dims, body, cause):
+    model = save(tmp_path / "a.onnx", f"g (float[{dims}] x) => (float[{dims}] y) {{ y = {body} }}")
+    with pytest.raises(LeeboardError, match=cause):
+        sides, feeds = load_feeds([open_side(model)] * 2, None)
+        compare(*sides, feeds)

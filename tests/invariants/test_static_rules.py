@@ -102,8 +102,8 @@ def test_a_node_of_a_later_opset_in_a_qonnx_graph_is_valid_by_luck():
 
 
 def test_an_opset_from_the_future_is_not_a_fault():
-    text = '<ir_version: 8, opset_import: ["": 900]> g (float[4] x) => (float[4] y) { y = New(x) }'
-    assert [finding.rule for finding in findings(text)] == ["not-checked"]
+    text = '<ir_version: 8, opset_import: ["": 90]> g (float[4] x) => (float[4] y) { y = New(x) }'
+    assert {finding.rule for finding in findings(text)} == {"not-checked"}
 
 
 DYNAMIC = "g (float[{}] x) => (float[{}] y) <float[{}] t> {{ t = Relu(x) y = Neg(t) }}"

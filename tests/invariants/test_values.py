@@ -279,3 +279,13 @@ def test_half_precision_with_many_zeros_is_no_change():
     halved = "a = Cast<to=10>(x) b = Cast<to=10>(w) t = Conv<pads=[0,1,2,1]>(a, b) r = Relu(t)"
     after = f"{head} {{ {halved} y = Cast<to=1>(r) }}"
     assert faults(before, after, allow=["precision"], execute=True) == []
+
+
+def test_a_top_k_that_qonnx_wrote_for_a_later_opset_is_run():
+    text = """<ir_version: 4, opset_import: ["": 9, "qonnx.custom_op.general": 1]>
+    g (float[1,4] x) => (int64[1,1] y) <float s = {%d}, int64[1] k = {1}> {
+        t = qonnx.BipolarQuant(x, s)
+        v, y = TopK(t, k)
+    }"""
+    assert findings(text % 1, text % 2, execute=True) == []
+    assert [rule for rule, _ in faults(text % 1, text % -1, execute=True)] == ["value-change"]

@@ -23,6 +23,8 @@ def cut(model: FrozenModel, starts: Sequence[str], ends: Sequence[str]) -> Froze
     graph = model.graph
     starts, ends = _tensors(graph, starts, last=False), _tensors(graph, ends, last=True)
     ends = ends or _outputs_after(graph, starts)
+    if not ends:
+        raise LeeboardError("the model has no outputs to end the cut at", "name an end with --to")
     if idle := [name for name in ends if name in starts or name not in graph.producers]:
         raise LeeboardError(
             f"no node of the cut would compute {idle[0]!r}", "end it at a later tensor"

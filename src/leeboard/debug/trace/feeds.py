@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from leeboard.errors import LeeboardError
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.frozen import Declaration, TensorType
 from leeboard.graph.samples import Feed, load_arrays, split_samples
-from leeboard.invariants.values.inputs import generate_feeds
+from leeboard.invariants.values.inputs import MOST_ELEMENTS, generate_feeds
 from leeboard.ops.infer import shapes_conflict
 
 _GENERATED = 3
@@ -47,7 +48,10 @@ def _named_for(side: Side, arrays: Mapping[str, Array]) -> bool:
 
 
 def _generated(side: Side) -> list[Feed]:
-    if all(declared.static_shape is not None for _, declared in side.graph.fed_inputs):
+    def is_plain(shape: tuple[int, ...] | None) -> bool:
+        return shape is not None and min(shape, default=0) >= 0 and prod(shape) <= MOST_ELEMENTS
+
+    if all(is_plain(declared.static_shape) for _, declared in side.graph.fed_inputs):
         return generated_samples(side.graph)
     return list(islice(generate_feeds(side.snapshot, gentle=True), _GENERATED))
 

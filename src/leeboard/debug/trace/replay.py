@@ -65,10 +65,11 @@ class Replay:
         if self._changed.isdisjoint(node.reads):
             return
         self._changed.update(node.outputs)
+        opsets = self._matcher.ours.snapshot.main.opsets_of(node)
         for values in self._values:
             if all(name in values for name in node.outputs if name):
                 try:
-                    values.update(run_node(node, values, self._model.opsets, self._functions))
+                    values.update(run_node(node, values, opsets, self._functions))
                 except InvalidNodeError:
                     # The other side's values can be beyond this op, as an index out of range is.
                     self._random = self._random | set(node.outputs)

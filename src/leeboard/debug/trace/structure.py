@@ -68,9 +68,9 @@ def twins(a: FrozenGraph, b: FrozenGraph) -> dict[str, str] | None:
         if left and right and _alike(left, right, ours, theirs):
             pairs = dict(zip(left.outputs, right.outputs)) | pairs
             earlier = list(zip(left.reads, right.reads))
-        elif left and kind(left) in PASS_THROUGH:
+        elif left and left.inputs and kind(left) in PASS_THROUGH:
             earlier = [(left.inputs[0], theirs)]
-        elif right and kind(right) in PASS_THROUGH:
+        elif right and right.inputs and kind(right) in PASS_THROUGH:
             earlier = [(ours, right.inputs[0])]
         elif left or right or (ours in a.constants) != (theirs in b.constants):
             return None
@@ -113,7 +113,7 @@ def computing_node(graph: FrozenGraph, name: str) -> FrozenNode | None:
     """The node that computes a tensor's values, behind any that only move them."""
     node = graph.producers.get(name)
     for _ in graph.nodes:
-        if node is None or kind(node) not in MOVING:
+        if node is None or kind(node) not in MOVING or not node.inputs:
             break
         node = graph.producers.get(node.inputs[0])
     return node
