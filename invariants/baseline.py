@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from leeboard.documents import read_document, whole_number
+from leeboard.documents import Document, read_document, whole_number
 from leeboard.errors import LeeboardError
 from leeboard.files import write_json
 from leeboard.invariants.finding import SEVERITIES, Finding
@@ -86,19 +86,27 @@ def read_baseline(path: Path) -> Baseline:
         raise LeeboardError(
             f"{path} is not a baseline: it needs format_version and accepted", _WRITE_AGAIN
         )
-    for number, entry in enumerate(entries, 1):
-        if not (
-            isinstance(entry, dict)
-            and entry.get("rule")
-            and entry.get("severity") in SEVERITIES
-            and all(isinstance(entry.get(field), str | None) for field in Entry._fields)
-        ):
-            raise LeeboardError(
-                f"entry {number} of the baseline {path} needs a rule, a severity "
-                f"({', '.join(SEVERITIES)}), and text or null in its other fields",
-                _WRITE_AGAIN,
-            )
-    return Baseline(tuple(Entry._make(map(entry.get, Entry._fields)) for entry in entries))
+    return Baseline(tuple(_entry(document, *each) for each in enumerate(entries, 1)))
+
+
+def _entry(document: Document, number: int, given: object) -> Entry:
+    fields = dict(given) if isinstance(given, dict) else {}
+    for key in ("rule", "severity"):
+        if isinstance(fields.get(key), str):
+            fields[key] = fields[key].strip().lower()
+    if not (
+        fields.get("rule")
+        and fields.get("severity") in SEVERITIES
+        and all(isinstance(fields.get(field), str | None) for field in Entry._fields)
+    ):
+        # Each entry before it has one severity, which leads to its line.
+        where = document.where("accepted", *["severity"] * number)
+        raise LeeboardError(
+            f"{where}: entry {number} of the baseline needs a rule, a severity "
+            f"({', '.join(SEVERITIES)}), and text or null in its other fields",
+            _WRITE_AGAIN,
+        )
+    return Entry._make(map(fields.get, Entry._fields))
 
 
 def _unmatched(

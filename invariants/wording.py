@@ -14,6 +14,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def table(rows: Iterable[Iterable[object]], indent: str = "") -> list[str]:
     """Lines with aligned columns."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]

@@ -127,6 +127,8 @@ class _Trial:
             was = self._pairs[now]
             if now in after.random and was in before.random:
                 self._unchecked[now] = "it depends on a random op"
+            elif is_real(old := before.values.get(was)) and old.size and not np.isfinite(old).any():
+                self._unchecked[now] = "it was NaN or infinite before the pass"
             elif now in after.values and was in before.values:
                 del self._unchecked[now]
             elif stops := (after if was in before.values else before).failures:

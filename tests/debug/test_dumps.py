@@ -68,6 +68,7 @@ def test_raw_integers_may_be_half_a_step_off(sides, tmp_path, error, verdict):
         ("tensors.r", "tensors.relu", "no tensor 'relu'"),
         ("scale", "scael", "did you mean 'scale'"),
         ("0.05", "nan", "is no scale"),
+        ("0.05", "0", "a number other than 0"),
         ('"int8"', '"text"', "map.toml:4"),
         ('"int8"', '"int16"', "holds 60 values"),
         ("layer0", "layer1", "layer1.bin"),

@@ -4,7 +4,7 @@ from pathlib import Path
 import onnx
 import pytest
 
-from leeboard import Finding
+from leeboard import Finding, LeeboardError
 from leeboard.invariants.baseline import read_baseline, write_baseline
 from leeboard.invariants.examples import parse_model
 from tests.hooks.flows import CLASSIFIER, DRIFTED
@@ -78,12 +78,22 @@ def test_a_baseline_never_replaces_another_kind_of_file(check, tmp_path):
         {"format_version": 2, "accepted": []},
         {"accepted": []},
         {"format_version": 1, "accepted": [3]},
-        {"format_version": 1, "accepted": [{"rule": "dtype-drift", "severity": "Error"}]},
+        {"format_version": 1, "accepted": [{"rule": "dtype-drift", "severity": "fatal"}]},
     ],
 )
 def test_a_newer_or_damaged_baseline_is_refused(check, document):
     Path("accepted.json").write_text(json.dumps(document))
     assert check("--baseline", "accepted.json").status == 2
+
+
+def test_a_baseline_as_typed(tmp_path):
+    entry = '{"rule": "dead-node", "severity": "%s"}'
+    text = '{"format_version": 1, "accepted": [\n%s,\n%s]}'
+    (tmp_path / "b.json").write_text(text % (entry % "note", entry % " Note"))
+    assert len(set(read_baseline(tmp_path / "b.json").entries)) == 1
+    (tmp_path / "b.json").write_text(text % (entry % "note", entry % "remark"))
+    with pytest.raises(LeeboardError, match=r"b\.json:3: entry 2"):
+        read_baseline(tmp_path / "b.json")
 
 
 def drift(tensor, after="float32"):

@@ -1,5 +1,6 @@
 """Models that are unknown, too deep or too large get a message, and never a crash or a hang."""
 
+import numpy as np
 import onnx
 import pytest
 from onnx import helper
@@ -61,3 +62,9 @@ def test_an_input_that_has_lost_its_type():
 def test_an_input_that_became_text():
     copy = RELU.replace("Relu", "Identity")
     assert ("dtype-drift", "x") in faults(copy, copy.replace("float", "string"), execute=True)
+
+
+def test_samples_that_are_all_nan_prove_nothing():
+    negated = RELU.replace("Relu", "Neg")
+    (gap,) = findings(negated, RELU.replace("Relu", "Abs"), inputs=np.full(4, np.nan))
+    assert gap.message == "y was not compared: it was NaN or infinite before the pass"

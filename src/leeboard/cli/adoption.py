@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from leeboard.cli.options import PATH, F
+from leeboard.errors import LeeboardError
 
 if TYPE_CHECKING:
     from leeboard.invariants.finding import Finding
@@ -35,12 +36,12 @@ def accept(
     findings: Sequence["Finding"], suppressions: "Suppressions", path: Path
 ) -> "Suppressions":
     """Write a baseline of what the patterns leave, and return suppressions that include it."""
-    from leeboard.errors import LeeboardError
     from leeboard.invariants.baseline import read_baseline, write_baseline
+    from leeboard.invariants.wording import counted
 
     if path.is_file() and path.stat().st_size and b'"accepted"' not in path.read_bytes():
         raise LeeboardError(f"{path} exists, and is not a baseline", "name another file")
     accepted = suppressions.keep(findings)
     write_baseline(path, accepted)
-    click.echo(f"wrote {path}, which accepts {len(accepted)} findings", err=True)
+    click.echo(f"wrote {path}, which accepts {counted(len(accepted), 'finding')}", err=True)
     return replace(suppressions, baseline=read_baseline(path))

@@ -41,7 +41,7 @@ def command(
     from leeboard.graph.io import save_proto
     from leeboard.graph.samples import save_arrays
     from leeboard.graph.to_proto import model_proto
-    from leeboard.invariants.wording import printable
+    from leeboard.invariants.wording import counted, printable
 
     if not (starts or ends or expose or expose_all):
         raise click.UsageError("say what to extract, with --from, --to, --expose or --expose-all")
@@ -65,7 +65,8 @@ def command(
     if output_format == "json":
         echo(json.dumps(facts, indent=2))
         return 0
-    echo(f"Wrote {facts['nodes']} nodes to {output}" + (f", and {samples}" if samples else ""))
+    nodes = counted(len(part.graph.nodes), "node")
+    echo(f"Wrote {nodes} to {output}" + (f", and {samples}" if samples else ""))
     for what, ports in (("input ", part.graph.fed_inputs), ("output", part.graph.outputs)):
         for name, declared in ports:
             echo(printable(f"  {what}  {name}  {declared}"))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from leeboard.invariants.finding import SEVERITIES, Finding, Severity
-from leeboard.invariants.wording import described, printable
+from leeboard.invariants.wording import counted, described, printable
 
 if TYPE_CHECKING:
     from leeboard.invariants.timeline import Timeline
@@ -43,7 +43,7 @@ def report(findings: Sequence[Finding], suppressed: int = 0) -> str:
 
 def tally(findings: Sequence[Finding], nothing: str = "no findings") -> str:
     counts = Counter(finding.severity for finding in findings)
-    parts = [f"{counts[s]} {s}{'s' * (counts[s] > 1)}" for s in SEVERITIES if counts[s]]
+    parts = [counted(counts[s], s) for s in SEVERITIES if counts[s]]
     return ", ".join(parts) or nothing
 
 

@@ -18,7 +18,15 @@ from leeboard.invariants.values.arrays import is_numeric
 
 FORMAT_VERSION = 1
 MAPPING = "mapping.json"
-_KEYS = ("file", "dtype", "shape", "layout", "scale", "zero_point")
+# Each key of a mapping's entry, with what it takes.
+_KEYS = {
+    "file": "the name of a file among the dumps",
+    "dtype": "a numpy type, such as int8",
+    "shape": "a list of sizes",
+    "layout": "NCHW or NHWC",
+    "scale": "a number other than 0",
+    "zero_point": "a number",
+}
 _LAYOUTS = ("NCHW", "NHWC")
 _LONGEST_NAME = 100
 _MARK = {"written_by": "leeboard"}
@@ -80,8 +88,6 @@ def dump_side(
     model: Side, folder: Path, mapping: Path | None, feeds: Sequence[Feed]
 ) -> tuple[Side, list[str]]:
     """The dumps as a side with the model's graph, and a note on files that match no tensor."""
-    if not folder.is_dir():
-        raise LeeboardError(f"{folder} is not a folder", "name the folder that holds the dumps")
     known = [*model.graph.producers, *feeds[0]]
     mapping = mapping or (folder / MAPPING if (folder / MAPPING).is_file() else None)
     entries = _read_mapping(mapping, folder, known) if mapping else _by_file_name(folder, known)
@@ -142,7 +148,7 @@ def _entry(document: Document, name: str, given: Any, folder: Path) -> _Entry:
         "dtype": _number_type,
         "shape": _dims,
         "layout": lambda text: _LAYOUTS[_LAYOUTS.index(text.strip().upper())],
-        "scale": _finite,
+        "scale": _scale,
         "zero_point": _finite,
     }
     fields = {}
@@ -150,11 +156,13 @@ def _entry(document: Document, name: str, given: Any, folder: Path) -> _Entry:
         where = document.where("tensors", name, key)
         if key not in readers:
             raise LeeboardError(f"{where}: unknown key {key!r}", suggest(str(key), _KEYS))
+        if value is None and key != "file":
+            continue
         try:
             fields[key] = readers[key](value)
         except (TypeError, ValueError, AttributeError, SyntaxError) as error:
             raise LeeboardError(
-                f"{where}: {value!r} is no {key} for {name!r}", "docs/debug.md shows the format"
+                f"{where}: {value!r} is no {key} for {name!r}", f"give {_KEYS[key]}"
             ) from error
     return _Entry(**fields)
 
@@ -168,6 +176,12 @@ def _dims(given: Sequence[object]) -> tuple[int, ...]:
 
 def _finite(given: str | float) -> float:
     if not np.isfinite(float(given)):
+        raise ValueError(given)
+    return float(given)
+
+
+def _scale(given: str | float) -> float:
+    if not _finite(given):
         raise ValueError(given)
     return float(given)
 

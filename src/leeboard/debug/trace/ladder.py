@@ -16,6 +16,7 @@ from leeboard.errors import LeeboardError, MissingToolError, suggest
 from leeboard.graph.frozen import FrozenGraph
 from leeboard.graph.samples import Feed
 from leeboard.invariants.build_folder import read_build
+from leeboard.invariants.wording import counted
 from leeboard.ops.base import InvalidNodeError
 from leeboard.report.trace_records import Rung
 
@@ -123,6 +124,5 @@ def _summary(trace: Trace) -> str:
     if first := trace.first_divergence:
         return f"parts from {trace.a} in {first.node or 'the simulator'}"
     ties = sum(each.ties for each in trace.tensors)
-    return f"{len(trace.tensors)} tensors agree with {trace.a}" + f", but for {ties} ties" * (
-        ties > 0
-    )
+    agreed = f"{len(trace.tensors)} tensors agree with {trace.a}"
+    return f"{agreed}, but for {counted(ties, 'tie')}" if ties else agreed

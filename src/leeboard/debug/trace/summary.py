@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from leeboard.debug.trace.records import Comparison, Trace
-from leeboard.invariants.wording import printable, table
+from leeboard.invariants.wording import counted, printable, table
 
 _MARKS = {True: "ok", False: "BROKEN", None: "left out"}
 
@@ -13,7 +13,8 @@ def as_text(trace: Trace, every_tensor: bool) -> str:
     lines = table([(rung.name, _MARKS[rung.passed], rung.note) for rung in trace.rungs], "  ")
     tally = Counter(each.verdict for each in trace.tensors)
     counts = ", ".join(f"{count} {verdict}" for verdict, count in tally.items())
-    lines.append(printable(f"{trace.a} against {trace.b}, on {trace.samples} samples: {counts}"))
+    samples = counted(trace.samples, "sample")
+    lines.append(printable(f"{trace.a} against {trace.b}, on {samples}: {counts}"))
     shown = [each for each in trace.tensors if every_tensor or each.mismatches]
     heads = ("node", "tensor", "verdict", "max error", "mean error", "mismatches", "SNR", "read as")
     lines += table([heads, *map(_cells, shown)], "  ") if shown else []
