@@ -1,3 +1,4 @@
+import importlib
 import itertools
 import pickle
 import runpy
@@ -255,6 +256,15 @@ def test_a_loop_outside_the_main_thread_is_stopped():
     thread.start()
     thread.join(60)
     assert len(caught) == 1
+
+
+def test_a_slow_import_is_no_hang(tmp_path, monkeypatch):
+    source = "import time\nend = time.process_time() + 0.3\nwhile time.process_time() < end: pass\n"
+    (tmp_path / "slow_to_import.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    with time_limit(0.15):
+        module = importlib.import_module("slow_to_import")
+    assert time.process_time() >= module.end
 
 
 def test_state_between_calls_is_found(failure):

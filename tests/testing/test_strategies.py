@@ -10,6 +10,7 @@ from leeboard.graph.dtypes import numpy_dtype
 from leeboard.graph.to_proto import model_proto
 from leeboard.invariants.finding import at_least
 from leeboard.testing import strategies
+from leeboard.testing.engine import Verdict
 from leeboard.testing.engine.hints import Hints
 from leeboard.testing.engine.marks import ops_of, structure_of
 from leeboard.testing.engine.steering import Sampler
@@ -52,7 +53,7 @@ def test_graphs_reach_what_breaks_passes():
     models = []
     for _ in range(200):
         drawn = sampler.draw()
-        sampler.learn(drawn, None, failed=True)
+        sampler.learn(drawn, Verdict("idle"))
         models.append(drawn.built.model)
     graphs = [model.graph for model in models]
     declared = [found for graph in graphs for found in graph.declared.values()]

@@ -40,6 +40,7 @@ class Coverage:
         self._pairs: Counter[tuple[int, int]] = Counter()
         self._tried: Counter[int] = Counter()
         self._touched: Counter[int] = Counter()
+        self._refused: Counter[int] = Counter()
 
     def profile(self, graph: FrozenGraph) -> list[Profile]:
         profiles, numbers = [], self._numbers
@@ -62,14 +63,26 @@ class Coverage:
             odds = min(map(self._odds, facets)) * self._odds(rank) ** 0.5
             interest = max(self._interest.get(op_type, 0), _BACKGROUND) if self._named else 1
             total += interest * novelty * odds
-        return total / (len(profiles) + _OVERHEAD)
+        return total * self._acceptance(profiles) / (len(profiles) + _OVERHEAD)
 
-    def record(self, profiles: list[Profile], touched: Collection[FrozenNode]) -> None:
+    def record(
+        self, profiles: list[Profile], touched: Collection[FrozenNode], *, refused: bool = False
+    ) -> None:
         for node, _, rank, facets, pairs in profiles:
             self._pairs.update(pairs)
             self._tried.update((rank, *facets))
-            if any(node is each for each in touched):
+            if refused:
+                self._refused.update(facets)
+            elif any(node is each for each in touched):
                 self._touched.update((rank, *facets))
+
+    def _acceptance(self, profiles: list[Profile]) -> float:
+        """One facet that the pass refuses, on any node, wastes the whole graph."""
+        suspects = (facet for each in profiles for facet in each.facets if facet in self._refused)
+        worst = max(
+            (self._refused[facet] / (self._tried[facet] + 1) for facet in suspects), default=0
+        )
+        return (1 - worst) ** 2
 
     def _odds(self, facet: int) -> float:
         return (self._touched[facet] + 0.7) / (self._tried[facet] + 1)

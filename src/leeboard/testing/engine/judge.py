@@ -35,6 +35,7 @@ REPEAT_RULES = frozenset({"not-deterministic", "not-idempotent"})
 
 # CPU seconds for one call: a base, and more for each node and each million constant elements.
 _LIMIT, _LIMIT_A_NODE, _LIMIT_A_MILLION = 0.7, 0.002, 30.0
+_SHORT_LIMIT = 0.15
 _SAMPLES = 5
 _NOT_THE_PASS = "qonnx's ModelWrapper does this, around the pass and not in it"
 
@@ -95,19 +96,19 @@ class Judge:
         return with_sources(replay, before, after, [finding])[0]
 
     def _run(self, model: FrozenModel) -> Run:
-        graph = model.graph
-        elements = sum(constant.size for _, constant in graph.initializers)
-        extra = _LIMIT_A_NODE * len(graph.nodes) ** 2 + _LIMIT_A_MILLION * elements / 1e6
-        # Once the pass is known to hang, waiting long for each hang would use up the budget.
-        short = self._has_hung and self._slowest and extra < _LIMIT
-        limit = max((4 if short else 10) * self._slowest, 0.15 if short else _LIMIT + extra)
-        run = run_pass(self.subject, model, limit)
-        if isinstance(run.error, OverdueError) and not self._has_hung:
-            # The time may have gone into imports, which the second try does not repeat.
-            run = run_pass(self.subject, model, limit * (4 if self._slowest else 8))
-            self._has_hung = isinstance(run.error, OverdueError)
+        run = run_pass(self.subject, model, self._time_for(model))
+        self._has_hung |= isinstance(run.error, OverdueError)
         self._slowest = max(0.9 * self._slowest, run.seconds)
         return run
+
+    def _time_for(self, model: FrozenModel) -> float:
+        elements = sum(constant.size for _, constant in model.graph.initializers)
+        extra = _LIMIT_A_NODE * len(model.graph.nodes) ** 2 + _LIMIT_A_MILLION * elements / 1e6
+        # Once the pass is known to hang, waiting long for each hang would use up the budget.
+        if self._has_hung and extra < _LIMIT:
+            return max(4 * self._slowest, _SHORT_LIMIT) if self._slowest else _LIMIT + extra
+        # A first call may have caches to fill.
+        return max(10 * self._slowest, _LIMIT + extra) * (3 if self._slowest else 8)
 
     def _failed(self, run: Run) -> Verdict:
         error, name = run.error, self.subject.name

@@ -115,8 +115,7 @@ class _Search:
         repeat = self._outcomes["fired"] < _ALWAYS_REPEATED or self._drawn % 4 == 0
         verdict = self._judge.judge(model, repeat=repeat)
         self._count(model, verdict, is_tidy=not recipe.traits & self._preconditions.traits)
-        failed = verdict.outcome == "refused" or bool(at_least(verdict.findings, "error"))
-        self._sampler.learn(drawn, verdict.after if verdict.outcome == "fired" else None, failed)
+        self._sampler.learn(drawn, verdict)
         for finding in verdict.findings:
             self._sort_out(Case(finding, model, verdict.after, recipe), recipe)
 

@@ -7,10 +7,12 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from leeboard.graph.frozen import FrozenModel, FrozenNode
+from leeboard.graph.frozen import FrozenNode
+from leeboard.invariants.finding import at_least
 from leeboard.ops.registry import base_op_type
 from leeboard.testing.engine.coverage import Coverage, Profile
 from leeboard.testing.engine.hints import Hints
+from leeboard.testing.engine.judge import Verdict
 from leeboard.testing.engine.marks import Fatigue, structure_of
 from leeboard.testing.engine.recipes import RecipeWriter
 from leeboard.testing.engine.tour import Stop, Tour
@@ -66,7 +68,8 @@ class Sampler:
     def _toured(self, stop: Stop) -> Draw | None:
         recipes = (self._writer.plain(stop) for _ in range(self._candidates))
         whole = [each for each in map(self._made, recipes) if each and all(each.built.used)]
-        drawn = max(whole, key=self._promise, default=None)
+        fed = [each for each in whole if each.built.model.graph.fed_inputs]
+        drawn = max(fed or whole, key=self._promise, default=None)
         if drawn:
             self._tour.visited(stop, drawn.built.model.graph)
         return drawn
@@ -94,12 +97,15 @@ class Sampler:
         recipe, built, _ = self._seeds[op_type]
         return self._writer.varied(recipe, built, op_type)
 
-    def learn(self, drawn: Draw, after: FrozenModel | None, failed: bool) -> None:
-        """`after` is what the pass made of the graph, if it changed it."""
+    def learn(self, drawn: Draw, verdict: Verdict) -> None:
+        refused = verdict.outcome == "refused"
+        failed = refused or bool(at_least(verdict.findings, "error"))
         self._fatigue.record(drawn.marks, failed)
-        old = drawn.built.model.graph.nodes
-        if after is None:
-            self._coverage.record(drawn.profiles, ())
+        if verdict.outcome in ("fired", "crashed"):
+            self._tour.fired_on(tuple(step.maker for step in drawn.recipe.steps))
+        old, after = drawn.built.model.graph.nodes, verdict.after
+        if after is None or verdict.outcome != "fired":
+            self._coverage.record(drawn.profiles, (), refused=refused)
             return
         changed = _missing(old, after.graph.nodes)
         self._edits_nodes |= bool(changed)
@@ -109,7 +115,6 @@ class Sampler:
         kinds = [_op_types(nodes) for nodes in (old, after.graph.nodes, changed)]
         touched = sorted(kinds[0] - kinds[1]) or sorted(kinds[2])
         seed = _Seed(drawn.recipe, drawn.built, failed)
-        self._tour.fired_on(tuple(step.maker for step in drawn.recipe.steps))
         for op_type in touched or [""]:
             known = self._seeds.get(op_type)
             if known is None or self._replaces(seed, known):

@@ -21,7 +21,7 @@ Marks = frozenset[Hashable]
 _MOST_OF_A_KIND = 6
 _MOST_REPEATS = 3
 # A graph this small is worth reporting even when no time is left to shrink it.
-_FEW_NODES = 3
+_FEW_NODES = 5
 # A fault needs a mark if that is this many times commoner in failing graphs than in sound ones,
 # with at least this many of each to go by.
 _LIFT, _LEAST_GRAPHS = 5, 3

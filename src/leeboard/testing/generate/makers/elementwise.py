@@ -59,10 +59,10 @@ def binary(g: Builder, op_type: str) -> None:
 
 @maker("Add/join", "Mul/join", "Sub/join", dtypes=SIGNED, weight=0.7)
 def join(g: Builder, op_type: str) -> None:
-    """A residual: the other operand is an earlier tensor wherever one fits."""
+    """A residual: the other operand is an earlier tensor, wherever forks are allowed."""
     x = g.operand()
     earlier = [t for t in g.tensors if t.data and t is not x and t.type == x.type]
-    other = g.choose(earlier) if earlier and "forks" in g.space.traits else g.peer(x)
+    other = g.one_of(earlier) if "forks" in g.space.traits else g.peer(x)
     g.apply(op_type, *((other, x) if g.chance(0.5) else (x, other)))
 
 
