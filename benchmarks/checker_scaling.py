@@ -1,10 +1,11 @@
 """What the static checks cost: on one pass, as graphs grow, and with large external weights.
 
+    python -m benchmarks.checker_scaling
+
 Each row is measured in a process of its own. Time is CPU seconds without start-up; memory is the
 growth of the peak resident set, or the whole peak for the external weights.
 """
 
-import resource
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
+
+from benchmarks.measuring import peak_megabytes, print_header, print_row
 
 SIZES = (10_000, 100_000)
 WEIGHT_FILES_GB = 3
@@ -56,6 +59,29 @@ def forks(count, prefix, edited=False):
         for index in range(leaves - 1)
     ]
     return _model(nodes, names, prefix)
+
+
+def branches(count, prefix, edited=False):
+    """A chain of `If`s, each of whose two branches has one node."""
+
+    def branch(op, index):
+        name = f"{prefix}{op}{index}"
+        result = helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 8])
+        node = helper.make_node(op, [f"{prefix}{index}"], [name])
+        return helper.make_graph([node], op, [], [result])
+
+    names = [f"{prefix}{index + 1}" for index in range(count // 3)]
+    nodes = [
+        helper.make_node(
+            "If",
+            ["flag"],
+            [name],
+            then_branch=branch("Sigmoid" if edited and index == 3 else "Neg", index),
+            else_branch=branch("Abs", index),
+        )
+        for index, name in enumerate(names)
+    ]
+    return _model(nodes, names, prefix, [helper.make_tensor("flag", TensorProto.BOOL, [], [1])])
 
 
 def external(prefix, folder):
@@ -128,45 +154,37 @@ def one_pass_ms(rounds=50):
     return (time.process_time() - started) / rounds * 1000
 
 
-def _peak_mb():
-    """getrusage would report the parent's peak, if that is higher."""
-    status = Path("/proc/self/status")
-    if status.exists():
-        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-
-
 def _measure_here(before, after):
     from leeboard import check
 
     check(chain(9, "a"), chain(9, "b"))
-    memory, started = _peak_mb(), time.process_time()
+    memory, started = peak_megabytes(), time.process_time()
     findings = check(before, after, allow=["io-names"])
     assert all(finding.severity == "note" for finding in findings), findings
-    print(time.process_time() - started, _peak_mb() - memory, _peak_mb())
+    print(time.process_time() - started, peak_megabytes() - memory, peak_megabytes())
 
 
 def _measure(before, after, folder):
     paths = [folder / "before.onnx", folder / "after.onnx"]
     for path, model in zip(paths, (before, after)):
         path.write_bytes(model.SerializeToString())
-    command = [sys.executable, __file__, *map(str, paths)]
+    command = [sys.executable, "-m", "benchmarks.checker_scaling", *map(str, paths)]
     return map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split())
 
 
 def main():
     print(f"One pass on 200 nodes: {one_pass_ms():.1f} ms\n")
-    print("| graph, every tensor renamed | nodes | seconds | MB | time ratio | memory ratio |")
-    print("|---|---|---|---|---|---|")
+    columns = ("nodes", "seconds", "MB", "time ratio", "memory ratio")
+    print_header("graph, every tensor renamed", *columns)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for make in (chain, forks):
+        for make in (chain, forks, branches):
             first = None
             for count in SIZES:
                 seconds, grown, _ = _measure(make(count, "a"), make(count, "b", True), folder)
                 first = first or (seconds, grown)
-                ratios = f"{seconds / first[0]:.1f} | {grown / first[1]:.1f}"
-                print(f"| {make.__name__} | {count:,} | {seconds:.2f} | {grown:.0f} | {ratios} |")
+                ratios = f"{seconds / first[0]:.1f}", f"{grown / first[1]:.1f}"
+                print_row(make.__name__, f"{count:,}", f"{seconds:.2f}", f"{grown:.0f}", *ratios)
         seconds, _, peak = _measure(external("a", folder), external("b", folder), folder)
         print(f"\n{WEIGHT_FILES_GB} GB of external weights: {seconds:.1f} s, peak {peak:.0f} MB")
 

@@ -16,7 +16,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-CORPUS = Path(os.environ.get("LEEBOARD_CORPUS", "../shared")).resolve()
+from benchmarks.measuring import CORPUS, cpu_seconds, model_file, print_header, print_row
+
 LEEBOARD = [sys.executable, "-m", "leeboard"]
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
@@ -25,16 +26,16 @@ def mobilenet_folders(scratch: Path) -> list[Path]:
     for archive in ("builds", "labelselect"):
         with tarfile.open(CORPUS / "finn" / archive / "mobilenet_v1.tar.xz") as tar:
             tar.extractall(scratch, filter="data")
-    model, ours = CORPUS / "models/mobilenet_v1_w4a4.onnx", scratch / "leeboard"
+    model, ours = model_file("mobilenet_v1_w4a4"), scratch / "leeboard"
     build = [*LEEBOARD, "build", model, "-o", ours, "--verify", "none"]
     subprocess.run(build, check=True, capture_output=True)
     return [ours, scratch / "mobilenet_v1", scratch / "labelselect_mobilenet_v1/buggy"]
 
 
 def command_seconds(folder: Path, page: Path) -> float:
-    before = os.times()
+    before = cpu_seconds()
     subprocess.run([*LEEBOARD, "report", folder, "-o", page], check=True, capture_output=True)
-    return sum(os.times()[2:4]) - sum(before[2:4])
+    return cpu_seconds() - before
 
 
 def page_seconds(browser, page: Path) -> tuple[float, float, float]:
@@ -57,21 +58,18 @@ def page_seconds(browser, page: Path) -> tuple[float, float, float]:
     return loaded, wall, graph
 
 
-def main() -> None:
+def main(names=()) -> None:
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
-        folders = [Path(name) for name in sys.argv[1:]] or mobilenet_folders(Path(scratch))
+        folders = [Path(name) for name in names] or mobilenet_folders(Path(scratch))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = Path(scratch, "report.html")
-        print(
-            "| folder | MB | command, CPU | first screen, CPU | first screen, wall | graph, CPU |"
-        )
-        print("|---|---|---|---|---|---|")
+        columns = ("command, CPU", "first screen, CPU", "first screen, wall", "graph, CPU")
+        print_header("folder", "MB", *columns)
         for folder in folders:
             seconds = (command_seconds(folder, page), *page_seconds(browser, page))
-            figures = " | ".join(f"{n:.2f}" for n in (page.stat().st_size / 1e6, *seconds))
-            print(f"| {folder.name} | {figures} |")
+            print_row(folder.name, *(f"{n:.2f}" for n in (page.stat().st_size / 1e6, *seconds)))
         print(f"\nLoad average {os.getloadavg()[0]:.0f}, on {os.cpu_count()} cores.")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

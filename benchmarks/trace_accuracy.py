@@ -1,6 +1,6 @@
 """How often `leeboard trace` names the layer in which one constant was corrupted.
 
-Usage: python benchmarks/trace_accuracy.py [--trials N] [--builds DIR]
+Usage: python -m benchmarks.trace_accuracy [--trials N] [--builds DIR]
 
 A trial picks a step, a node and one element of a weight, threshold or scale, and counts if the
 network's output then changes. The corrupted checkpoint is traced against its healthy self, and
@@ -9,7 +9,6 @@ first node after it whose output has a counterpart. Every healthy step is traced
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measuring import model_file, print_header, print_row
 from leeboard.debug.trace.compare import compare
 from leeboard.debug.trace.feeds import carried_over, load_feeds
 from leeboard.debug.trace.sides import open_side
@@ -101,31 +101,26 @@ def measure(model, build, trials, scratch):
         tally["node"] += names_layer(trace, node) and trace.first_divergence.node == node.label
         if not names_layer(trace, node):
             print(f"missed: {model.stem} {broken.name} {node.label}", file=sys.stderr)
-    return (
-        f"| {model.stem} | {trials} | {tally['self']} | {tally['source']} | {tally['node']} | "
-        f"{tally['alarms']} of {len(steps)} | {tally['seconds'] / trials:.2f} |"
-    )
+    counts = (tally[key] for key in ("trials", "self", "source", "node"))
+    alarms = f"{tally['alarms']} of {len(steps)}"
+    return model.stem, *counts, alarms, f"{tally['seconds'] / trials:.2f}"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100, help="over all the models")
-    parser.add_argument("--builds", type=Path, help="a folder in which to keep and reuse builds")
-    asked = parser.parse_args()
-    corpus = Path(os.environ.get("LEEBOARD_CORPUS", "../shared"))
-    print(
-        "| model | trials | layer named, against itself | against the source | of those, the very "
-        "node | false alarms on healthy steps | CPU s a trace |\n" + "|---" * 7 + "|"
-    )
+def main(trials=100, builds=None):
+    named = ("layer named, against itself", "against the source", "of those, the very node")
+    print_header("model", "trials", *named, "false alarms on healthy steps", "CPU s a trace")
     with tempfile.TemporaryDirectory() as scratch:
         for place, name in enumerate(MODELS):
-            model, build = corpus / "models" / f"{name}.onnx", Path(asked.builds or scratch) / name
+            model, build = model_file(name), Path(builds or scratch) / name
             if not build.is_dir():
                 command = ["leeboard", "build", model, "-o", build, "--verify", "none"]
                 subprocess.run([sys.executable, "-m", *command], check=True, capture_output=True)
-            trials = len(range(place, asked.trials, len(MODELS)))
-            print(measure(model, build, trials, Path(scratch)), flush=True)
+            share = len(range(place, trials, len(MODELS)))
+            print_row(*measure(model, build, share, Path(scratch)))
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=100, help="over all the models")
+    parser.add_argument("--builds", type=Path, help="a folder in which to keep and reuse builds")
+    main(**vars(parser.parse_args()))

@@ -55,11 +55,12 @@ class Scope:
             if node.attrs and not op_class(node.domain, node.op_type) and node.subgraphs
         }
         self.derived: dict[str, TensorType] = {}
-        self.invalid: list[InvalidNodeError] = []
         self.unsupported: list[FrozenNode] = []
+        # These three are by the `id` of a node.
+        self.invalid: dict[int, InvalidNodeError] = {}
         # Nodes in the form of a later opset than the imported one.
-        self.anachronisms: list[FrozenNode] = []
-        # By the `id` of the node that owns or calls them, then by attribute.
+        self.anachronisms: dict[int, FrozenNode] = {}
+        # The bodies that a node owns or calls, by attribute.
         self.children: dict[int, dict[str, Scope]] = {}
         self._inner_nodes: dict[int, float] = {}
         self.types: MutableMapping[str, TensorType] = dict(graph.declared)
@@ -153,8 +154,7 @@ class Scope:
 
     def opsets_of(self, node: FrozenNode) -> Mapping[str, int]:
         """The imported opsets; for an anachronism, the one that it was written for."""
-        is_later = any(node is each for each in self.anachronisms)
-        return {"": _LENIENT_OPSET} if is_later else self.opsets
+        return {"": _LENIENT_OPSET} if id(node) in self.anachronisms else self.opsets
 
     def defines(self, name: str) -> bool:
         """Whether this graph, or one around it, defines the tensor."""
@@ -184,7 +184,7 @@ class Scope:
         try:
             derived = self._infer(node)
         except InvalidNodeError as error:
-            self.invalid.append(InvalidNodeError(node, error.problem))
+            self.invalid[id(node)] = InvalidNodeError(node, error.problem)
         except UnsupportedOpError:
             self.unsupported.append(node)
         else:
@@ -209,7 +209,7 @@ class Scope:
                 raise
             with suppress(InvalidNodeError):
                 derived = infer_node(node, self.types, self.constants, {"": _LENIENT_OPSET})
-                self.anachronisms.append(node)
+                self.anachronisms[id(node)] = node
                 return derived
             raise
 

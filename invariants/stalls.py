@@ -6,7 +6,7 @@ elements. Pushing the first bound forward to where the branches meet, and the se
 gives the most that it can ever take. If that is `t` or less, within the first frame, it is stuck.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,13 +41,14 @@ class _Path(NamedTuple):
 
 
 def find_stalls(graph: Layers) -> Iterator[Stall]:
-    for place, fork in enumerate(graph.layers):
+    layers = graph.layers
+    for place, fork in enumerate(layers):
         if len(fork.writes) < 2 or len(fork.reads) != 1:
             continue
         tensor, stream = fork.reads[0]
         trials = np.floor(np.linspace(0, stream.size - 1, min(stream.size, _TRIALS)))
         counts = {tensor: trials}
-        region = _push_forward(graph.layers[place:], counts)
+        region = _push_forward((layers[at] for at in range(place, len(layers))), counts)
         for layer in reversed(region[1:]):
             _pull_back(layer, counts)
         for port, (branch, _) in enumerate(fork.writes):
@@ -58,7 +59,7 @@ def find_stalls(graph: Layers) -> Iterator[Stall]:
                     break
 
 
-def _push_forward(layers: Sequence[Layer], counts: dict[str, Array]) -> list[Layer]:
+def _push_forward(layers: Iterable[Layer], counts: dict[str, Array]) -> list[Layer]:
     """Bounds what each layer can have sent, up to the one in which all branches have met."""
     region, open_ends = [], set(counts)
     for layer in layers:

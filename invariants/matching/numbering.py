@@ -36,7 +36,7 @@ def number_tensors(
 ) -> dict[str, int]:
     """`sources` identifies what enters the graph; `table` is shared with the other graph."""
     numbers = {name: table.setdefault(key, len(table)) for name, key in sources.items()}
-    for name in scope.graph.defined.intersection(scope.constants):
+    for name in filter(scope.constants.__contains__, scope.graph.defined):
         numbers[name] = table.setdefault(_plain(scope.constants[name]), len(table))
     for node in scope.nodes:
         if node.op_type == "Constant" and numbers.keys() >= set(node.outputs):

@@ -10,6 +10,7 @@ from leeboard.invariants.finding import Finding
 from leeboard.invariants.matching import Matching
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
+from leeboard.invariants.snapshot import Snapshot
 
 # Ops that compute in the type of their output. Others, such as Transpose, may move past a Cast.
 _ARITHMETIC = frozenset(
@@ -92,8 +93,8 @@ class DtypeDrift(Rule):
 
     def _inner_changes(self, matching: Matching, change: Change) -> Iterator[Finding]:
         old, new = matching.before, matching.after
-        known = {each.dtype for each in old.types.values()}
-        if len(known | {each.dtype for each in new.types.values()}) < 2:
+        known = change.before.memo(_dtypes)
+        if len(known | change.after.memo(_dtypes)) < 2:
             return
         # Inputs of a new type carry it through the graph.
         if any(was.type.dtype != now.type.dtype for was, now in change.matching.inputs.pairs):
@@ -123,6 +124,11 @@ class DtypeDrift(Rule):
                     why=f"{node.op_type} now computes in {after}",
                     fix=f"keep it {before}" + ", or allow `precision`" * floats,
                 )
+
+
+def _dtypes(snapshot: Snapshot) -> set[str | None]:
+    scopes = snapshot.scopes
+    return {each.types.get(name, UNKNOWN).dtype for each in scopes for name in each.graph.defined}
 
 
 def _why(scope: Scope, name: str) -> str:

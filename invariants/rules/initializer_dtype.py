@@ -26,7 +26,7 @@ class InitializerDtype(Rule):
         for name, stored, declared in scope.misdeclared:
             if name in scope.graph.constants and declared.dtype not in (None, stored.dtype):
                 wanted[name] = (str(declared.dtype), "is declared", None)
-        for error in scope.invalid:
+        for error in scope.invalid.values():
             if found := scope.mistyped_constant(error.node):
                 wanted[found[0]] = (found[1], f"{error.node.label} needs", error.node)
         for name, (dtype, demand, node) in wanted.items():

@@ -26,13 +26,12 @@ class InvalidNode(Rule):
     def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
         yield from super().flaws(snapshot)
         scope = snapshot.main
-        refused = {id(error.node) for error in scope.invalid}
         for layer in snapshot.memo(hardware_layers).layers:
-            if id(layer.node) not in refused and (problem := _layer_problem(layer, scope)):
+            if id(layer.node) not in scope.invalid and (problem := _layer_problem(layer, scope)):
                 yield self._invalid(layer.node, problem, scope)
 
     def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
-        for error in scope.invalid:
+        for error in scope.invalid.values():
             if not scope.mistyped_constant(error.node):
                 yield self._invalid(error.node, error.problem, scope)
 

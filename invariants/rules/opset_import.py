@@ -39,7 +39,7 @@ class OpsetImport(Rule):
             for node in scope.graph.nodes:
                 if node.domain not in scope.opsets:
                     users.setdefault(node.domain, (node, scope))
-            for node in scope.anachronisms:
+            for node in scope.anachronisms.values():
                 yield self.finding(
                     f"{node.label}{scope.where} has the form that {node.op_type} takes only after "
                     f"opset {scope.opsets['']}",

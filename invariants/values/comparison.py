@@ -34,6 +34,8 @@ class Comparison:
         dtypes = {each.dtype for graph in graphs for each in graph.types.values()}
         self._epsilon = max((e for d, e in _EPSILONS.items() if d in dtypes), default=2.0**-23)
         self._noise = Noise(before, self._epsilon), Noise(after, self._epsilon)
+        # For each output that differs, the first tensor that does on the way to it.
+        self._firsts: dict[str, str] = {}
 
     def divergences(self, pairs: Mapping[str, str], sample: str) -> Iterator[Divergence]:
         """`pairs` takes each tensor that has to agree to the one that it was."""
@@ -72,13 +74,19 @@ class Comparison:
                 if read in seen or read not in graph.producers or read in self._fixed:
                     continue
                 seen.add(read)
+                if read in self._firsts:
+                    differing.append(self._firsts[read])
+                    continue
                 if self._tells(read):
                     if not self._difference(was[read], read, inner=True):
                         continue
                     differing.append(read)
                 pending.append(read)
-        places = {name: place for place, name in enumerate(self._after.values)}
-        return min(differing, key=places.__getitem__)
+        return self._firsts.setdefault(output, min(differing, key=self._places.__getitem__))
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self._after.values)}
 
     def _tells(self, name: str) -> bool:
         """Whether a tensor should agree with its match, as one flattened in a new layout cannot."""

@@ -79,7 +79,7 @@ def _oversize(node: FrozenNode, values: Mapping[str, Any]) -> str | None:
 
 def _failure(node: FrozenNode, error: Failure, scope: Scope) -> Failure:
     """What inference says of a node is plainer than what onnxruntime says."""
-    if known := next((each for each in scope.invalid if each.node is node), None):
+    if known := scope.invalid.get(id(node)):
         return known
     inner = error.node is not node and isinstance(error, InvalidNodeError)
     return InvalidNodeError(node, error.cause) if inner else error

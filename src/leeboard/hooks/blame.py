@@ -36,7 +36,8 @@ def blamed(
         named = _traced(run, grave, contract)
         if folder := settings.reproducer_dir or reproducer_dir:
             named = _with_reproducer(run, named, contract, folder)
-    return named + [finding for finding in placed if finding not in grave]
+    traced = set(grave)
+    return named + [finding for finding in placed if finding not in traced]
 
 
 def _traced(run: Run, grave: list[Finding], contract: Contract) -> list[Finding]:
