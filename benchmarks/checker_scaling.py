@@ -164,12 +164,14 @@ def _measure_here(before, after):
     print(time.process_time() - started, peak_megabytes() - memory, peak_megabytes())
 
 
-def _measure(before, after, folder):
+def _measure(before, after, folder, rounds=1):
+    """The figures of the quickest round: large graphs suffer most from a busy machine."""
     paths = [folder / "before.onnx", folder / "after.onnx"]
     for path, model in zip(paths, (before, after)):
         path.write_bytes(model.SerializeToString())
     command = [sys.executable, "-m", "benchmarks.checker_scaling", *map(str, paths)]
-    return map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split())
+    outputs = [subprocess.check_output(command) for _ in range(rounds)]
+    return min([float(word) for word in output.split()] for output in outputs)
 
 
 def main():
@@ -178,10 +180,11 @@ def main():
     print_header("graph, every tensor renamed", *columns)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for make in (chain, forks, branches):
+        for make, rounds in ((chain, 3), (forks, 3), (branches, 1)):
             first = None
             for count in SIZES:
-                seconds, grown, _ = _measure(make(count, "a"), make(count, "b", True), folder)
+                pair = make(count, "a"), make(count, "b", True)
+                seconds, grown, _ = _measure(*pair, folder, rounds)
                 first = first or (seconds, grown)
                 ratios = f"{seconds / first[0]:.1f}", f"{grown / first[1]:.1f}"
                 print_row(make.__name__, f"{count:,}", f"{seconds:.2f}", f"{grown:.0f}", *ratios)

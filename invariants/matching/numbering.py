@@ -35,8 +35,9 @@ def number_tensors(
     scope: Scope, sources: Mapping[str, Hashable], table: dict[Hashable, int]
 ) -> dict[str, int]:
     """`sources` identifies what enters the graph; `table` is shared with the other graph."""
+    graph = scope.graph
     numbers = {name: table.setdefault(key, len(table)) for name, key in sources.items()}
-    for name in filter(scope.constants.__contains__, scope.graph.defined):
+    for name in filter(scope.constants.__contains__, (*graph.constants, *graph.producers)):
         numbers[name] = table.setdefault(_plain(scope.constants[name]), len(table))
     for node in scope.nodes:
         if node.op_type == "Constant" and numbers.keys() >= set(node.outputs):
