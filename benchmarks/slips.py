@@ -140,8 +140,8 @@ SLIPS = {
         ("a float32 factor", "container.numpy()", "np.float32"),
     ],
     "FusePadding": [
-        ("ignores the fill", " or np.any(fill)", ""),
-        ("drops the Conv's own pads", " + window.pads", ""),
+        ("keeps auto_pad", ", auto_pad=None", ""),
+        ("drops the Conv's own pads", "own + added for", "added for"),
     ],
     "ExtractConvBias": [("assumes images", "(len(kernel) - 2)", "2")],
     "InsertFIFO": [

@@ -10,7 +10,7 @@ import onnx
 import pytest
 from qonnx.transformation.base import Transformation
 
-from benchmarks import plain_passes
+from benchmarks import mutations, plain_passes
 from leeboard import DriftError, LeeboardError
 from leeboard.testing import PassFailedError, check_pass, strategies
 from leeboard.testing.engine import Budget, Judge, explore
@@ -101,6 +101,13 @@ def test_a_correct_pass_is_quiet_and_says_how_often_it_fired(tmp_path):
     report = check_pass(plain_passes.sub_to_add, examples=30, seconds=120, save_to=tmp_path)
     assert report.fired > report.graphs / 4
     assert f"fired on {report.fired} of {report.graphs} graphs" in str(report)
+
+
+def test_each_slip_of_the_benchmark_still_applies_to_its_pass():
+    for name, entries in mutations.SLIPS.items():
+        if not hasattr(plain_passes, name):
+            for entry in entries:
+                assert mutations.mutated(mutations.Slip(name, *entry)) != mutations.correct(name)
 
 
 def test_a_seed_replays():
@@ -227,6 +234,29 @@ def test_a_fault_that_needs_an_untidy_graph_is_a_note():
     assert "every node has a name" in finding.why
 
 
+def test_a_product_that_becomes_a_copy_may_keep_its_wider_datatype():
+    model = """
+        # x: BIPOLAR
+        # t: INT2
+        g (float[2] x) => (float[2] y) <float c = {1}, float[2] t> { t = Mul(x, c) y = Relu(t) }"""
+    assert check_pass(plain_passes.remove_neutral_operands, models=[model], examples=0).fired
+
+
+def test_like_branches_are_not_taken_for_swapped_outputs():
+    def swap(model):
+        model.graph.node[2].output[0], model.graph.node[3].output[0] = "z", "y"
+        return model
+
+    model = """
+        g (float[N,2] x) => (float[N,2] y, float[N,2] z)
+        <int64[2] a = {0, -1}, int64[2] b = {0, 2}, int64[2] c = {-1, 2}, int64[2] d = {-1, 2},
+         float[N,2] s, float[N,2] t>
+        { s = Reshape(x, a) t = Reshape(s, b) y = Reshape(t, c) z = Reshape(s, d) }"""
+    assert check_pass(plain_passes.merge_reshapes, models=[model], examples=0).fired
+    unlike = model_from_text(model.replace("Reshape(s, d)", "Neg(s)"))
+    assert "error" in [finding.severity for finding in Judge(swap).judge(unlike).findings]
+
+
 def test_an_endless_loop_is_a_finding(failure):
     def spin(model):
         while any(node.op_type == "Tanh" for node in model.graph.node):
@@ -293,9 +323,7 @@ def test_allow_widens_the_contract(failure):
 
 
 def test_a_strategy_narrows_the_search(failure):
-    floats = strategies.onnx_models(
-        ops=["Neg", "Relu"], dtypes=["float32"], without=["datatypes", "layouts"]
-    )
+    floats = strategies.onnx_models(ops=["Neg", "Relu"], dtypes=["float32"])
     assert check_pass(float_buffers, floats, examples=15, seconds=120).fired
     integers = strategies.onnx_models(ops=["Neg"], dtypes=["int64"], without=["undeclared-shapes"])
     assert rules(failure(float_buffers, integers.map(lambda m: m), examples=5)) == ["dtype-drift"]

@@ -23,6 +23,7 @@ from leeboard.invariants.values.inputs import NoInputsError, generate_feeds
 from leeboard.passes.base import NeverSettlesError
 from leeboard.passes.foreign import ForeignPass, as_pass
 from leeboard.passes.lookup import parse_pass
+from leeboard.testing.engine.blame import may_be_mismatched, without_blame
 from leeboard.testing.engine.code import home_module, target_of
 from leeboard.testing.engine.failures import is_refusal, source_of
 from leeboard.testing.engine.likeness import fingerprint
@@ -156,9 +157,12 @@ class Judge:
         is_renamed = fingerprint(before, names=False) == fingerprint(after, names=False)
         if execute and not is_renamed and not at_least(found, "error"):
             found = check(execute=True, feeds=_few_feeds(old, new, self.contract))
+        if provenance is None and may_be_mismatched(found, before.graph, after.graph):
+            kept = before.graph.defined & after.graph.defined
+            by_name = self._compare(before, after, Provenance({n: n for n in kept}), execute)
+            found = found if at_least(by_name, "warning") else by_name
         if self.is_foreign:
-            made = after.graph.constants.keys() - before.graph.constants.keys()
-            found = [_without_blame(each, made) for each in found]
+            found = [without_blame(each, before.graph, after.graph) for each in found]
         lines = provenance.sources if provenance else {}
         return [
             replace(f, source=f.source or lines.get(f.tensor or "") or lines.get(f.node or ""))
@@ -216,12 +220,6 @@ class Judge:
         if own or kept:
             return tuple(kept or own)
         return tuple(replace(f, severity="note", why=_NOT_THE_PASS) for f in verdict.findings)
-
-
-def _without_blame(finding: Finding, new_constants: set[str]) -> Finding:
-    """A pass written for plain ONNX need not annotate a constant that it has computed."""
-    is_minor = finding.rule == "annotation-lost" and finding.tensor in new_constants
-    return replace(finding, severity="note") if is_minor else finding
 
 
 def _sorted(model: FrozenModel) -> FrozenModel:

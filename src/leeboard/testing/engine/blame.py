@@ -1,0 +1,39 @@
+"""What is not held against a pass that tells the checker nothing about its edits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from leeboard.graph.frozen import FrozenGraph
+from leeboard.invariants.finding import Finding, at_least
+
+
+def may_be_mismatched(findings: Sequence[Finding], before: FrozenGraph, after: FrozenGraph) -> bool:
+    """Whether each fault rests on matching a tensor with another, though its node still writes it.
+
+    Structure can mislead: after `x * 1` has become a copy, or where two branches look alike.
+    """
+
+    def has_stayed(name: str) -> bool:
+        old, new = before.producers.get(name), after.producers.get(name)
+        return old is not None and new is not None and old.name == new.name
+
+    faults = at_least(findings, "warning")
+    return bool(faults) and all(
+        f.was and f.tensor != f.was and has_stayed(f.tensor or "") for f in faults
+    )
+
+
+def without_blame(finding: Finding, before: FrozenGraph, after: FrozenGraph) -> Finding:
+    """A note, if a new tensor lacks annotations that no other tensor has lost."""
+    name = finding.tensor or ""
+    if finding.rule != "annotation-lost" or name in before.constants:
+        return finding
+    is_minor = name in after.constants or _is_copied_on(name, finding.was or "", before, after)
+    return replace(finding, severity="note") if is_minor else finding
+
+
+def _is_copied_on(name: str, was: str, before: FrozenGraph, after: FrozenGraph) -> bool:
+    """Only an Identity reads it, and that one's result has the old name and annotations."""
+    readers = [(node.op_type, node.outputs) for node in after.consumers.get(name, ())]
+    is_kept = after.annotations.get(was) == before.annotations.get(was)
+    return readers == [("Identity", (was,))] and is_kept and name not in dict(after.outputs)
