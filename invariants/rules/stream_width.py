@@ -5,6 +5,7 @@ from dataclasses import replace
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding, Severity
+from leeboard.invariants.kinds import originals
 from leeboard.invariants.layers import Layer, Layers, Link, hardware_layers
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
@@ -26,7 +27,8 @@ class StreamWidth(Rule):
 
     Neighbours may be folded differently until width converters are inserted, so this is a flaw
     only in a graph that has a converter or a FIFO. In any other, it is reported where a link
-    fitted before the pass and no longer does, unless the contract allows `folding`.
+    fitted before the pass and no longer does, unless the contract allows `folding`. A link
+    that did not fit before a pass that adds only FIFOs gives a note.
 
     No converter mends the order of a depthwise window, which is sent SIMD channels at a time and
     must be read that way. That order is not written in the graph, but follows from FINN's
@@ -48,6 +50,12 @@ class StreamWidth(Rule):
             if isinstance(layer.op, Fifo | WidthConverter):
                 yield from self._beats(layer)
         yield from self._orders(hardware)
+
+    def retell(self, flaw: Finding, change: Change) -> Finding:
+        """A first FIFO only brings an old misfit to light; a first converter should mend it."""
+        if (flaw.tensor, flaw.before, flaw.after) not in change.memo(_old_misfits):
+            return flaw
+        return replace(flaw, severity="note", why="the link did not fit before the pass either")
 
     def changes(self, change: Change) -> Iterator[Finding]:
         old, new = (each.memo(hardware_layers) for each in (change.before, change.after))
@@ -113,3 +121,18 @@ class StreamWidth(Rule):
                         fix="a window for a VVAU or Pool must be depthwise, with SIMD equal to the "
                         "reader's PE; one for an MVAU must not be depthwise",
                     )
+
+
+def _old_misfits(change: Change) -> set[tuple[str, str, str]]:
+    """The links, with their two widths, that only the graph's first FIFOs have made a flaw."""
+    old, new = (each.memo(hardware_layers) for each in (change.before, change.after))
+    if old.is_stitched or any(isinstance(layer.op, WidthConverter) for layer in new.layers):
+        return set()
+    widths = {link.tensor: (link.sent.width, link.received.width) for link in old.links}
+    was, fifos = change.matching.was, originals(change.after.main.nodes, {"StreamingFIFO"})
+    return {
+        (tensor, f"{sent.width} bits", f"{received.width} bits")
+        for tensor, _, sent, _, received in new.links
+        for name in (tensor, fifos.get(tensor, tensor))
+        if widths.get(was.get(name, "")) == (sent.width, received.width)
+    }

@@ -1,5 +1,8 @@
 """The rules on links between hardware layers."""
 
+import math
+from importlib.util import find_spec
+
 import pytest
 
 import leeboard
@@ -68,6 +71,13 @@ def test_the_order_of_a_window(depthwise, simd, right):
         InputDataType="INT4", OutputDataType="INT4">"""
     found = flaws(chain(window, regroup, pool, shape="1,2,2,4"))
     assert found == ([] if right else [("stream-width", "warning", "t2")])
+
+
+@pytest.fixture(autouse=True)
+def _sizer_without_a_compiler(monkeypatch):
+    """A plain install has no llvmlite, which the sizer turns to once it has done enough work."""
+    if not find_spec("llvmlite"):
+        monkeypatch.setattr("leeboard.hardware.sizing.evaluation._WORTH_COMPILING", math.inf)
 
 
 def deadlocks(model):
@@ -140,6 +150,13 @@ def test_a_fifo_does_not_make_an_old_misfit_new(lanes):
     before = chain(fifo(2), copy(2), copy(4))
     assert flaws(before) == [("stream-width", "error", "t2")]
     assert flaws(chain(fifo(2), copy(2), fifo(lanes), copy(4)), before) == []
+
+
+def test_the_first_fifo_is_blamed_only_for_a_misfit_of_its_own():
+    assert flaws(chain(copy(2), fifo(2), copy(4)), chain(copy(2), copy(4))) == []
+    assert flaws(chain(copy(2), fifo(4), copy(2)), chain(copy(2), copy(2))) != []
+    half_done = chain(copy(2), converter(8, 16), copy(4), copy(1))
+    assert flaws(half_done, chain(copy(2), copy(4), copy(1))) == [("stream-width", "error", "t3")]
 
 
 def test_a_link_that_no_longer_fits():
