@@ -242,6 +242,15 @@ def test_a_product_that_becomes_a_copy_may_keep_its_wider_datatype():
     assert check_pass(plain_passes.remove_neutral_operands, models=[model], examples=0).fired
 
 
+def test_a_new_tensor_that_happens_to_repeat_another_has_lost_nothing():
+    model = """
+        # x: INT4
+        # z: UINT3
+        g (float[2] x) => (float[2] y, float[2] z) <float c = {2}, float[2] t>
+        { t = Mul(x, c) y = Relu(t) z = Relu(x) }"""
+    assert check_pass(plain_passes.move_relu_before_mul, models=[model], examples=0).fired
+
+
 def test_like_branches_are_not_taken_for_swapped_outputs():
     def swap(model):
         model.graph.node[2].output[0], model.graph.node[3].output[0] = "z", "y"

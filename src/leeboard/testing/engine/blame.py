@@ -28,12 +28,17 @@ def without_blame(finding: Finding, before: FrozenGraph, after: FrozenGraph) -> 
     name = finding.tensor or ""
     if finding.rule != "annotation-lost" or name in before.constants:
         return finding
-    is_minor = name in after.constants or _is_copied_on(name, finding.was or "", before, after)
-    return replace(finding, severity="note") if is_minor else finding
+    was = finding.was or ""
+    is_kept = was in after.producers and after.annotations.get(was) == before.annotations.get(was)
+    is_spare = is_kept and name not in dict(after.outputs) and _is_spare(name, was, before, after)
+    return replace(finding, severity="note") if is_spare or name in after.constants else finding
 
 
-def _is_copied_on(name: str, was: str, before: FrozenGraph, after: FrozenGraph) -> bool:
-    """Only an Identity reads it, and that one's result has the old name and annotations."""
+def _is_spare(name: str, was: str, before: FrozenGraph, after: FrozenGraph) -> bool:
+    """Whether it is only copied into `was`, or repeats it and took none of its readers."""
     readers = [(node.op_type, node.outputs) for node in after.consumers.get(name, ())]
-    is_kept = after.annotations.get(was) == before.annotations.get(was)
-    return readers == [("Identity", (was,))] and is_kept and name not in dict(after.outputs)
+    if readers == [("Identity", (was,))]:
+        return True
+    own = after.producers.get(name)
+    repeats = name != was and own is not None and own.op_type == after.producers[was].op_type
+    return repeats and len(after.consumers.get(was, ())) >= len(before.consumers.get(was, ()))

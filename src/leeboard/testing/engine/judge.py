@@ -157,12 +157,12 @@ class Judge:
         is_renamed = fingerprint(before, names=False) == fingerprint(after, names=False)
         if execute and not is_renamed and not at_least(found, "error"):
             found = check(execute=True, feeds=_few_feeds(old, new, self.contract))
+        if self.is_foreign:
+            found = [without_blame(each, before.graph, after.graph) for each in found]
         if provenance is None and may_be_mismatched(found, before.graph, after.graph):
             kept = before.graph.defined & after.graph.defined
             by_name = self._compare(before, after, Provenance({n: n for n in kept}), execute)
             found = found if at_least(by_name, "warning") else by_name
-        if self.is_foreign:
-            found = [without_blame(each, before.graph, after.graph) for each in found]
         lines = provenance.sources if provenance else {}
         return [
             replace(f, source=f.source or lines.get(f.tensor or "") or lines.get(f.node or ""))
