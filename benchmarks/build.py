@@ -43,12 +43,14 @@ def measure_leeboard(model, folding, out):
     from leeboard.build_steps.folder import REPORT
     from leeboard.build_steps.project import open_project
     from leeboard.build_steps.runner import run_build
+    from leeboard.invariants.rule import all_rules
     from leeboard.report import render_build
 
     for name in ("onnxruntime", "jinja2", "qonnx.core.datatype"):
         import_module(name)
     for entry in pkgutil.iter_modules(steps.__path__, f"{steps.__name__}."):
         import_module(entry.name)
+    all_rules()
     figures = {}
 
     class Clock:

@@ -59,8 +59,7 @@ class StreamWidth(Rule):
 
     def changes(self, change: Change) -> Iterator[Finding]:
         old, new = (each.memo(hardware_layers) for each in (change.before, change.after))
-        # A rewriter records each attribute that it sets, so its refolding is declared.
-        if new.is_stitched or change.provenance or change.contract.allows("folding"):
+        if new.is_stitched or change.contract.allows("folding"):
             return
         fitted = {link.tensor for link in old.links if link.fits}
         for link in new.links:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from leeboard.errors import LeeboardError, suggest
+from leeboard.invariants.contract import Contract
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.passes.base import Pass
 from leeboard.passes.folding.kinds import AttrsByNode
@@ -17,6 +18,7 @@ class SetFolding(Pass):
     """
 
     attrs_by_node: AttrsByNode = field(default_factory=dict)
+    contract = Contract.of("folding")
 
     def run(self, rewriter: Rewriter) -> None:
         nodes = {node.name: node for node in rewriter.graph if node.name}

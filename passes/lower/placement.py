@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.ir_values import array_of
+from leeboard.graph.ir_values import array_of, static_shape
 from leeboard.passes.lower.layers import is_layer, is_view
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.integer_topk import gives_labels_only
@@ -98,7 +98,7 @@ def _can_be_layer(node: ir.Node) -> bool:
     if not streams or not all(map(is_integer_stream, streams)):
         return False
     if kind in ("TopK", "ArgMax"):
-        return gives_labels_only(node)
+        return gives_labels_only(node) and bool(static_shape(node.outputs[-1]))
     if kind in ("Resize", "Upsample") and not is_move(node):
         return False
     return all(map(is_integer_stream, node.outputs)) and (kind != "Conv" or is_window_sum(node))

@@ -121,6 +121,8 @@ def test_an_unknown_datatype_or_opset(tmp_path):
     net, model = perceptron()
     model.opset_import[0].version = 3
     refused(build(model, tmp_path), "opset 3")
+    model.opset_import[0].version = 2**40
+    refused(build(model, tmp_path), "opset 1099511627776, which does not exist")
     net.annotations["x0"] = "INTEGER4"
     refused(build(net.model(model.graph.output[0].name), tmp_path), "INTEGER4")
 
@@ -162,3 +164,16 @@ def test_bad_usage(tmp_path):
     refused(build(DIGITS, tmp_path, "--clock-ns", "1e-320"), "synth_clk_period_ns cannot be")
     refused(build(DIGITS, tmp_path, "--verify", "cpsim"), "did you mean 'cppsim'")
     refused(build(DIGITS, tmp_path, "--stop-step", "step_tidy"), "did you mean 'step_tidy_up'")
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_a_constant_with_too_few_bytes(external, tmp_path):
+    model = onnx.load(DIGITS)
+    tensor = model.graph.initializer.add(name="short", data_type=1, dims=[3], raw_data=bytes(8))
+    if external:
+        (tmp_path / "short.bin").write_bytes(bytes(8))
+        onnx.external_data_helper.set_external_data(tensor, "short.bin")
+        tensor.ClearField("raw_data")
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    checked = leeboard("check", tmp_path / "model.onnx", "--format", "json")
+    refused(checked, "'short' is float32[3], which takes 12 bytes, and has 8")

@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import pytest
 
 from leeboard import LeeboardError
@@ -151,3 +152,18 @@ def test_a_model_that_cannot_be_run_is_refused(tmp_path, dims, body, cause):
     with pytest.raises(LeeboardError, match=cause):
         sides, feeds = load_feeds([open_side(model)] * 2, None)
         compare(*sides, feeds)
+
+
+def test_an_input_that_went_channels_last_with_all_its_axes_equal(tmp_path):
+    paths = []
+    for layout, body in (
+        ("NCHW", "y = Conv(x, w)"),
+        ("NHWC", "t = Transpose<perm=[0,3,1,2]>(x)  y = Conv(t, w)"),
+    ):
+        text = f"g (float[1,3,3,3] x) => (float[1,4,3,3] y) {{ {body} }}"
+        model = onnx.load(path := save(tmp_path / f"{layout}.onnx", text, w=W1))
+        entry = model.graph.quantization_annotation.add(tensor_name="x")
+        entry.quant_parameter_tensor_names.add(key="tensor_layout", value=str(list(layout)))
+        onnx.save(model, path)
+        paths.append(path)
+    assert verdicts(trace(*paths))["y"] == "equal"

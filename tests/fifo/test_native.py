@@ -9,7 +9,7 @@ from leeboard.hardware.sizing import evaluation
 from leeboard.hardware.sizing.certify import certify
 from leeboard.hardware.sizing.native import NativeLoop
 from tests.conftest import ROOT
-from tests.fifo.networks import random_network, sized
+from tests.fifo.networks import random_network, residual, sized
 
 STOP = -7
 
@@ -65,14 +65,14 @@ def test_compiled_and_interpreted_loops_write_the_same_certificate(seed, monkeyp
     assert len(texts) == 1
 
 
-def test_a_tiny_design_needs_no_llvm_and_a_large_one_says_what_to_install():
+def test_without_llvm_a_large_design_is_interpreted_and_says_what_to_install():
     script = """
 import sys
 sys.modules["llvmlite"] = None
 from tests.fifo.networks import crossing, residual, sized
 print(sized(crossing())[0].pace.period)
-sized(residual(size=(64, 64, 4)))
+print(sized(residual(size=(24, 24, 4)))[0].pace.period)
 """
     run = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
-    assert run.stdout == "16\n"
-    assert "fix: pip install 'leeboard[all]'" in run.stderr
+    assert run.stdout == f"16\n{sized(residual(size=(24, 24, 4)))[0].pace.period}\n"
+    assert run.stderr.count("leeboard[all] installs it") == 1

@@ -1,8 +1,5 @@
 """The rules on links between hardware layers."""
 
-import math
-from importlib.util import find_spec
-
 import pytest
 
 import leeboard
@@ -71,13 +68,6 @@ def test_the_order_of_a_window(depthwise, simd, right):
         InputDataType="INT4", OutputDataType="INT4">"""
     found = flaws(chain(window, regroup, pool, shape="1,2,2,4"))
     assert found == ([] if right else [("stream-width", "warning", "t2")])
-
-
-@pytest.fixture(autouse=True)
-def _sizer_without_a_compiler(monkeypatch):
-    """A plain install has no llvmlite, which the sizer turns to once it has done enough work."""
-    if not find_spec("llvmlite"):
-        monkeypatch.setattr("leeboard.hardware.sizing.evaluation._WORTH_COMPILING", math.inf)
 
 
 def deadlocks(model):

@@ -1,5 +1,7 @@
 """Loading and saving model files, with messages that say what is wrong with a bad one."""
 
+import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from google.protobuf.message import DecodeError, EncodeError
 from leeboard.errors import LeeboardError
 from leeboard.files import read_file, write_file
 from leeboard.graph.constant import Constant
+from leeboard.graph.dtypes import dtype_name
 from leeboard.graph.external import external_span
 
 # Protobuf's own limits.
@@ -53,8 +56,14 @@ def load_proto(path: Path, *, external_data: bool = True) -> onnx.ModelProto:
         )
     if not all(type(text) is str for text in _texts(model)):
         raise LeeboardError(f"{path} is damaged: a name in it is not UTF-8 text", _EXPORT_AGAIN)
-    external = [each for each in _tensors(model.graph) if each.data_location == each.EXTERNAL]
-    size = len(raw) + sum(external_span(tensor, path.parent)[2] for tensor in external)
+    external, size = [], len(raw)
+    for tensor in _tensors(model.graph):
+        if tensor.data_location == tensor.EXTERNAL:
+            external.append(tensor)
+            size += (length := external_span(tensor, path.parent)[2])
+            _require_size(tensor, length, path)
+        elif tensor.HasField("raw_data"):
+            _require_size(tensor, len(tensor.raw_data), path)
     if external_data and size > _MOST_BYTES:
         raise _too_large(f"{path}, with its external data,")
     for tensor in external if external_data else ():
@@ -68,6 +77,19 @@ def save_proto(model: onnx.ModelProto, path: Path) -> None:
         write_file(path, model.SerializeToString())
     except (EncodeError, ValueError) as error:
         raise _too_large(f"the model for {path}") from error
+
+
+def _require_size(tensor: onnx.TensorProto, length: int, path: Path) -> None:
+    """Negative dims, and types that do not fill whole bytes, are left to the checker."""
+    dtype = dtype_name(tensor.data_type) or ""
+    bits = re.fullmatch(r"b?float(16|32|64)|u?int(8|16|32|64)", dtype)
+    wanted = math.prod(tensor.dims) * int(bits[1] or bits[2]) // 8 if bits else 0
+    if length < wanted:
+        raise LeeboardError(
+            f"{path} is damaged: constant {tensor.name!r} is {dtype}{list(tensor.dims)}, which "
+            f"takes {wanted:,} bytes, and has {length:,}",
+            _EXPORT_AGAIN,
+        )
 
 
 def _too_large(subject: str) -> LeeboardError:

@@ -19,6 +19,8 @@ _SHAPE_DATA_SIZE = 64
 # Of the float constants, only these ops' decide a shape.
 _READS_FLOATS = frozenset({"Resize", "Upsample", "Range", "OneHot"})
 _NEWEST_OPSET = onnx.defs.onnx_opset_version()
+# onnx takes a version as a 32-bit integer, and a file may hold any.
+_BEYOND_ANY_OPSET = 1000
 # onnxruntime puts these in the standard domain, whatever the opset.
 _RUNTIME_OPS = frozenset(
     {"LayerNormalization", "SimplifiedLayerNormalization", "MemcpyFromHost", "MemcpyToHost"}
@@ -157,8 +159,9 @@ def _infer_standard(
     data: Mapping[str, Constant],
     opsets: Mapping[str, int],
 ) -> list[TensorType]:
+    opsets = {domain: max(min(version, _BEYOND_ANY_OPSET), 0) for domain, version in opsets.items()}
     try:
-        schema = onnx.defs.get_schema(node.op_type, min(opsets[node.domain], 1000), node.domain)
+        schema = onnx.defs.get_schema(node.op_type, opsets[node.domain], node.domain)
     except (KeyError, TypeError, onnx.defs.SchemaError) as error:
         version = opsets.get(node.domain, 0)
         if not node.domain and 0 < version <= _NEWEST_OPSET and node.op_type not in _RUNTIME_OPS:
@@ -171,7 +174,7 @@ def _infer_standard(
         derived = onnx.shape_inference.infer_node_outputs(
             schema,
             node_proto(node),
-            {"": onnx.TypeProto()} | {name: type_proto(entry) for name, entry in known.items()},
+            {name: type_proto(entry) for name, entry in known.items()},
             {name: constant.to_proto(name) for name, constant in data.items()},
             opset_imports=opset_ids(opsets),
         )

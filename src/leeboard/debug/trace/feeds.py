@@ -11,6 +11,7 @@ import numpy as np
 from leeboard.build_steps.verify.samples import generated_samples
 from leeboard.debug.trace.sides import Side
 from leeboard.errors import LeeboardError
+from leeboard.graph.annotations import Layout, declared_layout
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.frozen import Declaration, TensorType
 from leeboard.graph.samples import Feed, load_arrays, split_samples
@@ -72,13 +73,23 @@ def carried_over(feeds: Sequence[Feed], source: Side, target: Side) -> list[Feed
             "cut both at the same tensors with `leeboard extract`",
         )
     places = paired_by_name(target.interface.fed_inputs, source.interface.fed_inputs)
+
+    def carried(feed: Feed, name: str, port: Declaration) -> Array:
+        layouts = declared_layout(source.graph, name), declared_layout(target.graph, port.name)
+        return _adapted(_in_layout(feed[name], *layouts, port.type), port, target.name)
+
     return [
-        {
-            port.name: _adapted(feed[given[place].name], port, target.name)
-            for port, place in zip(wanted, places)
-        }
+        {port.name: carried(feed, given[place].name, port) for port, place in zip(wanted, places)}
         for feed in feeds
     ]
+
+
+def _in_layout(array: Array, old: Layout | None, new: Layout | None, wanted: TensorType) -> Array:
+    """Where axes are equally long, only the annotations can tell that they were reordered."""
+    if not (old and new and sorted(new) == sorted(set(old)) and len(new) == np.ndim(array)):
+        return array
+    moved = array.transpose([old.index(axis) for axis in new])
+    return array if shapes_conflict(moved.shape, wanted.shape) else moved
 
 
 def _adapted(array: Array, port: Declaration, owner: str) -> Array:

@@ -6,16 +6,20 @@ again and again, each time after the frame before. Either no event moves any mor
 turns out to delay itself, along a ring of waits that needs more than P.
 """
 
+import logging
 from collections.abc import Callable
 from fractions import Fraction
+from functools import cache
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.schedule import Indices
 from leeboard.hardware.sizing import loops
+
+log = logging.getLogger(__name__)
 
 # Python simulates this many events in the time that compiling the loops takes.
 _WORTH_COMPILING = 100_000
@@ -104,6 +108,13 @@ def _ring(waits: npt.NDArray[Any], events: npt.NDArray[Any], delay: int, frames:
     return Ring(np.flatnonzero(is_used).tolist(), hops, events.astype(np.int64), delay, frames)
 
 
+@cache
+def _has_llvm() -> bool:
+    if not (found := find_spec("llvmlite") is not None):
+        log.warning("llvmlite is missing, so FIFO sizing is slow; leeboard[all] installs it")
+    return found
+
+
 class _Runner:
     """Interprets the loops unless that comes to cost more than compiling them."""
 
@@ -112,17 +123,13 @@ class _Runner:
         self.compiled: dict[Callable[..., int], Callable[..., int]] = {}
 
     def __call__(self, loop: Callable[..., int], *arguments: Any) -> int:
-        if self.events < _WORTH_COMPILING:
+        if self.events < _WORTH_COMPILING or not _has_llvm():
             return loop(
                 *(each.data if isinstance(each, np.ndarray) else each for each in arguments)
             )
         if loop not in self.compiled:
-            try:
-                from leeboard.hardware.sizing.native import NativeLoop
-            except ImportError as error:
-                raise LeeboardError(
-                    f"sizing FIFOs needs llvmlite: {error}", "pip install 'leeboard[all]'"
-                ) from error
+            from leeboard.hardware.sizing.native import NativeLoop
+
             self.compiled[loop] = NativeLoop(loop, arguments)
         return self.compiled[loop](*arguments)
 

@@ -9,6 +9,9 @@ from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, datatype_attribute, ints, positive
 from leeboard.ops.finn.base import Fold, MovingOp, Stream
 
+# Far beyond any real fork; it keeps a wrong attribute from using up the memory.
+_MOST_COPIES = 1024
+
 
 class Fifo(MovingOp):
     op_types = ("StreamingFIFO",)
@@ -69,6 +72,8 @@ class Duplicate(MovingOp):
 
     @property
     def out_streams(self) -> tuple[Stream, ...]:
+        if self.copies > max(len(self.node.outputs), _MOST_COPIES):
+            raise self.invalid(f"NumOutputStreams cannot be {self.copies}")
         return self.in_streams * self.copies
 
     @property
