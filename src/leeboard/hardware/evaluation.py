@@ -8,7 +8,7 @@ from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.hardware.design import Design, Layer, Link
 
 # Frames go through together while no stream has more elements than this, and so stays in the cache.
-_ELEMENTS_AT_ONCE = 1 << 21
+_ELEMENTS_AT_ONCE = 1 << 22
 
 
 def evaluate(design: Design, inputs: Sequence[Array], kept: Sequence[Link]) -> dict[str, Array]:
