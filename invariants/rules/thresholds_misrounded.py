@@ -62,6 +62,10 @@ def _moved(old: Comparison, new: Comparison) -> str | None:
     """For a table that was only rounded and clipped, an integer that it now treats otherwise."""
     if old.table.shape != new.table.shape or old.values is None or new.values is None:
         return None
+    # Under another offset, a table that counts otherwise may give the same levels.
+    offsets = {a.get("out_bias", a.get("ActVal", 0)) for a in (old.node.attrs, new.node.attrs)}
+    if old.node.op_type == new.node.op_type and len(offsets) > 1:
+        return None
     values = _by_row(old.values, new.table.shape[0])
     if not (values.whole and values.is_finite and str(values) == str(new.values)):
         return None

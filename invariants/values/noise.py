@@ -99,6 +99,9 @@ def _magnitude(node: FrozenNode, values: Mapping[str, Any], result: Array) -> Ar
         data, weights = operands[:2]
         terms = weights.size / len(weights) if weights.ndim > 2 else data.shape[-1]
         term *= rms(weights)
+    elif kind(node).endswith("Normalization") and len(operands) > 2:
+        # The bias may cancel what it is added to.
+        terms, term = 1, rms(operands[2])
     elif "Sum" not in node.op_type:
         term = term / terms if terms > 1 else 0
     # Half precision is summed in float32, so there the errors of a long sum do not pile up.

@@ -47,6 +47,7 @@ class TieBreaker:
     ) -> None:
         self._after, self._now, self._opsets = after, now, opsets
         self._epsilon, self._lenient = epsilon, lenient
+        self._terms: dict[str, tuple[str, ...]] = {}
         self._by_size: dict[int, list[str]] = {}
         for name, value in after.values.items():
             if is_numeric(value):
@@ -54,11 +55,15 @@ class TieBreaker:
 
     def __call__(self, node: FrozenNode, values: Mapping[str, Any]) -> dict[str, Array]:
         op = kind(node)
+        if op in ("Add", "Sub"):
+            self._terms[node.outputs[0]] = node.inputs
         truncates = op == "Cast" and not is_real(values[node.outputs[0]])
         if not (op in STEP_OPS or op in _RANKING_OPS or truncates):
             return {}
         source = values[node.inputs[0]]
-        if not is_real(source) or self._is_exact(op, source):
+        # A sum can round onto a whole number, so its terms have to be exact too.
+        terms = [source, *(values[name] for name in self._terms.get(node.inputs[0], ()))]
+        if not is_real(source) or all(self._is_exact(op, each) for each in terms):
             return {}
         epsilon = max(self._epsilon, float(np.finfo(source.dtype).eps))
         reach = _HALF_PRECISION_REACH if epsilon > 1e-4 else _REACH

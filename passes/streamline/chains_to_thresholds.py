@@ -3,8 +3,10 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
+from leeboard.graph.annotations import LAYOUT, annotations_of, value_layout
 from leeboard.graph.datatypes import datatype
-from leeboard.graph.ir_values import array_of, input_of
+from leeboard.graph.ir_values import array_of, input_of, static_shape
+from leeboard.invariants.contract import Contract
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.registry import QONNX_DOMAIN
 from leeboard.passes.base import RewritePass
@@ -30,11 +32,13 @@ class ChainsToThresholds(RewritePass):
 
     Thresholds only count upwards, so channels in which the chain falls are negated first. A chain
     on a float32 tensor gets float32 thresholds. One with more than `2**max_bits` levels is left.
+    Thresholds call the axis along which they differ the channels, so a layout annotation that
+    has them elsewhere is dropped.
     """
 
     max_bits: int = MAX_THRESHOLD_BITS
     op_types = (*QUANTISERS, "Relu")
-    contract = STREAMLINING
+    contract = STREAMLINING | Contract.of("layouts")
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
         result = node.outputs[0]
@@ -49,7 +53,8 @@ class ChainsToThresholds(RewritePass):
             return rewriter.decline(node, "it needs a float32 input with a batch axis")
         if len(chain.varying_axes) > 1:
             return rewriter.decline(node, "its scale or offset differs from pixel to pixel")
-        axis = min(chain.varying_axes, default=1)
+        labelled = {v: n for v in (result, chain.root) if (n := _channel_axis(v)) is not None}
+        axis = min(chain.varying_axes or labelled.values(), default=1)
         search = Search(chain, axis, rewriter.opset)
         levels = float(np.ptp(search.end_levels)) + 1
         if not np.isfinite(levels):
@@ -61,9 +66,17 @@ class ChainsToThresholds(RewritePass):
                 f"{self.max_bits} bits or fewer, or raise max_multithreshold_bit_width",
             )
         stairs = search.staircase(2 if held.is_bipolar else 1)
+        for value in (value for value, other in labelled.items() if other != axis):
+            kept = {key: text for key, text in annotations_of(value).items() if key != LAYOUT}
+            rewriter.set_annotations(value, kept)
         counted = _thresholding(rewriter, chain, axis, stairs)
         rewriter.replace(result, cast(rewriter, counted, result.dtype))
         return rewriter.succeed(node, counted.producer())
+
+
+def _channel_axis(value: ir.Value) -> int | None:
+    layout = value_layout(value) or ()
+    return layout.index("C") if "C" in layout[: len(static_shape(value) or ())] else None
 
 
 def _is_normal(chain: Chain) -> bool:

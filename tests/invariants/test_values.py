@@ -289,3 +289,21 @@ def test_a_top_k_that_qonnx_wrote_for_a_later_opset_is_run():
     }"""
     assert findings(text % 1, text % 2, execute=True) == []
     assert [rule for rule, _ in faults(text % 1, text % -1, execute=True)] == ["value-change"]
+
+
+def test_a_bias_that_cancels_a_normalisation_is_no_fault():
+    header = "g (float[1,2] x) => (float[1,2] y)"
+    before = f"""{header} <float[2] a = {{1, 1}}> {{
+        t = Relu(x)  y = BatchNormalization(t, a, a, a, a) }}"""
+    after = f"""{header} <float s = {{0.999995}}, float b = {{0.0000049999625}}> {{
+        t = Relu(x)  m = Mul(t, s)  y = Add(m, b) }}"""
+    assert check(parse_model(before), parse_model(after), inputs=np.zeros((1, 2))) == []
+
+
+def test_a_sum_that_rounds_onto_a_threshold_is_a_tie():
+    header, op = "g (float[1,1] x) => (float[1,1] y)", 'qonnx.MultiThreshold<out_dtype="BINARY">'
+    before = f"{header} <float c = {{2}}, float[1,1] k = {{2}}> {{ t = Add(x, c)  y = {op}(t, k) }}"
+    after = f"{header} <float[1,1] k = {{0}}> {{ y = {op}(x, k) }}"
+    models, just_below = map(parse_model, (before, after)), np.full((1, 1), -1e-9)
+    found = check(*models, allow=["rounding"], inputs=just_below)
+    assert [each for each in found if each.severity != "note"] == []
