@@ -187,7 +187,7 @@ def test_what_is_not_modelled_is_unsupported():
 def test_attributes_that_contradict_the_constants(op_type, constants, attrs, problem):
     types = {"weightDataType": "INT4", "outputDataType": "INT4"}
     model, _ = one_node(HARDWARE_DOMAIN, op_type, [IMAGE], constants, **PIXELS, **types, **attrs)
-    (error,) = Snapshot(freeze(model)).main.invalid
+    (error,) = Snapshot(freeze(model)).main.invalid.values()
     assert problem in error.problem
 
 

@@ -135,5 +135,5 @@ def test_a_partition_that_contains_itself_is_invalid(tmp_path):
 def test_thresholds_for_another_axis_are_invalid():
     attrs = {"out_dtype": "BINARY", "data_layout": "NCHW"}
     model, _ = one_node(QONNX_DOMAIN, "MultiThreshold", [IMAGE], [np.zeros((4, 1))], **attrs)
-    (error,) = Snapshot(freeze(model)).main.invalid
+    (error,) = Snapshot(freeze(model)).main.invalid.values()
     assert "4 rows of thresholds" in error.problem
