@@ -355,3 +355,18 @@ def test_each_distinct_fault_of_a_released_transformation_is_reported():
 def test_bad_arguments_are_refused(options):
     with pytest.raises(LeeboardError):
         check_pass(rename_nodes, **options)
+
+
+def test_one_stalled_call_is_no_hang(tmp_path, monkeypatch):
+    monkeypatch.setattr("leeboard.testing.engine.judge._LIMIT", 0.05)
+    calls = []
+
+    def stalls_once(model):
+        calls.append(model)
+        while len(calls) == 1:
+            pass
+        for index, node in enumerate(model.graph.node):
+            node.name = f"renamed{index}"
+        return model
+
+    assert check_pass(stalls_once, examples=3, save_to=tmp_path).fired

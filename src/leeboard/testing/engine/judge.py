@@ -97,7 +97,11 @@ class Judge:
         return with_sources(replay, before, after, [finding])[0]
 
     def _run(self, model: FrozenModel) -> Run:
-        run = run_pass(self.subject, model, self._time_for(model))
+        limit = self._time_for(model)
+        run = run_pass(self.subject, model, limit)
+        # A machine can stall once, as when its memory is paged in. A real hang repeats.
+        if isinstance(run.error, OverdueError) and not self._has_hung:
+            run = run_pass(self.subject, model, limit)
         self._has_hung |= isinstance(run.error, OverdueError)
         self._slowest = max(0.9 * self._slowest, run.seconds)
         return run
