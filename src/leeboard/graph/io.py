@@ -95,7 +95,7 @@ def _require_size(tensor: onnx.TensorProto, length: int, path: Path) -> None:
 def _too_large(subject: str) -> LeeboardError:
     return LeeboardError(
         f"{subject} is over 2 GB, the most that Leeboard edits or writes",
-        "cut it into parts; `leeboard check` and `inspect` take a model of any size",
+        "cut it into parts; `leeboard check` and `inspect` take any amount of external data",
     )
 
 
