@@ -2,6 +2,7 @@
 
 import os
 import reprlib
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -10,7 +11,7 @@ import pydantic
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from leeboard.documents import Document, read_document, whole_number
-from leeboard.errors import LeeboardError, suggest
+from leeboard.errors import LeeboardError, closest, suggest
 from leeboard.invariants.finding import Finding, Severity
 
 FORMAT_VERSION = 1
@@ -24,6 +25,7 @@ VerifyStep = Literal[
     "folded_hls_cppsim",
     "node_by_node_rtlsim",
     "stitched_ip_rtlsim",
+    "passes_frontend",
 ]
 Output = Literal[
     "estimate_reports",
@@ -67,6 +69,7 @@ class BuildConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
 
     format_version: Whole = FORMAT_VERSION
+    model_path: Path | None = None
     output_dir: Path | None = None
 
     topk: Annotated[Whole, Field(ge=1)] | None = None
@@ -96,11 +99,14 @@ class BuildConfig(BaseModel):
     verify_input_npy: Path | None = None
     verify_expected_output_npy: Path | None = None
     verification_atol: Annotated[float, Field(ge=0)] = 1e-3
+    verification_rtol: Annotated[float, Field(ge=0)] = 0
     verify_save_rtlsim_waveforms: bool = False
     sanitize: bool = False
     generate_outputs: Annotated[tuple[Output, ...], Listed] = ("estimate_reports", "stitched_ip")
 
     steps: Annotated[tuple[str, ...] | None, Listed] = None
+    inject_steps_before: dict[str, Annotated[tuple[str, ...], Listed]] = {}
+    inject_steps_after: dict[str, Annotated[tuple[str, ...], Listed]] = {}
     extra_passes: dict[str, tuple[str, ...] | str] = {}
     allow: Annotated[tuple[str, ...], Listed] = ()
     start_step: str | None = None
@@ -108,17 +114,38 @@ class BuildConfig(BaseModel):
     check_passes: bool = True
     fail_on: Severity = "error"
 
+    @property
+    def files(self) -> dict[str, Path]:
+        """The files that the steps read, by key."""
+        paths = {key: getattr(self, key) for key in _PATH_KEYS}
+        return {
+            k: path for k, path in paths.items() if path and k not in ("model_path", "output_dir")
+        }
 
-# FINN's settings that steer Vivado, or methods of FINN's that Leeboard replaces.
+
+# The settings of FINN and finn-plus that steer Vivado, or methods of theirs that Leeboard replaces.
 FINN_ONLY = frozenset(
-    """auto_fifo_strategy cpp_driver_version default_swg_exception enable_build_pdb_debug
-    enable_hw_debug fifosim_input_throttle fifosim_n_inferences fifosim_save_waveform
-    folding_two_pass_relaxation force_python_rtlsim infer_shuffle_skip_first large_fifo_mem_style
-    loop_body_hierarchy loop_body_range mlo mvau_wwidth_max rtlsim_batch_size
-    rtlsim_use_vivado_comps save_intermediate_models shell_flow_type signature split_large_fifos
-    stitched_ip_gen_dcp verbose verify_save_full_context vitis_floorplan_file vitis_opt_strategy
-    vitis_platform""".split()  # noqa: SIM905
+    """auto_fifo_strategy config_path console_log_level cpp_driver_build_during_synthesis
+    cpp_driver_transfer_type cpp_driver_version debug_fifo default_mem_mode default_swg_exception
+    enable_build_pdb_debug enable_exception_snapshots enable_hw_debug enable_instrumentation
+    experiments_config_path fifo_config_file fifosim_comm_mode fifosim_input_throttle
+    fifosim_mpi_args fifosim_mpi_hosts fifosim_mpi_launcher fifosim_mpi_oversubscribe
+    fifosim_n_inferences fifosim_save_waveform folding_two_pass_relaxation force_python_rtlsim
+    force_rtl_conv_inp_gen fpga_memory functional_simulation infer_shuffle_skip_first
+    instrumentation_avg_n instrumentation_no_dma large_fifo_mem_style layouts_config_file
+    loop_body_hierarchy loop_body_range mlo multi_dnn_config_path mvau_wwidth_max
+    partitioning_configuration requant_bitwidth_threshold rtlsim_batch_size rtlsim_use_vivado_comps
+    save_intermediate_models shell_flow_type signature split_large_fifos stitched_ip_gen_dcp
+    validation_dataset verbose verification_mean_atol verification_mean_rtol verify_nodewise_report
+    verify_rtlsim_behavioral verify_save_full_context vitis_floorplan_file
+    vitis_iodma_intf_max_width vitis_opt_strategy vitis_platform vivado_power_simulate_activity
+    vivado_power_simulation_type""".split()  # noqa: SIM905
 )
+# FINN writes these names into every config that it saves, whether or not the files exist.
+USUAL_SAMPLES = {
+    "verify_input_npy": "input.npy",
+    "verify_expected_output_npy": "expected_output.npy",
+}
 _PATH_KEYS = [
     key for key, field in BuildConfig.model_fields.items() if Path in get_args(field.annotation)
 ]
@@ -129,8 +156,10 @@ def make_config(
 ) -> tuple[BuildConfig, list[Finding]]:
     """The file's settings under the overrides that are not None, and notes on those set aside.
 
-    Paths in a file are relative to its folder.
+    Paths in a file are relative to its folder or else, as in FINN, to the current one.
     """
+    if path and path.suffix == ".py":
+        raise script_error(path)
     document = read_document(path, "build config", "toml") if path else None
     given = dict(document.data) if document else {}
     version = whole_number(given.get("format_version", FORMAT_VERSION))
@@ -147,9 +176,14 @@ def make_config(
     }
     for key in _PATH_KEYS:
         if path and isinstance(settings.get(key), str):
-            settings[key] = path.parent / os.path.expanduser(
-                settings[key].strip().replace("\\", "/")
-            )
+            written = os.path.expanduser(settings[key].strip().replace("\\", "/"))
+            settings[key] = path.parent / written
+            if key == "output_dir" or os.path.exists(settings[key]):
+                continue
+            if written == USUAL_SAMPLES.get(key) and not settings.get("verify_steps"):
+                del settings[key]
+            elif os.path.exists(written):
+                settings[key] = Path(written)
     flags = {key: value for key, value in overrides.items() if value is not None}
     try:
         config = BuildConfig(**settings | flags)
@@ -167,6 +201,17 @@ def make_config(
     return config, [Finding("not-produced", "note", message, source=document.where(aside[0]))]
 
 
+def script_error(path: Path) -> LeeboardError:
+    """What to do with a FINN `build.py`."""
+    return LeeboardError(
+        f"{path} is a Python script, and a build takes a model and a file of settings",
+        'in the script, save the DataflowBuildConfig with open("build.json", "w").write('
+        'cfg.to_json()), giving steps of your own as "module:name"; then run `leeboard build '
+        "MODEL.onnx --config build.json -o OUT`. To check FINN's own run of the script instead: "
+        f"`leeboard watch -- python {shlex.quote(str(path))}`",
+    )
+
+
 def _explain(
     error: pydantic.ValidationError, document: Document | None, flags: Mapping[str, Any]
 ) -> LeeboardError:
@@ -174,7 +219,7 @@ def _explain(
     key = str(problem["loc"][0])
     place = "" if document is None or key in flags else f"{document.where(*problem['loc'])}: "
     if problem["type"] == "extra_forbidden":
-        known = [*BuildConfig.model_fields, *sorted(FINN_ONLY)]
+        known = [*BuildConfig.model_fields, *filter(None, [closest(key, FINN_ONLY)])]
         return LeeboardError(f"{place}{key!r} is not a setting", suggest(key, known))
     cause = f"{place}{key} cannot be {reprlib.repr(problem['input'])}"
     if problem["type"] == "literal_error":

@@ -11,21 +11,27 @@ import xxhash
 
 from leeboard import __version__
 from leeboard.errors import LeeboardError
+from leeboard.invariants.build_folder import MANIFEST_VERSION
 from leeboard.invariants.finding import Finding
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = MANIFEST_VERSION
 MANIFEST = "manifest.json"
 _LIBRARIES = ("numpy", "onnx", "onnx-ir", "onnxruntime", "qonnx")
 
 
 @dataclass(frozen=True)
 class StepRecord:
-    """`files` maps each file that the step wrote, relative to the folder, to its digest."""
+    """A finished step.
+
+    `files` maps each file that it wrote, relative to the folder, to its digest. `settings` holds
+    what its result depends on; a key that is missing there is unknown.
+    """
 
     name: str
     seconds: float
     passes: list[str]
     files: dict[str, str]
+    settings: dict[str, Any]
 
 
 @dataclass
@@ -50,6 +56,17 @@ def digest(content: bytes) -> str:
     return xxhash.xxh3_128_hexdigest(content)
 
 
+def file_digest(path: Path) -> str | None:
+    """None for anything but a regular file. The file need not fit in memory."""
+    if not path.is_file():
+        return None
+    state = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            state.update(block)
+    return state.hexdigest()
+
+
 def installed_versions() -> dict[str, str]:
     libraries = {name: metadata.version(name) for name in _LIBRARIES}
     return {"leeboard": __version__, "python": platform.python_version(), **libraries}
@@ -71,10 +88,21 @@ def read_manifest(folder: Path) -> Manifest:
                 "upgrade Leeboard, or build again",
             )
         known = {key: document[key] for key in Manifest.__dataclass_fields__ if key in document}
+        if document["format_version"] == 1:
+            for step in document["steps"]:
+                step["settings"] = _settings_of_version_1(step, document["clock_ns"])
         known["steps"] = [StepRecord(**step) for step in document["steps"]]
         return Manifest(**known)
     except (ValueError, TypeError, KeyError) as error:
         raise LeeboardError(f"{path} is damaged: {error!r}", "build again") from error
+
+
+def _settings_of_version_1(step: dict[str, Any], clock_ns: float) -> dict[str, Any]:
+    """Version 1 recorded only the clock, but a pass that did not run shows an unset key."""
+    by_pass = {"topk": "InsertTopK", "input_datatype": "DeclareInput"}
+    if step["name"] == "step_tidy_up":
+        return {key: None for key, name in by_pass.items() if name not in step["passes"]}
+    return {"synth_clk_period_ns": clock_ns}
 
 
 def finding_from_json(stored: dict[str, Any]) -> Finding:

@@ -3,34 +3,46 @@
 import inspect
 import re
 import sys
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from leeboard.build_steps.build import Build, Step
-from leeboard.build_steps.config import BuildConfig
+from leeboard.build_steps.config import BuildConfig, Output
+from leeboard.build_steps.manifest import digest
 from leeboard.errors import LeeboardError, suggest
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.finding import Finding
 from leeboard.passes.foreign import ForeignPass
-from leeboard.passes.lookup import import_object, parse_pipeline
+from leeboard.passes.lookup import import_object, parse_pipeline, split_specs
 
-DEFAULT_STEPS = (
+# The flow of FINN and finn-plus. Any of these names may be a start, a stop or a place to inject.
+_FLOW = (
     "step_qonnx_to_finn",
     "step_tidy_up",
     "step_streamline",
     "step_convert_to_hw",
+    "step_minimize_bit_width_initial",
     "step_create_dataflow_partition",
     "step_specialize_layers",
     "step_target_fps_parallelization",
     "step_apply_folding_config",
     "step_minimize_bit_width",
+    "step_transpose_decomposition",
     "step_generate_estimate_reports",
+    "step_assign_ddr_weight_offsets",
     "step_hw_codegen",
     "step_hw_ipgen",
     "step_set_fifo_depths",
     "step_create_stitched_ip",
+    "step_measure_rtlsim_performance",
+    "step_out_of_context_synthesis",
+    "step_prepare_synthesis",
+    "step_synthesize_bitfile",
+    "step_make_driver",
+    "step_deployment_package",
 )
 # Steps that run only if their output is asked for.
 OPTIONAL_STEPS = {
@@ -43,93 +55,207 @@ _NEEDS_VIVADO = {
     "step_make_pynq_driver": "pynq_driver",
     "step_make_cpp_driver": "cpp_driver",
     "step_deployment_package": "deployment_package",
+    "step_vivado_power_estimation": "a power estimate",
 }
-# FINN's steps for layers that Leeboard never makes.
-_NOTHING_TO_DO = ("step_transpose_decomposition", "step_loop_rolling")
+# Steps for layers and shells that Leeboard never makes, or whose work another step does.
+_NOTHING_TO_DO = (
+    "step_transpose_decomposition",
+    "step_loop_rolling",
+    "step_minimize_bit_width_initial",
+    "step_minimize_bit_width_datatype_only",
+    "step_assign_ddr_weight_offsets",
+    "step_prepare_nodecontainer",
+    "step_apply_multi_dnn",
+    "step_collapse_multi_dnn",
+    "step_prepare_synthesis",
+)
+_SKIPPED = (*_NEEDS_VIVADO, *_NOTHING_TO_DO)
+DEFAULT_STEPS = tuple(name for name in _FLOW if name not in (*OPTIONAL_STEPS, *_SKIPPED))
+# finn-plus's steps that stand for several of ours.
+_COMPOUND = {
+    "step_generate_hardware": ("step_hw_codegen", "step_hw_ipgen", "step_set_fifo_depths"),
+    "step_passes_frontend": ("step_qonnx_to_finn", "step_tidy_up", "step_streamline"),
+}
 
 
 @dataclass(frozen=True)
 class PlannedStep:
-    """`extras` are the user's passes, which run at the end of the step."""
+    """A step of a build, which the step list gives as `entry`.
+
+    `extras` are the user's passes, which run at its end. `code` identifies the user's code in the
+    step, and `settings` are the keys of the config that this code names.
+    """
 
     name: str
-    function: Step | None
+    entry: str
+    function: Step | None = None
     extras: tuple[object, ...] = ()
+    code: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
 
 
-def plan_steps(config: BuildConfig, home: Path | None) -> list[PlannedStep]:
-    """Every step of the flow, whatever `start_step` and `stop_step` say."""
+@dataclass(frozen=True)
+class Plan:
+    """Every step of the flow, the places of those to run now, and what will not be produced."""
+
+    steps: list[PlannedStep]
+    chosen: range
+    findings: list[Finding]
+
+
+def plan_steps(config: BuildConfig, home: Path | None) -> Plan:
     if home is not None and str(home.absolute()) not in sys.path:
         sys.path.append(str(home.absolute()))
-    names = config.steps or (*DEFAULT_STEPS, *_optional_steps(config))
-    skipped = (*_NEEDS_VIVADO, *_NOTHING_TO_DO)
-    steps: dict[str, PlannedStep] = {}
-    for entry in (name for name in names if name not in skipped):
-        step = _user_step(entry, config) if ":" in entry else _our_step(entry)
+    flow: dict[str, PlannedStep] = {}
+    for step in (_step(entry, config) for entry in _entries(config)):
         name, repeat = step.name, 1
-        while name in steps:
+        while name in flow:
             repeat += 1
             name = f"{step.name}_{repeat}"
-        steps[name] = PlannedStep(name, step.function, step.extras)
-    for name in filter(None, (*config.extra_passes, config.start_step, config.stop_step)):
-        if name not in steps:
-            raise LeeboardError(f"{name!r} is not a step of this build", suggest(name, steps))
+        flow[name] = replace(step, name=name)
+    names = list(flow)
+    unwanted = [name for name in names if not _is_wanted(flow[name].entry, config)]
+    places = [n for n, name in enumerate(names) if flow[name].entry not in _SKIPPED]
+    places = [n for n in places if names[n] not in unwanted]
     for name, specs in config.extra_passes.items():
-        passes = parse_pipeline(specs if isinstance(specs, str) else ",".join(specs))
-        steps[name] = PlannedStep(name, steps[name].function, (*steps[name].extras, *passes))
-    return list(steps.values())
-
-
-def not_produced(config: BuildConfig) -> list[Finding]:
-    """A warning that names whatever was asked for and needs Vivado."""
-    by_step = [_NEEDS_VIVADO[name] for name in config.steps or () if name in _NEEDS_VIVADO]
-    asked = [name for name in config.generate_outputs if name in _NEEDS_VIVADO.values()]
-    if not (names := list(dict.fromkeys(asked + by_step))):
-        return []
-    return [
-        Finding(
-            "not-produced",
-            "warning",
-            f"not produced, since they need Vivado: {', '.join(names)}",
-            fix="start from rtl/vivado.tcl or the Tcl script in hls/; rtl/host.py packs the data",
+        text = specs if isinstance(specs, str) else ",".join(specs)
+        step = flow[names[max(_until(_place(name, names, -1), places), default=0)]]
+        passes, code = (*step.extras, *parse_pipeline(text)), (*step.code, *_code(text))
+        flow[step.name] = replace(step, extras=passes, code=code)
+    start = _place(config.start_step, names, 0) if config.start_step else 0
+    stop = _place(config.stop_step, names, -1) if config.stop_step else len(names)
+    if start > stop:
+        raise LeeboardError(
+            f"{config.stop_step} comes before {config.start_step}", "swap the two, or drop one"
         )
+    chosen = range(len(_until(start - 1, places)), len(_until(stop, places)))
+    if not chosen:
+        raise LeeboardError(
+            f"there is nothing for Leeboard to do in {', '.join(names[start : stop + 1])}",
+            "start at an earlier step, or leave `steps` out for the default flow",
+        )
+    return Plan([flow[names[n]] for n in places], chosen, _not_produced(config, unwanted))
+
+
+def _until(last: int, places: list[int]) -> list[int]:
+    return [place for place in places if place <= last]
+
+
+def _place(name: str, names: list[str], part: int) -> int:
+    """Where a step is in `names`. Of a compound step, `part` picks the first (0) or last (-1)."""
+    found = _COMPOUND.get(name, [name])[part]
+    if found not in names:
+        ours = [each for each in names if each not in _SKIPPED]
+        raise LeeboardError(f"{name!r} is not a step of this build", suggest(name, ours))
+    return names.index(found)
+
+
+def _entries(config: BuildConfig) -> list[str]:
+    """The step list, with compound steps spelt out and the injected ones in place."""
+    listed = [entry.removeprefix("finn.builder.passes.") for entry in config.steps or _FLOW]
+    entries = [
+        part
+        for entry in listed
+        for part in _COMPOUND.get(entry, [entry])
+        if part == entry or part not in listed
     ]
+    for injected, part in ((config.inject_steps_before, 0), (config.inject_steps_after, -1)):
+        for name, steps in injected.items():
+            place = _place(name, [_step_name(entry) for entry in entries], part) - part
+            entries[place:place] = steps
+    return entries
 
 
-def _optional_steps(config: BuildConfig) -> list[str]:
-    named = (config.start_step, config.stop_step)
-    return [
-        step
-        for step, output in OPTIONAL_STEPS.items()
-        if output in config.generate_outputs
-        or step in named
-        or (output == "rtlsim_performance" and "rtlsim" in (config.verify or ()))
-    ]
+def _is_wanted(entry: str, config: BuildConfig) -> bool:
+    """As in FINN, a listed step is skipped if `generate_outputs` is given and leaves it out."""
+    output = OPTIONAL_STEPS.get(entry)
+    if output is None or output in config.generate_outputs or entry == config.start_step:
+        return True
+    if output == "rtlsim_performance" and "rtlsim" in (config.verify or ()):
+        return True
+    if config.steps:
+        return "generate_outputs" not in config.model_fields_set
+    return entry == config.stop_step
 
 
-def _our_step(name: str) -> PlannedStep:
-    known = (*DEFAULT_STEPS, *OPTIONAL_STEPS)
-    if name not in known:
-        remedy = f"{suggest(name, known)} A step of your own is written module:name"
-        raise LeeboardError(f"there is no step {name!r}", remedy)
-    module = import_module(f"leeboard.build_steps.steps.{name.removeprefix('step_')}")
-    return PlannedStep(name, getattr(module, name))
+def _not_produced(config: BuildConfig, unwanted: list[str]) -> list[Finding]:
+    """What was asked for and needs Vivado, and the listed steps that are skipped."""
+    findings = []
+    listed = [_NEEDS_VIVADO[name] for name in config.steps or () if name in _NEEDS_VIVADO]
+    if "generate_outputs" in config.model_fields_set:
+        listed = [name for name in listed if name not in get_args(Output)]
+    asked = [name for name in config.generate_outputs if name in _NEEDS_VIVADO.values()] + listed
+    if asked:
+        message = f"not produced, since they need Vivado: {', '.join(dict.fromkeys(asked))}"
+        fix = "start from rtl/vivado.tcl or the Tcl script in hls/; rtl/host.py packs the data"
+        findings.append(Finding("not-produced", "warning", message, fix=fix))
+    if unwanted and config.steps:
+        message = f"skipped, since generate_outputs leaves them out: {', '.join(unwanted)}"
+        findings.append(Finding("not-produced", "note", message))
+    return findings
 
 
-def _user_step(spec: str, config: BuildConfig) -> PlannedStep:
+def _spec(entry: str) -> str:
+    """finn-plus writes `module.name` for our `module:name`."""
+    return entry if ":" in entry else re.sub(r"^([\w.]+)\.(\w+)$", r"\1:\2", entry)
+
+
+def _step_name(entry: str) -> str:
+    attribute = _spec(entry).partition("(")[0].rpartition(":")[2]
+    return re.sub(r"\W", "_", attribute.strip(), flags=re.ASCII)
+
+
+def _step(entry: str, config: BuildConfig) -> PlannedStep:
+    if entry.startswith("finn.builder.custom_step_library.") and ":" not in entry:
+        raise LeeboardError(
+            f"{entry} is finn-plus's own step for one network, and makes finn-plus's layers",
+            "leave `steps` out: the default flow needs no steps for a particular network",
+        )
+    if ":" in _spec(entry):
+        return _user_step(entry, config)
+    if entry in _SKIPPED:
+        return PlannedStep(entry, entry)
+    if entry not in _FLOW:
+        known = (*DEFAULT_STEPS, *OPTIONAL_STEPS)
+        remedy = f"{suggest(entry, known)} A step of your own is written module:name"
+        raise LeeboardError(f"there is no step {entry!r}", remedy)
+    module = import_module(f"leeboard.build_steps.steps.{entry.removeprefix('step_')}")
+    return PlannedStep(entry, entry, getattr(module, entry))
+
+
+def _user_step(entry: str, config: BuildConfig) -> PlannedStep:
     """A FINN step, `f(model, cfg) -> model` on a `ModelWrapper`, or else any pass."""
-    module, _, attribute = spec.partition("(")[0].partition(":")
-    name = re.sub(r"\W", "_", attribute.strip(), flags=re.ASCII)
-    target = import_object(module.strip(), attribute.strip())
+    spec, name = _spec(entry), _step_name(entry)
+    target = _imported(spec)
     if "(" in spec or not inspect.isfunction(target) or _required_arguments(target) != 2:
-        return PlannedStep(name, None, tuple(parse_pipeline(spec)))
+        return PlannedStep(name, entry, None, tuple(parse_pipeline(spec)), _code(spec))
 
     def finn_step(build: Build) -> None:
         contract = Contract.of(config.allow, getattr(target, "leeboard_allow", ()))
-        call = ForeignPass(lambda model: target(model, config), name, spec, "wrapper", contract)
+        call = ForeignPass(
+            lambda model: target(model, build.config), name, spec, "wrapper", contract
+        )
         build.passes.run(call)
 
-    return PlannedStep(name, finn_step)
+    named = {*inspect.unwrap(target).__code__.co_names} - {"output_dir", "start_step", "stop_step"}
+    settings = tuple(key for key in BuildConfig.model_fields if key in named)
+    return PlannedStep(name, entry, finn_step, code=_code(spec), settings=settings)
+
+
+def _imported(spec: str) -> Any:
+    module, _, attribute = spec.partition("(")[0].partition(":")
+    return import_object(module.strip(), attribute.strip())
+
+
+def _code(pipeline: str) -> tuple[str, ...]:
+    """Each pass as it is named, with the digest of its function or class if that is the user's."""
+    names = []
+    for spec in split_specs(pipeline):
+        names.append(spec)
+        if ":" in spec.partition("(")[0]:
+            with suppress(OSError, TypeError):
+                names[-1] += f" {digest(inspect.getsource(_imported(spec)).encode())}"
+    return tuple(names)
 
 
 def _required_arguments(function: Any) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from leeboard.build_steps.build import Build, Progress
 from leeboard.build_steps.config import BuildConfig
@@ -18,15 +18,17 @@ from leeboard.build_steps.manifest import (
     digest,
     finding_from_json,
     installed_versions,
-    read_manifest,
 )
-from leeboard.build_steps.plan import PlannedStep, not_produced, plan_steps
+from leeboard.build_steps.plan import Plan, PlannedStep, plan_steps
 from leeboard.build_steps.project import Project
+from leeboard.build_steps.resume import reconcile, resumable, step_settings
 from leeboard.build_steps.verify.verifier import Verifier
 from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import as_ir
 from leeboard.graph.io import load_proto
+from leeboard.graph.model_files import model_files
 from leeboard.hardware.boards import find_board
+from leeboard.invariants import reproducer
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.finding import DriftError, Finding
 from leeboard.passes.folding import FoldingFile, read_folding_file
@@ -36,7 +38,6 @@ from leeboard.passes.rewriter import REWRITES
 log = logging.getLogger(__name__)
 
 _REPRODUCER = "reproducer"
-_REPRODUCER_FILES = ("before.onnx", "after.onnx", "replay.sh", "reproducer.json")
 
 
 class Observer(Protocol):
@@ -71,85 +72,67 @@ def run_build(
     Bad input raises `LeeboardError`, and leaves an earlier, complete build in `root` as it was.
     `last` runs at the end, while the folder is still locked.
     """
-    config = project.config
-    steps = plan_steps(config, project.home)
-    names = [step.name for step in steps]
-    first = names.index(config.start_step) if config.start_step else 0
-    end = names.index(config.stop_step) + 1 if config.stop_step else len(steps)
-    if first >= end:
-        raise LeeboardError(
-            f"{config.stop_step} comes before {config.start_step}", "swap the two, or drop one"
-        )
-    manifest, passes = _starting_point(project, root, names[:first])
+    plan = plan_steps(project.config, project.home)
+    sources = model_files(project.model)
+    config, manifest, passes = _starting_point(project, root, plan, sources[1:])
     verifier = Verifier(config, root)
     files = _read_files(config)
-    passes.report([*project.notes, *not_produced(config), *verifier.left_out])
+    settings = step_settings(plan.steps, config, sources[1:])
+    passes.report([*project.notes, *plan.findings, *verifier.left_out])
     if not config.check_passes:
         passes.report([Finding("not-checked", "note", "check_passes is off: no pass was checked")])
     with locked_folder(root) as folder:
+        folder.protect([*sources, *config.files.values(), *filter(None, [project.config_file])])
         kept = {name for step in manifest.steps for name in step.files}
-        folder.set_aside(kept | {MANIFEST, LOG} if kept else ())
         build = Build(config, folder, passes, verifier, *files, bar=observer.bar)
         try:
+            folder.set_aside(kept | {MANIFEST, LOG} if kept else ())
             folder.claim(
-                MANIFEST, LOG, REPORT, *(f"{_REPRODUCER}/{name}" for name in _REPRODUCER_FILES)
+                MANIFEST, LOG, REPORT, *(f"{_REPRODUCER}/{name}" for name in reproducer.FILES)
             )
             with _logging_to(root / LOG):
-                _run_steps(build, manifest, steps, range(first, end), observer)
-        except LeeboardError:
-            if not folder.restore() and manifest.steps:
+                _run_steps(build, manifest, plan, settings, observer)
+        except BaseException as error:
+            if isinstance(error, LeeboardError) and not folder.restore() and manifest.steps:
                 manifest.status = "failed"
                 with suppress(LeeboardError):
                     _save(build, manifest)
+            for finding in folder.findings():
+                log.warning("%s", finding)
             raise
         if last is not None:
             last(folder)
-    return BuildResult(
-        manifest, passes.findings, verifier.passed, verifier.accuracy, passes.check_seconds
-    )
+    findings = [*folder.findings(), *passes.findings]
+    return BuildResult(manifest, findings, verifier.passed, verifier.accuracy, passes.check_seconds)
 
 
-def _starting_point(project: Project, root: Path, done: list[str]) -> tuple[Manifest, PassManager]:
-    """The manifest so far, and the model that the first step to run starts from."""
-    config, source = project.config, load_proto(project.model)
-    source_digest = digest(project.model.read_bytes())
-    manifest = Manifest(project.model.name, source_digest, config.synth_clk_period_ns)
+def _starting_point(
+    project: Project, root: Path, plan: Plan, external_data: list[Path]
+) -> tuple[BuildConfig, Manifest, PassManager]:
+    """The settings, the manifest so far, and the model that the first step to run starts from."""
+    config, start = project.config, project.model
+    manifest = Manifest(start.name, digest(start.read_bytes()), config.synth_clk_period_ns)
     earlier: list[Finding] = []
-    if done:
-        before = _resumable(root, done, source_digest)
+    if done := [step.name for step in plan.steps[: plan.chosen.start]]:
+        before = resumable(root, done, manifest.model_digest)
         manifest.steps, manifest.declined = before.steps[: len(done)], before.declined
-        manifest.versions = before.versions
+        config, changes = reconcile(
+            config, manifest, step_settings(plan.steps, config, external_data)
+        )
+        manifest.versions, manifest.clock_ns = before.versions, config.synth_clk_period_ns
         earlier = [finding_from_json(each) for each in before.findings if each["step"] in done]
-        source = load_proto(root / checkpoint(done[-1]))
+        earlier += changes
+        start = root / checkpoint(done[-1])
     manifest.versions |= installed_versions()
     passes = PassManager(
-        as_ir(source),
+        as_ir(load_proto(start)),
         check=config.check_passes,
         fail_on=config.fail_on,
         reproducer_dir=root / _REPRODUCER,
     )
     passes.findings.extend(earlier)
     passes.declined.update({node: (by, why) for node, (by, why) in manifest.declined.items()})
-    return manifest, passes
-
-
-def _resumable(root: Path, done: list[str], source_digest: str) -> Manifest:
-    before = read_manifest(root)
-    finished = [step.name for step in before.steps]
-    if before.model_digest != source_digest:
-        raise LeeboardError(
-            f"{root} holds a build of another model, or of another version of {before.model}",
-            "build without --start-step",
-        )
-    if finished[: len(done)] != done:
-        missing = next(
-            name for place, name in enumerate(done) if finished[place : place + 1] != [name]
-        )
-        raise LeeboardError(
-            f"cannot resume: {missing} has not been completed in {root}",
-            f"use --start-step {missing}",
-        )
-    return before
+    return config, manifest, passes
 
 
 def _read_files(config: BuildConfig) -> tuple[FoldingFile | None, FoldingFile | None]:
@@ -165,8 +148,9 @@ def _read_files(config: BuildConfig) -> tuple[FoldingFile | None, FoldingFile | 
 
 
 def _run_steps(
-    build: Build, manifest: Manifest, steps: list[PlannedStep], chosen: range, observer: Observer
+    build: Build, manifest: Manifest, plan: Plan, settings: list[dict[str, Any]], observer: Observer
 ) -> None:
+    steps, chosen = plan.steps, plan.chosen
     if manifest.steps:
         _save(build, manifest)
     saved: tuple[object, bytes] = (None, b"")
@@ -189,9 +173,8 @@ def _run_steps(
             observer.step_ended(seconds, succeeded)
         if not succeeded:
             return _save(build, manifest)
-        record = StepRecord(
-            step.name, round(seconds, 3), build.passes.history[ran:], build.folder.take_written()
-        )
+        history, written = build.passes.history[ran:], build.folder.take_written()
+        record = StepRecord(step.name, round(seconds, 3), history, written, settings[number])
         manifest.steps.append(record)
         if number + 1 == chosen.stop:
             stitched = any(each.name == "step_create_stitched_ip" for each in manifest.steps)
@@ -210,7 +193,8 @@ def _run_step(build: Build, step: PlannedStep) -> None:
 
 
 def _save(build: Build, manifest: Manifest) -> None:
-    manifest.findings = [finding.to_json() for finding in build.passes.findings]
+    findings = (*build.folder.findings(), *build.passes.findings)
+    manifest.findings = [finding.to_json() for finding in findings]
     present = {node.name for node in build.passes.model.graph.nodes}
     manifest.declined |= {n: why for n, why in build.passes.declined.items() if n in present}
     manifest.versions |= build.verifier.tool_versions

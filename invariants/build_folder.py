@@ -15,7 +15,7 @@ from leeboard.invariants.step_order import infer_order
 
 MODELS_FOLDER = "intermediate_models"
 PARENT_FILE = "dataflow_parent.onnx"
-_MANIFEST_VERSION = 1
+MANIFEST_VERSION = 2
 _LOGGED_STEP = re.compile(r"Running step: (\S+) \[(\d+)/\d+\]")
 
 
@@ -99,9 +99,9 @@ def _from_manifest(path: Path) -> list[str]:
     version = manifest.get("format_version")
     if version is None:
         return []
-    if not isinstance(version, int) or version > _MANIFEST_VERSION:
+    if not isinstance(version, int) or version > MANIFEST_VERSION:
         raise LeeboardError(
-            f"{path} has format_version {version}, and this Leeboard reads {_MANIFEST_VERSION}",
+            f"{path} has format_version {version}, and this Leeboard reads {MANIFEST_VERSION}",
             "upgrade Leeboard",
         )
     steps = manifest.get("steps")

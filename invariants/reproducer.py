@@ -1,5 +1,6 @@
 """Saving the models around a faulty pass, with the command that shows the fault again."""
 
+import json
 import shlex
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,14 +8,14 @@ from pathlib import Path
 
 import onnx
 
-from leeboard.files import write_file, write_json
+from leeboard.files import KEPT, move_file, unused_path, write_file
 from leeboard.graph.bridges import as_proto
 from leeboard.graph.frozen import FrozenModel
-from leeboard.graph.io import save_proto
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.finding import Finding
 
 FORMAT_VERSION = 1
+FILES = ("before.onnx", "after.onnx", "replay.sh", "reproducer.json")
 
 
 def save_reproducer(
@@ -29,27 +30,35 @@ def save_reproducer(
 ) -> list[Finding]:
     """Write `before.onnx` (the last good model) and `after.onnx`; return findings that cite them.
 
-    A pass that crashed has no `after`, and is replayed by running `pass_spec` again.
+    A pass that crashed has no `after`, and is replayed by running `pass_spec` again. A different
+    reproducer in `folder`, which someone may have edited or be reading, is moved to `kept/N`.
     """
     first, second = folder / "before.onnx", folder / "after.onnx"
-    save_proto(as_proto(before), first)
+    files = {first.name: as_proto(before).SerializeToString()}
     if after is not None:
-        save_proto(as_proto(after), second)
+        files[second.name] = as_proto(after).SerializeToString()
         command = ["check", str(first), str(second), *["--execute"] * execute]
     elif pass_spec:
         command = ["opt", str(first), "-p", pass_spec, "-o", str(second)]
     else:
         command = ["check", str(first)]
     command += [part for word in sorted(contract.words) for part in ("--allow", word)]
-    write_file(folder / "replay.sh", f"#!/bin/sh\n{shlex.join(['leeboard', *command])}\n")
-    cited = [replace(finding, reproducer=str(folder)) for finding in findings]
-    write_json(
-        folder / "reproducer.json",
-        {
-            "format_version": FORMAT_VERSION,
-            "pass": pass_spec,
-            "allow": sorted(contract.words),
-            "findings": [finding.to_json() for finding in cited],
-        },
+    files["replay.sh"] = f"#!/bin/sh\n{shlex.join(['leeboard', *command])}\n".encode(
+        errors="replace"
     )
+    cited = [replace(finding, reproducer=str(folder)) for finding in findings]
+    record = {
+        "format_version": FORMAT_VERSION,
+        "pass": pass_spec,
+        "allow": sorted(contract.words),
+        "findings": [finding.to_json() for finding in cited],
+    }
+    files["reproducer.json"] = f"{json.dumps(record, indent=2)}\n".encode()
+    earlier = [name for name in FILES if (folder / name).is_file()]
+    if any((folder / name).read_bytes() != files.get(name) for name in earlier):
+        kept = unused_path(folder / KEPT)
+        for name in earlier:
+            move_file(folder / name, kept / name)
+    for name, content in files.items():
+        write_file(folder / name, content)
     return cited

@@ -12,6 +12,7 @@ from leeboard.build_steps.config import BuildConfig
 from leeboard.build_steps.folder import REFERENCE, checkpoint
 from leeboard.build_steps.network import Network, Run, RunOptions, as_rows
 from leeboard.build_steps.verify.backends import choose_backends, installed_tool, tool_version
+from leeboard.build_steps.verify.labels import count_right, expected_rows
 from leeboard.build_steps.verify.samples import generated_samples, require_runnable_sizes
 from leeboard.build_steps.verify.ties import Mismatch, TieChecker, mismatch
 from leeboard.errors import LeeboardError
@@ -21,6 +22,7 @@ from leeboard.graph.frozen import FrozenGraph, FrozenModel
 from leeboard.graph.samples import Feed, load_arrays, split_samples
 from leeboard.invariants.finding import Finding
 from leeboard.ops.execute import Executor
+from leeboard.ops.finn.reductions import LabelSelect
 
 
 class Verifier:
@@ -62,14 +64,9 @@ class Verifier:
         rows = as_rows(_run_all(reference, self.samples(reference.graph)))
         for name, actual in rows.items():
             alone = stored.get("y", stored.get("x")) if len(rows) == 1 else None
-            wanted = stored.get(name, alone)
-            if wanted is None or wanted.size != actual.size:
-                raise LeeboardError(
-                    f"{path} has no array of shape {list(actual.shape)} for the output {name!r}",
-                    "save one row for each sample, named as the output or `y`",
-                )
-            wanted = wanted.reshape(actual.shape)
-            wrong = ~np.isclose(actual, wanted, rtol=0, atol=self._config.verification_atol)
+            wanted = expected_rows(stored.get(name, alone), actual, name, path)
+            rtol, atol = self._config.verification_rtol, self._config.verification_atol
+            wrong = ~np.isclose(actual, wanted, rtol=rtol, atol=atol)
             if wrong.any():
                 found = mismatch(name, "", wrong, wanted, actual)
                 return [_failure("initial_python", found, found.index[0], str(path))]
@@ -122,7 +119,7 @@ class Verifier:
         outputs = network.host_after(sent, python.outputs)
         wanted = self._streamlined_outputs(feeds)
         findings = self._exact("stitched_python", wanted, outputs, "the streamlined graph")
-        self._score("python", outputs)
+        unscored = self._score("python", network, outputs)
         for backend in self.backends[1:]:
             if findings:
                 break
@@ -131,9 +128,9 @@ class Verifier:
             run = network.accelerate(streams, backend, replace(options, taps=taps))
             findings = self._simulated(network, streams, backend, python, run)
             if not findings:
-                self._score(backend, network.host_after(sent, run.outputs))
+                self._score(backend, network, network.host_after(sent, run.outputs))
                 self.measured = run if backend == "rtlsim" else self.measured
-        return findings
+        return findings + unscored
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -202,15 +199,20 @@ class Verifier:
             self._integer_outputs = _run_all(model, [dict(zip(names, f.values())) for f in feeds])
         return self._integer_outputs
 
-    def _score(self, backend: str, outputs: Sequence[Feed]) -> None:
-        """If the samples have `labels`: how often the first label, or top score, is right."""
-        labels = (self._arrays or {}).get("labels")
-        if labels is None or len(outputs[0]) != 1 or labels.size != len(outputs):
-            return
-        rows = next(iter(as_rows(outputs).values())).reshape(len(outputs), -1)
-        is_score = rows.dtype.kind == "f" and rows.shape[1] > 1
-        guesses = rows.argmax(axis=1) if is_score else rows[:, 0]
-        self.accuracy = backend, int((guesses == labels.reshape(-1)).sum()), len(outputs)
+    def _score(self, backend: str, network: Network, outputs: Sequence[Feed]) -> list[Finding]:
+        """Set the accuracy if the samples have `labels`, or warn that they cannot be scored."""
+        if (labels := (self._arrays or {}).get("labels")) is None:
+            return []
+        ops = (layer.op for layer in network.design.layers)
+        classes = next((op.labels for op in ops if isinstance(op, LabelSelect)), None)
+        try:
+            self.accuracy = backend, count_right(labels, as_rows(outputs), classes), len(outputs)
+        except LeeboardError as error:
+            message = (
+                f"no accuracy from the labels in {self._config.verify_input_npy}: {error.cause}"
+            )
+            return [Finding("not-checked", "warning", message, fix=error.remedy or None)]
+        return []
 
     def _note_version(self, backend: str) -> None:
         if program := installed_tool(backend):

@@ -4,12 +4,14 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
 from leeboard.errors import LeeboardError
 
 PARTIAL_SUFFIX = ".leeboard-partial"
+KEPT = "kept"
 
 
 def read_file(path: Path, what: str, most_bytes: int) -> bytes:
@@ -55,6 +57,28 @@ def write_file(path: Path, content: str | bytes) -> None:
 
 def write_json(path: Path, document: object) -> None:
     write_file(path, json.dumps(document, indent=2) + "\n")
+
+
+def same_file(first: Path, second: Path) -> bool:
+    """Whether both exist and are one file, through whatever links."""
+    return os.path.exists(first) and os.path.exists(second) and first.samefile(second)
+
+
+def unused_path(folder: Path, stem: str = "", suffix: str = "") -> Path:
+    """The first path in `folder`, with a number from 1 between stem and suffix, that is free."""
+    paths = (folder / f"{stem}{number}{suffix}" for number in count(1))
+    return next(path for path in paths if not os.path.lexists(path))
+
+
+def move_file(source: Path, target: Path) -> None:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.replace(target)
+    except OSError as error:
+        raise LeeboardError(
+            f"cannot move {source} to {target}: {error.strerror or error}",
+            "check the folder's rights and its free space",
+        ) from error
 
 
 def cache_dir() -> Path:

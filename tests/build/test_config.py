@@ -63,6 +63,12 @@ def test_every_key_of_finns_is_honoured_or_named(corpus, tmp_path):
     assert "mvau_wwidth_max, split_large_fifos" in note.message
 
 
+def test_a_config_that_finn_saved_names_samples_that_are_absent(tmp_path):
+    text = 'verify_input_npy = "input.npy"\nverify_expected_output_npy = "expected_output.npy"\n'
+    assert read(tmp_path, text)[0].files == {}
+    assert len(read(tmp_path, f'{text}verify_steps = ["initial_python"]')[0].files) == 2
+
+
 def test_every_setting_is_documented():
     documented = set(re.findall(r"`(\w+)`", Path("docs/config.md").read_text()))
     assert set(BuildConfig.model_fields) <= documented

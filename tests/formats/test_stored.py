@@ -1,7 +1,8 @@
 """What an earlier release stored still opens, whole.
 
 Each folder here holds files that Leeboard wrote or read in that format version, made from the
-digits example. Never write one again: a new version gets a new folder.
+digits example; a later folder has only what changed. Never write one again: a new version gets a
+new folder.
 """
 
 import json
@@ -20,9 +21,12 @@ VERSIONS = sorted(Path(__file__).parent.glob("v*"))
 
 @pytest.fixture(autouse=True, params=VERSIONS, ids=lambda path: path.name)
 def stored(request, tmp_path, monkeypatch):
-    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    subprocess.run(["tar", "xf", "folders.tar.xz"], check=True)
+    for version in VERSIONS[: VERSIONS.index(request.param) + 1]:
+        shutil.copytree(version, tmp_path, dirs_exist_ok=True)
+        shutil.rmtree("build", ignore_errors=True)
+        subprocess.run(["tar", "xf", "folders.tar.xz"], check=True)
+    return request.param.name
 
 
 def document(*arguments, status=0):
@@ -50,6 +54,35 @@ def test_a_build_and_its_certificate_are_checked_and_shown():
 def test_a_build_resumes_under_its_config(step):
     flags = ("--config", "leeboard.toml", "--start-step", step, "--verify", "python")
     assert document("build", "model.onnx", "-o", "build", *flags)["status"] == "complete"
+
+
+def test_a_resume_compares_what_was_recorded_and_names_the_rest(stored):
+    command = ("build", "model.onnx", "-o", "build", "--config", "leeboard.toml")
+    command += ("--start-step", "step_hw_codegen")
+    assert "with no topk" in document(*command, "--topk", 1, status=2)["error"]
+    assert "= 10.0, not 5.0" in document(*command, "--clock-ns", 5, status=2)["error"]
+    notes = [each["message"] for each in document(*command, "--fail-on", "warning")["findings"]]
+    assert any("no record of" in note and "target_fps" in note for note in notes) == (
+        stored == "v1"
+    )
+    assert json.loads(Path("build/manifest.json").read_text())["format_version"] == 2
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_edits_survive_a_new_build(killed):
+    edited = ["rtl/leeboard_top.v", "final_hw_config.json", *["report.html"] * (not killed)]
+    for name in edited:
+        Path("build", name).write_text("mine")
+    if killed:
+        shutil.copytree("build", "previous")
+        shutil.move("previous", "build/.leeboard")
+        for name in edited:
+            Path("build", name).unlink()
+    document("build", "model.onnx", "-o", "build", "--stop-step", "step_tidy_up")
+    kept = [path for path in Path("build/kept").rglob("*") if path.is_file()]
+    assert [path.read_text() for path in kept if path.name != "report.html" or not killed] == [
+        "mine"
+    ] * len(edited)
 
 
 def test_a_reproducer_replays_and_its_baseline_accepts_it():

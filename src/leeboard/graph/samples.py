@@ -18,13 +18,16 @@ Feed = dict[str, Array]
 
 
 def load_arrays(path: Path) -> dict[str, Array]:
-    """The arrays of an .npz file by name; the one array of an .npy file is named `x`."""
+    """The arrays of an .npz file by name; the one array of an .npy file is named `x`.
+
+    An array of Python objects is never unpickled: it comes back empty, for its reader to refuse.
+    """
     try:
         loaded = np.load(path, allow_pickle=False)
         if isinstance(loaded, np.ndarray):
             return {"x": loaded}
         with loaded:
-            return {name: np.asarray(loaded[name]) for name in loaded.files}
+            return {name: _member(loaded, name) for name in loaded.files}
     except OSError as error:
         raise LeeboardError(
             f"cannot read {path}: {error.strerror or error}", "check the path"
@@ -34,6 +37,13 @@ def load_arrays(path: Path) -> dict[str, Array]:
             f"{path} is not a whole .npy or .npz file of numbers",
             "write it with numpy.save or numpy.savez",
         ) from error
+
+
+def _member(archive: Mapping[str, Array], name: str) -> Array:
+    try:
+        return np.asarray(archive[name])
+    except ValueError:
+        return np.empty(0, object)
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
@@ -75,10 +85,16 @@ def split_samples(arrays: Mapping[str, Array], graph: FrozenGraph, source: str) 
 
 
 def _pick(arrays: Mapping[str, Array], name: str, alone: bool, source: str) -> Array:
-    if name in arrays:
-        return arrays[name]
-    if alone and ("x" in arrays or len(arrays) == 1):
-        return arrays["x"] if "x" in arrays else next(iter(arrays.values()))
+    others = [key for key, array in arrays.items() if key != "labels" and array.dtype != object]
+    only = list(arrays) if len(arrays) == 1 else others * (len(others) == 1)
+    for key in (name, "x", *only) if alone else (name,):
+        if key in arrays and arrays[key].dtype == object:
+            raise LeeboardError(
+                f"the array {key!r} in {source} holds Python objects, or is damaged",
+                "save it as numbers, with numpy.stack(samples).astype('float32')",
+            )
+        if key in arrays:
+            return arrays[key]
     raise LeeboardError(
         f"{source} has no array for input {name!r}; it holds {', '.join(arrays) or 'nothing'}",
         "save an .npz file whose arrays are named as the graph's inputs, or `x` for a lone input",

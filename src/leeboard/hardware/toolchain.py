@@ -94,25 +94,34 @@ def cached_build(
 ) -> Path:
     """What `build` makes in a folder that holds `sources`, made once and kept in the cache.
 
-    `commands` are those that decide the result, each with its program's path first.
+    `commands` are those that decide the result, each with its program's path first. A damaged
+    entry is made again.
     """
-    kept = cache_dir().resolve() / shelf / _digest(commands, sources)
-    if kept.exists():
-        return kept
+    folder, key = cache_dir().resolve() / shelf, _digest(commands, sources)
+    for kept in folder.glob(f"{key}-*"):
+        with suppress(OSError):
+            if kept.name == _entry_name(key, kept):
+                return kept
+            kept.unlink()
     try:
-        kept.parent.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         # Building from a copy ties the result to the very bytes that were hashed, and the rename
         # shows other processes a whole file or none.
-        with tempfile.TemporaryDirectory(prefix="building-", dir=kept.parent) as scratch:
+        with tempfile.TemporaryDirectory(prefix="building-", dir=folder) as scratch:
             for name, content in sources.items():
                 write_file(Path(scratch, name), content)
-            build(Path(scratch)).replace(kept)
+            made = build(Path(scratch))
+            return made.replace(folder / _entry_name(key, made))
     except OSError as error:
         raise LeeboardError(
-            f"cannot keep a simulator in {kept.parent}: {error.strerror or error}",
+            f"cannot keep a simulator in {folder}: {error.strerror or error}",
             "set LEEBOARD_CACHE to a folder that is writable and has free space",
         ) from error
-    return kept
+
+
+def _entry_name(key: str, file: Path) -> str:
+    """A name that holds the file's checksum, so that a damaged entry no longer matches it."""
+    return f"{key}-{xxhash.xxh3_64_hexdigest(file.read_bytes(), seed=os.access(file, os.X_OK))}"
 
 
 def _digest(commands: Sequence[Sequence[str]], sources: Mapping[str, bytes]) -> str:

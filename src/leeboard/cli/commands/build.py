@@ -7,7 +7,7 @@ from leeboard.cli import options
 
 
 @click.command("build")
-@click.argument("model", type=options.PATH, metavar="MODEL|PROJECT_DIR")
+@click.argument("model", type=options.PATH, required=False, metavar="MODEL|PROJECT_DIR|CONFIG")
 @click.option("-o", "--output", "output_dir", type=options.PATH, help="The folder to build in.")
 @click.option("--config", "config_file", type=options.PATH, help="Settings: TOML, YAML or JSON.")
 @click.option("--folding", "folding_config_file", type=options.PATH, help="A FINN folding file.")
@@ -38,8 +38,11 @@ from leeboard.cli import options
 @click.option("--fail-on", type=click.Choice(options.SEVERITIES), help="[default: error]")
 @options.format_option()
 @options.verbose_option
-def command(model: Path, config_file: Path | None, output_format: str, **flags: Any) -> int:
-    """Compile a quantised ONNX model, or a FINN project folder, to an accelerator."""
+def command(model: Path | None, config_file: Path | None, output_format: str, **flags: Any) -> int:
+    """Compile a quantised ONNX model, or a FINN project folder, to an accelerator.
+
+    A config whose model_path names the model may stand in for it.
+    """
     import sys
     from contextlib import redirect_stdout
 

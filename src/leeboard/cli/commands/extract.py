@@ -34,6 +34,7 @@ def command(
     """
     import json
 
+    from leeboard.cli.destinations import require_writable
     from leeboard.cli.formats.text import echo
     from leeboard.debug import extract
     from leeboard.debug.trace.feeds import load_feeds
@@ -46,9 +47,8 @@ def command(
     if not (starts or ends or expose or expose_all):
         raise click.UsageError("say what to extract, with --from, --to, --expose or --expose-all")
     samples = output.parent / f"{output.stem}.inputs.npz" if inputs else None
-    for written, read in ((output, model), (output, inputs), (samples, inputs)):
-        if written and read and written.exists() and read.exists() and written.samefile(read):
-            raise click.UsageError(f"this would overwrite {read}; choose another output")
+    for written in (output, samples):
+        require_writable(written, inputs, model, data_of=model)
     side = open_side(model)
     part = extract.cut(side.own, starts, ends) if starts or ends else side.own
     part = extract.expose(part, list(part.graph.producers) if expose_all else expose)

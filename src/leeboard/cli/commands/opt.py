@@ -39,20 +39,20 @@ def command(
     """Run passes on a model, checking the graph after each.
 
     If a pass fails, OUTPUT is not written; the last good model and a reproducer are left in
-    OUTPUT's name plus `.reproducer`.
+    OUTPUT's name plus `.reproducer`. If OUTPUT is MODEL, the original is kept beside it.
     """
     import sys
     from contextlib import redirect_stdout, suppress
 
+    from leeboard.cli.destinations import module_files, require_writable
     from leeboard.cli.output import emit_findings
-    from leeboard.errors import LeeboardError
+    from leeboard.files import same_file, unused_path, write_file
     from leeboard.graph.io import save_proto
     from leeboard.invariants import Contract, DriftError
     from leeboard.passes import PassManager
     from leeboard.passes.lookup import parse_pipeline
 
-    if output.is_dir():
-        raise LeeboardError(f"{output} is a folder", "give -o the name of the model to write")
+    require_writable(output, *module_files(",".join(passes)), data_of=model)
     # Whatever a user's pass prints must not end up in a JSON document.
     with redirect_stdout(sys.stderr), suppress(DriftError):
         stages = parse_pipeline(",".join(passes))
@@ -65,5 +65,9 @@ def command(
             reproducer_dir=output.with_name(f"{output.name}.reproducer"),
         )
         manager.run(*stages)
+        if same_file(output, model):
+            copy = unused_path(output.parent, f"{output.stem}.orig", output.suffix)
+            write_file(copy, model.read_bytes())
+            click.echo(f"{model} is replaced; the original is kept as {copy}", err=True)
         save_proto(manager.to_proto(), output)
     return emit_findings(manager.findings, output_format, fail_on, {"passes": manager.history})

@@ -36,15 +36,17 @@ def command(model: Path, output: Path, budget: float, output_format: str, **fail
 
     Give one of --pass, --target and --command. On Ctrl-C, the smallest model so far is written.
     """
+    from leeboard.cli.destinations import module_files, require_writable
     from leeboard.debug.reduce.reducer import Reducer
     from leeboard.graph.from_proto import freeze_proto
     from leeboard.graph.io import load_proto, save_proto
     from leeboard.graph.to_proto import model_proto
 
     original = freeze_proto(load_proto(model))
-    if output.is_dir() or (output.exists() and output.samefile(model)):
-        what = "a folder" if output.is_dir() else "the model itself"
-        raise LeeboardError(f"the output {output} is {what}", "name another file")
+    named = f"{failure['target'] or ''} {failure['shell'] or ''}".split()
+    require_writable(
+        output, model, *module_files(failure["spec"] or ""), *map(Path, named), data_of=model
+    )
     reducer = Reducer(original, _oracle(**failure), _tell)
     # At once, so that a place that cannot be written is found before the search.
     save_proto(model_proto(original), output)

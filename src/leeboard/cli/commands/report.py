@@ -3,7 +3,6 @@ from pathlib import Path
 import click
 
 from leeboard.cli import options
-from leeboard.errors import LeeboardError
 
 
 @click.command("report")
@@ -16,12 +15,12 @@ def command(folder: Path, output: Path) -> int:
     BUILD_DIR is an output folder of Leeboard, FINN or finn-plus, or a folder of files named as
     steps. The exit status is 0 once the page is written, whatever it shows.
     """
+    from leeboard.cli.destinations import require_page
     from leeboard.cli.formats.text import echo
     from leeboard.files import write_file
     from leeboard.report import render_build
 
-    if output.exists() and output.suffix.lower() not in (".html", ".htm"):
-        raise LeeboardError(f"{output} exists, and is not an HTML file", "name a file F.html")
+    require_page(output, build=folder)
     write_file(output, render_build(folder))
     echo(f"wrote {output}")
     return 0

@@ -53,13 +53,16 @@ def command(
     A lone output is written as `y`, one sample a row; several keep their names.
     """
     from leeboard.build_steps.network import RunOptions, as_rows, open_network
+    from leeboard.cli.destinations import require_writable
     from leeboard.cli.output import emit_findings
     from leeboard.cli.progress import progress_bar
     from leeboard.graph.samples import load_samples, save_arrays
 
     backend = _backend(backend, chosen)
-    if output.exists() and inputs.exists() and output.samefile(inputs):
-        raise click.UsageError(f"{output} holds the inputs; write the outputs to another file")
+    require_writable(output, inputs)
+    require_writable(chosen["waveform"], inputs)
+    if chosen["waveform"] and chosen["waveform"].resolve() == output.resolve():
+        raise click.UsageError("--waveform and -o name the same file")
     network = open_network(build_dir, allow_edits=allow_edits or chosen["sanitize"])
     sent = network.host_before(load_samples(inputs, network.parent.graph))
     settings = RunOptions(**chosen, progress=progress_bar(backend))

@@ -37,12 +37,15 @@ def command(html: Path | None, every_tensor: bool, output_format: str, **asked: 
     """
     import json
 
+    from leeboard.cli.destinations import require_page
     from leeboard.cli.formats.text import echo
     from leeboard.debug.trace.summary import as_html, as_text
     from leeboard.files import write_file
 
     if html and html.suffix.lower() in (".onnx", ".npy", ".npz"):
         raise click.UsageError(f"--html would overwrite {html}; name an .html file")
+    if html:
+        require_page(html, *(asked[key] for key in ("a", "b", "inputs", "mapping")))
     trace = _trace(**asked)
     is_json = output_format == "json"
     if trace is None:
@@ -70,6 +73,7 @@ def _trace(
     from leeboard.debug.trace.dumps import dump_side, write_dumps
     from leeboard.debug.trace.feeds import carried_over, load_feeds
     from leeboard.debug.trace.ladder import Ladder
+    from leeboard.files import same_file
 
     dumps = b if b and b.is_dir() else None
     if mapping and not dumps:
@@ -87,9 +91,13 @@ def _trace(
     if dumps and not inputs:
         raise click.UsageError("give --inputs the samples from which the dumps were made")
     sides, feeds = load_feeds(sides, inputs)
-    for side, part in zip(sides, "ab") if dump else ():
-        assert dump is not None
-        write_dumps(side, carried_over(feeds, sides[0], side), dump / part if count > 1 else dump)
+    folders = [dump / part if count > 1 else dump for part in "ab"[: len(sides)]] if dump else []
+    read = [dumps, inputs.resolve().parent if inputs and inputs.suffix == ".npy" else None]
+    for folder in folders:
+        if any(path and same_file(path, folder) for path in read):
+            raise click.UsageError(f"--dump would overwrite what is read from {folder}")
+    for side, folder in zip(sides, folders):
+        write_dumps(side, carried_over(feeds, sides[0], side), folder)
     if dumps:
         recorded, notes = dump_side(sides[0], dumps, mapping, feeds)
         trace = compare(sides[0], recorded, feeds)
