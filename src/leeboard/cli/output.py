@@ -17,18 +17,20 @@ def emit_findings(
     extra: Mapping[str, Any] | None = None,
     *,
     models: Mapping[str | None, Path] | None = None,
+    subject: Path | None = None,
 ) -> int:
     """Print the findings, and return the exit status.
 
     `extra` adds keys to a JSON document; its `suppressed`, a count, is also told on a terminal.
     `models` gives each step's file, where a finding that has no source line is shown.
+    SARIF shows any other at `subject`, the file that the command worked on.
     """
     extra = extra or {}
     files: ModelFiles = models or {}
     if output_format == "json":
         output = json.dumps({"findings": [f.to_json() for f in findings], **extra}, indent=2)
     elif output_format == "sarif":
-        output = json.dumps(sarif.document(findings, files), indent=2)
+        output = json.dumps(sarif.document(findings, files, subject), indent=2)
     elif output_format == "junit":
         output = junit.document(findings, fail_on, files)
     elif output_format == "github":

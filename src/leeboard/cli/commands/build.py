@@ -66,7 +66,9 @@ def command(model: Path | None, config_file: Path | None, output_format: str, **
     status = 0
     if result.findings or output_format != "text":
         fail_on = project.config.fail_on
-        status = emit_findings(result.findings, output_format, fail_on, summary(result, root))
+        status = emit_findings(
+            result.findings, output_format, fail_on, summary(result, root), subject=project.model
+        )
     if output_format == "text":
         click.echo("\n".join(summary_lines(result, root)))
     return status

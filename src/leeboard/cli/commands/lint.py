@@ -34,7 +34,8 @@ def command(
 
     PASS is one of our passes, module:name, or a module or package for every pass in it. With none,
     they come from [tool.leeboard] passes in pyproject.toml. With --base, only the passes that the
-    change touches are tested, and only the faults that it brings fail the run.
+    change touches are tested, and only the faults that it brings fail the run. Before a first
+    commit, --base HEAD tests every pass.
     """
     from leeboard.cli.formats import text
     from leeboard.cli.output import emit_findings
@@ -52,8 +53,7 @@ def command(
         base=base,
         shard=Shard.parse(shard),
         save_to=searching.reproducer_folder(save_to),
-        # Code hosts know files by their path in the repository.
-        relative_to=project.here if output_format in ("text", "json") else project.root,
+        relative_to=project.here,
     )
     found = [fault.finding for fault in report.faults]
     if new_baseline:

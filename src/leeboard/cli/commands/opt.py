@@ -70,4 +70,5 @@ def command(
             write_file(copy, model.read_bytes())
             click.echo(f"{model} is replaced; the original is kept as {copy}", err=True)
         save_proto(manager.to_proto(), output)
-    return emit_findings(manager.findings, output_format, fail_on, {"passes": manager.history})
+    extra = {"passes": manager.history}
+    return emit_findings(manager.findings, output_format, fail_on, extra, subject=model)

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,4 +70,5 @@ def command(
         findings.append(Finding("not-checked", "warning", message, fix=fix))
     if watched.status:
         click.echo(f"the command ended with status {watched.status}", err=True)
-    return emit_findings(findings, output_format, fail_on, extra) or watched.status
+    script = next(map(Path, filter(os.path.isfile, [*arguments[1:], arguments[0]])), None)
+    return emit_findings(findings, output_format, fail_on, extra, subject=script) or watched.status

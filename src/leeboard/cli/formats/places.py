@@ -1,16 +1,18 @@
 """The file and line that a finding is shown at."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from leeboard.invariants.finding import Finding
+from leeboard.lint.project import Project
 
 ModelFiles = Mapping[str | None, Path]
 
 
 class Place(NamedTuple):
-    """`path` is relative if it lies under the current folder, as code hosts need it."""
+    """A file and a line. A `path` in the repository is relative to its top, as code hosts need."""
 
     path: Path
     line: int | None
@@ -27,5 +29,11 @@ def place_of(finding: Finding, models: ModelFiles) -> Place | None:
     return Place(_relative(model), None) if model else None
 
 
+def default_place(subject: Path | None) -> Place:
+    """For a finding with no place of its own: what the command worked on, or else the project."""
+    return Place(_relative(subject or Project.around(Path.cwd()).file or Path.cwd()), None)
+
+
 def _relative(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    path, root = Path(os.path.abspath(path)), Project.around(Path.cwd()).root
+    return path.relative_to(root) if path.is_relative_to(root) else path

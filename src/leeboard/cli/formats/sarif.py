@@ -4,11 +4,12 @@ import hashlib
 import inspect
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from leeboard import __version__
-from leeboard.cli.formats.places import ModelFiles, place_of
+from leeboard.cli.formats.places import ModelFiles, Place, default_place, place_of
 from leeboard.invariants.baseline import without_random_names
 from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import all_rules
@@ -19,10 +20,17 @@ _SCHEMA = (
 )
 
 
-def document(findings: Sequence[Finding], models: ModelFiles) -> dict[str, Any]:
+def document(
+    findings: Sequence[Finding], models: ModelFiles, subject: Path | None = None
+) -> dict[str, Any]:
+    """A log in which every result has a file, since GitHub rejects the whole of any other."""
+    default = default_place(subject or next(reversed([*models.values()]), None))
     rules = sorted({finding.rule for finding in findings})
     driver = {"name": "leeboard", "version": __version__, "rules": [_rule(name) for name in rules]}
-    results = [_result(finding, rules.index(finding.rule), models) for finding in findings]
+    results = [
+        _result(finding, rules.index(finding.rule), place_of(finding, models) or default)
+        for finding in findings
+    ]
     return {
         "$schema": _SCHEMA,
         "version": "2.1.0",
@@ -44,28 +52,25 @@ def _rule(name: str) -> dict[str, Any]:
     }
 
 
-def _result(finding: Finding, rule_index: int, models: ModelFiles) -> dict[str, Any]:
+def _result(finding: Finding, rule_index: int, place: Place) -> dict[str, Any]:
     identity = ascii(tuple(without_random_names(finding)))
-    location = _location(finding, models)
     return {
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
         "level": finding.severity,
         "message": {"text": described(finding).partition(": ")[2]},
-        "locations": [location] if location else [],
+        "locations": [_location(finding, place)],
         "partialFingerprints": {"leeboard/v1": hashlib.sha256(identity.encode()).hexdigest()},
         "properties": {key: value for key, value in finding.to_json().items() if value},
     }
 
 
-def _location(finding: Finding, models: ModelFiles) -> dict[str, Any]:
-    location: dict[str, Any] = {}
-    if place := place_of(finding, models):
-        path = place.path
-        uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
-        location["physicalLocation"] = {"artifactLocation": {"uri": uri}}
-        if place.line:
-            location["physicalLocation"]["region"] = {"startLine": place.line}
+def _location(finding: Finding, place: Place) -> dict[str, Any]:
+    path = place.path
+    uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
+    location: dict[str, Any] = {"physicalLocation": {"artifactLocation": {"uri": uri}}}
+    if place.line:
+        location["physicalLocation"]["region"] = {"startLine": place.line}
     named = [(finding.tensor, "variable"), (finding.node, "element")]
     if logical := [{"name": name, "kind": kind} for name, kind in named if name]:
         location["logicalLocations"] = logical
