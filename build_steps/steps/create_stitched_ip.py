@@ -1,8 +1,8 @@
 from leeboard.build_steps.build import Build
 from leeboard.build_steps.folder import HLS, RTL
 from leeboard.build_steps.network import RunOptions
+from leeboard.build_steps.steps.generate_estimate_reports import fpga_part
 from leeboard.hardware import hls, rtl
-from leeboard.hardware.boards import find_board
 
 _WAVEFORM = "verification_output/stitched_ip_rtlsim.vcd"
 
@@ -11,7 +11,7 @@ def step_create_stitched_ip(build: Build) -> None:
     """Join the layers into one top level, in C++ and in Verilog, and verify it."""
     config, design, verifier = build.config, build.design, build.verifier
     design.require_wired()
-    part = config.fpga_part or (find_board(config.board).part if config.board else None)
+    part = fpga_part(config)
     clock_ns = config.synth_clk_period_ns
     build.folder.write_tree(
         HLS, hls.top_sources(design, config.hls_clk_period_ns or clock_ns, part)

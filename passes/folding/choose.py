@@ -39,6 +39,7 @@ def choose_folding(
     - With a budget alone, it is the fastest folding that fits. With a target too, it is slowed
       down only if it has to be. A budget that nothing fits is reported, and then ignored.
     - With none of these, the target is `DEFAULT_CYCLES`.
+    - It keeps to the widths that Vitis HLS accepts, unless a target or `fixed` needs more.
 
     `clock_ns` serves only to speak of frames a second in findings.
     """
@@ -52,10 +53,10 @@ def choose_folding(
         goal = DEFAULT_CYCLES
         if goal < fastest:
             findings.append(_unreachable(search, goal, "note", clock_ns))
-    cycles = max(goal or 0, fastest)
+    cycles = search.fastest_for_vitis if goal is None else max(goal, fastest)
     folding = None if budget is None else fastest_within(search, cycles, budget)
     if folding is None:
-        folding = search.cheapest(max(goal or DEFAULT_CYCLES, fastest))
+        folding = search.cheapest(cycles if goal else max(DEFAULT_CYCLES, cycles))
     if budget is not None:
         findings += _judge_budget(folding, budget, cycles if goal else None, clock_ns)
     attrs = {layer.op.node.name: option.attrs for layer, option in folding.options.items()}

@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from leeboard.hardware.design import Layer
+from leeboard.hardware.design import Design, Layer
+from leeboard.hardware.hls.limits import excess_widths
 from leeboard.hardware.resources import Resources, layer_cost
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.image import SlidingWindow
@@ -17,19 +18,20 @@ _BITS_WORTH_A_BLOCK = 64 * Resources(bram18=1).area
 
 @dataclass(frozen=True)
 class Option:
-    """One way to build a layer."""
+    """One way to build a layer. `too_wide` counts its parts that Vitis HLS would refuse."""
 
     attrs: Attrs
     lanes: tuple[int, int]
     cycles: int
     cost: Resources
+    too_wide: int = 0
 
 
 def is_settled(op: HardwareOp, fixed: Attrs) -> bool:
     return all(fold.attribute in fixed for fold in free_folds(op))
 
 
-def layer_options(layer: Layer, fixed: Attrs, *, repriced: bool) -> list[Option]:
+def layer_options(design: Design, layer: Layer, fixed: Attrs, *, repriced: bool) -> list[Option]:
     """Unless resources may be `repriced`, placements that lose at the usual prices are left out,
     and a layer whose folding is all fixed is placed as its author left it.
     """
@@ -38,11 +40,12 @@ def layer_options(layer: Layer, fixed: Attrs, *, repriced: bool) -> list[Option]
     multipliers = _multipliers(layer, op, fixed, repriced) if place else [{}]
     place_memories = place and _is_open(op, fixed, "ram_style")
     options = []
-    for folds, multiplier in itertools.product(_foldings(op, fixed), multipliers):
-        option = _option(layer, {**folds, **multiplier, **fixed})
-        options.append(option)
-        if place_memories:
-            options.extend(_moved(layer, option, repriced))
+    for folds in _foldings(op, fixed):
+        too_wide = len(excess_widths(design, replace(layer, op=op.with_attrs(**folds))))
+        for multiplier in multipliers:
+            option = _option(layer, {**folds, **multiplier, **fixed})
+            moved = _moved(layer, option, repriced) if place_memories else ()
+            options += [replace(each, too_wide=too_wide) for each in (option, *moved)]
     return options
 
 

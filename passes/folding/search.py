@@ -4,6 +4,7 @@ Each layer has two variables, the lanes that it reads and the lanes that it writ
 ties its own two together, and a width converter's cost ties those at the ends of a link.
 """
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,8 @@ from leeboard.passes.folding.options import Option, layer_options
 
 # Of two foldings that cost the same, the narrower needs the smaller FIFOs.
 _PRICE_OF_A_LANE = 1e-4
+# In units of the dearest resource: more than any design costs, so only a frame rate outweighs it.
+_PRICE_OF_TOO_WIDE = 1e6
 _COUNTED = len(PRICES)
 
 
@@ -34,6 +37,10 @@ class Folding:
     def cycles(self) -> int:
         return max(option.cycles for option in self.options.values())
 
+    @property
+    def too_wide(self) -> int:
+        return sum(option.too_wide for option in self.options.values())
+
 
 class Menu:
     """A layer's options, arranged by the lanes at its two ends."""
@@ -42,6 +49,7 @@ class Menu:
         self.options = options
         self.cycles = np.array([option.cycles for option in options])
         self._costs = np.array([option.cost[:_COUNTED] for option in options], dtype=float)
+        self._too_wide = np.array([option.too_wide for option in options])
         self._lanes = np.array([option.lanes for option in options])
         self.reads, rows = np.unique(self._lanes[:, 0], return_inverse=True)
         self.writes, columns = np.unique(self._lanes[:, 1], return_inverse=True)
@@ -58,6 +66,7 @@ class Menu:
 
     def _priced(self, cycles: int, prices: Table) -> Table:
         costs = self._costs @ prices + _PRICE_OF_A_LANE * self._lanes.sum(axis=1)
+        costs += _PRICE_OF_TOO_WIDE * prices.max() * self._too_wide
         return np.where(self.cycles <= cycles, costs, np.inf)
 
 
@@ -68,7 +77,7 @@ class Search:
         self.design = design
         self.fixed = _with_windows_joined(design, fixed)
         self.menus = {
-            layer: Menu(layer_options(layer, self.fixed[layer], repriced=repriced))
+            layer: Menu(layer_options(design, layer, self.fixed[layer], repriced=repriced))
             for layer in design.layers
         }
         self._numbers = {layer: 2 * index for index, layer in enumerate(design.layers)}
@@ -87,8 +96,18 @@ class Search:
         every = np.unique(np.concatenate([menu.cycles for menu in self.menus.values()]))
         return [int(each) for each in every[every >= self.fewest_cycles(self.limiting_layer)]]
 
+    @cached_property
+    def fastest_for_vitis(self) -> int:
+        """The first of `periods` at which no more parts are too wide for Vitis than must be."""
+        least = self.cheapest(self.periods[-1]).too_wide
+        first = bisect_left(self.periods, True, key=lambda p: self.cheapest(p).too_wide <= least)
+        return self.periods[first]
+
     def cheapest(self, cycles: int, prices: Sequence[float] = PRICES) -> Folding:
-        """`cycles` is at least the first of `periods`."""
+        """The cheapest folding among those with the fewest parts that are too wide for Vitis.
+
+        `cycles` is at least the first of `periods`.
+        """
         priced = np.array(prices)
         factors = [
             Factor((number, number + 1), self.menus[layer].table(cycles, priced))

@@ -65,5 +65,10 @@ def find_board(name: str) -> Board:
     )
 
 
+def initialises_uram(part: str) -> bool:
+    """Whether a bitstream can give UltraRAM its contents, as it can on Versal parts alone."""
+    return bool(re.match(r"x(a|c|qr?)2?v([cehmnpr]\d|80\b)", part.lower()))
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[-_ ]", "", name).lower()

@@ -3,9 +3,15 @@
 from collections import Counter
 from typing import Any
 
-from leeboard.hardware.boards import BOARDS, Board, find_board
+from leeboard.hardware.boards import BOARDS, Board, find_board, initialises_uram
 from leeboard.hardware.design import Design, Layer
-from leeboard.hardware.resources import REPORT_KEYS, Resources, design_cost, layer_cost
+from leeboard.hardware.resources import (
+    REPORT_KEYS,
+    Resources,
+    design_cost,
+    layer_cost,
+    uram_constants,
+)
 from leeboard.ops.finn.matrix import DotProductOp, Thresholding
 
 Report = dict[str, Any]
@@ -25,7 +31,7 @@ def estimate_reports(
         ),
         "estimate_network_performance.json": _performance(design, clock_ns),
         "op_and_param_counts.json": _counts(design),
-        "estimate_board_fit.json": fit_report(design_cost(design), board),
+        "estimate_board_fit.json": fit_report(design_cost(design), board, design),
     }
 
 
@@ -42,18 +48,24 @@ def resource_report(costs: dict[str, Resources]) -> Report:
     return report | {"total": sum(costs.values(), Resources()).to_json()}
 
 
-def fit_report(total: Resources, board: str | None = None) -> Report:
-    """Which boards hold `total`, smallest first, and how full the chosen one is."""
+def fit_report(total: Resources, board: str | None = None, design: Design | None = None) -> Report:
+    """Which boards hold `total`, smallest first, and how full the chosen one is.
+
+    A `design` with constants in UltraRAM fits only the boards that can initialise it.
+    """
+    needs_initial_uram = bool(design and uram_constants(design))
     return {
         "format_version": FORMAT_VERSION,
         "total": total.to_json(),
-        "fits": [each.name for each in BOARDS if not total.excess(each.capacity)],
-        "board": _fit(total, find_board(board)) if board else None,
+        "fits": [each.name for each in BOARDS if _fit(total, each, needs_initial_uram)["fits"]],
+        "board": _fit(total, find_board(board), needs_initial_uram) if board else None,
     }
 
 
-def _fit(total: Resources, board: Board) -> Report:
+def _fit(total: Resources, board: Board, needs_initial_uram: bool) -> Report:
     excess = total.excess(board.capacity)
+    if needs_initial_uram and not initialises_uram(board.part):
+        excess.append("URAM with initial contents")
     return {
         "name": board.name,
         "part": board.part,

@@ -73,6 +73,16 @@ def layer_cost(layer: Layer) -> Resources:
     return cost
 
 
+def uram_constants(design: Design) -> list[tuple[Layer, str]]:
+    """Each layer that keeps constants in UltraRAM, with the attribute that puts them there."""
+    return [
+        (layer, attribute)
+        for layer in design.layers
+        for attribute in ("ram_style", "ram_style_thresholds")[: len(layer.constants)]
+        if layer.op.node.attrs.get(attribute) == "ultra"
+    ]
+
+
 def design_cost(design: Design) -> Resources:
     """The layers, and the width converters that are still to go between them."""
     from leeboard.hardware.layers.width_converter.cost import converter_cost

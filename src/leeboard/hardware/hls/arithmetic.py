@@ -8,7 +8,7 @@ from leeboard.graph.datatypes import Datatype, smallest_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.hardware.design import Layer
 from leeboard.hardware.hls.kernel import Kernel, choice, element, storage
-from leeboard.hardware.hls.rom import Rom
+from leeboard.hardware.hls.rom import Rom, row_bits
 from leeboard.ops.finn.matrix import DotProductOp, Thresholding
 
 _MULTIPLIERS = {"auto": "AnyMultiplier", "lut": "LutMultiplier", "dsp": "DspMultiplier"}
@@ -50,6 +50,23 @@ def dot_product_kernel(layer: Layer, tiles: Array, sizes: dict[str, int]) -> Ker
     if not op.has_thresholds:
         return kernel
     return with_thresholds(kernel, op, layer.constants[1], accumulator)
+
+
+def rom_widths(layer: Layer) -> dict[str, int]:
+    """The bits that a kernel reads in a cycle from its `weights` and its `thresholds`.
+
+    Folding asks this of every option, so the ROMs are not laid out.
+    """
+    op, widths = layer.op, {}
+    if isinstance(op, DotProductOp) and len(op.in_streams) == 1:
+        widths["weights"] = row_bits(op.pe * op.simd, op.weight_type)
+    if isinstance(op, Thresholding) or (isinstance(op, DotProductOp) and op.has_thresholds):
+        thresholds = layer.constants[-1]
+        compared = op.in_type if isinstance(op, Thresholding) else op.acc_type
+        keys = _comparable(np.array([thresholds.min(), thresholds.max()]), compared)
+        lanes = thresholds.shape[1] * (op.pe if len(thresholds) > 1 else 1)
+        widths["thresholds"] = row_bits(lanes, smallest_datatype(keys.min(), keys.max()))
+    return widths
 
 
 def _comparable(thresholds: Array, compared: Datatype) -> Array:

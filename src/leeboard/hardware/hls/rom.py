@@ -23,7 +23,7 @@ class Rom:
 
     @property
     def words_a_row(self) -> int:
-        return -(-int(self.rows.shape[1]) // (_WORD_BITS // self.datatype.bits))
+        return row_bits(self.rows.shape[1], self.datatype) // _WORD_BITS
 
     def pack(self) -> npt.NDArray[np.uint64]:
         bits, lanes = self.datatype.bits, self.rows.shape[1]
@@ -37,6 +37,11 @@ class Rom:
         slots &= np.uint64((1 << bits) - 1)
         slots <<= np.arange(slots.shape[1], dtype=np.uint64) * np.uint64(bits)
         return np.asarray(np.bitwise_or.reduce(slots, axis=1))
+
+
+def row_bits(lanes: int, datatype: Datatype) -> int:
+    """The width of the whole words that hold one row."""
+    return -(-lanes // max(_WORD_BITS // datatype.bits, 1)) * _WORD_BITS
 
 
 def initialiser(words: npt.NDArray[np.uint64]) -> bytes:
