@@ -165,6 +165,15 @@ def test_a_tool_that_is_old_or_broken(with_tool, name, script, detail, fix):
     assert_told(with_tool(name, script)[name], "error", detail, fix)
 
 
+@pytest.mark.parametrize(
+    ("name", "other"), [("vitis-run", "vitis_hls"), ("vitis_hls", "vitis-run")]
+)
+def test_either_vitis_program_is_enough(with_tool, name, other):
+    found = with_tool(name, "exit 1")
+    assert (found[name].status, found["vivado"].status) == ("skipped", "absent")
+    assert other not in found
+
+
 def test_a_tool_that_cannot_start(with_tool):
     assert_told(with_tool("git", "", "/no/shell")["git"], "error", "cannot run", "install it")
 

@@ -87,7 +87,7 @@ def count_cells(cells: Mapping[str, int]) -> Resources:
         if cost is None:
             raise LeeboardError(
                 f"Yosys left {count} cells of type {name}, whose size is not known",
-                "undo any edit to the Verilog, or use Yosys 0.23, which Leeboard is tested with",
+                "undo any edit to the Verilog, or use a Yosys that was tried: 0.23 or 0.69",
             )
         total += cost * count
     return total
@@ -145,8 +145,8 @@ def _script(layer: Layer, sources: Mapping[str, bytes]) -> str:
     commands = [
         "read_verilog -DLEEBOARD_VENDOR_ROM_STYLE -defer " + " ".join(verilog),
         f"hierarchy -check -top {_TOP}",
-        # The stage `begin` reads many more cells than these, which is slow.
-        "read_verilog -lib +/xilinx/cells_sim.v",
+        # The stage `begin` reads many more cells than these, which is slow. ABC9 needs the delays.
+        "read_verilog -lib -specify +/xilinx/cells_sim.v",
         *([_KEEP_LANES] if _has_alike_lanes(layer) else []),
         f"{synth} -run prepare:map_dsp",
         *(["memory_dff", _ALL_PRODUCTS_TO_DSPS] if products == "dsp" else []),
