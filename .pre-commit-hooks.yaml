@@ -1,7 +1,7 @@
 # Passes import their project's own dependencies, so the hook runs in that project's environment.
 - id: leeboard-lint
   name: leeboard lint
-  description: Property-test the passes that this commit touches, against those of HEAD.
+  description: Property-test the passes that this commit touches, against those of HEAD; on a first commit, all of them.
   entry: leeboard lint --base HEAD
   args: [--budget, "30"]
   language: system

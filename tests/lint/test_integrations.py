@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from leeboard.errors import LeeboardError
 from tests.conftest import ROOT
-from tests.lint.scratch import RELU, SOUND, listing, run
+from tests.lint.scratch import RELU, SOUND, document, found, listing, run
 
 pytestmark = pytest.mark.needs("git", "bash")
 
@@ -44,3 +45,18 @@ def test_the_hook_sees_a_staged_slip(repo):
     repo.git("add", "relu.py")
     status, output = run(*shlex.split(hook["entry"])[1:], *hook["args"], *repo.only())
     assert status == 1 and "faults: 1 new, 0 mended" in output
+
+
+@pytest.mark.parametrize("base", ["HEAD", "main"])
+def test_before_a_first_commit_every_pass_is_tested(repo, base):
+    repo.write({"relu.py": RELU.format(slip="[][0]"), "good.py": SOUND, **listing("relu", "good")})
+    repo.git("add", "-A")
+    status, report = document("lint", "--base", base, *repo.only())
+    assert (status, report["base"], len(report["passes"])) == (1, None, 2)
+    assert found(report) == [("pass-crashed", "relu.py:7")]
+
+
+def test_before_a_first_commit_another_base_is_still_unknown(repo):
+    repo.write({"relu.py": SOUND, **listing("relu")})
+    with pytest.raises(LeeboardError, match="no commit 'origin/main'"):
+        run("lint", "--base", "origin/main", *repo.only())

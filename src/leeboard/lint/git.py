@@ -40,8 +40,15 @@ class Repository:
             )
         return found.stdout.decode().strip()
 
-    def fork_point(self, revision: str) -> str:
-        """Where HEAD left `revision`: what was committed there since is not part of the change."""
+    def fork_point(self, revision: str) -> str | None:
+        """Where HEAD left `revision`: what was committed there since is not part of the change.
+
+        None if `revision` is the current branch, and that has no commit yet.
+        """
+        branch = _git(self.root, "branch", "--show-current").stdout.decode().strip()
+        is_unborn = _git(self.root, "rev-parse", "--verify", "--quiet", "HEAD").returncode
+        if is_unborn and revision in ("HEAD", "@", branch):
+            return None
         commit = self.commit(revision)
         return _git(self.root, "merge-base", commit, "HEAD").stdout.decode().strip() or commit
 

@@ -44,9 +44,8 @@ def lint(
     base: str | None,
     shard: Shard,
     save_to: Path,
-    relative_to: Path,
 ) -> LintReport:
-    """With no `entries`, those of the project file. Sources are told `relative_to` a folder."""
+    """With no `entries`, those of the project file. Sources are relative to the current folder."""
     entries = list(dict.fromkeys(entries or project.listed_passes()))
     new, old, commit = project.tree(), None, None
     changed: frozenset[Path] = frozenset()
@@ -54,6 +53,7 @@ def lint(
         if base is not None:
             repository = Repository.around(project.here)
             commit = repository.fork_point(base)
+        if commit is not None:
             old = stack.enter_context(checked_out(project, repository, commit))
             changed = repository.changed_files(commit, old.counterpart(project.root))
         found, failures = find_passes(campaign, entries, new, old)
@@ -69,7 +69,7 @@ def lint(
         faults = [fault for result in results for fault in faults_of(result, old, save_to)]
     if shard.index == 1:
         faults += map(Fault, [*failures, *map(needs_arguments, needy)])
-    faults = [replace(each, finding=placed(each.finding, new, relative_to)) for each in faults]
+    faults = [replace(each, finding=placed(each.finding, new, project.here)) for each in faults]
     faults.sort(key=lambda fault: SEVERITIES.index(fault.finding.severity))
     return LintReport(
         tuple(_each_smell_once(faults)),

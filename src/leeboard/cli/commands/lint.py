@@ -53,7 +53,6 @@ def command(
         base=base,
         shard=Shard.parse(shard),
         save_to=searching.reproducer_folder(save_to),
-        relative_to=project.here,
     )
     found = [fault.finding for fault in report.faults]
     if new_baseline:
