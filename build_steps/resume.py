@@ -20,7 +20,7 @@ STEP_SETTINGS = {
     "step_target_fps_parallelization": f"{_FOLDING} target_fps {_CLOCK} board resource_budget",
     "step_apply_folding_config": f"{_FOLDING} target_fps {_CLOCK}",
     "step_minimize_bit_width": "minimize_bit_width",
-    "step_generate_estimate_reports": f"{_CLOCK} board",
+    "step_generate_estimate_reports": f"{_CLOCK} board fpga_part",
     "step_set_fifo_depths": f"{_CLOCK} auto_fifo_depths fifo_depths fifo_target_fps fifo_tradeoff",
     "step_create_stitched_ip": f"{_CLOCK} hls_clk_period_ns board fpga_part verify verify_steps "
     "verify_input_npy verify_save_rtlsim_waveforms sanitize",
