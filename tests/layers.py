@@ -250,14 +250,15 @@ def _elementwise(rng):
     channels, pe = _folded(rng)
     shape = (*_vectors(rng), channels)
     left, right = (datatype(_pick(rng, *NARROW, *WIDE)) for _ in range(2))
-    name, function = _pick(rng, ("ElementwiseAdd", np.add), ("ElementwiseMul", np.multiply))
+    name, function = _pick(rng, ("Add", np.add), ("Sub", np.subtract), ("Mul", np.multiply))
     constants = _pick(rng, [], [random_values(rng, right, (_pick(rng, 1, channels, channels),))])
     others = constants[0] if constants else np.array([right.min, right.max])
     corners = function.outer(np.array([left.min, left.max]), others)
     attrs = {"lhs_dtype": left.name, "rhs_dtype": right.name, "lhs_shape": shape, "PE": pe}
     attrs.update(rhs_shape=others.shape if constants else shape, out_shape=shape)
     attrs.update(out_dtype=smallest_datatype(corners.min(), corners.max()).name)
-    return name, constants, attrs | {"rhs_style": "const" if constants else "input"}
+    attrs.update(rhs_style="const" if constants else "input")
+    return f"Elementwise{name}", constants, attrs
 
 
 def _fifo(rng):

@@ -1,4 +1,4 @@
-"""Adding or multiplying by a per-channel constant or a second stream."""
+"""Adding, subtracting or multiplying by a per-channel constant or a second stream."""
 
 from leeboard.ops.finn.elementwise import Elementwise
 

@@ -1,4 +1,4 @@
-// Adds or multiplies PE elements a cycle, by a second stream or by constants.
+// Adds, subtracts or multiplies PE elements a cycle, by a second stream or by constants.
 #pragma once
 
 #include "rom.hpp"
@@ -8,6 +8,11 @@ namespace leeboard {
 struct Add {
     template <class Result, class A, class B>
     static Result apply(A a, B b) { return a + b; }
+};
+
+struct Sub {
+    template <class Result, class A, class B>
+    static Result apply(A a, B b) { return a - b; }
 };
 
 struct Mul {

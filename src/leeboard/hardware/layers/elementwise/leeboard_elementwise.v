@@ -1,9 +1,10 @@
-// Adds or multiplies, lane by lane. The right operand is a second input or, if INPUTS is 1, comes
-// from CONSTANTS, which repeat after FOLDS beats.
+// Adds, subtracts or multiplies, lane by lane. The right operand is a second input or, if INPUTS is
+// 1, comes from CONSTANTS, which repeat after FOLDS beats.
 module leeboard_elementwise #(
     parameter integer PE            = 2,
     parameter integer INPUTS        = 2,
     parameter [0:0]   MULTIPLY      = 1'b0,
+    parameter [0:0]   SUBTRACT      = 1'b0,
     parameter integer LEFT_BITS     = 4,
     parameter [0:0]   LEFT_SIGNED   = 1'b0,
     parameter [0:0]   LEFT_BIPOLAR  = 1'b0,
@@ -65,7 +66,7 @@ module leeboard_elementwise #(
     for (p = 0; p < PE; p = p + 1) begin : lane
       wire signed [VALUE_BITS-1:0] a = left[p*VALUE_BITS+:VALUE_BITS];
       wire signed [VALUE_BITS-1:0] b = right[p*VALUE_BITS+:VALUE_BITS];
-      wire signed [VALUE_BITS-1:0] value = MULTIPLY ? a * b : a + b;
+      wire signed [VALUE_BITS-1:0] value = MULTIPLY ? a * b : SUBTRACT ? a - b : a + b;
       assign result[p*OUT_BITS+:OUT_BITS] =
           OUT_BIPOLAR ? {OUT_BITS{!value[VALUE_BITS-1]}} : value[OUT_BITS-1:0];
     end

@@ -4,16 +4,19 @@ import numpy as np
 
 from leeboard.hardware.design import Layer
 from leeboard.hardware.layers.elementwise.schedule import PIPELINE
+from leeboard.hardware.layers.elementwise.support import require_supported
 from leeboard.hardware.rtl.memories import memory_file, memory_path
 from leeboard.hardware.rtl.parameters import Parameters, number, ram_style
 from leeboard.ops.finn.elementwise import Elementwise
 
 
 def parameters(layer: Layer, op: Elementwise) -> Parameters:
+    require_supported(layer, op)
     arithmetic: Parameters = {
         "PE": op.pe,
         "INPUTS": len(op.in_streams),
         "MULTIPLY": op.function == "Mul",
+        "SUBTRACT": op.function == "Sub",
         **number(layer, "LEFT", op.lhs_type),
         **number(layer, "RIGHT", op.rhs_type),
         "OUT_BITS": op.out_type.bits,
@@ -31,6 +34,7 @@ def parameters(layer: Layer, op: Elementwise) -> Parameters:
 
 
 def memories(layer: Layer, op: Elementwise) -> dict[str, bytes]:
+    require_supported(layer, op)
     if not layer.constants:
         return {}
     values = np.resize(layer.constants[0], max(layer.constants[0].size, op.pe))
