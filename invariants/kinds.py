@@ -4,6 +4,9 @@ from collections.abc import Iterable, Set
 from functools import cache
 
 from leeboard.graph.frozen import FrozenNode
+from leeboard.ops.finn.elementwise import Elementwise
+from leeboard.ops.finn.rearranging import Reshape
+from leeboard.ops.qonnx.channels_last import ChannelsLast
 from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type, op_class
 
 # Ops whose every output is their first input.
@@ -22,7 +25,9 @@ def kind(node: FrozenNode) -> str:
 @cache
 def _kind(domain: str, op_type: str) -> str:
     known = op_class(domain, op_type)
-    return known.op_types[0] if known else base_op_type(op_type)
+    # These classes serve several ops; the names of any other class all mean one.
+    several = known in (Elementwise, Reshape) or (known is ChannelsLast and op_type != "MaxPool")
+    return known.op_types[0] if known and not several else base_op_type(op_type)
 
 
 def is_hardware(node: FrozenNode) -> bool:

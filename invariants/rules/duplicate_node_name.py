@@ -1,10 +1,14 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from leeboard.graph.frozen import FrozenNode
+from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
 from leeboard.invariants.finding import Finding
+from leeboard.invariants.kinds import is_hardware
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
+from leeboard.ops.registry import op_class
 
 
 class DuplicateNodeName(Rule):
@@ -12,6 +16,10 @@ class DuplicateNodeName(Rule):
 
     onnxruntime refuses the model, and FINN names each layer's files and folding by its node.
     Nodes may have no name.
+
+    FINN's transformations copy a node with its name, and its flows name all nodes again later.
+    Such a copy is a warning in a graph with QONNX ops, which qonnx runs one node at a time,
+    unless it is a hardware layer.
     """
 
     name = "duplicate-node-name"
@@ -30,3 +38,14 @@ class DuplicateNodeName(Rule):
                     tensor=next(iter(node.outputs), None),
                     node=node,
                 )
+
+    def retell(self, flaw: Finding, change: Change) -> Finding:
+        old, new = (
+            [node for node in side.graph.nodes if node.name == flaw.node]
+            for side in (change.before, change.after)
+        )
+        if len(old) >= len(new) > 1:
+            return replace(flaw, severity="note", why="the name was shared before the pass too")
+        is_qonnx = any(op_class(node.domain, node.op_type) for node in change.after.graph.nodes)
+        harmless = is_qonnx and change.provenance is None and not any(map(is_hardware, new))
+        return replace(flaw, severity="warning") if harmless else flaw

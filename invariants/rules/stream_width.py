@@ -1,4 +1,5 @@
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -61,9 +62,12 @@ class StreamWidth(Rule):
         old, new = (each.memo(hardware_layers) for each in (change.before, change.after))
         if new.is_stitched or change.contract.allows("folding"):
             return
-        fitted = {link.tensor for link in old.links if link.fits}
+        # A tensor with several readers may have fitted only some of them.
+        was = change.matching.was
+        fitted = Counter(link.tensor for link in old.links if link.fits)
+        fitted -= Counter(was.get(link.tensor, "") for link in new.links if link.fits)
         for link in new.links:
-            if not link.fits and change.matching.was.get(link.tensor) in fitted:
+            if not link.fits and was.get(link.tensor) in fitted:
                 found = self._width(link)
                 severity: Severity = "error" if old.is_stitched else "warning"
                 yield replace(found, severity=severity, fix=f"{found.fix}, or allow `folding`")

@@ -5,7 +5,7 @@ a boundary, it is made to choose the side that the graph after the pass chose. W
 differs after that is no tie.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -94,7 +94,11 @@ class TieBreaker:
         if not tied.any():
             return {}
         sides = np.stack([own[tied], low[tied], high[tied]]).astype(float)
-        for other in self._candidates(name, source, own.shape):
+        others: Iterable[Array] = self._candidates(name, source, own.shape)
+        if tied.all():
+            # No element tells a candidate's scale and offset, so one that needs none goes first.
+            others = sorted(others, key=lambda x: not np.isclose(x, [low, high]).any(0).all())
+        for other in others:
             for chosen in _in_terms_of(own, other, tied, sides):
                 misses = np.abs(sides - chosen)
                 if np.all(misses.min(axis=0) <= np.abs(sides[2] - sides[1]) / 8):

@@ -204,3 +204,15 @@ def test_declarations_behind_an_unknown_op_are_compared_with_the_old_ones():
     before = text.format("int64[2,2]")
     assert faults(before, text.format("float[2,2]")) == [("dtype-drift", "t")]
     assert faults(before, text.format("int64[4]")) == [("shape-drift", "t")]
+
+
+def test_a_copied_node_name_is_reported_once_and_stops_no_qonnx_flow():
+    text = "g (float[4] x) => (float[4] y, float[4] z) <float s = {1}> { t = %s %s }"
+    named, copied = "[a] y = Neg(t) [b] z = Abs(t)", "[a] y = Neg(t) [a] z = Abs(t)"
+    for source, severity in (("Relu(x)", "error"), ("qonnx.BipolarQuant(x, s)", "warning")):
+        (finding,) = findings(text % (source, named), text % (source, copied))
+        assert (finding.rule, finding.severity) == ("duplicate-node-name", severity)
+    assert (
+        faults(text % ("Relu(x)", copied), text % ("Relu(x)", "[a] z = Abs(t) [a] y = Neg(t)"))
+        == []
+    )

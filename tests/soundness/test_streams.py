@@ -178,3 +178,13 @@ def test_the_accumulator_of_an_average(bits, fits):
         Size=2, AccumBits={bits}, InputDataType="UINT4", OutputDataType="UINT4">"""
     found = flaws(chain(pool, shape="1,1,1,8"))
     assert found == ([] if fits else [("accumulator-too-narrow", "error", "y")])
+
+
+def test_a_fork_that_fitted_only_one_reader_is_no_news():
+    text = f"""g (float[1,8] x) => (float[1,8] y, float[1,8] z) {{
+        t = finn.{copy(2)}(x)  y = finn.{copy(2)}(t)  z = finn.{copy("%d")}(t)
+    }}"""
+    fitting, misfitting, renamed = text % 2, text % 4, (text % 4).replace("g (", "h (")
+    assert leeboard.check(parse_model(misfitting), parse_model(renamed)) == []
+    (finding,) = leeboard.check(parse_model(fitting), parse_model(misfitting))
+    assert finding.rule == "stream-width"

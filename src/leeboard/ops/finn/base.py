@@ -13,7 +13,7 @@ from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.frozen import TensorType
-from leeboard.ops.base import Attribute, Op, ints, positive
+from leeboard.ops.base import Attribute, Op, UnsupportedOpError, ints, positive
 
 Dims = tuple[int, ...]
 
@@ -97,7 +97,7 @@ class HardwareOp(Op):
 
     pe = Attribute("PE", positive, 1)
     simd = Attribute("SIMD", positive, 1)
-    vectors = Attribute("numInputVectors", ints, (1,))
+    vectors = Attribute("numInputVectors", ints, (1,), older="num_inputs")
     ram_style = Attribute("ram_style", str, "auto")
     # Our one addition to FINN's attributes: float32 cannot hold every integer beyond 2**24.
     container = Attribute("outputContainer", str, "float32")
@@ -131,7 +131,7 @@ class HardwareOp(Op):
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         """The outputs' elements in row-major order, from inputs that have their streams' shapes."""
-        raise NotImplementedError
+        raise UnsupportedOpError(self.node, "its values are not modelled")
 
     def out_dtype(self, first_input: str | None) -> str | None:
         return self.container
@@ -170,7 +170,10 @@ class HardwareOp(Op):
 
 
 class MovingOp(HardwareOp):
-    """A layer that only moves elements, so its outputs have the container of its input."""
+    """A layer that only moves elements, so its outputs have the container of its first input.
+
+    One that joins it to wider inputs names its own.
+    """
 
     def out_dtype(self, first_input: str | None) -> str | None:
-        return first_input
+        return self.container if "outputContainer" in self.node.attrs else first_input

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from leeboard.graph.constant import Constant
-from leeboard.graph.datatypes import Datatype
+from leeboard.graph.datatypes import Datatype, datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Attribute, datatype_attribute, ints
-from leeboard.ops.finn.base import Fold, HardwareOp, Stream
+from leeboard.ops.finn.base import Dims, Fold, HardwareOp, Stream
 from leeboard.ops.registry import base_op_type
 
 Binary = Callable[[Array, Array], Array]
@@ -117,3 +117,38 @@ class Elementwise(BinaryOp):
                 f"to {list(self.out_shape)}"
             )
         return super().infer(inputs, constants)
+
+
+class Where(HardwareOp):
+    """Inputs: a condition, and the values where it holds and where it does not. All broadcast."""
+
+    op_types = ("HWWhere",)
+    min_inputs = 3
+    shape = Attribute("Shape", ints)
+    condition_type = datatype_attribute("conditionDataType", "BINARY")
+    in_type = datatype_attribute("inputDataType")
+    _out_type = Attribute("outputDataType", str, "")
+
+    def _stream(self, element: Datatype, shape: Dims) -> Stream:
+        return Stream(element, shape, self.pe if (1, *shape)[-1] > 1 else 1)
+
+    def _operand_shape(self, name: str) -> Dims:
+        """With no shape of its own, an operand is a scalar if its rank says so."""
+        shape = Attribute(f"{name}Shape", ints, ()).read(self)
+        return shape if shape or self.node.attrs.get(f"{name}Rank") == 0 else self.shape
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        types = {"Cond": self.condition_type, "X": self.in_type, "Y": self.in_type}
+        return tuple(self._stream(types[name], self._operand_shape(name)) for name in types)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return (self._stream(datatype(self._out_type or self.in_type.name), self.shape),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold("PE", self.out_streams[0].lanes, "the last axis", (1, *self.shape)[-1]),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [np.where(*inputs[:3])]

@@ -7,7 +7,7 @@ import numpy as np
 from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
-from leeboard.graph.frozen import TensorType
+from leeboard.graph.frozen import UNKNOWN, TensorType
 from leeboard.ops.arithmetic import count_thresholds, exact_matmul
 from leeboard.ops.base import Attribute, datatype_attribute, pair, positive
 from leeboard.ops.finn.base import Fold, HardwareOp, Stream
@@ -140,7 +140,13 @@ class MVAU(DotProductOp):
     op_types = ("MVAU", "MatrixVectorActivation", "StreamingFCLayer_Batch")
     width = Attribute("MW", positive)
     height = Attribute("MH", positive)
-    _streams_weights = Attribute("dynamic_input", bool, 0)
+    _dynamic_input = Attribute("dynamic_input", bool, 0)
+    _memory = Attribute("mem_mode", str, "internal_decoupled")
+
+    @property
+    def streams_weights(self) -> bool:
+        """FINN says so with `dynamic_input`, and finn-plus with `mem_mode`."""
+        return self._dynamic_input or self._memory == "dynamic"
 
     @property
     def terms(self) -> int:
@@ -149,7 +155,7 @@ class MVAU(DotProductOp):
     @property
     def in_streams(self) -> tuple[Stream, ...]:
         data = Stream(self.in_type, (*self.vectors, self.width), self.simd)
-        if not self._streams_weights:
+        if not self.streams_weights:
             return (data,)
         shape = (*self.vectors[:-1], self.width, self.height)
         return data, Stream(self.weight_type, shape, self.pe)
@@ -165,6 +171,18 @@ class MVAU(DotProductOp):
     @property
     def cycles(self) -> int:
         return self.in_streams[0].beats * (self.height // self.pe)
+
+    def infer(
+        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
+    ) -> list[TensorType]:
+        if self.streams_weights and inputs[1].size == self.width * self.height:
+            inputs = [inputs[0], UNKNOWN, *inputs[2:]]  # one matrix serves every vector
+        return super().infer(inputs, constants)
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        if self.streams_weights:
+            inputs = [inputs[0], np.resize(inputs[1], self.in_streams[1].shape), *inputs[2:]]
+        return super().execute(inputs)
 
     def dot(self, values: Array, matrix: Array) -> Array:
         largest = 2.0 ** (self.in_type.bits + self.weight_type.bits)

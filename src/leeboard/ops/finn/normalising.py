@@ -1,4 +1,4 @@
-"""Layers that compute in floating point: softmax, layer normalisation and requantisation."""
+"""Layers that compute in floating point: softmax, normalisation, activations, requantisation."""
 
 from collections.abc import Sequence
 
@@ -6,8 +6,13 @@ import numpy as np
 
 from leeboard.graph.datatypes import datatype
 from leeboard.graph.dtypes import Array
-from leeboard.ops.base import Attribute, datatype_attribute, ints, positive
+from leeboard.ops.base import Attribute, Op, datatype_attribute, ints, positive
 from leeboard.ops.finn.base import Fold, HardwareOp, Stream
+
+
+def softmax(values: Array) -> Array:
+    powers = np.exp(values - values.max(axis=-1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
 
 
 class RowOp(HardwareOp):
@@ -33,8 +38,7 @@ class Softmax(RowOp):
     op_types = ("HWSoftmax",)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
-        powers = np.exp(inputs[0] - inputs[0].max(axis=-1, keepdims=True))
-        return [powers / powers.sum(axis=-1, keepdims=True)]
+        return [softmax(inputs[0])]
 
 
 class LayerNorm(RowOp):
@@ -53,20 +57,12 @@ class LayerNorm(RowOp):
         return [centred / np.sqrt((centred**2).mean(axis=-1, keepdims=True) + self.epsilon)]
 
 
-class Requant(HardwareOp):
-    """Inputs: the stream, a scale and a bias. Halves round up, and the result saturates."""
+class _Pointwise(HardwareOp):
+    """A layer that maps each element on its own, PE channels a beat."""
 
-    op_types = ("Requant",)
-    min_inputs = 3
     channels = Attribute("NumChannels", positive)
-    narrow = Attribute("narrow", bool, 0)
     in_type = datatype_attribute("inputDataType")
     out_type = datatype_attribute("outputDataType")
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        out = self.out_type
-        return (out.min + self.narrow, out.max) if out.signed else (0, out.max - self.narrow)
 
     @property
     def in_streams(self) -> tuple[Stream, ...]:
@@ -79,6 +75,31 @@ class Requant(HardwareOp):
     @property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self.pe, "NumChannels", self.channels),)
+
+
+class PiecewisePolynomial(_Pointwise):
+    """Approximates GELU, SiLU, a sigmoid or tanh. The node does not hold the coefficients."""
+
+    op_types = ("PWPolyF",)
+
+
+class PiecewisePolynomialFunction(Op):
+    """The same approximation, before it becomes a layer."""
+
+    op_types = ("PWPolyFunction",)
+
+
+class Requant(_Pointwise):
+    """Inputs: the stream, a scale and a bias. Halves round up, and the result saturates."""
+
+    op_types = ("Requant",)
+    min_inputs = 3
+    narrow = Attribute("narrow", bool, 0)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        out = self.out_type
+        return (out.min + self.narrow, out.max) if out.signed else (0, out.max - self.narrow)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         values, scale, bias = inputs

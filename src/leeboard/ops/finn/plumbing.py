@@ -1,5 +1,6 @@
 """Layers that carry, copy, join and split streams without changing a value."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from leeboard.graph.datatypes import Datatype, common_datatype, datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, datatype_attribute, ints, positive
-from leeboard.ops.finn.base import Fold, MovingOp, Stream
+from leeboard.ops.finn.base import Dims, Fold, MovingOp, Stream
 
 # Far beyond any real fork; it keeps a wrong attribute from using up the memory.
 _MOST_COPIES = 1024
@@ -38,33 +39,37 @@ class WidthConverter(MovingOp):
     """Regroups the same elements into beats of another width; neither need divide the other."""
 
     op_types = ("StreamingDataWidthConverter", "StreamingDataWidthConverter_Batch")
-    shape = Attribute("shape", ints)
+    shape = Attribute("shape", ints, older="inShape")
+    # finn-plus gives the output the shape that its reader has, as after a dropped flatten.
+    out_shape = Attribute("outShape", ints, older="shape")
     in_width = Attribute("inWidth", positive)
     out_width = Attribute("outWidth", positive)
     in_type = datatype_attribute("dataType")
 
-    def _stream(self, width: int) -> tuple[Stream, ...]:
+    def _stream(self, shape: Dims, width: int) -> tuple[Stream, ...]:
         if width % self.in_type.bits:
             raise self.invalid(f"{width} bits are no whole number of {self.in_type} elements")
-        return (Stream(self.in_type, self.shape, width // self.in_type.bits),)
+        return (Stream(self.in_type, shape, width // self.in_type.bits),)
 
     @property
     def in_streams(self) -> tuple[Stream, ...]:
-        return self._stream(self.in_width)
+        return self._stream(self.shape, self.in_width)
 
     @property
     def out_streams(self) -> tuple[Stream, ...]:
-        return self._stream(self.out_width)
+        if math.prod(self.shape) != math.prod(self.out_shape):
+            raise self.invalid(f"it cannot turn {list(self.shape)} into {list(self.out_shape)}")
+        return self._stream(self.out_shape, self.out_width)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         return [inputs[0]]
 
 
 class Duplicate(MovingOp):
-    op_types = ("DuplicateStreams", "DuplicateStreams_Batch")
-    channels = Attribute("NumChannels", positive)
-    copies = Attribute("NumOutputStreams", positive, 2)
-    in_type = datatype_attribute("inputDataType")
+    op_types = ("DuplicateStreams", "DuplicateStreams_Batch", "ReplicateStream")
+    channels = Attribute("NumChannels", positive, older="num_elems")
+    copies = Attribute("NumOutputStreams", positive, 2, older="num")
+    in_type = datatype_attribute("inputDataType", older="dtype")
 
     @property
     def in_streams(self) -> tuple[Stream, ...]:

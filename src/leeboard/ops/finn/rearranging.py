@@ -1,5 +1,6 @@
 """Layers that crop, spread, transpose and look up: they choose elements, and change none."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,10 +22,10 @@ class Crop(MovingOp):
     west = Attribute("CropWest", int)
     east = Attribute("CropEast", int)
     in_type = datatype_attribute("DataType")
-    _batch = Attribute("numInputVectors", ints, ())
+    vectors = Attribute("numInputVectors", ints, ())
 
     def _streams(self, height: int, width: int) -> tuple[Stream, ...]:
-        shape = tuple(size for size in (*self._batch, height, width, self.channels) if size)
+        shape = tuple(size for size in (*self.vectors, height, width, self.channels) if size)
         return (Stream(self.in_type, shape, self.simd),)
 
     @property
@@ -104,10 +105,11 @@ class Shuffle(MovingOp):
 
 
 class InnerShuffle(MovingOp):
-    """Swaps the last two axes."""
+    """Reshapes, and swaps the last two axes."""
 
     op_types = ("InnerShuffle",)
     in_shape = Attribute("in_shape", ints)
+    transposed_shape = Attribute("transpose_in_shape", ints, older="in_shape")
     in_type = datatype_attribute("data_type")
 
     @property
@@ -116,9 +118,9 @@ class InnerShuffle(MovingOp):
 
     @property
     def out_streams(self) -> tuple[Stream, ...]:
-        if len(self.in_shape) < 2:
+        if len(self.transposed_shape) < 2:
             raise self.invalid("in_shape needs at least two axes")
-        *outer, rows, columns = self.in_shape
+        *outer, rows, columns = self.transposed_shape
         return (Stream(self.in_type, (*outer, columns, rows), self.simd),)
 
     @property
@@ -126,7 +128,35 @@ class InnerShuffle(MovingOp):
         return (Fold("SIMD", self.simd, "the output's last axis", self.out_streams[0].shape[-1]),)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
-        return [inputs[0].swapaxes(-1, -2)]
+        return [inputs[0].reshape(self.transposed_shape).swapaxes(-1, -2)]
+
+
+class Reshape(MovingOp):
+    """The same elements in another shape."""
+
+    op_types = ("Reshape", "Squeeze", "Unsqueeze")
+    in_shape = Attribute("inp_shape", ints)
+    out_shape = Attribute("out_shape", ints)
+    in_type = datatype_attribute("dtype", older="inp_dtype")
+    out_type = datatype_attribute("dtype", older="out_dtype")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, self.in_shape, self.pe),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        if math.prod(self.in_shape) != math.prod(self.out_shape):
+            raise self.invalid(f"it cannot turn {list(self.in_shape)} into {list(self.out_shape)}")
+        return (Stream(self.out_type, self.out_shape, self.pe),)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        common = math.gcd(*self.in_shape[-1:], *self.out_shape[-1:])
+        return (Fold("PE", self.pe, "both last axes", common),)
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[0]]
 
 
 class Lookup(HardwareOp):

@@ -11,7 +11,10 @@ from leeboard.ops.finn.base import Fold, HardwareOp, Stream
 
 
 class Pool(HardwareOp):
-    """Reduces depthwise windows: `MaxPool`, or `QuantAvgPool`, the sum shifted right by `Size`."""
+    """Reduces depthwise windows: `MaxPool`, or `QuantAvgPool`, the sum shifted right by `Size`.
+
+    finn-plus also has `AccPool`, the sum, and `AvgPool`, the mean.
+    """
 
     op_types = ("Pool", "Pool_Batch")
     channels = Attribute("Channels", positive)
@@ -44,6 +47,9 @@ class Pool(HardwareOp):
         windows = inputs[0].reshape(-1, self.taps, self.channels)
         if self.function == "MaxPool":
             return [windows.max(axis=1)]
+        if self.function in ("AccPool", "AvgPool"):
+            terms = self.taps if self.function == "AvgPool" else 1
+            return [windows.sum(axis=1, dtype=np.float64) / terms]
         if self.function != "QuantAvgPool":
             raise UnsupportedOpError(self.node, f"function {self.function} is not modelled")
         return [windows.astype(np.int64).sum(axis=1) >> self.shift]

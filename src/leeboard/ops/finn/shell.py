@@ -1,8 +1,10 @@
-"""Nodes that join an accelerator to its surroundings, and FINN's loop."""
+"""Nodes that join an accelerator to its surroundings, and those that hold other graphs."""
 
 from collections.abc import Sequence
 
+from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
+from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Attribute, Op, UnsupportedOpError, datatype_attribute, ints, positive
 from leeboard.ops.finn.base import MovingOp, Stream
 
@@ -50,6 +52,23 @@ class CheckSum(MovingOp):
         return [inputs[0]]
 
 
+class RemoveDataPath(MovingOp):
+    """Passes on a stream's handshake without its data, for simulations that only count cycles."""
+
+    op_types = ("RemoveDataPath",)
+    shape = Attribute("normal_shape", ints)
+    folded_shape = Attribute("folded_shape", ints)
+    in_type = datatype_attribute("dataType")
+
+    @property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, self.shape, (1, *self.folded_shape)[-1]),)
+
+    @property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return self.in_streams
+
+
 class TLastMarker(Op):
     """Marks the last beat of a frame. It knows its stream's width, but not its type or shape."""
 
@@ -63,3 +82,15 @@ class Loop(Op):
     """Feeds its body's output back as its input, so the two have one type."""
 
     op_types = ("FINNLoop",)
+
+
+class Container(Op):
+    """Holds whole networks that share a device. Its outputs are as they are declared."""
+
+    op_types = ("DNNContainer", "NodeContainer")
+    min_inputs = 0
+
+    def infer(
+        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
+    ) -> list[TensorType]:
+        return []

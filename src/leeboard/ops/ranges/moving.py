@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from leeboard.graph.dtypes import Array
-from leeboard.ops.finn import image, plumbing, rearranging, reductions, retired, shell
+from leeboard.ops.finn import attention, image, plumbing, rearranging, reductions, retired, shell
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.qonnx.average_pool import QuantAvgPool2d
 from leeboard.ops.qonnx.channels_last import ChannelsLast
@@ -124,6 +124,7 @@ def _marker(site: Site, op: object) -> Range:
 
 
 @custom(plumbing.Fifo, plumbing.WidthConverter, plumbing.Duplicate, shell.IODMA, shell.CheckSum)
+@custom(rearranging.Reshape)
 def _carry(site: Site, op: HardwareOp) -> list[Range]:
     data, streams = site.data, op.out_streams
     if data.low.ndim and site.operands[0].type.shape != streams[0].shape:
@@ -164,9 +165,11 @@ def _select(site: Site) -> Range:
     rearranging.Crop,
     rearranging.Shuffle,
     rearranging.InnerShuffle,
+    attention.SelectToken,
+    attention.SplitHeads,
 )
-def _select_in_hardware(site: Site, op: HardwareOp) -> Range:
-    return _selection(site.data)
+def _select_in_hardware(site: Site, op: HardwareOp) -> list[Range]:
+    return [_selection(site.data)] * len(site.outputs)
 
 
 @standard("Resize", "Upsample")
@@ -276,15 +279,23 @@ def _quant_average_pool(site: Site, op: QuantAvgPool2d) -> Range:
 def _pool(site: Site, op: reductions.Pool) -> Range:
     def pool(windows: Range) -> Range:
         data = window_channels(windows, op.channels)
-        return _pooled(data) if op.function == "MaxPool" else _shifted_sum(data, op.taps, op.shift)
+        if op.function == "QuantAvgPool":
+            return _shifted_sum(data, op.taps, op.shift)
+        if op.function == "AccPool":
+            return _sum(data, op.taps)
+        return _pooled(data) if op.function == "MaxPool" else UNBOUNDED
 
     return site.data.over_rows(pool)
 
 
 @custom(reductions.GlobalAccPool)
 def _global_sum(site: Site, op: reductions.GlobalAccPool) -> Range:
-    data = _pooled(site.data.along(-1, op.channels))
-    return span(data.low * op.pixels, data.high * op.pixels, data.whole, data.reach, data.step)
+    return _sum(site.data.along(-1, op.channels), op.pixels)
+
+
+def _sum(data: Range, terms: int) -> Range:
+    data = _pooled(data)
+    return span(data.low * terms, data.high * terms, data.whole, data.reach, data.step)
 
 
 @standard("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin")
