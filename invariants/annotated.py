@@ -1,9 +1,12 @@
 """The QONNX annotations that a pass changed, for the rules that judge them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from leeboard.graph.frozen import FrozenGraph
 from leeboard.invariants.change import Change
+from leeboard.invariants.matching import Matching
+from leeboard.invariants.matching.copies import copies
 from leeboard.invariants.scope import Scope
 
 
@@ -31,4 +34,36 @@ def reannotated(change: Change) -> list[Reannotated]:
             if old and old != (new := after.annotations.get(name, {})) and name in after.defined:
                 same, flawed = name in matching.same, was in change.flawed
                 found.append(Reannotated(matching.after, name, was, old, new, same, flawed))
+        found += _taken_over(matching, change)
     return found
+
+
+def _taken_over(matching: Matching, change: Change) -> Iterator[Reannotated]:
+    """Where a node that changed nothing is gone, one tensor stands for those on both its sides.
+
+    The annotations of the one that went are compared with it, unless it says as much itself.
+    """
+    before, after = matching.before.graph, matching.after.graph
+    kept = {was for name, was in matching.was.items() if name in after.defined}
+    gone = [name for name in before.annotations if name not in kept and name in before.defined]
+    if not gone:
+        return
+    first = copies(matching.before)
+    successors: dict[str, list[str]] = {}
+    for name, was in matching.was.items():
+        if name in matching.same and name in after.defined:
+            successors.setdefault(first.get(was, was), []).append(name)
+    for was in gone:
+        if not (names := successors.get(line := first.get(was, was))):
+            continue
+        said = {key for name in names for key in _telling(after, name)}
+        said.update(key for name in names for key in _telling(before, matching.was[name]))
+        if old := {key: text for key, text in _telling(before, was).items() if key not in said}:
+            new = after.annotations.get(names[0], {})
+            yield Reannotated(matching.after, names[0], was, old, new, True, was in change.flawed)
+            del successors[line]
+
+
+def _telling(graph: FrozenGraph, name: str) -> dict[str, str]:
+    """A tensor's annotations, but for the datatype that qonnx gives a tensor that has none."""
+    return {key: text for key, text in graph.annotations.get(name, {}).items() if text != "FLOAT32"}

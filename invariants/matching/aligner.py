@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from leeboard.graph.frozen import UNKNOWN, FrozenNode
 from leeboard.invariants.kinds import PASS_THROUGH, is_hardware, kind, originals
+from leeboard.invariants.matching.copies import copies
 from leeboard.invariants.matching.numbering import number_tensors, signature
 from leeboard.invariants.matching.ports import Ports, pair_ports
 from leeboard.invariants.provenance import Provenance
@@ -79,7 +80,7 @@ class _Side:
     def __init__(self, scope: Scope, sources: Mapping[str, Hashable], table: dict[Hashable, int]):
         self.scope = scope
         self.producers = scope.graph.producers
-        self.numbers = number_tensors(scope, sources, table)
+        self.numbers = number_tensors(scope, sources, table, copies(scope))
         self._roots = originals(scope.nodes, _LOOKED_THROUGH)
 
     def root(self, name: str) -> str:

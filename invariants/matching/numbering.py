@@ -5,7 +5,7 @@ from typing import Any
 
 from leeboard.graph.constant import Constant
 from leeboard.graph.frozen import FrozenGraph, FrozenNode
-from leeboard.invariants.kinds import PASS_THROUGH, is_hardware, kind
+from leeboard.invariants.kinds import is_hardware, kind
 from leeboard.invariants.scope import Scope
 from leeboard.ops.registry import op_class
 
@@ -32,9 +32,15 @@ def _plain(value: Any) -> Hashable:
 
 
 def number_tensors(
-    scope: Scope, sources: Mapping[str, Hashable], table: dict[Hashable, int]
+    scope: Scope,
+    sources: Mapping[str, Hashable],
+    table: dict[Hashable, int],
+    copied: Mapping[str, str],
 ) -> dict[str, int]:
-    """`sources` identifies what enters the graph; `table` is shared with the other graph."""
+    """`sources` identifies what enters the graph; `table` is shared with the other graph.
+
+    `copied` takes a tensor to an earlier one that it equals.
+    """
     graph = scope.graph
     numbers = {name: table.setdefault(key, len(table)) for name, key in sources.items()}
     for name in filter(scope.constants.__contains__, (*graph.constants, *graph.producers)):
@@ -43,11 +49,10 @@ def number_tensors(
         if node.op_type == "Constant" and numbers.keys() >= set(node.outputs):
             continue
         operands = tuple([numbers.get(name) for name in scope.reads(node)])
-        if operands and operands[0] is not None and kind(node) in PASS_THROUGH:
-            numbers.update(dict.fromkeys(node.outputs, operands[0]))
-            continue
         action = table.setdefault(signature(node), len(table))
         for place, name in enumerate(node.outputs):
-            numbers[name] = table.setdefault((action, place, *operands), len(table))
+            if (number := numbers.get(copied.get(name, ""))) is None:
+                number = table.setdefault((action, place, *operands), len(table))
+            numbers[name] = number
         numbers.pop("", None)
     return numbers

@@ -1,0 +1,62 @@
+"""The nodes that change nothing, which a pass may remove or bypass."""
+
+from leeboard.graph.frozen import UNKNOWN, FrozenNode
+from leeboard.invariants.kinds import PASS_THROUGH, kind
+from leeboard.invariants.scope import Scope
+from leeboard.ops.ranges.site import is_numeric, summary
+
+_RESHAPES = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
+# These change nothing if they keep the type and the shape.
+_IDLE_IF_ALIKE = _RESHAPES | {"Cast", "CastLike", "Expand", "Tile", "Concat", "Split"}
+_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1}
+_MAY_COPY = _IDLE_IF_ALIKE | {*_NEUTRAL, "Transpose", "Dropout", "Pad"}
+
+
+def copies(scope: Scope) -> dict[str, str]:
+    """For each tensor that holds just what an earlier one holds, the first of its line."""
+    found: dict[str, str] = {}
+    for node in scope.nodes:
+        if not node.inputs or not node.outputs:
+            continue
+        if (op := kind(node)) in PASS_THROUGH:
+            found.update(dict.fromkeys(node.outputs, found.get(node.inputs[0], node.inputs[0])))
+        elif op in _MAY_COPY and (own := scope.types.get(node.outputs[0], UNKNOWN)).size:
+            for source in _candidates(node, scope):
+                if scope.types.get(source) == own:
+                    found[node.outputs[0]] = found.get(source, source)
+    found.pop("", None)
+    return found
+
+
+def _candidates(node: FrozenNode, scope: Scope) -> list[str]:
+    """The tensors that the node's first output equals, if it has their type and shape."""
+    op, first = kind(node), node.inputs[0]
+    earlier = scope.graph.producers.get(first)
+    undone = earlier if earlier and earlier.inputs else None
+    if op in _NEUTRAL:
+        orders = [node.inputs, node.inputs[::-1]] if op in ("Add", "Mul") else [node.inputs]
+        return [names[0] for names in orders if _is_all(scope, names[-1], _NEUTRAL[op])]
+    if op == "Transpose":
+        order = _order(node)
+        if order and order == sorted(order):
+            return [first]
+        inverse = sorted(range(len(order)), key=order.__getitem__)
+        return [undone.inputs[0]] if undone and order and _order(undone) == inverse else []
+    if op == "Pad":
+        return [first] if node.inputs[1:] and _is_all(scope, node.inputs[1], 0) else []
+    if op == "Dropout":
+        return [] if any(node.inputs[2:]) else [first]  # a third input may switch training on
+    return [first, undone.inputs[0]] if undone and {op, kind(undone)} <= _RESHAPES else [first]
+
+
+def _order(node: FrozenNode) -> list[int]:
+    order = node.attrs.get("perm") if node.op_type == "Transpose" else None
+    return list(order) if isinstance(order, tuple) and {*map(type, order)} == {int} else []
+
+
+def _is_all(scope: Scope, name: str, value: int) -> bool:
+    constant = scope.constants.get(name)
+    if constant is None or constant.is_external or not is_numeric(constant):
+        return False
+    found = summary(constant)
+    return found.low == found.high == value
