@@ -1,7 +1,7 @@
 """A file of accepted findings, so that an existing flow fails only on new ones."""
 
+import operator
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,16 @@ FORMAT_VERSION = 1
 _WRITE_AGAIN = "write it again with --write-baseline"
 # What qonnx calls a new tensor, afresh on each run; and an unnamed node's label, which cites one.
 _RANDOM_NAME = re.compile(r"[A-Za-z0-9]{6}")
-_UNNAMED_NODE = re.compile(r"\([A-Za-z0-9]{6}\)$")
+_UNNAMED_NODE = re.compile(r"(?<=\()[A-Za-z0-9]{6}(?=\)$)")
+# Only spelling tells a person's name from qonnx's. A word, such as `logits` or `Input1`, is always
+# taken for a person's. Chance gives a tidy name, such as `fc1out` or `bboxes`, too often for that,
+# but hardly twice: so two tidy names are different tensors.
+_SYLLABLE = r"(?:[b-df-hk-npr-tv-y]|[bcfgp][lr]|[dt]r|s[cpt]|[cst]h)?(?:[aeiouy]|ea|ou|ei)"
+_WORD = re.compile(rf"(?=[a-z]{{4}})(?:{_SYLLABLE}[cdglmnprst]?)+(?:[bdgkptv]|ht)?s?\d*")
+_TIDY = re.compile(
+    r"[A-Za-z][a-z]+\d*(?:[a-z]{2,}\d?)?|[a-z]\d+|[A-Z]{3,}\d*|\d+"
+    r"|(?=.{0,2}[aeiou])[A-Za-z][a-z]{2,}(?:[A-Z][a-z]+|[A-Z]{2}|\d[A-Za-z])\d*"
+)
 
 
 class Entry(NamedTuple):
@@ -40,16 +49,29 @@ def without_random_names(finding: Finding | Entry) -> Entry:
     entry = finding if isinstance(finding, Entry) else Entry.of(finding)
 
     def masked(name: str | None) -> str | None:
-        return "*" if name and _RANDOM_NAME.fullmatch(name) else name
+        if not name or not _RANDOM_NAME.fullmatch(name):
+            return name
+        return name if _WORD.fullmatch(name[0].lower() + name[1:]) else "*"
 
     # Where either side is the tensor's own name, the finding is a renaming, and both are names.
     renamed = entry.tensor is not None and entry.tensor in (entry.before, entry.after)
     return entry._replace(
         tensor=masked(entry.tensor),
-        node=entry.node and _UNNAMED_NODE.sub("(*)", entry.node),
+        node=entry.node and _UNNAMED_NODE.sub(lambda name: masked(name[0]) or "", entry.node),
         before=masked(entry.before) if renamed else entry.before,
         after=masked(entry.after) if renamed else entry.after,
     )
+
+
+def _may_be_renamed(old: Entry, new: Entry) -> bool:
+    """Whether two entries that differ only in names of six characters can be the same finding."""
+
+    def names(entry: Entry) -> list[str]:
+        cited = _UNNAMED_NODE.findall(entry.node or "")
+        return [name or "" for name in (entry.tensor, entry.before, entry.after, *cited)]
+
+    pairs = zip(names(old), names(new))
+    return not any(a != b and _TIDY.fullmatch(a) and _TIDY.fullmatch(b) for a, b in pairs)
 
 
 @dataclass(frozen=True)
@@ -58,11 +80,18 @@ class Baseline:
 
     def new(self, findings: Sequence[Finding]) -> list[Finding]:
         """The findings that it does not hold. Each entry excuses one, the exact match first."""
-        unused = Counter(self.entries)
-        rest = _unmatched(findings, unused, Entry.of)
-        return _unmatched(
-            rest, Counter(map(without_random_names, unused.elements())), without_random_names
-        )
+        unused: dict[Entry, list[Entry]] = {}
+        for entry in self.entries:
+            unused.setdefault(without_random_names(entry), []).append(entry)
+
+        def excuse(finding: Finding, fits: Callable[[Entry, Entry], bool]) -> bool:
+            alike = unused.get(without_random_names(finding), [])
+            if entry := next((each for each in alike if fits(each, Entry.of(finding))), None):
+                alike.remove(entry)
+            return entry is not None
+
+        rest = [finding for finding in findings if not excuse(finding, operator.eq)]
+        return [finding for finding in rest if not excuse(finding, _may_be_renamed)]
 
 
 def write_baseline(path: Path, findings: Iterable[Finding]) -> None:
@@ -107,15 +136,3 @@ def _entry(document: Document, number: int, given: object) -> Entry:
             _WRITE_AGAIN,
         )
     return Entry._make(map(fields.get, Entry._fields))
-
-
-def _unmatched(
-    findings: Sequence[Finding], unused: Counter[Entry], identify: Callable[[Finding], Entry]
-) -> list[Finding]:
-    rest = []
-    for finding in findings:
-        if unused[entry := identify(finding)] > 0:
-            unused[entry] -= 1
-        else:
-            rest.append(finding)
-    return rest

@@ -1,11 +1,13 @@
 import json
+import random
 from pathlib import Path
 
 import onnx
 import pytest
+from qonnx.util.basic import random_string
 
 from leeboard import Finding, LeeboardError
-from leeboard.invariants.baseline import read_baseline, write_baseline
+from leeboard.invariants.baseline import Baseline, Entry, read_baseline, write_baseline
 from leeboard.invariants.examples import parse_model
 from tests.hooks.flows import CLASSIFIER, DRIFTED
 
@@ -107,3 +109,27 @@ def test_an_entry_excuses_one_finding_whatever_its_random_name(tmp_path):
     assert baseline.new([drift("Qq90ab"), drift("zzTT12"), drift("logits")]) == [drift("zzTT12")]
     others = [drift("global_in"), drift("aB3xYz", after="float16")]
     assert baseline.new(others) == others
+
+
+@pytest.mark.parametrize(
+    ("accepted", "found"),
+    [
+        ("logits", "labels"),
+        ("Output", "input1"),
+        ("fc1out", "fc2out"),
+        ("MatMul", "Conv2D"),
+        ("100234", "100235"),
+        ("logits", "aB3xYz"),
+        ("aB3xYz", "labels"),
+    ],
+)
+def test_a_name_that_a_person_chose_is_no_wildcard(tmp_path, accepted, found):
+    write_baseline(tmp_path / "b.json", [drift(accepted)])
+    assert read_baseline(tmp_path / "b.json").new([drift(found)]) == [drift(found)]
+
+
+def test_the_names_that_qonnx_makes_up_match_each_other():
+    random.seed(0)
+    pairs = [(drift(random_string()), drift(random_string())) for _ in range(5000)]
+    missed = [new for old, new in pairs if Baseline((Entry.of(old),)).new([new])]
+    assert len(missed) < 40
