@@ -27,6 +27,7 @@ from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import as_ir
 from leeboard.graph.io import load_proto
 from leeboard.graph.model_files import model_files
+from leeboard.graph.source_nodes import mark_source_nodes
 from leeboard.hardware.boards import find_board
 from leeboard.invariants import reproducer
 from leeboard.invariants.contract import Contract
@@ -124,8 +125,11 @@ def _starting_point(
         earlier += changes
         start = root / checkpoint(done[-1])
     manifest.versions |= installed_versions()
+    model = load_proto(start)
+    if not done:
+        mark_source_nodes(model)
     passes = PassManager(
-        as_ir(load_proto(start)),
+        as_ir(model),
         check=config.check_passes,
         fail_on=config.fail_on,
         reproducer_dir=root / _REPRODUCER,

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from leeboard.graph.bridges import freeze
-from leeboard.graph.frozen import FrozenModel, TensorType
+from leeboard.graph.frozen import FrozenGraph, FrozenModel, TensorType
 from leeboard.invariants.scope import Scope, ScopeTree
 from leeboard.ops.functions import function_table
+from leeboard.ops.qonnx.threshold_layouts import with_threshold_layouts
 
 T = TypeVar("T")
 
@@ -17,8 +18,12 @@ T = TypeVar("T")
 class Snapshot:
     def __init__(self, model: FrozenModel) -> None:
         self.model = model
-        self.graph = model.graph
         self._memo: dict[Callable[[Snapshot], Any], Any] = {}
+
+    @cached_property
+    def graph(self) -> FrozenGraph:
+        """The main graph, with the channel axes that its thresholds leave open filled in."""
+        return with_threshold_layouts(self.model).graph
 
     @cached_property
     def scopes(self) -> Sequence[Scope]:

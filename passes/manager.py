@@ -30,6 +30,11 @@ log = logging.getLogger(__name__)
 AnyPass = Pass | ForeignPass
 Hook = Callable[[AnyPass, FrozenModel], None]
 
+OUR_FAULT = (
+    "this is a fault in Leeboard, not in your model; please send us this message, the reproducer "
+    "folder and the output of `leeboard doctor`"
+)
+
 
 @dataclass
 class PassManager:
@@ -184,6 +189,8 @@ class PassManager:
     ) -> NoReturn:
         self.source = self.model
         findings = self._placed(findings, current.name)
+        if isinstance(current, Pass) and type(current).__module__.startswith("leeboard."):
+            findings = [replace(f, fix=OUR_FAULT) if f.severity == "error" else f for f in findings]
         if self.reproducer_dir is not None:
             findings = save_reproducer(
                 self.reproducer_dir,

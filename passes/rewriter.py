@@ -24,6 +24,7 @@ from leeboard.graph.ir_values import (
     next_node,
     set_value_type,
 )
+from leeboard.graph.source_nodes import inherit_source
 from leeboard.invariants.provenance import Provenance
 from leeboard.ops.base import InvalidNodeError, Op, UnsupportedOpError
 from leeboard.ops.infer import infer_node, merge_types
@@ -40,7 +41,7 @@ class Rewriter:
     def __init__(self, model: ir.Model) -> None:
         self.model = model
         self.graph = model.graph
-        self.cursor: ir.Node | None = None
+        self.cursor = None
         self.edits = 0
         # Why a node that nearly matched was left alone.
         self.declined: dict[ir.Node, str] = {}
@@ -52,6 +53,15 @@ class Rewriter:
         self._heirs: set[ir.Value] = set()
         self._sources: dict[ir.Value | ir.Node, str] = {}
         self._touched: dict[ir.Node, None] = {}
+
+    @property
+    def cursor(self) -> ir.Node | None:
+        return self._cursor
+
+    @cursor.setter
+    def cursor(self, node: ir.Node | None) -> None:
+        # The cursor moves on when its node is removed; new nodes still come from that one.
+        self._cursor = self._subject = node
 
     # Reading
 
@@ -119,6 +129,7 @@ class Rewriter:
         for index, value in enumerate(node.outputs):
             value.name = self.unique(f"{node.name}_out{index}")
         self.model.opset_imports.setdefault(domain, 1)
+        inherit_source(node, self._subject, as_part=True)
         if self.cursor is not None and self.cursor.graph is self.graph:
             self.graph.insert_before(self.cursor, node)
         else:
@@ -199,6 +210,7 @@ class Rewriter:
         """Give `new` the name of the node that it replaced, by which users know the layer."""
         if new is not None and old.graph is None and old.name:
             new.name = old.name
+            inherit_source(new, old)
 
     def set_input(self, node: ir.Node, index: int, value: ir.Value | None) -> None:
         old = node.inputs[index]
@@ -314,7 +326,10 @@ class Rewriter:
                 pending.extend(self._remove(producer))
 
     def decline(self, node: ir.Node, reason: str) -> None:
-        """Say why a near match was left alone: the user reads it if the node stays on the host."""
+        """Say why a near match was left alone: the user reads it if the node stays on the host.
+
+        A second line, if there is one, is the remedy.
+        """
         self.declined[node] = reason
 
     def count_edit(self) -> None:
@@ -367,7 +382,7 @@ class Rewriter:
             for index in range(len(each.inputs)):
                 each.replace_input_with(index, None)
         if node is self.cursor:
-            self.cursor = next_node(node)
+            self._cursor = next_node(node)
         node.graph.remove(node)
         self.edits += 1
         return read

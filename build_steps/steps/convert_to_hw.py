@@ -2,11 +2,13 @@ from collections.abc import Iterator
 
 from leeboard.build_steps.build import Build
 from leeboard.graph.bridges import as_ir
+from leeboard.graph.source_nodes import source_of
 from leeboard.invariants.finding import Finding
 from leeboard.passes import lower
 from leeboard.passes.lower.fuse_thresholds import FuseThresholds, fusable_unit
 from leeboard.passes.lower.name_layers import NameLayers
-from leeboard.passes.lower.partition import Declined, Partition, partition, why_on_host
+from leeboard.passes.lower.obstacles import Diagnosis
+from leeboard.passes.lower.partition import Partition, partition
 
 
 def step_convert_to_hw(build: Build) -> None:
@@ -15,8 +17,8 @@ def step_convert_to_hw(build: Build) -> None:
     if not _thresholds_stand_alone(build):
         build.passes.run(FuseThresholds())
     build.passes.run(NameLayers())
-    declined = build.passes.declined
-    build.report(_products_on_host(partition(build.passes.model, declined, ""), declined))
+    parts, diagnosis = partitioned(build)
+    build.report(_products_on_host(parts, diagnosis))
     build.report(build.verifier.lowered(build.passes.model))
 
 
@@ -28,19 +30,25 @@ def _thresholds_stand_alone(build: Build) -> bool:
     return bool(build.folding_file.standalone_thresholds(fusable, len(layers) - fusable))
 
 
-def _products_on_host(parts: Partition, declined: Declined) -> Iterator[Finding]:
-    for nodes, where in ((parts.before, "before"), (parts.after, "after")):
-        for node in nodes:
-            if node.op_type not in ("Conv", "ConvTranspose", "MatMul", "Gemm", "MVAU", "VVAU"):
-                continue
-            why = why_on_host(node, declined)
-            yield Finding(
-                "stays-on-host",
-                "note" if where == "before" else "warning",
-                f"{node.label} ({node.op_type}) stays on the host, {where} the accelerator",
-                node=node.label,
-                why=why,
-                fix="declare the input's grid with --input-datatype and --input-scale"
-                if "float input" in why
-                else "quantise its input and its weights, and use only ops that hardware has",
-            )
+def partitioned(build: Build) -> tuple[Partition, Diagnosis]:
+    """The present model cut in two. If it cannot be, the error names all that is in the way."""
+    diagnosis = Diagnosis(as_ir(build.passes.source).graph, build.passes.declined)
+    if (parts := partition(build.passes.model, f"{build.passes.step}.onnx")) is None:
+        raise diagnosis.refusal()
+    return parts, diagnosis
+
+
+def _products_on_host(parts: Partition, diagnosis: Diagnosis) -> Iterator[Finding]:
+    before = {node.name for node in parts.before}
+    for node in diagnosis.products:
+        source, obstacle = source_of(node), diagnosis.behind(node)
+        where = "before" if node.name in before else "after"
+        subject = "" if obstacle is None or obstacle.node is node else f"{obstacle.source}: "
+        yield Finding(
+            "stays-on-host",
+            "note" if where == "before" else "warning",
+            f"{source} stays on the host, {where} the accelerator",
+            node=source.name,
+            why=subject + obstacle.why if obstacle else None,
+            fix=subject + obstacle.fix if obstacle else None,
+        )

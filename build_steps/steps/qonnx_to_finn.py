@@ -1,15 +1,29 @@
+import onnx_ir as ir
+
 from leeboard.build_steps.build import Build
 from leeboard.errors import LeeboardError
+from leeboard.graph.bridges import as_ir
+from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenModel
+from leeboard.graph.ir_values import static_shape
+from leeboard.graph.source_nodes import source_of
 from leeboard.invariants.engine import inspect
 from leeboard.invariants.finding import at_least
 from leeboard.ops.base import UnsupportedOpError
 from leeboard.ops.infer import infer_node
+from leeboard.ops.qonnx.threshold_layouts import threshold_axes
+from leeboard.ops.windows import Window, runtimes_disagree
 from leeboard.passes import tidy
+from leeboard.passes.tidy.correct_pool_shapes import CorrectPoolShapes
+from leeboard.passes.tidy.drop_batch import DropBatch
+from leeboard.passes.tidy.expand_qonnx_ops import ExpandQonnxOps
+from leeboard.passes.tidy.expand_qoperators import ExpandQOperators
 from leeboard.passes.tidy.fix_batch import FixBatch
 from leeboard.passes.tidy.match_topk_to_opset import MatchTopKToOpset
+from leeboard.passes.tidy.normalise_domains import NormaliseDomains
 from leeboard.passes.tidy.qcdq_to_quant import QcdqToQuant
 from leeboard.passes.tidy.sort_nodes import SortNodes
+from leeboard.passes.tidy.upgrade_layers import UpgradeLayers
 
 # A tensor of more elements than this is a mistake: 64 channels of a 4K frame have half as many.
 MAX_ELEMENTS = 1 << 30
@@ -18,19 +32,27 @@ _OLDEST_OPSET = 7
 
 
 def step_qonnx_to_finn(build: Build) -> None:
-    """Import: one domain for QONNX ops, Quant for QCDQ, static shapes, constants folded."""
-    build.passes.run(SortNodes(), FixBatch(), MatchTopKToOpset())
-    source = build.passes.model
+    """Import: standard ops and QONNX's quantisers, static shapes for one sample."""
+    passes = build.passes
+    passes.run(SortNodes(), NormaliseDomains(), FixBatch(), MatchTopKToOpset(), CorrectPoolShapes())
+    source = passes.model
     _require_static_inputs(source)
-    build.passes.run(*tidy.PIPELINE, QcdqToQuant(), tidy.FoldConstants())
-    _require_sane_sizes(build.passes.model.graph)
-    _require_known_ops(build.passes.model)
-    for flaw in at_least(inspect(build.passes.snapshot), "error"):
+    passes.run(ExpandQOperators())
+    expanded = passes.model
+    passes.run(*tidy.PIPELINE)
+    _require_one_meaning(as_ir(passes.source), passes.model)
+    passes.run(UpgradeLayers(), ExpandQonnxOps(), QcdqToQuant(), tidy.FoldConstants())
+    batched = passes.model
+    passes.run(DropBatch())
+    _require_sane_sizes(passes.model.graph)
+    _require_known_ops(as_ir(passes.source), passes.model)
+    if flaws := at_least(inspect(passes.snapshot), "error"):
+        told = [flaw.message + (f" ({flaw.why})" if flaw.why else "") for flaw in flaws]
         raise LeeboardError(
-            f"the model is not valid: {flaw.message}" + (f" ({flaw.why})" if flaw.why else ""),
-            flaw.fix or "`leeboard check` on the model lists every fault",
+            "the model is not valid: " + "\n  ".join(told),
+            "export it again; `leeboard check` on the file shows each fault with its remedy",
         )
-    build.report(build.verifier.imported(source, build.passes.model))
+    build.report(build.verifier.imported(source, expanded, batched, passes.model.graph))
 
 
 def _require_static_inputs(model: FrozenModel) -> None:
@@ -57,28 +79,49 @@ def _require_sane_sizes(graph: FrozenGraph) -> None:
             )
 
 
-def _require_known_ops(model: FrozenModel) -> None:
-    graph = model.graph
-    if model.opsets.get("", 0) < _OLDEST_OPSET:
+def _require_one_meaning(model: ir.Model, frozen: FrozenModel) -> None:
+    """Refuse nodes that the tools in use compute in different ways."""
+    open_axes = threshold_axes(frozen)
+    for node in model.graph:
+        image = (static_shape(node.inputs[0]) or ())[2:] if node.inputs else ()
+        if node.outputs and node.outputs[0].name in open_axes:
+            raise LeeboardError(
+                f"{source_of(node)} has no data_layout, and its thresholds fit both axis 1 (as in "
+                "the qonnx that FINN pins) and axis 2 (as in qonnx 1.0)",
+                "set its attribute data_layout to NCW or NWC",
+            )
+        if image and not node.domain and runtimes_disagree(frozen_node(node), image):
+            pads = Window.of(frozen_node(node).attrs, image).pads
+            raise LeeboardError(
+                f"{source_of(node)} has auto_pad on a window that is dilated or skips pixels, "
+                "which onnxruntime pads otherwise than ONNX's specification says",
+                f"replace auto_pad by the pads that you mean; the specification's are {list(pads)}",
+            )
+
+
+def _require_known_ops(model: ir.Model, frozen: FrozenModel) -> None:
+    opset = frozen.opsets.get("")
+    if (opset or 0) < _OLDEST_OPSET:
         raise LeeboardError(
-            f"the model has opset {model.opsets.get('')}; a build needs {_OLDEST_OPSET} or later",
+            f"the model has opset {opset}; a build needs {_OLDEST_OPSET} or later",
             "convert it with onnx.version_converter, or export it again",
         )
-    for node in graph.nodes:
-        if node.domain and any(function.name == node.op_type for function in model.functions):
+    unknown: dict[str, list[str]] = {}
+    for node in model.graph:
+        if node.domain and any(function.name == node.op_type for function in frozen.functions):
             continue
         try:
-            infer_node(node, {}, graph.constants, model.opsets)
-        except UnsupportedOpError as error:
-            domain = (
-                f" of domain {node.domain!r}"
-                if node.domain
-                else f" in opset {model.opsets.get('')}"
-            )
-            raise LeeboardError(
-                f"node {node.label} has the unsupported op {node.op_type}{domain}: neither the "
-                "accelerator nor the host can run it",
-                "replace it with standard ONNX or QONNX ops",
-            ) from error
+            infer_node(frozen_node(node), {}, frozen.graph.constants, frozen.opsets)
+        except UnsupportedOpError:
+            home = f"of domain {node.domain!r}" if node.domain else f"in opset {opset}"
+            unknown.setdefault(f"{node.op_type} {home}", []).append(source_of(node).name)
         except LeeboardError:
             continue
+    if unknown:
+        listed = (
+            f"\n  {', '.join(names)}: the unsupported op {op}" for op, names in unknown.items()
+        )
+        raise LeeboardError(
+            f"neither the accelerator nor the host can run these nodes:{''.join(listed)}",
+            "replace them with standard ONNX or QONNX ops",
+        )

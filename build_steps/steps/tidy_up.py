@@ -2,6 +2,7 @@ from leeboard.build_steps.build import Build
 from leeboard.errors import LeeboardError
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.frozen import FrozenGraph
+from leeboard.invariants.kinds import is_hardware
 from leeboard.passes import tidy
 from leeboard.passes.streamline.chain import QUANTISERS
 from leeboard.passes.streamline.infer_datatypes import InferDatatypes
@@ -24,7 +25,8 @@ def _require_quantisers(graph: FrozenGraph) -> None:
     declared = (declared_datatype(graph, name) for name in graph.annotations)
     if any(held and held.is_integer for held in declared):
         return
-    if any(node.op_type in QUANTISERS for node in graph.nodes):
+    others = ("FloatQuant", "DequantizeLinear", "DynamicQuantizeLinear")
+    if any(node.op_type in (*QUANTISERS, *others) or is_hardware(node) for node in graph.nodes):
         return
     products = (node for node in graph.nodes if node.op_type in ("Conv", "MatMul", "Gemm"))
     first = next(products, None) or next(iter(graph.nodes), None)

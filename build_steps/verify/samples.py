@@ -6,7 +6,7 @@ from leeboard.errors import LeeboardError
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import Array, is_float, numpy_dtype
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph
-from leeboard.graph.samples import Feed
+from leeboard.graph.samples import Feed, export_batch
 
 # A float input's range is unknown, so the samples span the usual ones: (low, high).
 _FLOAT_RANGES = ((0.0, 1.0), (-2.0, 2.0), (-128.0, 128.0))
@@ -16,10 +16,24 @@ _LARGE_INPUT = 100_000
 MOST_ELEMENTS = 1 << 28
 
 
-def require_runnable_sizes(graph: FrozenGraph) -> None:
+def tensor_elements(graph: FrozenGraph) -> int:
     computed = (*graph.producers, *(name for name, _ in graph.fed_inputs))
-    size = sum(graph.declared.get(name, UNKNOWN).size or 0 for name in computed)
-    if size > MOST_ELEMENTS:
+    return sum(graph.declared.get(name, UNKNOWN).size or 0 for name in computed)
+
+
+def in_batches(feeds: list[Feed], graph: FrozenGraph) -> list[Feed]:
+    """The samples in batches of the size that the model was exported with; the last wraps round."""
+    batch = export_batch(graph)
+    groups = np.resize(np.arange(len(feeds)), (-(-len(feeds) // batch), batch))
+    joined = (
+        {name: np.concatenate([feeds[n][name] for n in group]) for name in feeds[0]}
+        for group in groups
+    )
+    return feeds if batch == 1 else list(joined)
+
+
+def require_runnable_sizes(graph: FrozenGraph) -> None:
+    if (size := tensor_elements(graph)) > MOST_ELEMENTS:
         raise LeeboardError(
             f"a frame's tensors have {size:,} elements, and verification takes {MOST_ELEMENTS:,}",
             "verify an export with a smaller input, and build this one with --verify none",

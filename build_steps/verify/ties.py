@@ -15,12 +15,14 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenModel, FrozenNode
 from leeboard.graph.samples import Feed
 from leeboard.graph.views import Origin
-from leeboard.ops.execute import Executor
+from leeboard.ops.execute import Executor, run_node
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
-from leeboard.ops.qonnx.quantisers import Quant, Quantiser
+from leeboard.ops.qonnx.quantisers import Quantiser
 from leeboard.ops.registry import custom_op
 
 _RANKING = ("TopK", "ArgMax")
+# Float32 rounding at the magnitude of a few 8-bit zero points, in steps of the quantiser.
+FUSED_KERNEL_STEPS = 2.0**-12
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,7 @@ def source_levels(node: FrozenNode, inputs: list[Array]) -> Array:
     assert isinstance(op, Quantiser)
     with np.errstate(all="ignore"):
         levels = op.levels(inputs).reshape(inputs[0].shape)
-    fractional = isinstance(op, Quant) and np.any(inputs[2] % 1)
-    return np.asarray(np.rint(levels + inputs[2])) if fractional else levels
+    return np.asarray(np.rint(levels + op.offset(inputs)))
 
 
 class TieChecker:
@@ -164,3 +165,27 @@ def _record(
         agreement.faults.append(mismatch(name, node, differs & ~allowed, expected, actual))
     if ties := int((differs & allowed).sum()):
         agreement.ties[name] = ties
+
+
+def compare_codes(expanded: FrozenModel, source: FrozenModel, feed: Feed) -> Agreement:
+    """A model in QOperator form against its expansion, integer tensor by integer tensor."""
+    tensors, agreement = Executor(expanded).tensors(feed), Agreement()
+    bounds = RoundingBounds(expanded, tensors, ())
+
+    def observe(node: FrozenNode, name: str, actual: Array) -> Array | None:
+        quantiser = expanded.graph.producers.get(name)
+        if quantiser is None or quantiser.op_type != "QuantizeLinear":
+            return None
+        real, scale = quantiser.inputs[:2]
+        # A fused kernel adds the zero points before it rounds, so it errs at their magnitude.
+        reach = bounds[real] + FUSED_KERNEL_STEPS * tensors[scale].max()
+        ends = [
+            run_node(quantiser, tensors | {real: end.astype(np.float32)}, expanded.opsets)[name]
+            for end in (tensors[real] - reach, tensors[real] + reach)
+        ]
+        allowed = (ends[0] <= actual) & (actual <= ends[1])
+        _record(agreement, name, node.label, tensors[name], actual, allowed)
+        return tensors[name]
+
+    Executor(source).run(feed, observe)
+    return agreement

@@ -13,8 +13,14 @@ from leeboard.build_steps.folder import REFERENCE, checkpoint
 from leeboard.build_steps.network import Network, Run, RunOptions, as_rows
 from leeboard.build_steps.verify.backends import choose_backends, installed_tool, tool_version
 from leeboard.build_steps.verify.labels import count_right, expected_rows
-from leeboard.build_steps.verify.samples import generated_samples, require_runnable_sizes
-from leeboard.build_steps.verify.ties import Mismatch, TieChecker, mismatch
+from leeboard.build_steps.verify.samples import (
+    MOST_ELEMENTS,
+    generated_samples,
+    in_batches,
+    require_runnable_sizes,
+    tensor_elements,
+)
+from leeboard.build_steps.verify.ties import Mismatch, TieChecker, compare_codes, mismatch
 from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import Array
@@ -47,14 +53,36 @@ class Verifier:
             return generated_samples(graph)
         return split_samples(self._arrays, graph, str(self._config.verify_input_npy))
 
-    def imported(self, source: FrozenModel, model: FrozenModel) -> list[Finding]:
-        """Importing changes no arithmetic, so the results are equal."""
+    def imported(
+        self, source: FrozenModel, expanded: FrozenModel, model: FrozenModel, frame: FrozenGraph
+    ) -> list[Finding]:
+        """Compare the imported `model` with the file's, in the batches that both take.
+
+        The results are equal, but for ties in the QOperators that `expanded` spells out. `frame`
+        is the graph for one sample.
+        """
         if not self.backends:
             return []
-        require_runnable_sizes(model.graph)
-        feeds = self.samples(model.graph)
-        outputs = _run_all(source, feeds), _run_all(model, feeds)
-        return self._exact("finn_onnx_python", *outputs, "the source model")
+        require_runnable_sizes(frame)
+        if tensor_elements(model.graph) > MOST_ELEMENTS:
+            message = "finn_onnx_python is left out: a batch of the size of the export is too large"
+            return [Finding("not-checked", "note", message, fix="export with a batch of 1")]
+        feeds, ties = in_batches(self.samples(frame), frame), Counter[str]()
+        for number, feed in enumerate(feeds if expanded is not source else ()):
+            agreement = compare_codes(expanded, source, feed)
+            if agreement.faults:
+                return [_failure("finn_onnx_python", agreement.faults[0], number, "its expansion")]
+            ties.update(agreement.ties)
+        self.ties.update(ties)
+        outputs = _run_all(expanded, feeds), _run_all(model, feeds)
+        findings = self._exact("finn_onnx_python", *outputs, "the source model")
+        if ties and not findings:
+            message = (
+                f"{ties.total()} values lie within float32 rounding error of a quantiser's "
+                "boundary, and fall the other way in onnxruntime's fused kernels"
+            )
+            findings.append(Finding("rounding-ties", "note", message, tensor=next(iter(ties))))
+        return findings
 
     def expected(self, reference: FrozenModel) -> list[Finding]:
         """The user's expected outputs come from another framework, so they get a tolerance."""

@@ -9,7 +9,14 @@ from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import MVAU
 from leeboard.passes.base import Pass
 from leeboard.passes.lower.elementwise import retype
-from leeboard.passes.lower.layers import LOWERING, behind_views, is_layer, shape_of
+from leeboard.passes.lower.layers import (
+    LOWERING,
+    behind_views,
+    is_layer,
+    is_view,
+    reordering_node,
+    shape_of,
+)
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.integers import integer_type
 
@@ -37,11 +44,23 @@ class CancelViews(Pass):
                     direct = source
                 else:
                     direct = value
-                    if (culprit := value.producer()) is not None:
-                        rewriter.decline(culprit, _OUT_OF_ORDER)
+                    rewriter.decline(reordering_node(value) or node, _OUT_OF_ORDER)
                 direct = _as_expected(node, index, direct, rewriter)
                 if direct is not value:
                     rewriter.set_input(node, index, direct)
+        for node in [node for node in rewriter.graph if node.op_type == "Transpose"]:
+            _cancel_on_host(node, rewriter)
+
+
+def _cancel_on_host(node: ir.Node, rewriter: Rewriter) -> None:
+    """Drop a transpose that undoes the one that a layer's output was wrapped in."""
+    if node.graph is None or not is_view(node):
+        return
+    result = node.outputs[0]
+    source, view = behind_views(result)
+    same = (source.dtype, view.start) == (result.dtype, view.end) and view.keeps_order
+    if same and is_layer(source.producer()) and not source.is_graph_output():
+        rewriter.replace(result, source)
 
 
 def _as_expected(node: ir.Node, index: int, stream: ir.Value, rewriter: Rewriter) -> ir.Value:
@@ -57,8 +76,8 @@ def _as_expected(node: ir.Node, index: int, stream: ir.Value, rewriter: Rewriter
 
 
 _OUT_OF_ORDER = (
-    "it reorders a stream, which would take a buffer of a whole frame; "
-    "keep channels as the axis that is joined, split or multiplied"
+    "it reorders a stream, which would take a buffer of a whole frame\n"
+    "keep the channels as the axis that is joined, split or multiplied"
 )
 
 

@@ -9,12 +9,13 @@ import onnx_ir as ir
 from leeboard.graph.annotations import LAYOUT, ORIGIN, annotations_of, value_layout
 from leeboard.graph.datatypes import Datatype, datatype
 from leeboard.graph.ir_values import input_of, static_shape
+from leeboard.graph.source_nodes import source_of
 from leeboard.graph.views import Origin, View
 from leeboard.invariants.contract import Contract
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.registry import HARDWARE_DOMAIN
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.integers import FLOATS, RESHAPES, container_for, integer_type
+from leeboard.passes.streamline.integers import FLOATS, RESHAPES, cast, container_for, integer_type
 
 LOWERING = Contract.of("datatypes", "precision")
 NHWC = ("N", "H", "W", "C")
@@ -43,9 +44,10 @@ def add_layer(
     op = rewriter.op(node)
     assert isinstance(op, HardwareOp)
     wide = container_for(op.out_streams[0].datatype) == ir.DataType.DOUBLE
-    if wide and op.out_dtype(None) == "float32":
+    if wide and node.outputs[0].dtype == ir.DataType.FLOAT:
         rewriter.set_attrs(node, outputContainer="float64")
-        rewriter.declare(node.outputs[0], rewriter.derive(node)[0])
+        for value, derived in zip(node.outputs, rewriter.derive(node)):
+            rewriter.declare(value, derived)
     for value, stream in zip(node.outputs, op.out_streams):
         keeps_layout = len(stream.shape) == len(shape_of(inputs[0])) and op_type != "LabelSelect"
         layout = value_layout(inputs[0]) if keeps_layout else None
@@ -73,12 +75,25 @@ def step_through(view: View, node: ir.Node) -> View:
     return view.transpose(tuple(perm))
 
 
-def behind_views(value: ir.Value) -> tuple[ir.Value, View]:
-    """The tensor that `value` is a reordering of, and that reordering."""
+def views_before(value: ir.Value) -> list[ir.Node]:
+    """The view nodes that lead to `value`, the last first."""
     nodes = []
     while (node := value.producer()) is not None and is_view(node):
         nodes.append(node)
         value = input_of(node, 0)
+    return nodes
+
+
+def reordering_node(value: ir.Value) -> ir.Node | None:
+    """Of the views that lead to `value`, the one to name: the user's own, and a Transpose."""
+    views = views_before(value)
+    return min(views, key=lambda n: (source_of(n).is_part, n.op_type != "Transpose"), default=None)
+
+
+def behind_views(value: ir.Value) -> tuple[ir.Value, View]:
+    """The tensor that `value` is a reordering of, and that reordering."""
+    nodes = views_before(value)
+    value = input_of(nodes[-1], 0) if nodes else value
     view = View(shape_of(value))
     for node in reversed(nodes):
         view = step_through(view, node)
@@ -92,16 +107,24 @@ def channels_last(shape: tuple[int, ...]) -> View:
 
 
 def enter(rewriter: Rewriter, value: ir.Value, view: View) -> ir.Value:
-    """`value` seen through `view`: straight from the layer that sends it, if that is in order."""
+    """`value` seen through `view`: straight from the layer that sends it, if that is in order.
+
+    It comes in the container that a layer would send it in, since one may be made to later.
+    """
     source, before = behind_views(value)
-    if is_layer(source.producer()) and before.then(view).keeps_order:
-        return source
-    return apply_view(rewriter, value, view)
+    if before.then(view).keeps_order:
+        if is_layer(source.producer()):
+            return source
+        if integer_type(source) == integer_type(value):
+            value, view = source, View(before.start).reshape(view.end)
+    held = integer_type(value)
+    return apply_view(rewriter, cast(rewriter, value, container_for(held) if held else None), view)
 
 
 def enter_image(rewriter: Rewriter, value: ir.Value) -> ir.Value:
     image = enter(rewriter, value, channels_last(shape_of(value)))
-    if image is not value and len(shape_of(image)) == 4 and value_layout(image) is None:
+    is_ours = image is not value and (is_layer(image.producer()) or is_view(image.producer()))
+    if is_ours and len(shape_of(image)) == 4 and value_layout(image) is None:
         rewriter.annotate(image, layout=NHWC)
     return image
 

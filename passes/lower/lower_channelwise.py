@@ -4,6 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.ir_values import array_of, input_of
+from leeboard.graph.source_nodes import inherit_source
 from leeboard.graph.views import View
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.passes.base import Pass
@@ -12,15 +13,19 @@ from leeboard.passes.lower.elementwise import constant_layer, threshold_layer
 from leeboard.passes.lower.layers import (
     LOWERING,
     add_layer,
+    behind_views,
     channels_last,
     enter,
+    is_layer,
     leave,
+    reordering_node,
     shape_of,
     stream_type,
 )
 from leeboard.passes.lower.stream_order import rows_by_channel, stream_order
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.infer_datatypes import quantiser_type
+from leeboard.passes.streamline.integer_joins import NO_BROADCAST
 from leeboard.passes.streamline.integer_topk import ranked_axis
 from leeboard.passes.streamline.integers import (
     integer_type,
@@ -40,7 +45,7 @@ class LowerChannelwise(Pass):
 
 
 def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
-    source, result, table = input_of(node, 0), node.outputs[0], array_of(node.inputs[1])
+    source, table = input_of(node, 0), array_of(node.inputs[1])
     op, held = rewriter.op(node), quantiser_type(node)
     assert isinstance(op, MultiThreshold)
     if table is None or held is None or np.isnan(table).any():
@@ -53,7 +58,7 @@ def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
     rows, shape = rows_by_channel(rows, view)
     stream = enter(rewriter, source, view)
     counted = threshold_layer(rewriter, stream, shape, table[rows], int(op.out_bias), held)
-    rewriter.replace(result, leave(rewriter, counted, view.inverse(), result))
+    _replace_in_order(node, source, counted, view, rewriter)
     return None
 
 
@@ -61,7 +66,7 @@ def _arithmetic(node: ir.Node, rewriter: Rewriter) -> str | None:
     result, operands = node.outputs[0], [input_of(node, 0), input_of(node, 1)]
     sources = [value for value in operands if array_of(value) is None]
     if any(shape_of(value) != shape_of(result) for value in sources):
-        return "its inputs differ in shape, and a stream cannot be broadcast"
+        return NO_BROADCAST
     if node.op_type == "Sub" and sources != operands[:1]:
         return "only a constant can be subtracted in hardware"
     if not all(map(integer_type, operands)):
@@ -89,8 +94,21 @@ def _arithmetic(node: ir.Node, rewriter: Rewriter) -> str | None:
             lhs_style="input",
             rhs_style="input",
         ).outputs[0]
-    rewriter.replace(result, leave(rewriter, stream, view.inverse(), result))
+    _replace_in_order(node, sources[0], stream, view, rewriter)
     return None
+
+
+def _replace_in_order(
+    node: ir.Node, source: ir.Value, stream: ir.Value, view: View, rewriter: Rewriter
+) -> None:
+    """The layer streams as its sender does, so a Transpose of the user's now comes after it."""
+    moved, result = (
+        reordering_node(source),
+        leave(rewriter, stream, view.inverse(), node.outputs[0]),
+    )
+    if moved and moved.op_type == "Transpose" and is_layer(behind_views(source)[0].producer()):
+        inherit_source(reordering_node(result) or moved, moved)
+    rewriter.replace(node.outputs[0], result)
 
 
 def _axis_last(value: ir.Value, axis: int) -> View:
@@ -104,7 +122,7 @@ def _axis_last(value: ir.Value, axis: int) -> View:
 def _concat(node: ir.Node, rewriter: Rewriter) -> str | None:
     result, parts = node.outputs[0], list(filter(None, node.inputs))
     if not all(map(is_integer_stream, parts)):
-        return "a constant cannot be joined to a stream"
+        return "hardware cannot join a constant to a stream\nfold it into the next layer's bias"
     axis = node.attributes.get_int("axis", 1) % len(shape_of(result))
     streams = [enter(rewriter, part, _axis_last(part, axis)) for part in parts]
     view = _axis_last(result, axis)

@@ -7,6 +7,7 @@ from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.ir_values import array_of, input_of
 from leeboard.graph.views import View
 from leeboard.ops.execute import run_node
+from leeboard.ops.windows import Window
 from leeboard.passes.base import Pass
 from leeboard.passes.lower.base import Lowering, lower_each
 from leeboard.passes.lower.elementwise import constant_layer, retype
@@ -23,7 +24,7 @@ from leeboard.passes.lower.windows import image_problem, padded, pool_layer, win
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.averages_to_sums import reduced_axes
 from leeboard.passes.streamline.integers import span
-from leeboard.passes.streamline.windows import Window, window_of, zero_border
+from leeboard.passes.streamline.windows import ONLY_ZEROS, window_of, zero_border
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ def _pool(node: ir.Node, rewriter: Rewriter) -> str | None:
         image = constant_layer(rewriter, "Add", image, shape, np.array([shift]), raised)
     stream = windows(rewriter, image, shape, window, view.end[1:3], depthwise=True)
     if node.op_type == "Conv":
-        total = span(0, held.min * window.taps, held.max * window.taps)
+        # FINN sizes the sum by the stream's type, which padding may have widened.
+        terms = stream_type(stream)
+        total = span(0, terms.min * window.taps, terms.max * window.taps)
         pooled = pool_layer(rewriter, stream, window, "QuantAvgPool", total)
     else:
         pooled = pool_layer(rewriter, stream, window, "MaxPool", stream_type(stream))
@@ -73,7 +76,7 @@ def _global_sum(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, result = input_of(node, 0), node.outputs[0]
     rank = len(shape_of(source))
     if rank < 3 or reduced_axes(node, rank) != list(range(2, rank)):
-        return "only a sum over the whole image can be streamed"
+        return "hardware sums only over the whole image\npool with the channels on axis 1"
     if problem := image_problem(node, _whole_image(source)):
         return problem
     shape = channels_last(shape_of(source)).end
@@ -95,7 +98,7 @@ def _global_sum(node: ir.Node, rewriter: Rewriter) -> str | None:
 def _pad(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, result, border = input_of(node, 0), node.outputs[0], zero_border(node)
     if border is None:
-        return "only zeros around the image can be added in hardware"
+        return ONLY_ZEROS
     if problem := image_problem(node, _whole_image(source)):
         return problem
     pads = border if len(border) == 4 else (0, border[0], 0, border[1])
@@ -108,7 +111,7 @@ def _pad(node: ir.Node, rewriter: Rewriter) -> str | None:
 def _upsample(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, result = input_of(node, 0), node.outputs[0]
     if len(shape_of(source)) < 3 or not _repeats_pixels(node, rewriter):
-        return "only repeating each pixel a whole number of times can be streamed"
+        return "hardware only repeats each pixel a whole number of times\nuse whole factors"
     if problem := image_problem(node, _whole_image(source)):
         return problem
     shape, view = channels_last(shape_of(source)).end, channels_last(shape_of(result))

@@ -1,20 +1,15 @@
 """Cutting a lowered model into the accelerator's graph and the host's graph around it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import networkx as nx
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel, FrozenNode
 from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
 from leeboard.passes.lower.placement import MATRIX_UNITS, select_region
-from leeboard.passes.streamline.chain import ELEMENTWISE
-from leeboard.passes.streamline.integers import RESHAPES
 
 PARTITION_OP = "StreamingDataflowPartition"
-# By node name: the pass that came nearest to handling the node, and why it did not.
-Declined = Mapping[str, tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -27,17 +22,18 @@ class Partition:
     after: tuple[FrozenNode, ...]
 
 
-def partition(model: FrozenModel, declined: Declined, child_file: str) -> Partition:
-    """`child_file` is what the parent's node gives as the accelerator's model."""
+def partition(model: FrozenModel, child_file: str) -> Partition | None:
+    """None if there is no matrix unit, or a node of the host's lies between two.
+
+    `child_file` is what the parent's node gives as the accelerator's model.
+    """
     graph, nodes = model.graph, model.graph.nodes
     flow = _flow(graph)
     layers = {index for index, node in enumerate(nodes) if node.domain.startswith(HARDWARE_DOMAIN)}
     cores = {index for index in layers if base_op_type(nodes[index].op_type) in MATRIX_UNITS}
-    if not cores:
-        raise _nothing_to_accelerate(nodes, declined)
     region = select_region(flow, cores, layers)
-    if region.blockers:
-        raise _blocked([nodes[index] for index in region.blockers], declined)
+    if not cores or region.blockers:
+        return None
     inside = [nodes[index] for index in sorted(region.members)]
     later = set(region.members)
     for index in range(len(nodes)):
@@ -92,14 +88,6 @@ def subgraph(
     )
 
 
-def why_on_host(node: FrozenNode, declined: Declined) -> str:
-    if node.name in declined:
-        return "{} declined it: {}".format(*declined[node.name])
-    if node.op_type in ELEMENTWISE:
-        return "an elementwise op reaches hardware only as thresholds, with a quantiser after it"
-    return f"Leeboard has no hardware layer for {node.op_type}"
-
-
 def _flow(graph: FrozenGraph) -> "nx.DiGraph[int]":
     maker = {name: index for index, node in enumerate(graph.nodes) for name in node.outputs}
     flow: nx.DiGraph[int] = nx.DiGraph()
@@ -111,30 +99,3 @@ def _flow(graph: FrozenGraph) -> "nx.DiGraph[int]":
         if name in maker
     )
     return flow
-
-
-def _blocked(blockers: list[FrozenNode], declined: Declined) -> LeeboardError:
-    # Scales and reshapes are stranded by the real culprit, so they are named last.
-    innocent = (*ELEMENTWISE, *RESHAPES, "Transpose")
-    culprit = min(blockers, key=lambda node: node.op_type in innocent and node.name not in declined)
-    return LeeboardError(
-        f"node {culprit.label} ({culprit.op_type}) cannot go to hardware, and lies between layers "
-        f"that do. {why_on_host(culprit, declined)}",
-        "replace it with ops that docs/build.md lists, or cut the network there with "
-        "`leeboard extract` and build each part",
-    )
-
-
-def _nothing_to_accelerate(nodes: tuple[FrozenNode, ...], declined: Declined) -> LeeboardError:
-    first = next((node for node in nodes if node.op_type in ("Conv", "MatMul", "Gemm")), None)
-    if first is None:
-        return LeeboardError(
-            "the model has no convolution or matrix product to accelerate",
-            "check that it is the right model",
-        )
-    return LeeboardError(
-        f"no matrix product can go to hardware. The first is node {first.label} "
-        f"({first.op_type}): {why_on_host(first, declined)}",
-        "quantise weights and activations (with Brevitas, say), or declare a float input's grid "
-        "with --input-datatype and --input-scale",
-    )

@@ -1,6 +1,5 @@
 """Which nodes belong on the accelerator: one convex region around the matrix products."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import networkx as nx
@@ -8,6 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.ir_values import array_of, static_shape
+from leeboard.graph.traversal import reachable
 from leeboard.passes.lower.layers import is_layer, is_view
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.integer_topk import gives_labels_only
@@ -30,21 +30,11 @@ class Region:
 
 def select_region(flow: "nx.DiGraph[int]", cores: set[int], able: set[int]) -> Region:
     """The cores, and each able node that reaches them, or is reached, without crossing the host."""
-    below, above = _reach(flow.successors, cores), _reach(flow.predecessors, cores)
-    body = below - _reach(flow.successors, below - able)
-    feeders = _reach(flow.predecessors, body)
-    front = feeders - _reach(flow.predecessors, feeders - able)
+    below, above = reachable(cores, flow.successors), reachable(cores, flow.predecessors)
+    body = below - reachable(below - able, flow.successors)
+    feeders = reachable(body, flow.predecessors)
+    front = feeders - reachable(feeders - able, flow.predecessors)
     return Region(frozenset(body | front), tuple(sorted((below & above) - able)))
-
-
-def _reach(neighbours: Callable[[int], Iterable[int]], start: set[int]) -> set[int]:
-    """`start`, and all that can be reached from it."""
-    seen, pending = set(start), list(start)
-    for node in pending:
-        fresh = [other for other in neighbours(node) if other not in seen]
-        seen.update(fresh)
-        pending.extend(fresh)
-    return seen
 
 
 def is_window_sum(node: ir.Node) -> bool:

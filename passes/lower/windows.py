@@ -3,21 +3,21 @@
 import onnx_ir as ir
 
 from leeboard.graph.datatypes import Datatype
+from leeboard.ops.windows import Window
 from leeboard.passes.lower.elementwise import retype
 from leeboard.passes.lower.layers import add_layer, shape_of, stream_type
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.integers import span
-from leeboard.passes.streamline.windows import Window
 
 
 def image_problem(node: ir.Node, window: Window | None) -> str | None:
     """Why a node's input cannot be streamed as an image, if it cannot."""
     if window is None or len(window.kernel) > 2:
-        return "only static 1-D and 2-D images can be streamed"
+        return "hardware takes only static 1-D and 2-D images\nuse 1-D or 2-D windows"
     source = node.inputs[0]
     assert source is not None
     if shape_of(source)[0] != 1:
-        return "its batch size is not 1; export the model with a batch of 1"
+        return "its batch size is not 1\nexport the model with a batch of 1"
     return None
 
 

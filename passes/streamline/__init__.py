@@ -10,6 +10,7 @@ from leeboard.passes.streamline.absorb_signs import AbsorbSigns
 from leeboard.passes.streamline.averages_to_sums import AveragesToSums
 from leeboard.passes.streamline.batchnorm_to_affine import BatchNormToAffine
 from leeboard.passes.streamline.chains_to_thresholds import MAX_THRESHOLD_BITS, ChainsToThresholds
+from leeboard.passes.streamline.channels_first import ChannelsFirst
 from leeboard.passes.streamline.expose_levels import ExposeLevels
 from leeboard.passes.streamline.extract_conv_bias import ExtractConvBias
 from leeboard.passes.streamline.fuse_padding import FusePadding
@@ -31,6 +32,7 @@ def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
         ExtractConvBias(),
         FoldConstants(keep="weights"),
         BatchNormToAffine(),
+        ChannelsFirst(),
         AveragesToSums(),
         FusePadding(),
         SlicesToSplit(),

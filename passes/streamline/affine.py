@@ -9,7 +9,7 @@ import onnx_ir as ir
 from leeboard.graph.dtypes import Array
 from leeboard.graph.ir_values import array_of
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.chain import QUANTISERS, Chain, compact, nearest_chain, with_rank
+from leeboard.passes.streamline.chain import Chain, compact, nearest_chain, with_rank
 from leeboard.passes.streamline.integers import (
     cast,
     integer_op,
@@ -74,21 +74,9 @@ def affine_form(chain: Chain) -> Affine | None:
     return Affine(chain.root, compact(scale), compact(bias), rectified)
 
 
-def why_not_affine(value: ir.Value) -> str:
-    """For a message: what keeps `value` from being scaled integers."""
-    chain = nearest_chain(value)
-    if odd := [node for node in chain.nodes if node.op_type in QUANTISERS]:
-        return (
-            f"its input comes through the quantiser {odd[-1].name}, which gives no whole levels "
-            "of at most 32 bits; check its bit width and its zero point"
-        )
-    if is_integer_stream(chain.root):
-        kinds = ", ".join(node.op_type for node in chain.nodes)
-        return f"its input comes through {kinds} with no quantiser after them"
-    producer = chain.root.producer()
-    if producer is None:
-        return f"its input comes from the float input {chain.root.name!r} with no quantiser"
-    return f"its input comes from {producer.name} ({producer.op_type}) with no quantiser"
+def is_scaling(node: ir.Node) -> bool:
+    """Whether a node of a chain only scales or shifts."""
+    return node.op_type in ("Mul", "Div", "Add", "Sub", "Neg", "Cast", "Identity")
 
 
 def replace_with_scaled(

@@ -52,13 +52,11 @@ def _window_sum(node: ir.Node, rewriter: Rewriter, channels: int) -> tuple[ir.No
     window = window_of(node)
     if window is None:
         return None
-    declared = tuple(node.attributes.get_ints("pads") or (0,) * len(window.pads))
-    overhangs = node.attributes.get_int("ceil_mode") and window.pads != declared
-    if overhangs or (any(window.pads) and not node.attributes.get_int("count_include_pad")):
+    if window.overhang or (any(window.pads) and not node.attributes.get_int("count_include_pad")):
         rewriter.decline(
             node,
-            "its windows at the border divide by fewer elements than the others; "
-            "use count_include_pad=1 and ceil_mode=0",
+            "its windows at the border divide by fewer elements than the others\n"
+            "pool with count_include_pad=1 and ceil_mode=0, or without padding",
         )
         return None
     ones = rewriter.constant(np.ones((channels, 1, *window.kernel), np.float32), "ones")
@@ -76,10 +74,15 @@ def _axis_sum(node: ir.Node, rewriter: Rewriter, rank: int) -> tuple[ir.Node, in
     axes = reduced_axes(node, rank)
     if not axes:
         return None
-    inputs = [node.inputs[0]]
-    attrs: dict[str, object] = {"keepdims": node.attributes.get_int("keepdims", 1)}
-    if rewriter.opset < 13:
-        attrs["axes"] = axes
-    else:
-        inputs.append(rewriter.constant(np.array(axes, np.int64), "axes"))
-    return rewriter.node("ReduceSum", inputs, attrs), reduced_count(node)
+    return reduction(rewriter, node, "ReduceSum", input_of(node, 0), axes), reduced_count(node)
+
+
+def reduction(
+    rewriter: Rewriter, like: ir.Node, op_type: str, source: ir.Value, axes: list[int]
+) -> ir.Node:
+    """A new reduction, in the form of the model's opset, that keeps its dims if `like` does."""
+    keepdims = {"keepdims": like.attributes.get_int("keepdims", 1)}
+    if rewriter.opset < (13 if op_type == "ReduceSum" else 18):
+        return rewriter.node(op_type, [source], {**keepdims, "axes": axes})
+    given = rewriter.constant(np.array(axes, np.int64), "axes")
+    return rewriter.node(op_type, [source, given], keepdims)

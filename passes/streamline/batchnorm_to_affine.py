@@ -25,9 +25,11 @@ class BatchNormToAffine(RewritePass):
         shape = value_type(source).shape
         found = [array for value in node.inputs[1:] if (array := array_of(value)) is not None]
         if node.attributes.get_int("training_mode") or len(node.outputs) > 1:
-            return rewriter.decline(node, "it is in training mode; export the model after eval()")
+            return rewriter.decline(node, "it is in training mode\nexport the model after eval()")
         if len(found) != 4 or found[0].ndim != 1 or shape is None or len(shape) < 2:
-            return rewriter.decline(node, "its statistics are not per-channel constants")
+            return rewriter.decline(
+                node, "its statistics are not constants\nexport it after eval()"
+            )
         if source.dtype is None or source.dtype not in FLOATS or node.domain or rewriter.opset < 7:
             return None
         dtype = source.dtype.numpy()
@@ -38,4 +40,5 @@ class BatchNormToAffine(RewritePass):
             scale = 1 / np.sqrt(variance + epsilon) * gamma
             bias = beta - mean * scale
         scaled = rewriter.apply("Mul", source, scale)
-        return rewriter.replace(node.outputs[0], rewriter.apply("Add", scaled, bias))
+        rewriter.replace(node.outputs[0], rewriter.apply("Add", scaled, bias))
+        return rewriter.succeed(node, scaled.producer())

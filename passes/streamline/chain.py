@@ -11,6 +11,7 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.frozen import FrozenNode
 from leeboard.graph.ir_values import array_of, input_of, sole_reader, static_shape
+from leeboard.graph.source_nodes import inherit_source
 from leeboard.ops.execute import run_node
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.passes.rewriter import Rewriter
@@ -26,6 +27,10 @@ ELEMENTWISE = (
     *_SLOPED,
     *("Div", "Neg", "Relu", "Clip", "Cast", "Identity", "Floor", "Ceil", "Round", "Sign"),
     *("Sigmoid", "HardSigmoid", "Tanh", "Softplus", "Softsign", "Erf", "Atan", "Exp"),
+)
+PER_PIXEL = (
+    "a scale or offset before it differs from pixel to pixel\n"
+    "use one for the whole tensor, or one for each channel"
 )
 
 
@@ -110,7 +115,9 @@ class Chain:
                 else:
                     inputs.append(root if value is not None and constant is None else value)
             attrs = frozen_node(node).attrs
-            root = rewriter.node(node.op_type, inputs, attrs, domain=node.domain).outputs[0]
+            again = rewriter.node(node.op_type, inputs, attrs, domain=node.domain)
+            inherit_source(again, node)
+            root = again.outputs[0]
         return root
 
     @cached_property

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.annotations import LAYOUT, annotations_of, value_layout
+from leeboard.graph.annotations import LAYOUT, SENT_AS, annotations_of, value_layout
 from leeboard.graph.datatypes import datatype
 from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.invariants.contract import Contract
@@ -11,7 +11,14 @@ from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.registry import QONNX_DOMAIN
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.chain import QUANTISERS, Chain, compact, data_input, longest_chain
+from leeboard.passes.streamline.chain import (
+    PER_PIXEL,
+    QUANTISERS,
+    Chain,
+    compact,
+    data_input,
+    longest_chain,
+)
 from leeboard.passes.streamline.integers import (
     STREAMLINING,
     cast,
@@ -24,6 +31,7 @@ from leeboard.passes.streamline.integers import (
 from leeboard.passes.streamline.thresholds import Search, Staircase
 
 MAX_THRESHOLD_BITS = 10
+_LARGEST = np.array(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -46,24 +54,28 @@ class ChainsToThresholds(RewritePass):
         if held is None or not is_integer_stream(result) or data_input(node) is None:
             return None
         chain = longest_chain(result)
-        if _is_normal(chain):
+        if _is_normal(chain) or SENT_AS in annotations_of(chain.root):
             return None
         is_float = not is_integer_stream(chain.root)
         if len(chain.shape) < 2 or (is_float and chain.root.dtype != ir.DataType.FLOAT):
-            return rewriter.decline(node, "it needs a float32 input with a batch axis")
+            return rewriter.decline(
+                node, "it needs a float32 input with a batch axis\nexport it so"
+            )
         if len(chain.varying_axes) > 1:
-            return rewriter.decline(node, "its scale or offset differs from pixel to pixel")
+            return rewriter.decline(node, PER_PIXEL)
         labelled = {v: n for v in (result, chain.root) if (n := _channel_axis(v)) is not None}
         axis = min(chain.varying_axes or labelled.values(), default=1)
         search = Search(chain, axis, rewriter.opset)
         levels = float(np.ptp(search.end_levels)) + 1
         if not np.isfinite(levels):
-            return rewriter.decline(node, "a scale before it is NaN, infinite or zero")
+            return rewriter.decline(
+                node, "a scale before it is NaN, infinite or zero\ncheck the training"
+            )
         if levels > 2**self.max_bits:
             return rewriter.decline(
                 node,
-                f"its {levels:.0f} levels are more than thresholds are made for; quantise to "
-                f"{self.max_bits} bits or fewer, or raise max_multithreshold_bit_width",
+                f"it has {levels:,.0f} levels, and thresholds are made for {2**self.max_bits:,}\n"
+                f"quantise to {self.max_bits} bits or fewer, or raise max_multithreshold_bit_width",
             )
         stairs = search.staircase(2 if held.is_bipolar else 1)
         for value in (value for value, other in labelled.items() if other != axis):
@@ -82,6 +94,12 @@ def _channel_axis(value: ir.Value) -> int | None:
 def _is_normal(chain: Chain) -> bool:
     """Whether the chain is already what it would be replaced by."""
     *before, last = [node for node in chain.nodes if node.op_type != "Cast"]
+    if (
+        before
+        and before[-1].op_type == "Min"
+        and np.all(array_of(before[-1].inputs[-1]) == _LARGEST)
+    ):
+        before.pop()
     if not isinstance(Rewriter.op(last), MultiThreshold) or len(before) > 1:
         return False
     if before:
@@ -104,6 +122,9 @@ def _thresholding(rewriter: Rewriter, chain: Chain, axis: int, stairs: Staircase
         table = integer_constant(rewriter, stairs.thresholds, "thresholds", source.dtype)
     else:
         source = rewriter.apply("Mul", source, signs) if np.any(signs < 0) else source
+        if np.isposinf(stairs.thresholds).any():
+            # Such a threshold stands for a level that nothing reaches, not even an infinite input.
+            source = rewriter.apply("Min", source, _LARGEST)
         table = rewriter.constant(stairs.thresholds.astype(np.float32), "thresholds")
     highest = stairs.lowest + stairs.thresholds.shape[1]
     held = datatype("BIPOLAR") if stairs.step == 2 else span(stairs.lowest, highest)

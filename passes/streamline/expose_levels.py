@@ -5,10 +5,12 @@ import onnx_ir as ir
 
 from leeboard.graph.annotations import ORIGIN, annotations_of
 from leeboard.graph.dtypes import Array
-from leeboard.graph.from_ir import frozen_node
-from leeboard.graph.ir_values import array_of, input_of, static_shape
+from leeboard.graph.from_ir import freeze_ir, frozen_node
+from leeboard.graph.ir_values import array_of, input_of, sole_reader, static_shape
 from leeboard.graph.views import Origin, View
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
+from leeboard.ops.qonnx.quantisers import Trunc
+from leeboard.ops.ranges import graph_ranges
 from leeboard.ops.registry import QONNX_DOMAIN
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
@@ -35,18 +37,20 @@ class ExposeLevels(RewritePass):
         if shape is None or ORIGIN in annotations_of(result) or result.dtype != ir.DataType.FLOAT:
             return
         if data_input(node) is None:
-            rewriter.decline(node, "its scale, zero point or bit width is not a constant")
+            rewriter.decline(
+                node, "its scale, zero point or bit width is computed\nmake them constants"
+            )
             return
         origin = str(Origin(result.name or "", View(shape)))
         if quantiser_type(node) is not None:
             rewriter.annotate(result, origin=origin)
             return
-        if _feeds_levels(result):
+        if _feeds_levels(node):
             return
         params = [array for value in node.inputs[1:] if (array := array_of(value)) is not None]
         split = _SPLITS.get(node.op_type, _split_quant)(node, rewriter, params)
         if split is None:
-            rewriter.decline(node, "its zero point or bit width does not give whole levels")
+            rewriter.decline(node, "its bit width is not whole\nuse a whole one, from 1 to 32")
             return
         levels, offset, step = split
         quantiser = levels.producer()
@@ -86,23 +90,24 @@ def _split_bipolar(node: ir.Node, rewriter: Rewriter, params: list[Array]) -> Sp
 
 def _split_trunc(node: ir.Node, rewriter: Rewriter, params: list[Array]) -> Split:
     """Trunc has no form that gives bare levels, so they are recovered from its output."""
-    if np.any(params[1]):
-        return None
-    saturates = len(params) == 5
-    step = params[3 if saturates else 0].astype(np.float32)
-    bits = params[4].max() if saturates else 24
-    truncated = _like(node, rewriter, *filter(None, node.inputs))
+    op, settings = rewriter.op(node), [_ZERO, *params]
+    assert isinstance(op, Trunc)
+    step, offset = op.step(settings).astype(np.float32), op.offset(settings)
+    graph, name = freeze_ir(rewriter.model).graph, node.outputs[0].name or ""
+    real = graph_ranges(graph, graph.declared, [name]).derived[name]
+    # A level more at each end covers rounding in the bounds; float32 holds no more than 24 bits.
+    ends = [
+        np.clip(end / step + offset + side, -(2**23), 2**23 - 1)
+        for end, side in ((real.low, -1), (real.high, 1))
+    ]
+    held = span(-2, *ends)
+    scaled = rewriter.apply("Div", _like(node, rewriter, *filter(None, node.inputs)), step)
+    shifted = rewriter.apply("Add", scaled, offset) if np.any(offset) else scaled
+    bits = np.array(held.bits, np.float32)
     levels = rewriter.apply(
-        "Quant",
-        rewriter.apply("Div", truncated, step),
-        _ONE,
-        _ZERO,
-        np.array(max(bits, 2), np.float32),
-        domain=QONNX_DOMAIN,
-        signed=not saturates or node.attributes.get_int("signed", 1),
-        narrow=0,
+        "Quant", shifted, _ONE, _ZERO, bits, domain=QONNX_DOMAIN, signed=1, narrow=0
     )
-    return levels, _ZERO, step
+    return levels, -offset, step
 
 
 def _split_thresholds(node: ir.Node, rewriter: Rewriter, params: list[Array]) -> Split:
@@ -124,11 +129,9 @@ _SPLITS = {
 }
 
 
-def _feeds_levels(value: ir.Value) -> bool:
-    """Whether this is the Trunc of an earlier split, two nodes above its levels."""
-    below = [
-        out for div in value.consumers() for q in div.outputs[0].consumers() for out in q.outputs
-    ]
-    producer = value.producer()
-    is_trunc = producer is not None and producer.op_type == "Trunc"
-    return is_trunc and len(value.uses()) == 1 and any(ORIGIN in annotations_of(v) for v in below)
+def _feeds_levels(node: ir.Node) -> bool:
+    """Whether this is the Trunc of an earlier split, whose levels follow it."""
+    reader = sole_reader(node.outputs[0]) if node.op_type == "Trunc" else None
+    while reader is not None and reader.op_type in ("Div", "Add"):
+        reader = sole_reader(reader.outputs[0])
+    return reader is not None and ORIGIN in annotations_of(reader.outputs[0])

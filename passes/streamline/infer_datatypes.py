@@ -46,6 +46,8 @@ class InferDatatypes(Pass):
                 # FINN's import gives a MultiThreshold the type that it has only after an offset.
                 if fits and (known is None or node.domain or _is_tighter(derived, known)):
                     rewriter.annotate(value, datatype=derived)
+                    if node.op_type == "MultiThreshold":
+                        rewriter.set_attrs(node, out_dtype=derived.name)
 
 
 def _is_tighter(derived: Datatype, known: Datatype) -> bool:

@@ -14,7 +14,6 @@ from leeboard.passes.streamline.affine import (
     affine_of,
     common_unit,
     replace_with_scaled,
-    why_not_affine,
 )
 from leeboard.passes.streamline.averages_to_sums import reduced_axes
 from leeboard.passes.streamline.chain import compact
@@ -32,6 +31,10 @@ from leeboard.passes.streamline.integers import (
     span,
 )
 
+NO_BROADCAST = (
+    "its two inputs differ in shape, and hardware cannot broadcast a stream\n"
+    "give both inputs one shape, or leave this block (such as squeeze-and-excite) out"
+)
 # Integers, and the scale and bias that make them the node's result; or why there are none.
 Joined = tuple[ir.Value, Array, Array] | str
 
@@ -56,15 +59,14 @@ class IntegerJoins(RewritePass):
             return None
         if node.op_type != "Sub" and all(map(is_integer_stream, (*sources, result))):
             return None
-        terms = []
-        for value in sources:
-            if (term := affine_of(value)) is None:
-                return rewriter.decline(node, why_not_affine(value))
-            terms.append(term)
+        terms = [term for value in sources if (term := affine_of(value))]
+        broadcasts = node.op_type != "Concat" and len(set(map(static_shape, sources))) > 1
+        if broadcasts:
+            return rewriter.decline(node, NO_BROADCAST)
+        if len(terms) < len(sources):
+            return None
         if node.op_type in ("Concat", "ReduceSum"):
             joined = (_concat if node.op_type == "Concat" else _reduce)(node, rewriter, terms)
-        elif static_shape(sources[0]) != static_shape(sources[1]):
-            joined = "its inputs differ in shape, and a stream cannot be broadcast"
         else:
             joined = (_product if node.op_type == "Mul" else _sum)(node, rewriter, terms)
         if isinstance(joined, str):
@@ -74,7 +76,12 @@ class IntegerJoins(RewritePass):
 
 
 def _too_wide(held: Datatype) -> str | None:
-    return f"its result would need {held.bits} bits" if held.bits > MAX_BITS else None
+    if held.bits <= MAX_BITS:
+        return None
+    return (
+        f"its result would need {held.bits} bits, and hardware has at most {MAX_BITS}\n"
+        "quantise its inputs to fewer bits, or with one shared scale"
+    )
 
 
 def _sum(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
@@ -95,7 +102,9 @@ def _sum(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
 
 def _product(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
     if any(np.any(term.bias) for term in terms):
-        return "an input of it has an offset; quantise both inputs around zero"
+        return (
+            "an input of it has an offset\nquantise both inputs just before it, with no zero point"
+        )
     ends = [np.array([0, *limits(term.root)], np.float64) for term in terms]
     held = span(np.outer(*ends))
     if problem := _too_wide(held):
@@ -124,7 +133,7 @@ def _reduce(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
     (term,) = terms
     axes = reduced_axes(node, term.scale.ndim)
     if not axes or any(each.shape[axis] > 1 for each in (term.scale, term.bias) for axis in axes):
-        return "the scale of its input differs along the axes that it sums"
+        return "the scale of its input differs along the axes that it sums\nuse one scale for them"
     count = reduced_count(node)
     held = span(*(end * count for end in (0, *limits(term.root))))
     if problem := _too_wide(held):

@@ -13,9 +13,8 @@ from leeboard.passes.streamline.affine import (
     affine_of,
     common_unit,
     replace_with_scaled,
-    why_not_affine,
 )
-from leeboard.passes.streamline.chain import compact
+from leeboard.passes.streamline.chain import PER_PIXEL, compact
 from leeboard.passes.streamline.integers import (
     MAX_BITS,
     STREAMLINING,
@@ -49,19 +48,22 @@ class IntegerProducts(RewritePass):
         )
         if done or node.domain or optional_input(node, 2) or not static_shape(result):
             return None
-        affine = affine_of(source)
-        if affine is None:
-            return rewriter.decline(node, why_not_affine(source))
         weights = integer_weights(input_of(node, 1))
-        if weights is None:
-            return rewriter.decline(node, "its weights are not quantised constants")
+        if isinstance(weights, str):
+            return rewriter.decline(node, weights)
+        if (affine := affine_of(source)) is None:
+            return None
         plan = _plan(node, affine, weights)
         if isinstance(plan, str):
             return rewriter.decline(node, plan)
         ends = [end * plan.factor + plan.offset for end in limits(affine.root)]
         held = product_type(node.op_type, span(*ends), plan.levels)
         if held.bits > MAX_BITS:
-            return rewriter.decline(node, f"its accumulator would need {held.bits} bits")
+            return rewriter.decline(
+                node,
+                f"its sums would need {held.bits} bits, and hardware has at most {MAX_BITS}\n"
+                "quantise its input, with one scale, or its weights to fewer bits",
+            )
         integers = scale_and_shift(rewriter, affine.integers(rewriter), plan.factor, plan.offset)
         attrs = frozen_node(node).attrs
         product = integer_op(rewriter, node.op_type, [integers, plan.levels], held, attrs)
@@ -84,12 +86,15 @@ def _plan(node: ir.Node, affine: Affine, weights: Weights) -> _Plan | str:
     """How to compute the product on integers, or why it cannot be."""
     is_conv, levels = node.op_type == "Conv", weights.levels
     if not is_conv and levels.ndim != 2:
-        return "its weights are not one matrix"
+        return "its weights are not one matrix\nuse one matrix for all rows, as a Linear layer does"
     channel_axis = 1 if is_conv else affine.scale.ndim - 1
     if any(each.size != each.shape[channel_axis] for each in (affine.scale, affine.bias)):
-        return "the scale of its input differs from pixel to pixel"
+        return PER_PIXEL
     if weights.scale.size != weights.scale.shape[0 if is_conv else 1]:
-        return "its weights have several scales within one output channel"
+        return (
+            "its weights have several scales within one output channel\n"
+            "quantise them with one scale, or one for each output channel"
+        )
     groups = node.attributes.get_int("group", 1)
     channels = levels.shape[1] * groups if is_conv else len(levels)
     scale, bias = (np.broadcast_to(each.ravel(), channels) for each in (affine.scale, affine.bias))

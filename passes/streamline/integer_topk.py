@@ -12,7 +12,6 @@ from leeboard.passes.streamline.affine import (
     RATIO_TOLERANCE,
     affine_form,
     common_unit,
-    why_not_affine,
 )
 from leeboard.passes.streamline.chain import Chain, compact, longest_chain, nearest_chain
 from leeboard.passes.streamline.integers import STREAMLINING, is_integer_stream, scale_and_shift
@@ -50,7 +49,9 @@ class IntegerTopK(RewritePass):
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
         if not gives_labels_only(node):
-            return rewriter.decline(node, "hardware gives only the indices of the largest elements")
+            return rewriter.decline(
+                node, "hardware gives only the indices of the largest\nuse those alone"
+            )
         scores, axis = input_of(node, 0), ranked_axis(node)
         last = scores.producer()
         if last is not None and _keeps_order(last, axis, rewriter):
@@ -58,10 +59,12 @@ class IntegerTopK(RewritePass):
         chain = longest_chain(scores)
         affine = affine_form(chain) or affine_form(chain := nearest_chain(scores))
         if affine is None:
-            return rewriter.decline(node, why_not_affine(scores))
+            return rewriter.decline(node, "its scores are not scaled integers\nquantise them")
         unit, factor = common_unit(affine.scale)
         if np.abs(factor).max() > _MAX_MULTIPLIER:
-            return rewriter.decline(node, "each class has a scale of its own")
+            return rewriter.decline(
+                node, "each class has a scale of its own\ngive the last layer one scale"
+            )
         spread, offset = _whole_offsets(affine.bias / unit)
         factor = compact(factor * spread)
         if scores is node.inputs[0] and _already(chain, affine.scale, affine.bias, factor, offset):

@@ -9,7 +9,7 @@ from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.ops.execute import run_node
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.chain import Chain, compact, nearest_chain
+from leeboard.passes.streamline.chain import PER_PIXEL, Chain, compact, nearest_chain
 from leeboard.passes.streamline.integers import (
     MOVES,
     STREAMLINING,
@@ -21,7 +21,7 @@ from leeboard.passes.streamline.integers import (
     scale_and_shift,
     span,
 )
-from leeboard.passes.streamline.windows import zero_border
+from leeboard.passes.streamline.windows import ONLY_ZEROS, zero_border
 
 _MAXIMA = ("MaxPool", "GlobalMaxPool")
 
@@ -49,7 +49,7 @@ class SinkChains(RewritePass):
         if node.op_type == "Pad":
             _sink_past_padding(node, rewriter, chain)
         elif not (is_move(node) or (node.op_type in _MAXIMA and len(node.outputs) == 1)):
-            rewriter.decline(node, "it does more than move or pick elements")
+            return
         elif not chain.nodes:
             for value in node.outputs:
                 if integer_type(value) is None:
@@ -93,7 +93,7 @@ def _sink_past_move(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
 
 def _sink_past_padding(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
     if (border := zero_border(node)) is None:
-        return rewriter.decline(node, "only zeros around the image can be added in hardware")
+        return rewriter.decline(node, ONLY_ZEROS)
     result, held = node.outputs[0], span(0, *limits(chain.root))
     if not chain.nodes:
         return None if integer_type(result) else rewriter.annotate(result, datatype=held)
@@ -101,9 +101,12 @@ def _sink_past_padding(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
         return None
     per_channel = (1, chain.shape[1], *[1] * (len(border) // 2))
     if chain.varying_axes - {1} or np.any(chain.evaluate(np.zeros(per_channel), rewriter.opset)):
-        return rewriter.decline(node, "its input has an offset, so no integer stands for zero")
+        return rewriter.decline(
+            node, "no integer of its input stands for zero\nquantise just before it"
+        )
     # The fill is left out, since it has the chain's container and is zero by default.
-    padded = rewriter.node("Pad", [chain.root, *node.inputs[1:2]], frozen_node(node).attrs)
+    settings = [*node.inputs[1:2], *([None, *node.inputs[3:]] if node.inputs[3:] else [])]
+    padded = rewriter.node("Pad", [chain.root, *settings], frozen_node(node).attrs)
     rewriter.annotate(padded.outputs[0], datatype=held)
     rewriter.replace(result, chain.replay(rewriter, padded.outputs[0], compact))
     return rewriter.succeed(node, padded)
@@ -111,7 +114,7 @@ def _sink_past_padding(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
 
 def _sink_past_maximum(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
     if chain.varying_axes - {1}:
-        rewriter.decline(node, "the scale of its input differs from pixel to pixel")
+        rewriter.decline(node, PER_PIXEL)
         return
     per_channel = (1, chain.shape[1], *[1] * (len(chain.shape) - 2))
     low, high = (

@@ -26,7 +26,11 @@ class SlicesToSplit(RewritePass):
         spans = sorted(set(slices.values()))
         ends = [0, *(stop for _, stop in spans)]
         if spans != list(pairwise(ends)) or ends[-1] != (static_shape(source) or ())[1]:
-            rewriter.decline(node, "a stream is cut only into parts that hold each channel once")
+            rewriter.decline(
+                node,
+                "hardware cuts a stream only into parts that hold each channel once\n"
+                "use every channel, or drop the others from the layer before it",
+            )
             return
         rewriter.cursor = next(each for each in rewriter.graph if each in slices)
         split = _split(rewriter, source, np.diff(ends).tolist())

@@ -50,7 +50,9 @@ class Search:
             np.repeat(ends[:, 1:], len(wanted), axis=1),
         )
         thresholds = self._values(keys)
-        same = np.all(thresholds == thresholds[:1])
+        if not self._is_integer:
+            thresholds[keys == -_LARGEST_FLOAT] = -np.inf
+        same = np.all(keys == keys[:1])
         return Staircase(signs.ravel(), thresholds[:1] if same else thresholds, lowest, step)
 
     def _values(self, keys: Array) -> Array:

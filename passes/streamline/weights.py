@@ -7,7 +7,8 @@ import onnx_ir as ir
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.ir_values import array_of, constant_of, input_of, static_shape
-from leeboard.ops.qonnx.quantisers import Quantiser
+from leeboard.graph.source_nodes import source_of
+from leeboard.ops.qonnx.quantisers import Quantiser, as_float
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import compact, with_rank
 from leeboard.passes.streamline.integers import RESHAPES, integer_type
@@ -21,25 +22,44 @@ class Weights:
     scale: Array
 
 
-def integer_weights(value: ir.Value) -> Weights | None:
-    """Look back through transposes, reshapes and constant factors, to a quantiser of a constant
+def integer_weights(value: ir.Value) -> Weights | str:
+    """The weights, or why they are no scaled integers.
+
+    It looks back through transposes, reshapes and constant factors, to a quantiser of a constant
     or to a constant of whole numbers.
     """
     above: list[ir.Node] = []
     while (node := value.producer()) is not None and _is_transparent(node):
         above.append(node)
         value = input_of(node, 0)
-    weights = _quantised(value)
+    if (weights := _quantised(value)) is None:
+        return _why_not_quantised(value)
     for node in reversed(above):
-        weights = weights and _through(node, weights)
+        weights = _through(node, weights)
     return weights
+
+
+def _why_not_quantised(value: ir.Value) -> str:
+    node = value.producer()
+    if value.is_initializer():
+        return "its weights are floats\nquantise them (in Brevitas, with a weight_quant)"
+    if node is None or not all(each is None or each.is_initializer() for each in node.inputs):
+        return (
+            "its second operand is computed, and hardware multiplies only by constant weights\n"
+            "replace it by a layer with weights, or cut the network there with `leeboard extract`"
+        )
+    return (
+        f"the quantiser of its weights, a {source_of(node).op}, does not give scaled integers\n"
+        "quantise them to integers, by tensor or by output channel, with a whole zero point"
+    )
 
 
 def _is_transparent(node: ir.Node) -> bool:
     kind = Rewriter.kind(node)
-    if kind == "Mul":
+    if kind in ("Mul", "Div"):
         same_shape = static_shape(node.inputs[0]) == static_shape(node.outputs[0])
-        return same_shape and array_of(node.inputs[1]) is not None
+        factor = array_of(node.inputs[1])
+        return same_shape and factor is not None and (kind == "Mul" or bool(factor.all()))
     return kind in (*RESHAPES, "Transpose", "Identity") and bool(static_shape(node.outputs[0]))
 
 
@@ -55,7 +75,7 @@ def _quantised(value: ir.Value) -> Weights | None:
     if not isinstance(op, Quantiser) or len(inputs) < len(node.inputs):
         return None
     with np.errstate(all="ignore"):
-        levels = op.levels(inputs).reshape(inputs[0].shape)
+        levels = op.levels([as_float(inputs[0]), *inputs[1:]]).reshape(inputs[0].shape)
     scale = op.step(inputs).astype(np.float64)
     scale = scale.reshape(()) if scale.size == 1 else scale
     if not levels.size or not np.all(levels == np.rint(levels)) or not np.isfinite(scale).all():
@@ -68,8 +88,9 @@ def _through(node: ir.Node, weights: Weights) -> Weights:
     if node.op_type == "Transpose":
         perm = node.attributes.get_ints("perm")
         return Weights(levels.transpose(perm), scale.transpose(perm))
-    if node.op_type == "Mul":
-        return Weights(levels, compact(scale * np.asarray(array_of(node.inputs[1]))))
+    if node.op_type in ("Mul", "Div"):
+        by = np.multiply if node.op_type == "Mul" else np.divide
+        return Weights(levels, compact(by(scale, np.asarray(array_of(node.inputs[1])))))
     shape = static_shape(node.outputs[0]) or ()
     return Weights(
         levels.reshape(shape), compact(np.broadcast_to(scale, levels.shape).reshape(shape))

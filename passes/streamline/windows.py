@@ -1,79 +1,46 @@
-"""The window of a Conv or a pooling node, with every default and `auto_pad` made explicit."""
-
-import math
-from dataclasses import dataclass
+"""The window of a Conv or a pooling node, and the border of a Pad."""
 
 import numpy as np
 import onnx_ir as ir
 
+from leeboard.graph.dtypes import Array
+from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.ir_values import array_of, optional_input, static_shape
+from leeboard.ops.windows import Window
 
-
-@dataclass(frozen=True)
-class Window:
-    """One entry for each spatial axis. `after` includes what `ceil_mode` adds."""
-
-    kernel: tuple[int, ...]
-    stride: tuple[int, ...]
-    dilation: tuple[int, ...]
-    before: tuple[int, ...]
-    after: tuple[int, ...]
-
-    @property
-    def taps(self) -> int:
-        return math.prod(self.kernel)
-
-    @property
-    def pads(self) -> tuple[int, ...]:
-        return (*self.before, *self.after)
-
-    def as_2d(self) -> "Window":
-        """A 1-D window, as one over an image of a single row."""
-        one, none = (1,) * (2 - len(self.kernel)), (0,) * (2 - len(self.kernel))
-        return Window(
-            one + self.kernel,
-            one + self.stride,
-            one + self.dilation,
-            none + self.before,
-            none + self.after,
-        )
+ONLY_ZEROS = (
+    "hardware pads only with zeros, around the image\nuse mode='constant' with a value of 0"
+)
 
 
 def window_of(node: ir.Node) -> Window | None:
     """None unless the shapes are static."""
-    image, result = static_shape(node.inputs[0]), static_shape(node.outputs[0])
+    image, attrs = static_shape(node.inputs[0]), frozen_node(node).attrs
     weights = static_shape(node.inputs[1]) if node.op_type == "Conv" else None
-    kernel = weights[2:] if weights else node.attributes.get_ints("kernel_shape")
-    if image is None or result is None or kernel is None or node.domain:
+    kernel = weights[2:] if weights else attrs.get("kernel_shape")
+    if image is None or static_shape(node.outputs[0]) is None or not kernel or node.domain:
         return None
-    axes = len(kernel)
-    stride = tuple(node.attributes.get_ints("strides") or (1,) * axes)
-    dilation = tuple(node.attributes.get_ints("dilations") or (1,) * axes)
-    pads = tuple(node.attributes.get_ints("pads") or (0,) * 2 * axes)
-    needed = [
-        max((count - 1) * step + (size - 1) * gap + 1 - length, 0)
-        for length, count, size, step, gap in zip(image[2:], result[2:], kernel, stride, dilation)
-    ]
-    mode = node.attributes.get_string("auto_pad", "NOTSET")
-    before = pads[:axes]
-    if mode.startswith("SAME"):
-        before = tuple((total + (mode == "SAME_LOWER")) // 2 for total in needed)
-    after = tuple(
-        max(given, total - lead) for given, total, lead in zip(pads[axes:], needed, before)
-    )
-    return Window(tuple(kernel), stride, dilation, before, after)
+    return Window.of(attrs, image[2:], kernel)
+
+
+def pad_widths(pad: ir.Node) -> Array | None:
+    """What a Pad adds before and after each axis, as [2, rank], if that is constant."""
+    shape, chosen = static_shape(pad.inputs[0]), optional_input(pad, 3)
+    pads = pad.attributes.get_ints("pads") or array_of(optional_input(pad, 1))
+    axes = slice(None) if chosen is None else array_of(chosen)
+    if shape is None or pads is None or axes is None:
+        return None
+    widths = np.zeros((2, len(shape)), np.int64)
+    widths[:, axes] = np.reshape(pads, (2, -1))
+    return widths
 
 
 def zero_border(pad: ir.Node) -> tuple[int, ...] | None:
     """The widths of a Pad, as a Conv's `pads`, if it only puts zeros round an image."""
-    if pad.attributes.get_string("mode", "constant") != "constant" or optional_input(pad, 3):
-        return None
-    given = optional_input(pad, 2)
+    given, widths = optional_input(pad, 2), pad_widths(pad)
     fill = pad.attributes.get_float("value", 0.0) if given is None else array_of(given)
-    pads = pad.attributes.get_ints("pads") or array_of(optional_input(pad, 1))
-    if fill is None or np.any(fill) or pads is None:
+    if pad.attributes.get_string("mode", "constant") != "constant" or fill is None or np.any(fill):
         return None
-    widths = np.array(pads, np.int64).reshape(2, -1)
-    if np.any(widths[:, :2]) or np.any(widths < 0):
+    if widths is None or np.any(widths[:, :2]) or np.any(widths < 0):
         return None
     return tuple(widths[:, 2:].ravel().tolist()) or None

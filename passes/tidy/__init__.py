@@ -2,6 +2,7 @@
 
 from leeboard.passes.tidy.fold_constants import FoldConstants
 from leeboard.passes.tidy.infer_shapes import InferShapes
+from leeboard.passes.tidy.name_channel_axes import NameChannelAxes
 from leeboard.passes.tidy.name_nodes import NameNodes
 from leeboard.passes.tidy.normalise_domains import NormaliseDomains
 from leeboard.passes.tidy.remove_dead_nodes import RemoveDeadNodes
@@ -16,6 +17,7 @@ PIPELINE = (
     RemoveDeadNodes(),
     NameNodes(),
     FoldConstants(),
+    NameChannelAxes(),
     RemoveIdentities(),
 )
 

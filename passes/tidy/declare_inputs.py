@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leeboard.errors import LeeboardError, suggest
-from leeboard.graph.annotations import value_datatype
+from leeboard.graph.annotations import SENT_AS, annotations_of, value_datatype
 from leeboard.graph.datatypes import datatype
 from leeboard.graph.from_ir import value_type
 from leeboard.invariants.contract import Contract
@@ -17,7 +17,7 @@ class DeclareInput(Pass):
     """Say that a float input holds integers of `datatype`, times `scale`.
 
     Without a scale the input is annotated, and must be fed those integers. With one it stays
-    real, and a quantiser rounds it to that grid: that changes the network for inputs off the grid.
+    real, and the host rounds it to that grid: that changes the network for inputs off the grid.
     `input` names the input if there are several.
     """
 
@@ -57,6 +57,7 @@ class DeclareInput(Pass):
             rewriter.annotate(value, datatype=held)
             return
         readers = list(value.uses())
+        rewriter.set_annotations(value, {**annotations_of(value), SENT_AS: held.name})
         rewriter.cursor = next(iter(rewriter.graph), None)
         rounded = rewriter.apply(
             "Quant",
@@ -67,5 +68,8 @@ class DeclareInput(Pass):
             narrow=held.name == "TERNARY",
             rounding_mode="ROUND",
         )
+        quantiser = rounded.producer()
+        assert quantiser is not None
+        quantiser.metadata_props.clear()  # It comes from no node of the user's.
         for reader, index in readers:
             rewriter.set_input(reader, index, rounded)

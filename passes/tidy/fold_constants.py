@@ -25,7 +25,7 @@ _QUANTISERS = {
     *("Quant", "IntQuant", "BipolarQuant", "FloatQuant", "Trunc"),
     *("QuantizeLinear", "DequantizeLinear"),
 }
-_ON_THE_WAY_TO_WEIGHTS = {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Mul"}
+_ON_THE_WAY_TO_WEIGHTS = {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Mul", "Div"}
 
 
 @dataclass(frozen=True)

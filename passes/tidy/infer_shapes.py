@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import onnx_ir as ir
 
 from leeboard.graph.from_ir import value_type
+from leeboard.graph.frozen import UNKNOWN, TensorType
 from leeboard.ops.base import InvalidNodeError
 from leeboard.ops.infer import merge_types
 from leeboard.passes.base import Pass
@@ -32,3 +33,14 @@ def declare_outputs(node: ir.Node, rewriter: Rewriter) -> None:
         merged = merge_types(value_type(value), found)
         if value.name and (merged.dtype or merged.other):
             rewriter.declare(value, merged)
+
+
+def declare_afresh(node: ir.Node, rewriter: Rewriter) -> None:
+    """Replace the declared shapes of a node's outputs by those that it derives, known or not."""
+    try:
+        derived = rewriter.derive(node)
+    except InvalidNodeError:
+        derived = [UNKNOWN] * len(node.outputs)
+    for value, found in zip(node.outputs, derived):
+        if value.name and (dtype := value_type(value).dtype or found.dtype):
+            rewriter.declare(value, TensorType(dtype, found.shape))

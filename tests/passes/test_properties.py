@@ -25,6 +25,25 @@ MODELS = {
         # b: INT4
         g (float[1,2] x) => (float[1,2] y) <int64[2] to = {{1, 2}}, float[1,2] a, float[1,2] b>
         {{ a = {_FIFO} (x) b = Reshape(a, to) y = {_FIFO} (b) }}""",
+    "ChannelsFirst": """
+        g (float[1,2,2,3] x) => (float[1,3] y) { y = ReduceMean <axes = [1, 2], keepdims = 0> (x) }""",
+    "CorrectPoolShapes": """
+        g (float[1,1,5] x) => (float[1,1,n] y)
+        { y = MaxPool <kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1> (x) }""",
+    "DropBatch": "g (float[4,2] x) => (float[4,2] y) { y = Relu(x) }",
+    "ExpandQOperators": """
+        g (uint8[1,2] x) => (uint8[1,1] y)
+        <float s = {0.3}, uint8 z = {3}, uint8[2,1] w = {1, 7}>
+        { y = QLinearMatMul(x, s, z, w, s, z, s, z) }""",
+    "ExpandQonnxOps": """
+        g (float[1,2,2,3] x) => (float[1,1,1,3] y)
+        { y = qonnx.MaxPoolNHWC <kernel_shape = [2, 2]> (x) }""",
+    "NameChannelAxes": """
+        g (float[1,2,3] x) => (float[1,2,3] y) <float[2,1] t = {0, 1}>
+        { y = qonnx.MultiThreshold <out_dtype = "BINARY"> (x, t) }""",
+    "UpgradeLayers": f"""
+        # x: INT4
+        g (float[1,2] x) => (float[1,2] y) {{ t = {_FIFO} (x) y = Relu(t) }}""",
     "HoistPastConcat": """
         # x: INT4
         # y: UINT2

@@ -4,7 +4,15 @@ import json
 from pathlib import Path
 from typing import Any
 
+from leeboard.build_steps.folder import checkpoint
+from leeboard.build_steps.manifest import Manifest
 from leeboard.build_steps.runner import BuildResult
+from leeboard.errors import LeeboardError
+from leeboard.graph.bridges import freeze
+from leeboard.hardware.design import read_design
+from leeboard.hardware.rtl.stitch import axi_ports
+
+_NODES_SHOWN = 4
 
 
 def summary(result: BuildResult, root: Path) -> dict[str, Any]:
@@ -23,7 +31,30 @@ def summary(result: BuildResult, root: Path) -> dict[str, Any]:
         "fits": _report(root, "estimate_board_fit").get("fits"),
         "verified": result.verified,
         "accuracy": result.accuracy and result.accuracy[1] / result.accuracy[2],
+        "ports": _ports(result.manifest, root),
+        "host_nodes": _report(root, "host_nodes").get("host_nodes"),
     }
+
+
+def _ports(manifest: Manifest, root: Path) -> list[dict[str, Any]] | None:
+    """The streams of the top level, once the accelerator has been cut out."""
+    steps = [step.name for step in manifest.steps]
+    if "step_create_dataflow_partition" not in steps:
+        return None
+    try:
+        design = read_design(freeze(root / checkpoint(steps[-1])))
+    except LeeboardError:
+        return None
+    return [
+        {
+            "name": name,
+            "direction": "output" if link.source else "input",
+            "datatype": link.stream.datatype.name,
+            "shape": list(link.stream.shape),
+            "width_bits": 8 * link.stream.beat_bytes,
+        }
+        for name, link in axi_ports(design).items()
+    ]
 
 
 def summary_lines(result: BuildResult, root: Path) -> list[str]:
@@ -31,7 +62,16 @@ def summary_lines(result: BuildResult, root: Path) -> list[str]:
     if facts["status"] == "failed":
         last = f"; the last good step is {facts['steps'][-1]}" if facts["steps"] else ""
         return [f"The build in {root} failed{last}."]
-    rows = []
+    rows = [
+        (port["direction"], "{name}: {datatype}{shape}, {width_bits} bits a beat".format(**port))
+        for port in facts["ports"] or ()
+    ]
+    by_reason: dict[str, list[str]] = {}
+    for node in facts["host_nodes"] or ():
+        by_reason.setdefault(node["why"], []).append(f"{node['name']} ({node['op']})")
+    for why, nodes in by_reason.items():
+        more = f" and {len(nodes) - _NODES_SHOWN} more" if len(nodes) > _NODES_SHOWN else ""
+        rows.append(("on host", f"{', '.join(nodes[:_NODES_SHOWN])}{more}: {why}"))
     if cycles := facts["cycles_per_frame"]:
         rate = f"{1e9 / clock_ns / cycles:,.0f} frames/s at {1000 / clock_ns:g} MHz"
         rows.append(("rate", f"{cycles:,} cycles a frame, {rate}"))

@@ -15,6 +15,10 @@ LAYOUT = "tensor_layout"
 SPARSITY = "tensor_sparsity"
 # The tensor of the source model that this one stands for, up to scale, offset and layout.
 ORIGIN = "leeboard_origin"
+# On an input: the batch size that the model was exported with, before it was made 1.
+EXPORT_BATCH = "leeboard_export_batch"
+# On a real input: the host rounds it to this datatype, and sends the accelerator those integers.
+SENT_AS = "leeboard_sent_as"
 
 # Where onnx-ir keeps a value's annotations.
 IR_KEY = "quant_parameter_tensor_names"

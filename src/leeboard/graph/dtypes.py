@@ -42,3 +42,9 @@ def dtype_of(array: Array) -> str:
 
 def is_float(name: str | None) -> bool:
     return name is not None and name.startswith(("float", "bfloat"))
+
+
+def integer_limits_of(name: str) -> tuple[int, int]:
+    """The least and greatest value of an integer container, such as `uint4`."""
+    bits = int(name.lstrip("uint"))
+    return (0, 2**bits - 1) if name.startswith("u") else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)

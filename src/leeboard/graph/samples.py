@@ -10,7 +10,7 @@ import numpy as np
 
 from leeboard.errors import LeeboardError
 from leeboard.files import atomic_file
-from leeboard.graph.annotations import declared_datatype
+from leeboard.graph.annotations import EXPORT_BATCH, declared_datatype
 from leeboard.graph.dtypes import Array, is_float, numpy_dtype
 from leeboard.graph.frozen import FrozenGraph, Shape, TensorType, format_shape
 
@@ -58,6 +58,19 @@ def load_samples(path: Path, graph: FrozenGraph) -> list[Feed]:
     return split_samples(load_arrays(path), graph, str(path))
 
 
+def export_batch(graph: FrozenGraph) -> int:
+    """The batch size that the model had before a build made it 1."""
+    noted = (graph.annotations.get(name, {}).get(EXPORT_BATCH, "") for name, _ in graph.fed_inputs)
+    return next((int(text) for text in noted if text.isdecimal() and int(text)), 1)
+
+
+def stacks_batches(array: Array, graph: FrozenGraph) -> bool:
+    """Whether an array is a stack of batches, each of the size that the model was exported with."""
+    batch = export_batch(graph)
+    shapes = [(batch, *(declared.shape or ())[1:]) for _, declared in graph.fed_inputs]
+    return batch > 1 and array.shape[1:] in shapes
+
+
 def split_samples(arrays: Mapping[str, Array], graph: FrozenGraph, source: str) -> list[Feed]:
     """An array with its input's own shape is one sample; otherwise axis 0 counts samples."""
     if list(arrays) == [f"arr_{place}" for place in range(len(graph.fed_inputs))]:
@@ -74,6 +87,8 @@ def split_samples(arrays: Mapping[str, Array], graph: FrozenGraph, source: str) 
                 f"({datatype.min} to {datatype.max}, in steps of {datatype.step})",
                 "scale and round the samples as the network was trained",
             )
+        if stacks_batches(array, graph) and array.ndim > len(declared.shape or ()):
+            array = array.reshape(-1, *array.shape[2:])
         columns[name] = _rows(array, declared.shape, subject)
     counts = {name: len(rows) for name, rows in columns.items()}
     if len(set(counts.values())) > 1:

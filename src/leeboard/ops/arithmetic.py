@@ -41,11 +41,6 @@ def sliding_windows(
     return windows
 
 
-def window_count(size: int, kernel: int, stride: int, dilation: int = 1) -> int:
-    """How many windows fit along one axis of an already padded image."""
-    return (size - (kernel - 1) * dilation - 1) // stride + 1
-
-
 def exact_matmul(left: Array, right: Array, largest_term: float) -> Array:
     """A product of whole numbers with no rounding, in the quickest type that allows it."""
     bound = largest_term * left.shape[-1]

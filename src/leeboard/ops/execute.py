@@ -12,6 +12,7 @@ from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode
 from leeboard.ops.base import InvalidNodeError, Op
 from leeboard.ops.bodies import run_control_flow
 from leeboard.ops.functions import Functions, bound_body, called_function, function_table
+from leeboard.ops.qonnx.threshold_layouts import with_threshold_layouts
 from leeboard.ops.registry import custom_op
 from leeboard.ops.runtime import run_standard
 
@@ -121,7 +122,7 @@ class Executor:
 
     def __init__(self, model: FrozenModel) -> None:
         self.model = model
-        graph = model.graph
+        graph = with_threshold_layouts(model).graph
         self._functions = function_table(model)
         self._fixed = {name: constant.array for name, constant in graph.initializers}
         self._steps = [_Step.of(node, self._functions) for node in graph.nodes]

@@ -13,6 +13,7 @@ from leeboard.graph.to_proto import node_proto, opset_ids, type_proto
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.constraints import shape_problem
 from leeboard.ops.registry import custom_op
+from leeboard.ops.windows import POOLS, Window
 
 # Constants above this size are never shapes, axes or scales, so inference does not see them.
 _SHAPE_DATA_SIZE = 64
@@ -191,4 +192,13 @@ def _infer_standard(
     outputs = [freeze_type(derived[name]) if name in derived else UNKNOWN for name in node.outputs]
     if problem := shape_problem(node, [known.get(name, UNKNOWN) for name in node.inputs], outputs):
         raise InvalidNodeError(node, problem)
+    if node.op_type in POOLS and node.attrs.get("ceil_mode"):
+        return [_pooled_as_runtimes_do(node, known[node.inputs[0]], each) for each in outputs]
     return outputs
+
+
+def _pooled_as_runtimes_do(node: FrozenNode, image: TensorType, result: TensorType) -> TensorType:
+    sizes = TensorType(shape=image.shape and image.shape[2:]).static_shape
+    if not sizes or not result.shape:
+        return result
+    return result._replace(shape=(*result.shape[:2], *Window.of(node.attrs, sizes).counts(sizes)))

@@ -7,7 +7,7 @@ import re
 import threading
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel
 from leeboard.graph.frozen import TensorType as Type
 from leeboard.graph.to_proto import model_proto
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
-from leeboard.ops.convolution import conv_float64
+from leeboard.ops.runtime_gaps import run_restated
 
 # The newest IR version and opset that every supported onnxruntime reads.
 _IR_VERSION = 10
@@ -62,8 +62,10 @@ def run_standard(
     """The node's outputs, without the omitted ones."""
     if node.op_type == "Constant" and isinstance(value := node.attrs.get("value"), Constant):
         return [value.array]
-    if _is_conv(node) and values[node.inputs[0]].dtype == np.float64:
-        return [conv_float64(node, *(values[name] for name in node.inputs if name))]
+    return run_restated(node, values, partial(_run, opsets))
+
+
+def _run(opsets: Mapping[str, int], node: FrozenNode, values: Mapping[str, Array]) -> list[Array]:
     reads = list(dict.fromkeys(node.reads))
     given = [values[name] for name in reads]
     session, slots = _session(node, dict(zip(reads, (_type_of(node, v) for v in given))), opsets)

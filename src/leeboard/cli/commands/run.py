@@ -56,7 +56,13 @@ def command(
     from leeboard.cli.destinations import require_writable
     from leeboard.cli.output import emit_findings
     from leeboard.cli.progress import progress_bar
-    from leeboard.graph.samples import load_samples, save_arrays
+    from leeboard.graph.samples import (
+        export_batch,
+        load_arrays,
+        save_arrays,
+        split_samples,
+        stacks_batches,
+    )
 
     backend = _backend(backend, chosen)
     require_writable(output, inputs)
@@ -64,11 +70,14 @@ def command(
     if chosen["waveform"] and chosen["waveform"].resolve() == output.resolve():
         raise click.UsageError("--waveform and -o name the same file")
     network = open_network(build_dir, allow_edits=allow_edits or chosen["sanitize"])
-    sent = network.host_before(load_samples(inputs, network.parent.graph))
+    arrays, graph = load_arrays(inputs), network.parent.graph
+    sent = network.host_before(split_samples(arrays, graph, str(inputs)))
     settings = RunOptions(**chosen, progress=progress_bar(backend))
     run = network.accelerate(network.streams(sent), backend, settings)
     if not run.findings:
         rows = as_rows(network.host_after(sent, run.outputs))
+        if any(stacks_batches(array, graph) for array in arrays.values()):
+            rows = {n: a.reshape(-1, export_batch(graph), *a.shape[1:]) for n, a in rows.items()}
         save_arrays(output, rows if len(rows) > 1 else {"y": next(iter(rows.values()))})
     facts: dict[str, Any] = {"samples": len(sent), "backend": backend}
     if backend == "rtlsim":

@@ -131,7 +131,7 @@ def _read_mapping(path: Path, folder: Path, known: Sequence[str]) -> dict[str, _
         )
     tensors = document.data.get("tensors")
     if not isinstance(tensors, dict):
-        raise LeeboardError(f"{path} has no table `tensors`", "docs/debug.md shows the format")
+        raise LeeboardError(f"{path} has no table `tensors`", "add one: {TENSOR: {file: DUMP}}")
     for name in map(str, tensors):
         if name not in known:
             where = document.where("tensors", name)

@@ -7,7 +7,8 @@ import numpy as np
 from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode, TensorType
-from leeboard.ops.arithmetic import sliding_windows, window_count
+from leeboard.ops.arithmetic import sliding_windows
+from leeboard.ops.windows import window_count
 from leeboard.ops.base import Attribute, datatype_attribute, ints, pair, positive
 from leeboard.ops.finn.base import Fold, MovingOp, Stream
 

@@ -7,8 +7,9 @@ import numpy as np
 from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
-from leeboard.ops.arithmetic import sliding_windows, window_count
+from leeboard.ops.arithmetic import sliding_windows
 from leeboard.ops.base import Attribute, Op, positive
+from leeboard.ops.windows import window_count
 
 
 class QuantAvgPool2d(Op):

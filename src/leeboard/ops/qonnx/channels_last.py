@@ -41,14 +41,15 @@ class ChannelsLast(Op):
         return FrozenNode(node.op_type.removesuffix("NHWC"), inputs, ("out",), attrs)
 
     @property
-    def _permuted(self) -> int:
+    def permuted(self) -> int:
+        """How many of its inputs have their channels last."""
         return 2 if self.node.op_type == "Conv" else 1
 
     def infer(
         self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
     ) -> list[TensorType]:
         types = [
-            TensorType(dtype, shape and (channels_first(shape) if at < self._permuted else shape))
+            TensorType(dtype, shape and (channels_first(shape) if at < self.permuted else shape))
             for at, (dtype, shape, _) in enumerate(inputs)
         ]
         node = self.standard
@@ -61,7 +62,7 @@ class ChannelsLast(Op):
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         order = tuple(range(inputs[0].ndim))
         arrays = [
-            np.transpose(array, channels_first(order)) if at < self._permuted else array
+            np.transpose(array, channels_first(order)) if at < self.permuted else array
             for at, array in enumerate(inputs)
         ]
         node = self.standard

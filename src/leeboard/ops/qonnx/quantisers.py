@@ -34,6 +34,10 @@ def integer_limits(bits: Array, signed: bool, narrow: bool) -> tuple[Array, Arra
     return 0 * levels, levels - 1 - narrow
 
 
+def as_float(values: Array) -> Array:
+    return values.astype(np.float32) if values.dtype.kind in "iu" else values
+
+
 class Quantiser(Op):
     """The output is `levels * step`, where `levels` is whole if the zero point is."""
 
@@ -45,21 +49,29 @@ class Quantiser(Op):
         """The distance between grid points. It does not read `inputs[0]`."""
         return inputs[1]
 
+    def offset(self, inputs: Sequence[Array]) -> Array:
+        """What makes `levels` whole when added: the zero point, if that is not whole itself."""
+        return np.zeros((), np.float32)
+
     def infer(
         self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
     ) -> list[TensorType]:
         data, scale = inputs[0].static_shape, inputs[1].static_shape
+        # Some exporters store weights as integers, which qonnx quantises to float32.
+        is_whole = (inputs[0].dtype or "").startswith(("int", "uint"))
+        result = inputs[0]._replace(dtype="float32") if is_whole else inputs[0]
         if data is None or scale is None:
-            return [inputs[0]]
+            return [result]
         try:
             np.broadcast_shapes(data, scale)
         except ValueError as error:
             raise self.invalid(
                 f"its scale {list(scale)} does not broadcast to its input {list(data)}"
             ) from error
-        return [inputs[0]]
+        return [result]
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        inputs = [as_float(inputs[0]), *inputs[1:]]
         result = np.asarray(self.levels(inputs) * self.step(inputs), dtype=inputs[0].dtype)
         return [result.reshape(inputs[0].shape)]
 
@@ -83,6 +95,9 @@ class Quant(Quantiser):
             limits = low.astype(scaled.dtype), high.astype(scaled.dtype)
             rounded = self.rounding(np.clip(scaled, *limits))
         return np.asarray(rounded - zero_point.astype(scaled.dtype))
+
+    def offset(self, inputs: Sequence[Array]) -> Array:
+        return _unless_whole(inputs[2])
 
 
 class BipolarQuant(Quantiser):
@@ -121,3 +136,10 @@ class Trunc(Quantiser):
 
     def step(self, inputs: Sequence[Array]) -> Array:
         return inputs[1] if len(inputs) == 5 else inputs[4]
+
+    def offset(self, inputs: Sequence[Array]) -> Array:
+        return _unless_whole(inputs[2] / 2 ** np.rint(np.log2(self.step(inputs) / inputs[1])))
+
+
+def _unless_whole(zero_point: Array) -> Array:
+    return np.asarray(zero_point if np.any(zero_point % 1) else 0, np.float32)

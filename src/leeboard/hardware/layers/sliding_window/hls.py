@@ -2,7 +2,7 @@
 
 from leeboard.hardware.design import Layer
 from leeboard.hardware.hls.kernel import Buffer, Kernel, storage, unsupported
-from leeboard.ops.arithmetic import window_count
+from leeboard.ops.windows import window_count
 from leeboard.ops.finn.image import SlidingWindow
 
 

@@ -1,0 +1,198 @@
+"""Why nodes are not on the accelerator, in terms of the user's own model.
+
+A node is named only if it is at fault itself, and not if another merely strands it.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import onnx_ir as ir
+
+from leeboard.errors import LeeboardError
+from leeboard.graph.ir_values import array_of, input_of
+from leeboard.graph.source_nodes import SourceNode, source_of
+from leeboard.graph.traversal import reachable
+from leeboard.passes.lower.layers import is_layer, is_view
+from leeboard.passes.lower.placement import CHANNELWISE, MATRIX_UNITS, SPATIAL
+from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.affine import affine_form, is_scaling
+from leeboard.passes.streamline.chain import ELEMENTWISE, QUANTISERS, data_input, nearest_chain
+from leeboard.passes.streamline.integers import is_integer_stream, is_move
+
+# By node name: the pass that came nearest to handling the node, and why it did not.
+Declined = Mapping[str, tuple[str, str]]
+
+PRODUCTS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "ConvInteger", "MatMulInteger")
+_CUT = "replace it, or cut the network there with `leeboard extract` and build each part"
+_ADD_QUANTISER = "add a quantiser after it (in Brevitas, QuantReLU or QuantIdentity)"
+_NOT_MONOTONE = (
+    "it is an activation that is not monotone, and hardware has only thresholds",
+    "train with a monotone activation, such as ReLU, ReLU6, LeakyReLU or tanh",
+)
+_NOT_REPEATED = "upsample with Resize in mode='nearest' by a whole factor, and then a Conv"
+_DYNAMIC = (
+    "its scale is computed from each sample, and hardware needs constants",
+    "quantise statically, with calibration data (in onnxruntime, quantize_static)",
+)
+# The reason and the remedy for ops that have no layer.
+_NO_LAYER = {
+    **dict.fromkeys(("Gelu", "HardSwish", "Mish", "Swish", "Abs", "PRelu"), _NOT_MONOTONE),
+    **dict.fromkeys(("DynamicQuantizeLinear", "ConvInteger", "MatMulInteger"), _DYNAMIC),
+    "ConvTranspose": ("hardware has no transposed convolution", _NOT_REPEATED),
+    "DepthToSpace": ("hardware cannot move channels into pixels", _NOT_REPEATED),
+    "SpaceToDepth": ("hardware cannot move pixels into channels", "use a Conv with a stride"),
+    "Resize": ("it interpolates, and hardware only repeats pixels", "use mode='nearest'"),
+    "Upsample": ("it interpolates, and hardware only repeats pixels", "use mode='nearest'"),
+    "Slice": (
+        "hardware cuts a stream only along its channels",
+        "avoid the crop; for a causal Conv, pad on the left only",
+    ),
+    "LayerNormalization": ("hardware has no layer normalisation", "train with batch normalisation"),
+    "FloatQuant": (
+        "it rounds to a minifloat, and hardware has only integers",
+        "quantise to integers",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """A node that hardware cannot take, why, and what to do about it."""
+
+    node: ir.Node
+    why: str
+    fix: str
+
+    @property
+    def source(self) -> SourceNode:
+        return source_of(self.node)._replace(is_part=False)
+
+
+class Diagnosis:
+    """The obstacles in a graph that has been lowered as far as it goes."""
+
+    def __init__(self, graph: ir.Graph, declined: Declined) -> None:
+        self._declined = declined
+        self.host = [node for node in graph if not is_layer(node)]
+        self.products = [node for node in self.host if Rewriter.kind(node) in PRODUCTS]
+        ends = [*self.products, *(node for node in graph if Rewriter.kind(node) in MATRIX_UNITS)]
+        self._inner = reachable(ends, ir.Node.successors) & reachable(ends, ir.Node.predecessors)
+
+    @cached_property
+    def obstacles(self) -> dict[ir.Node, list[Obstacle]]:
+        """For each node of the host, the obstacles at it and at its inputs."""
+        return {node: [*self._at_inputs(node), *self._at(node)] for node in self.host}
+
+    def behind(self, node: ir.Node) -> Obstacle | None:
+        """The obstacle at a node, or else the nearest that strands it."""
+        pending = [node]
+        for current in pending:
+            if found := self.obstacles[current]:
+                return found[-1]
+            pending += [
+                n for n in current.predecessors() if n in self.obstacles and n not in pending
+            ]
+        return None
+
+    def refusal(self) -> LeeboardError:
+        """The error for a network that cannot be built: every obstacle among its products."""
+        if not self._inner:
+            return LeeboardError(
+                "the model has no convolution or matrix product to accelerate",
+                "check that it is the right model",
+            )
+        inner = [node for node in self.host if node in self._inner]
+        found = [each for node in inner for each in self.obstacles[node]]
+        found = found or [Obstacle(inner[0], "hardware has no layer for it in this place", _CUT)]
+        by_reason: dict[str, dict[str, None]] = {}
+        by_remedy: dict[str, dict[str, None]] = {}
+        for each in found:
+            by_reason.setdefault(each.why, {})[str(each.source)] = None
+            by_remedy.setdefault(each.fix, {})[each.source.name] = None
+        count = len({each.source for each in found})
+        subject = "a node keeps" if count == 1 else f"{count} nodes keep"
+        reasons = [f"\n  {', '.join(nodes)}: {why}" for why, nodes in by_reason.items()]
+        remedies = [f"{_some(list(names))}: {fix}" for fix, names in by_remedy.items()]
+        return LeeboardError(
+            f"{subject} this network out of hardware:{''.join(reasons)}", "\n       ".join(remedies)
+        )
+
+    def _at(self, node: ir.Node) -> Iterator[Obstacle]:
+        kind = Rewriter.kind(node)
+        lowered = kind in (*SPATIAL, *CHANNELWISE, "MatMul", "Gemm", "AveragePool", "Cast")
+        if node.name and node.name in self._declined:
+            why, _, fix = self._declined[node.name][1].partition("\n")
+            yield Obstacle(node, why, fix or _CUT)
+        elif _is_gated(node):
+            yield Obstacle(node, *_NOT_MONOTONE)
+        elif (
+            data_input(node)
+            or is_view(node)
+            or (lowered and (kind not in _NO_LAYER or is_move(node)))
+        ):
+            return
+        elif kind in _NO_LAYER:
+            yield Obstacle(node, *_NO_LAYER[kind])
+        elif kind in ELEMENTWISE:
+            yield Obstacle(node, "hardware has it only in float32, with constant operands", _CUT)
+        elif not source_of(node).is_part:
+            yield Obstacle(node, f"hardware has no layer for {source_of(node).op}", _CUT)
+
+    def _at_inputs(self, node: ir.Node) -> Iterator[Obstacle]:
+        """The missing quantisers before a node that needs integers."""
+        kind, operands = Rewriter.kind(node), _computed_inputs(node)
+        is_join = kind in ("Add", "Sub", "Mul", "Concat") and len(operands) > 1
+        if _is_gated(node) or not (is_join or kind in (*PRODUCTS, "ReduceSum")):
+            return
+        why = f"its result goes into {source_of(node)} with no quantiser in between"
+        for value in operands:
+            chain = nearest_chain(value)
+            steps = list(chain.nodes)
+            while (maker := chain.root.producer()) and _keeps_values(maker, chain.root):
+                chain = nearest_chain(input_of(maker, 0))
+                steps[:0] = chain.nodes
+            if affine_form(nearest_chain(value)) or any(s.op_type in QUANTISERS for s in steps):
+                continue
+            bent = [step for step in steps if not is_scaling(step)]
+            if is_integer_stream(chain.root) or (kind in PRODUCTS and maker in self._inner):
+                yield from (Obstacle(step, why, _ADD_QUANTISER) for step in bent[-1:])
+            elif kind in PRODUCTS and maker is not None and not bent and _is_quantised(maker):
+                yield from self._at(maker)
+            elif kind in PRODUCTS and maker is not None:
+                yield Obstacle(bent[-1] if bent else maker, why, _ADD_QUANTISER)
+            elif kind in PRODUCTS:
+                yield Obstacle(
+                    node,
+                    f"it reads the float input {chain.root.name!r}, which has no quantiser",
+                    "declare the input's integers with --input-datatype (and --input-scale, if "
+                    "it is real), or quantise it in the model",
+                )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} like it"
+
+
+def _computed_inputs(node: ir.Node) -> list[ir.Value]:
+    return [value for value in node.inputs if value is not None and array_of(value) is None]
+
+
+def _keeps_values(node: ir.Node, result: ir.Value) -> bool:
+    picks = is_move(node) or node.op_type in ("MaxPool", "GlobalMaxPool", "Pad")
+    return picks and not is_integer_stream(result)
+
+
+def _is_quantised(node: ir.Node) -> bool:
+    """Whether a node of the host's quantises, or reads what is quantised already."""
+    roots = (nearest_chain(value).root for value in _computed_inputs(node))
+    return node.op_type == "FloatQuant" or any(map(is_integer_stream, roots))
+
+
+def _is_gated(node: ir.Node) -> bool:
+    """Whether it multiplies a tensor by a function of that tensor, as a spelt-out SiLU does."""
+    chains = [nearest_chain(value) for value in _computed_inputs(node)]
+    is_product = Rewriter.kind(node) == "Mul" and len(chains) == 2
+    return (
+        is_product and chains[0].root is chains[1].root and not is_integer_stream(node.outputs[0])
+    )

@@ -1,0 +1,116 @@
+from collections.abc import Container
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from leeboard.graph.annotations import EXPORT_BATCH, annotations_of
+from leeboard.graph.constant import Constant
+from leeboard.graph.dtypes import Array
+from leeboard.graph.from_ir import frozen_node, value_type
+from leeboard.graph.frozen import TensorType
+from leeboard.graph.ir_values import array_of, constant_of, optional_input, static_shape
+from leeboard.invariants.contract import Contract
+from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+from leeboard.ops.infer import infer_node
+from leeboard.ops.windows import POOLS
+from leeboard.passes.base import Pass
+from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.chain import ELEMENTWISE
+from leeboard.passes.streamline.integers import MOVES
+from leeboard.passes.streamline.windows import pad_widths
+
+# Ops that treat each row of axis 0 alike and alone, unless their `axis` is that one or they
+# change its length.
+_BY_ROW = {
+    *ELEMENTWISE,
+    *MOVES,
+    *POOLS,
+    *("Conv", "ConvTranspose", "MatMul", "Gemm", "BatchNormalization", "Concat", "Pad", "Resize"),
+    *("GlobalAveragePool", "GlobalMaxPool", "ReduceMean", "ReduceSum", "ReduceMax", "Upsample"),
+    *("Softmax", "LogSoftmax", "LayerNormalization", "TopK", "ArgMax", "Gather"),
+    *("QuantizeLinear", "DequantizeLinear", "Abs", "Sqrt", "Pow", "Gelu", "HardSwish", "Mish"),
+}
+# The input that spells out the result's shape.
+_SIZES = {"Reshape": 1, "Resize": 3}
+
+
+@dataclass(frozen=True)
+class DropBatch(Pass):
+    """Make a model that was exported with a batch of N take one sample.
+
+    The first axis is a batch if all inputs share its length, and no node mixes its rows. The
+    inputs are annotated with N, so that samples may still be given in batches of N.
+    """
+
+    contract = Contract.of("interface")
+
+    def run(self, rewriter: Rewriter) -> None:
+        inputs = [value for value in rewriter.graph.inputs if not value.is_initializer()]
+        shapes = [static_shape(value) or () for value in inputs]
+        if not shapes or min(map(len, shapes)) < 2 or len({shape[0] for shape in shapes}) > 1:
+            return
+        batch = shapes[0][0]
+        if batch < 2 or (plan := _one_sample(rewriter, inputs, batch)) is None:
+            return
+        types, sizes = plan
+        for node, size in sizes.items():
+            rewriter.set_input(node, _SIZES[node.op_type], rewriter.constant(size, "shape"))
+        for value, declared in types.items():
+            rewriter.declare(value, declared)
+        for value in inputs:
+            rewriter.set_annotations(value, {**annotations_of(value), EXPORT_BATCH: str(batch)})
+
+
+def _one_sample(
+    rewriter: Rewriter, inputs: list[ir.Value], batch: int
+) -> tuple[dict[ir.Value, TensorType], dict[ir.Node, Array]] | None:
+    """The types and the shape operands for one sample; None if axis 0 is no batch."""
+
+    def share(value: ir.Value) -> TensorType:
+        rows, *rest = static_shape(value) or (1,)
+        return TensorType(value_type(value).dtype, None if rows % batch else (rows // batch, *rest))
+
+    types, sizes = {value: share(value) for value in inputs}, {}
+    for node in rewriter.graph:
+        read = {value.name or "": value for value in node.inputs if value is not None}
+        if types.keys().isdisjoint(read.values()):
+            continue
+        wanted = [share(value) for value in node.outputs]
+        if not _works_by_row(node, types) or any(each.shape is None for each in wanted):
+            return None
+        given = {name: types.get(value) or value_type(value) for name, value in read.items()}
+        constants = {name: found for name, value in read.items() if (found := constant_of(value))}
+        operand = optional_input(node, _SIZES.get(node.op_type, len(node.inputs)))
+        if operand is not None and (spelt := array_of(operand)) is not None and spelt.size:
+            sizes[node] = np.array(wanted[0].shape, np.int64)
+            constants[operand.name or ""] = Constant(sizes[node])
+        try:
+            if (
+                infer_node(frozen_node(node), given, constants, rewriter.model.opset_imports)
+                != wanted
+            ):
+                return None
+        except (InvalidNodeError, UnsupportedOpError):
+            return None
+        types.update(zip(node.outputs, wanted))
+    return types, sizes
+
+
+def _works_by_row(node: ir.Node, batched: Container[ir.Value | None]) -> bool:
+    kind, rank = Rewriter.kind(node), len(static_shape(node.inputs[0]) or (1,))
+    if kind in ("MatMul", "Gemm") and len(static_shape(node.inputs[1]) or ()) < 3:
+        return node.inputs[1] not in batched and not node.attributes.get_int("transA")
+    if kind == "Transpose":
+        return list(node.attributes.get_ints("perm", ()))[:1] == [0]
+    if kind == "Slice":
+        steps = array_of(optional_input(node, 4))
+        return steps is None or bool(np.all(steps > 0))
+    if kind == "Pad":
+        widths = pad_widths(node)
+        return widths is not None and not widths[:, 0].any()
+    if kind == "MultiThreshold":
+        return not node.attributes.get_string("data_layout", "N").startswith("C")
+    is_quantiser = kind in ("QuantizeLinear", "DequantizeLinear")
+    axis = node.attributes.get_int("axis", 0 if kind in ("Gather", "ArgMax", "Split") else 1)
+    return kind in _BY_ROW and (is_quantiser or axis % rank != 0)
