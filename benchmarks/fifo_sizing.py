@@ -1,8 +1,9 @@
 """The FIFO sizer beside the peak-fill method, on our own Verilog.
 
-    python -m benchmarks.fifo_sizing [--no-peak-fill] [MODEL[:auto]...]
+    python -m benchmarks.fifo_sizing [--no-peak-fill] [MODEL[:auto] | nested:LEVELSxSIDE ...]
 
 A model is folded by FINN's file for it or, with `:auto`, for the default 1,000 frames a second.
+`nested:20x8` is a generated network of 20 nested skips over an image of 8 by 8 pixels.
 Each method runs in a fresh process. The sizer's time runs from the folded design to the depths, and
 includes compiling its loops. Peak fill puts a FIFO that never fills on every inner link, compiles
 that design with Verilator, and takes each FIFO's greatest fill for one frame: more frames would
@@ -25,23 +26,31 @@ from leeboard.hardware.sizing.plan import plan_fifos
 from leeboard.hardware.sizing.report import sizing_report
 from leeboard.ops.finn.plumbing import Fifo
 from tests.fifo.corpus import folded, load_wired
-from tests.fifo.networks import with_fifos
+from tests.fifo.networks import nested_skips, wired, with_fifos
 from tests.layers import random_inputs
 from tests.rtl.support import write_design
 
 MODELS = ("cnv_w1a1", "cnv_w2a2", "resnet8_w4a4:auto", "mobilenet_v1_w4a4")
+MODELS += ("nested:20x8", "nested:4x256")
 
 
-def size(path):
-    design = read_design(load_wired(path))
+def load(model, path):
+    if not model.startswith("nested:"):
+        return load_wired(path)
+    levels, side = map(int, model.removeprefix("nested:").split("x"))
+    return wired(nested_skips(levels, (side, side, 4)))
+
+
+def size(name, path):
+    design = read_design(load(name, path))
     start = cpu_seconds()
     plan = plan_fifos(design)
     seconds = cpu_seconds() - start
     return seconds, peak_megabytes(), sizing_report(plan, design)
 
 
-def peak_fill(path):
-    model = load_wired(path)
+def peak_fill(name, path):
+    model = load(name, path)
     inner = [link.tensor for link in read_design(model).links if link.source and link.sink]
     design = read_design(with_fifos(model, dict.fromkeys(inner, 2)))
     fifos = {each.name: each.op for each in design.layers if isinstance(each.op, Fifo)}
@@ -49,26 +58,31 @@ def peak_fill(path):
     inputs = random_inputs(design, np.random.default_rng(0), frames=1)
     start = cpu_seconds()
     run = rtl.simulate(design, folder, inputs, fifo_depths=dict.fromkeys(fifos, MAX_DEPTH))
-    bits = sum(run.peak_fill[name] * op.in_streams[0].width for name, op in fifos.items())
+    bits = sum(run.peak_fill[fifo] * op.in_streams[0].width for fifo, op in fifos.items())
     return cpu_seconds() - start, bits
 
 
-def afresh(function, path):
+def afresh(function, *arguments):
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, (path,))
+        return pool.apply(function, arguments)
 
 
 def row(model, with_peak_fill, folder):
     name, _, auto = model.partition(":")
-    path = folded(CORPUS, name, not auto, folder)
-    seconds, megabytes, report = afresh(size, path)
+    if name == "nested":
+        name, folding, path = model, "generated", folder / "model.onnx"
+        folder.mkdir()
+    else:
+        folding = "1,000 fps" if auto else "FINN's file"
+        path = folded(CORPUS, name, not auto, folder)
+    seconds, megabytes, report = afresh(size, model, path)
     bits = report["total_bits"]
-    cells = [name, "1,000 fps" if auto else "FINN's file", f"{report['cycles_per_frame']:,}"]
+    cells = [name, folding, f"{report['cycles_per_frame']:,}"]
     cells += [f"{seconds:.1f}", f"{megabytes:.0f}", f"{bits / 8000:.2f}"]
     cells.append(f"{report['line_buffer_bits'] / 8000:.2f}")
     if not with_peak_fill:
         return [*cells, "not run", "not run"]
-    peer_seconds, peer_bits = afresh(peak_fill, path)
+    peer_seconds, peer_bits = afresh(peak_fill, model, path)
     cells.append(f"{peer_seconds:.0f} ({peer_seconds / seconds:.0f}x)")
     return [*cells, f"{peer_bits / 8000:.1f}" + (f" ({peer_bits / bits:.0f}x)" if bits else "")]
 

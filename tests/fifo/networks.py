@@ -194,3 +194,17 @@ def edited(model, name, **attrs):
         for node in model.graph.nodes
     ]
     return replace(model, graph=replace(model.graph, nodes=tuple(nodes)))
+
+
+def nested_skips(levels, size=(8, 8, 2)):
+    """Each level is a convolution, then the next level, with a bare link beside the two."""
+    net = Builder(0)
+
+    def level(x, left):
+        skip, main = net.fork(x, pe=1)
+        patches = net.windows(net.padded(main, (1, 1, 1, 1)), (3, 3), 1, size[2], 0)
+        main = net.dense(patches, size[2], simd=size[2], pe=size[2])
+        return net.sum(skip, level(main, left - 1) if left > 1 else main, pe=1)
+
+    level(Image(None, *size), levels)
+    return model_of(net.layers)

@@ -4,7 +4,7 @@ import pytest
 
 from leeboard.errors import LeeboardError
 from leeboard.hardware.design import read_design
-from leeboard.hardware.sizing import sizer
+from leeboard.hardware.sizing import evaluation, loops, sizer
 from leeboard.hardware.sizing.certificate import Certificate
 from leeboard.hardware.sizing.certify import certify
 from leeboard.hardware.sizing.cycles import Cycle
@@ -12,7 +12,7 @@ from leeboard.hardware.sizing.depth_search import least_depth
 from leeboard.hardware.sizing.plan import plan_fifos
 from leeboard.hardware.sizing.simulator import Timing, simulate
 from leeboard.hardware.sizing.verifier import verify
-from tests.fifo.networks import bursts, edited, random_network, residual, sized, wired
+from tests.fifo.networks import bursts, edited, nested_skips, random_network, residual, sized, wired
 from tests.fifo.reference import measured_period
 
 
@@ -42,6 +42,45 @@ def test_the_depths_do_not_depend_on_how_far_a_trial_looks(seed, monkeypatch):
         monkeypatch.setattr(sizer, "_RADIUS", radius)
         found.add(plan_fifos(design).depths)
     assert len(found) == 1
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_skips_that_shrink_last_are_minimal_too(seed, monkeypatch):
+    monkeypatch.setattr(sizer, "_LARGE_SKIP", 0)
+    plan, model = sized(random_network(seed, nesting=3))
+    design = read_design(model)
+    certificate = certify(plan, design)
+    assert certificate.limit == plan.best.period
+    assert verify(design, certificate) is None
+
+
+@pytest.mark.parametrize("large_skip", [0, sizer._LARGE_SKIP])
+@pytest.mark.parametrize("levels", [4, 16])
+def test_each_nested_skip_costs_a_few_sweeps_of_the_design(levels, large_skip, monkeypatch):
+    swept, run = [], evaluation._Runner.__call__
+
+    def counted(runner, loop, *arguments):
+        if loop is loops.sweep:
+            swept.append(arguments[3][-1])
+        return run(runner, loop, *arguments)
+
+    monkeypatch.setattr(evaluation._Runner, "__call__", counted)
+    monkeypatch.setattr(sizer, "_LARGE_SKIP", large_skip)
+    plan, model = sized(nested_skips(levels))
+    assert sum(swept) <= 30 * levels * max(swept)
+    design = read_design(model)
+    assert verify(design, certify(plan, design)) is None
+
+
+def test_a_refusal_with_the_right_gain_leads_straight_to_the_answer():
+    trials = []
+
+    def refuse(depth):
+        trials.append(depth)
+        return Cycle((), None, None, 100 + 3 * (5000 - depth), 1) if depth < 5000 else None
+
+    assert least_depth(refuse, Fraction(100), 0, None, lambda cycle: Fraction(3)) == 5000
+    assert trials == [0, 4999, 5000]
 
 
 @pytest.mark.parametrize("answer", [0, 1, 2, 3, 77, 1000, 123_456])

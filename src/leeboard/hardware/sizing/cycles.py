@@ -1,11 +1,14 @@
 """What a simulation finds: a schedule that repeats, or a cycle of waits that forbids one."""
 
+from collections import Counter
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
+import numpy as np
+
 from leeboard.hardware.schedule import Indices
-from leeboard.hardware.sizing.network import fifo_waits
+from leeboard.hardware.sizing.network import Network, fifo_waits
 
 
 class WaitName(NamedTuple):
@@ -38,10 +41,22 @@ class Cycle:
     def layers(self) -> list[str]:
         return list(dict.fromkeys(wait.layer for wait in self.waits))
 
-    def fills(self, fifo: str) -> bool:
-        """Whether it has a write that waits for room in this FIFO."""
-        rooms = [wait.number for wait in fifo_waits(1) if wait.track == 0]
-        return any(WaitName(fifo, number) in self.waits for number in rooms)
+    def stalls(self, network: Network) -> dict[int, int]:
+        """How often it has a write that waits for the reader, by channel: FIFOs and wires."""
+        rooms = {wait.number for wait in fifo_waits(1) if wait.track == 0}
+        count = len(self.waits)
+        steps = np.bincount(self.hops * count + np.roll(self.hops, -1))
+        found: Counter[str | tuple[str, str]] = Counter()
+        for step in np.flatnonzero(steps).tolist():
+            wait, following = self.waits[step // count], self.waits[step % count]
+            found[wait.layer, following.layer] += int(steps[step])
+            found[wait.layer] += int(steps[step]) * (wait.number in rooms)
+        names = [stage.name for stage in network.stages]
+        return {
+            n: stalls
+            for n, (source, sink) in network.joints.items()
+            if (stalls := found[network.channels[n].name] + found[names[source], names[sink]])
+        }
 
 
 @dataclass(frozen=True)

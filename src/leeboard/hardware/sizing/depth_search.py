@@ -1,7 +1,7 @@
 """Finding the least depth of one FIFO in few trials.
 
-The cycles by which a frame overruns fall almost linearly with the depth, so the last two refusals
-point at the answer. Where they do not, the search gallops and bisects.
+The cycles by which a frame overruns fall almost linearly with the depth, so a refusal points at
+the answer. Where none does, the search gallops and bisects.
 """
 
 import math
@@ -10,32 +10,54 @@ from fractions import Fraction
 
 from leeboard.hardware.sizing.cycles import Cycle
 
+# After this many trials, every other one gallops or bisects, wherever the refusals point.
+_PATIENCE = 16
 _MOST_GROWTH = 16
+# A refusal that points too far mostly does so by no more than this many slots.
+_RETREATS = 2
+# Beyond this many slots the gallop slows down, as a deadlock shows early in a frame and is cheap.
+_DEEP = 1024
 
 
 def least_depth(
-    refuse: Callable[[int], Cycle | None], limit: Fraction, start: int, enough: int | None
+    refuse: Callable[[int], Cycle | None],
+    limit: Fraction,
+    start: int,
+    enough: int | None,
+    gain: Callable[[Cycle], Fraction] | None = None,
 ) -> int:
     """The least depth from `start` on that is not refused. `enough` is known not to be.
 
-    The last depth to be refused, if any is, is one less than the result.
+    `gain` estimates the cycles a frame that one more slot takes off a cycle. Two refusals with the
+    same estimate, or with none, measure it. The last depth to be refused, if any is, is one less
+    than the result.
     """
-    refused, depth = start - 1, start
-    overrun = root = None
+    refused, depth, trials = start - 1, start, 0
+    overrun = estimate = None
+    retreats = 0
     while enough is None or enough - refused > 1:
+        root = None
         if (cycle := refuse(depth)) is None:
             enough = depth
         else:
             before, overrun = overrun, cycle.period and cycle.period - limit
-            root = None
-            if before and overrun and before > overrun:
-                root = depth + math.ceil(overrun * (depth - refused) / (before - overrun))
+            if overrun:
+                trials += 1
+                earlier, estimate = estimate, gain and gain(cycle)
+                slope = estimate
+                if before and earlier == estimate and before > overrun:
+                    slope = (before - overrun) / (depth - refused)
+                    slope = max(slope, overrun / (_MOST_GROWTH * depth))
+                root = slope and depth + math.ceil(overrun / slope)
             refused = depth
-        if enough is None or (refused == start and enough > start + 2):
-            gallop = start + 4 * (refused - start)
-            depth = min(root, _MOST_GROWTH * refused) if root else max(gallop, refused + 1)
-        elif root and root <= enough:
-            depth = min(root, enough - 1)
+        if root and (trials < _PATIENCE or trials % 2):
+            # A refusal costs less than an acceptance, and the one just below the answer is needed.
+            depth = max(refused + 1, min(root, enough or root) - 1)
+            retreats = _RETREATS
+        elif enough is None:
+            depth = refused + max(1, 3 * run if (run := refused - start) < _DEEP else run // 6)
+        elif cycle is None and retreats:
+            depth, retreats = enough - 1, retreats - 1
         else:
-            depth = (refused + enough) // 2
+            depth, retreats = (refused + enough) // 2, 0
     return enough

@@ -26,6 +26,9 @@ _WORTH_COMPILING = 100_000
 # Sizing simulates a design's events about this often, so a large one is compiled from the start.
 _USUAL_SWEEPS = 10
 
+# By track, the times of the first events: those that can wait for an earlier frame.
+Heads = dict[int, Indices]
+
 
 class Problem(NamedTuple):
     """Each wait is (track, source, delay, table, shift, reach), and they are sorted by track."""
@@ -53,27 +56,44 @@ class Evaluator:
         self._pool = pool
         self._verdicts: dict[Problem, Ring | None] = {}
         self._largest: tuple[Problem | None, Indices] = None, np.zeros(0, dtype=np.int64)
+        self._space: tuple[npt.NDArray[Any], ...] = ()
+        self._used: list[slice] = []
 
-    def find_ring(self, problem: Problem) -> Ring | None:
+    def find_ring(self, problem: Problem, heads: Heads) -> Ring | None:
+        """Starts from `heads`, and updates them. They change the work, and never the verdict."""
         if problem not in self._verdicts:
-            found = self._solve(problem)
+            found = self._solve(problem, heads)
             self._verdicts[problem] = found if isinstance(found, Ring) else None
             if not isinstance(found, Ring) and len(found) >= len(self._largest[1]):
-                self._largest = problem, found
+                self._largest = problem, found.copy()
         return self._verdicts[problem]
 
     def find_times(self, problem: Problem) -> Indices | None:
-        found = self._largest[1] if problem == self._largest[0] else self._solve(problem)
+        found = self._largest[1] if problem == self._largest[0] else self._solve(problem, {})
+        self._space = ()  # the caller may keep the times
         return None if isinstance(found, Ring) else found
 
-    def _solve(self, problem: Problem) -> Ring | Indices:
+    def _blank(self, events: int) -> tuple[npt.NDArray[Any], ...]:
+        """Times, causes and visits. New memory costs as much as a sweep, so it is used again."""
+        if not self._space or len(self._space[0]) < events:
+            self._space = tuple(np.zeros(events, kind) for kind in (np.int64, np.int16, np.int32))
+            self._used = [slice(events)]
+        for part in self._used:
+            self._space[0][part], self._space[1][part] = 0, loops.AT_START
+        self._used = [slice(events)]
+        return tuple(each[:events] for each in self._space)
+
+    def _solve(self, problem: Problem, heads: Heads) -> Ring | Indices:
         period, step = problem.period.as_integer_ratio()
         count, base = len(problem.lengths), np.cumsum([0, *problem.lengths], dtype=np.int64)
         columns = np.array(problem.waits, dtype=np.int64).reshape(-1, 6)
         track, source, delay, table, shift, reach = columns.T.copy()
         first = np.searchsorted(track, np.arange(count + 1)).astype(np.int64)
-        times = np.zeros(base[-1], dtype=np.int64)
-        cause = np.full(len(times), loops.AT_START, dtype=np.int16)
+        times, cause, visits = self._blank(int(base[-1]))
+        sizes = np.ones(count, dtype=np.int64)
+        np.maximum.at(sizes, track, reach)
+        for number, head in heads.items():
+            times[base[number] :][: min(len(head), sizes[number])] = head[: sizes[number]]
         waits = (first, source, delay * step, table, shift, self._pool)
         graph = (count, period, step, base, *waits, times, cause)
         done, blocker, needed, sleepers, neighbour, moved = np.zeros((6, count), dtype=np.int64)
@@ -82,12 +102,15 @@ class Evaluator:
         while True:
             _run.events += len(times)
             if _run(loops.sweep, *graph, done, blocker, needed, sleepers, neighbour):
+                ends = base[:-1] + np.maximum(done, sizes)
+                self._used = list(map(slice, base, ends))
                 stuck = _ring_of_tracks(int(np.argmax(done < problem.lengths)), source[blocker])
                 length = delay[blocker[stuck]].sum() + needed[stuck].sum() - done[stuck].sum()
                 return _ring(blocker[stuck], done[stuck], int(length), frames=0)
+            heads.update((t, times[base[t] : base[t] + sizes[t]].copy()) for t in range(count))
             if not _run(loops.carry, *graph, reach, moved):
                 return times
-            visits = np.zeros(len(times), dtype=np.int32)
+            visits.fill(0)
             if hops := _run(loops.trace, *graph, moved, visits, hop_waits, hop_events, totals):
                 length, frames = totals.tolist()
                 return _ring(hop_waits[:hops], hop_events[:hops], length // step, frames)

@@ -11,6 +11,8 @@ from leeboard.hardware.sizing.evaluation import Problem, Ring
 from leeboard.hardware.sizing.network import Depths, Network, Track, fifo_waits
 from leeboard.hardware.sizing.tables import Row, Tables
 
+_NEARLY = Fraction(101, 100)
+
 
 class MarkedGraph:
     """The ports of stages that are left out are always ready, so a cycle here is one of the whole.
@@ -67,13 +69,22 @@ class MarkedGraph:
             for wait in (() if depth == 0 else fifo_waits(depth))
         ]
 
-    def refusal(self, period: Fraction) -> Cycle | None:
-        """A cycle that forbids `period`, which must be no less than the longest track."""
-        ring = self.tables.evaluator.find_ring(self._problem(period))
+    def refusal(self, period: Fraction, start: dict[Track, Indices] | None = None) -> Cycle | None:
+        """A cycle that forbids `period`, which must be no less than the longest track.
+
+        `start` carries the times of each track's first events from one trial to a similar one,
+        which then settles in fewer frames. A trial that is far from the period empties it.
+        """
+        start = {} if start is None else start
+        heads = {n: start[track] for track, n in self.tracks.items() if track in start}
+        ring = self.tables.evaluator.find_ring(self._problem(period), heads)
+        start.clear()
+        if ring is None or ring.delay < ring.frames * period * _NEARLY:
+            start.update((track, heads[n]) for track, n in self.tracks.items() if n in heads)
         return ring and self._named(ring)
 
     def schedule(self, period: Fraction) -> list[Indices] | None:
-        """The least times on each track, in units of 1 / the period's denominator, if any exist."""
+        """Times on each track, in units of 1 / the period's denominator, if any exist."""
         times = self.tables.evaluator.find_times(self._problem(period))
         return None if times is None else np.split(times, np.cumsum(self.lengths)[:-1])
 

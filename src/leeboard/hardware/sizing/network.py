@@ -1,6 +1,7 @@
 """A design as the sizer sees it: stages with schedules, and channels that can hold a FIFO."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -71,6 +72,22 @@ class Network:
         """The stages within `radius` channels of this one."""
         arcs = [arc for a, b in self.joints.values() for arc in ((a, b), (b, a))]
         return _reachable(self.joints[channel], arcs, radius)
+
+    def skips(self) -> Iterator[tuple[list[int], frozenset[int]]]:
+        """Each run of channels from a fork to a join beside a longer way, with their stages."""
+        arcs, count = list(self.joints.values()), len(self.stages)
+        fan_out, fan_in = Counter(a for a, _ in arcs), Counter(b for _, b in arcs)
+        leaving = {a: channel for channel, (a, _) in self.joints.items()}
+        for channel, (fork, end) in self.joints.items():
+            if fan_out[fork] > 1:
+                run = [channel]
+                while fan_in[end] == fan_out[end] == 1:
+                    run.append(leaving[end])
+                    end = self.joints[run[-1]][1]
+                above = _reachable((end,), [(b, a) for a, b in arcs], count)
+                between = above & _reachable((fork,), arcs, count)
+                if len(between) > 2 * len(run):
+                    yield run, between
 
     def coupled(self, channel: int, depths: Depths, stages: frozenset[int]) -> frozenset[int]:
         """Those of `stages` that can share a cycle with this channel once its FIFO can fill.

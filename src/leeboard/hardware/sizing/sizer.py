@@ -3,24 +3,30 @@
 It starts from FIFOs that never fill, and shrinks one at a time as far as it will go. A deeper FIFO
 is never slower, so a depth that is refused stays refused.
 
-A depth is tried only on the stages around its FIFO. That is enough to refuse it, but not to accept
-it, so the whole design is tried at the end. If that finds a cycle, the cycle's stages join the
-trials of every FIFO among them, and the search starts again; the trials that this leaves unchanged
-are remembered. The result is the same as if each trial had been of the whole design.
+A depth is tried only on the stages around its FIFO, and on those that it skips. That is enough to
+refuse it, but not to accept it, so the whole design is tried at the end. If that finds a cycle, the
+cycle's stages join the trials of the FIFO that brought it about, and the search starts again; the
+trials and refusals that this leaves unchanged are remembered. The result is the same as if each
+trial had been of the whole design.
+
+Once a skip can fill, it ties together all the stages that it passes. So large skips shrink last,
+from the innermost out, and the FIFOs within them can be tried on few stages.
 """
 
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
 
+from leeboard.hardware.schedule import Indices
 from leeboard.hardware.sizing.cycles import Cycle
 from leeboard.hardware.sizing.depth_search import least_depth
 from leeboard.hardware.sizing.marked_graph import MarkedGraph
-from leeboard.hardware.sizing.network import Depths, with_depth
+from leeboard.hardware.sizing.network import Depths, Track, with_depth
 from leeboard.hardware.sizing.tables import Tables
 
 # In channels; about a convolution and its helpers on either side.
 _RADIUS = 6
+# In events a frame, of the stages that a skip passes.
+_LARGE_SKIP = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -42,72 +48,128 @@ def minimise(tables: Tables, limit: Fraction, start: Depths | None = None) -> Mi
         try:
             return search.shrink_all(start or unbounded)
         except _OverlookedError as overlooked:
-            search.widen(overlooked.cycle)
+            search.widen(overlooked.refusal)
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    """A cycle, the depths that it was found with, and its stalls on each channel."""
+
+    cycle: Cycle
+    depths: Depths
+    stalls: dict[int, int]
+
+    def forbids(self, depths: Depths) -> bool:
+        pairs = ((depths[n], self.depths[n] or 0) for n in self.stalls)
+        return all(now is not None and now <= then for now, then in pairs)
 
 
 class _OverlookedError(Exception):
     """A depth was accepted that a cycle beyond its trial's stages forbids."""
 
-    def __init__(self, cycle: Cycle) -> None:
-        self.cycle = cycle
+    def __init__(self, refusal: _Refusal) -> None:
+        self.refusal = refusal
 
 
 class _Search:
     def __init__(self, tables: Tables, limit: Fraction) -> None:
         self.tables, self.network, self.limit = tables, tables.network, limit
-        self.far_stages: dict[int, set[int]] = {channel: set() for channel in self.network.joints}
-        # For each channel, the cycle that refused it last, and the depths that it was found with.
-        self.refusals: dict[int, tuple[Cycle, Depths]] = {}
-
-    def widen(self, cycle: Cycle) -> None:
-        stages = self.network.stages_of(cycle.layers)
-        for channel, ends in self.network.joints.items():
-            if stages.issuperset(ends):
-                self.far_stages[channel] |= stages
-
-    def shrink_all(self, depths: Depths) -> Minimal:
         # To ride out a stall, a FIFO holds what its link carries meanwhile: the busiest costs most.
         traffic = [(each.width * each.beats, each.width) for each in self.network.channels]
-        for channel in sorted(self.network.joints, key=traffic.__getitem__, reverse=True):
+        self.order = sorted(self.network.joints, key=traffic.__getitem__, reverse=True)
+        self.near = {channel: self.network.around(channel, _RADIUS) for channel in self.order}
+        # The channels that close large skips.
+        self.last: list[int] = []
+        for run, stages in sorted(self.network.skips(), key=lambda skip: len(skip[1])):
+            closing = max(run, key=self.order.index)
+            self.near[closing] |= stages
+            if sum(sum(self.network.stages[n].schedule.lengths) for n in stages) > _LARGE_SKIP:
+                self.last.append(closing)
+        self.order = [channel for channel in self.order if channel not in self.last] + self.last
+        # An outermost skip that passes most stages is tried on all, which is the final trial too.
+        for channel in self.last[-1:]:
+            if len(self.near[channel]) > len(self.network.stages) // 2:
+                self.near[channel] = frozenset(range(len(self.network.stages)))
+        # For each channel, what refused it last.
+        self.refusals: dict[int, _Refusal] = {}
+        self.start: dict[Track, Indices] = {}
+
+    def widen(self, refusal: _Refusal) -> None:
+        """The cycle came about when the last of the channels that it stalls on shrank."""
+        channel = max(refusal.stalls, key=self.order.index)
+        self.near[channel] |= self.network.stages_of(refusal.cycle.layers)
+        self.refusals[channel] = refusal
+
+    def shrink_all(self, depths: Depths) -> Minimal:
+        for channel in self.order:
             depths = with_depth(depths, channel, self._least_depth(channel, depths))
-        if cycle := MarkedGraph(self.tables, depths).refusal(self.limit):
-            raise _OverlookedError(cycle)
+        if refusal := self._try(depths):
+            raise _OverlookedError(refusal)
         found = tuple(depth or 0 for depth in depths)
         binding = {n: self._binding(n, found) for n, depth in enumerate(found) if depth}
         return Minimal(self.limit, found, binding)
 
     def _least_depth(self, channel: int, depths: Depths) -> int:
-        """Most trials are of yet fewer stages: those of the cycles that have refused a depth."""
+        """Only a depth that may be the answer is tried on all the stages near the channel.
+
+        The others are tried on the culprits: the stages of the cycles that have refused a depth.
+        """
         stages, enough = self._stages(channel, depths), depths[channel]
-        depth, culprits = 0, frozenset(self.network.joints[channel])
-        while depth != enough and (cycle := self._refuse(channel, depths, stages, depth)):
-            culprits |= self.network.stages_of(cycle.layers)
-            refuse = partial(self._refuse, channel, depths, culprits)
-            depth = least_depth(refuse, self.limit, depth + 1, enough)
-        return depth
+        culprits, lowest = frozenset(self.network.joints[channel]), 0
+        self.start.clear()
+        if channel in self.last:
+            culprits = stages
+
+        def refuse(depth: int) -> Cycle | None:
+            nonlocal culprits, lowest
+            cycle = self._refuse(channel, depths, stages if depth == lowest else culprits, depth)
+            if cycle:
+                culprits, lowest = culprits | self.network.stages_of(cycle.layers), depth + 1
+            return cycle
+
+        def gain(cycle: Cycle) -> Fraction:
+            """At each stall, one more slot lets the writer go on a beat sooner."""
+            beat = self.limit / self.network.channels[channel].beats
+            return beat * self.refusals[channel].stalls[channel] / cycle.frames
+
+        if last := self.refusals.get(channel):
+            depth = last.depths[channel] or 0
+            culprits |= self.network.stages_of(last.cycle.layers)
+            if last.forbids(with_depth(depths, channel, depth)):
+                lowest = depth + 1
+            elif depth:
+                refuse(depth)
+        while True:
+            depth = least_depth(refuse, self.limit, lowest, enough, gain)
+            if depth == enough or not refuse(depth):
+                return depth
 
     def _stages(self, channel: int, depths: Depths) -> frozenset[int]:
-        near = self.network.around(channel, _RADIUS) | self.far_stages[channel]
-        return self.network.coupled(channel, depths, near)
+        return self.network.coupled(channel, depths, self.near[channel])
+
+    def _try(self, depths: Depths, stages: frozenset[int] | None = None) -> _Refusal | None:
+        cycle = MarkedGraph(self.tables, depths, stages).refusal(self.limit, self.start)
+        return cycle and _Refusal(cycle, depths, cycle.stalls(self.network))
 
     def _refuse(
         self, channel: int, depths: Depths, stages: frozenset[int], depth: int
     ) -> Cycle | None:
-        depths = with_depth(depths, channel, depth)
-        cycle = MarkedGraph(self.tables, depths, stages).refusal(self.limit)
-        if cycle is None:
+        refusal = self._try(with_depth(depths, channel, depth), stages)
+        if refusal is None:
             return None
-        if depth and not cycle.fills(self.network.channels[channel].name):
-            raise _OverlookedError(cycle)
-        self.refusals[channel] = cycle, depths
-        return cycle
+        if channel not in refusal.stalls:
+            raise _OverlookedError(refusal)
+        self.refusals[channel] = refusal
+        return refusal.cycle
 
     def _binding(self, channel: int, depths: tuple[int, ...]) -> Cycle:
-        """A cycle through a FIFO that has shrunk since is found again, as the design now has it."""
-        cycle, then = self.refusals[channel]
-        passed = {n for n, other in enumerate(self.network.channels) if other.name in cycle.layers}
+        """A cycle through a FIFO that has changed since is found again, as the design has it."""
+        cycle, then = self.refusals[channel].cycle, self.refusals[channel].depths
+        stages = frozenset(self.network.stages_of(cycle.layers))
+        passed = {n for n, ends in self.network.joints.items() if stages.issuperset(ends)}
         if all(then[n] == depths[n] for n in passed - {channel}):
             return cycle
-        again = self._refuse(channel, depths, self._stages(channel, then), depths[channel] - 1)
+        self.start.clear()
+        again = self._refuse(channel, depths, stages, depths[channel] - 1)
         assert again is not None
         return again
