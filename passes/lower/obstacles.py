@@ -152,7 +152,9 @@ class Diagnosis:
             while (maker := chain.root.producer()) and _keeps_values(maker, chain.root):
                 chain = nearest_chain(input_of(maker, 0))
                 steps[:0] = chain.nodes
-            if affine_form(nearest_chain(value)) or any(s.op_type in QUANTISERS for s in steps):
+            quantisers = [step for step in steps if step.op_type in QUANTISERS]
+            if affine_form(nearest_chain(value)) or quantisers:
+                yield from (each for step in quantisers for each in self._at(step))
                 continue
             bent = [step for step in steps if not is_scaling(step)]
             if is_integer_stream(chain.root) or (kind in PRODUCTS and maker in self._inner):

@@ -50,7 +50,7 @@ class ExposeLevels(RewritePass):
         params = [array for value in node.inputs[1:] if (array := array_of(value)) is not None]
         split = _SPLITS.get(node.op_type, _split_quant)(node, rewriter, params)
         if split is None:
-            rewriter.decline(node, "its bit width is not whole\nuse a whole one, from 1 to 32")
+            rewriter.decline(node, "its bit width is no whole number from 1 to 32\ncorrect it")
             return
         levels, offset, step = split
         quantiser = levels.producer()

@@ -66,8 +66,8 @@ def test_a_float_model(tmp_path):
 @pytest.mark.parametrize(
     ("op_type", "domain", "cause"),
     [
-        ("Softmax", "", "no hardware layer for Softmax"),
-        ("Sin", "", "between layers"),
+        ("Softmax", "", "hardware has no layer for Softmax"),
+        ("Sin", "", "hardware has no layer for Sin"),
         ("Mystery", "com.example", "unsupported op Mystery"),
     ],
 )
@@ -77,11 +77,11 @@ def test_an_unsupported_op_in_mid_network(op_type, domain, cause, tmp_path):
     refused(build(model, tmp_path), name, cause)
 
 
-def test_the_nearest_pass_says_why_it_declined(tmp_path):
+def test_a_quantiser_with_too_many_levels(tmp_path):
     net = Net()
     wide = net.quant(net.dense(net.quant(net.input((1, 4)), 8, 0.5), 4), 16, 2.0**-6)
     model = net.model(net.dense(wide, 2))
-    refused(build(model, tmp_path), "ChainsToThresholds declined", "max_multithreshold_bit_width")
+    refused(build(model, tmp_path), "Quant_n3 (Quant): it has", "max_multithreshold_bit_width")
 
 
 @pytest.mark.parametrize("dim", [-3, 0, 2**40, "width"])
@@ -114,7 +114,7 @@ def test_a_nan_scale(tmp_path):
 def test_a_quantiser_of_a_billion_bits(tmp_path):
     net = Net()
     model = net.model(net.dense(net.quant(net.input((1, 4)), 1e9, 0.5), 4))
-    refused(build(model, tmp_path), "quantiser Quant_n0", "check its bit width")
+    refused(build(model, tmp_path), "Quant_n0 (Quant): its bit width", "from 1 to 32")
 
 
 def test_an_unknown_datatype_or_opset(tmp_path):

@@ -139,11 +139,21 @@ def test_onnxruntimes_quantiser(form, activations, per_channel, tmp_path):
         per_channel=per_channel,
         activation_type=quantization.QuantType[activations],
     )
+    # Without these, onnxruntime fuses QDQ into other arithmetic, and may saturate uint8 times int8.
     options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    if form == "QDQ":
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    elif activations == "QUInt8":
+        options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(path, options)
     expected = np.concatenate([session.run(None, {"x": row[np.newaxis]})[0] for row in x])
-    assert_builds_to(path, x, expected, tmp_path)
+    outcome = built(path, tmp_path, samples={"x": x})
+    assert host_products(tmp_path) == []
+    # An average of four levels is often half-way between two, and that tie moves an output.
+    tied = form == "QDQ" and outcome.findings("note")[0]["rule"] == "rounding-ties"
+    step = next(each for each in onnx.load(path).graph.initializer if each.name == "y_scale")
+    atol = 1e-5 + tied * numpy_helper.to_array(step)
+    np.testing.assert_allclose(run(tmp_path)[0][0], expected, rtol=0, atol=atol)
 
 
 def test_a_wrong_expansion_of_a_qoperator_is_caught(corpus, tmp_path, monkeypatch):
@@ -159,9 +169,22 @@ def test_qonnxs_channels_last_conversion(image, tmp_path):
     from qonnx.util.cleanup import cleanup_model
 
     net = Net(3)
-    x = net.layer(net.quant(net.input((1, 2, *image)), 4, 0.25), 4, same=True)
-    x = net.layer(net.concat(net.layer(x, 3, same=True), x), 3, same=True)
-    model = net.model(net.dense(net.flatten(net.max_pool(x)), 3))
+    taps, twos = [3] * len(image), [2] * len(image)
+
+    def layer(x):
+        weights = net.weights((3, net.shapes[x][1], *taps), 0)
+        ones = [1] * len(image)
+        window = {"kernel_shape": taps, "pads": ones * 2, "strides": ones, "dilations": ones}
+        x = net.op("Conv", x, weights, shape=(1, 3, *image), group=1, **window)
+        return net.quant(net.op("Relu", net.affine(x)), 4, 0.25, signed=False)
+
+    x = layer(net.quant(net.input((1, 2, *image)), 4, 0.25))
+    x = layer(net.concat(layer(x), x))
+    halved = (1, 3, *(size // 2 for size in image))
+    x = net.op(
+        "MaxPool", x, shape=halved, kernel_shape=twos, strides=twos, pads=[0, 0] * len(image)
+    )
+    model = net.model(net.dense(net.flatten(x), 3))
     samples = net.samples(4)
     (expected,) = qonnx_outputs(model, samples)
     last = cleanup_model(ModelWrapper(model)).transform(ConvertToChannelsLastAndClean(True))
@@ -196,6 +219,7 @@ def test_finns_own_ops_for_windows_averages_and_matches(tmp_path):
             c = q.Im2Col <kernel_size = [2, 2], stride = [1, 1], input_shape = "(1,3,3,2)"> (b)
             y = q.XnorPopcountMatMul(c, w) }""",
         x="UINT4",
+        b="BINARY",
     )
     weights = RNG.integers(0, 2, (8, 3)).astype(np.float32)
     model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
@@ -214,20 +238,18 @@ def test_retired_layers(corpus, tmp_path):
 
 
 def test_retired_pools_and_channelwise_layers(tmp_path):
-    layer = "finn.custom_op.fpgadataflow"
-    model = parse(
-        f"""g (float[1,4,4,2] x) => (float[1,1,1,1] y) <float[2] c = {{2, -1}}, float[2,1] w = {{1, -2}}> {{
-        a = {layer}.StreamingMaxPool_Batch <ImgDim = 4, PoolDim = 2, NumChannels = 2, dataType = "INT4"> (x)
-        b = {layer}.DownSampler <ImgDim = 2, Stride = 2, NumChannels = 2, inputDataType = "INT4"> (a)
-        d = {layer}.ChannelwiseOp_Batch <Func = "mul", NumChannels = 2, numInputVectors = [1, 1, 1],
+    text = """g (float[1,4,4,2] x) => (float[1,1,1,1] y)
+        <float[2] c = {2, -1}, float[2,1] w = {1, -2}> {
+        a = finn.StreamingMaxPool_Batch
+            <ImgDim = 4, PoolDim = 2, NumChannels = 2, dataType = "INT4"> (x)
+        b = finn.DownSampler <ImgDim = 2, Stride = 2, NumChannels = 2, inputDataType = "INT4"> (a)
+        d = finn.ChannelwiseOp_Batch <Func = "mul", NumChannels = 2, numInputVectors = [1, 1, 1],
             inputDataType = "INT4", paramDataType = "INT3", outputDataType = "INT6"> (b, c)
-        y = {layer}.StreamingFCLayer_Batch <MW = 2, MH = 1, noActivation = 1, numInputVectors = [1, 1, 1],
-            inputDataType = "INT6", weightDataType = "INT2", outputDataType = "INT16"> (d, w) }}""".replace(
-            "  ", " "
-        ),
-        x="INT4",
-    )
-    model.opset_import.append(helper.make_opsetid(layer, 1))
+        y = finn.StreamingFCLayer_Batch <MW = 2, MH = 1, numInputVectors = [1, 1, 1],
+            inputDataType = "INT6", weightDataType = "INT2", outputDataType = "INT16",
+            noActivation = 1> (d, w) }"""
+    model = parse(text, x="INT4")
+    model.opset_import.append(helper.make_opsetid("finn", 1))
     x = RNG.integers(-8, 8, (5, 4, 4, 2)).astype(np.float32)
     assert_builds_to(model, x, x[:, :2, :2].max(axis=(1, 2)) @ [2, 2], tmp_path)
 

@@ -26,7 +26,8 @@ MODELS = {
         g (float[1,2] x) => (float[1,2] y) <int64[2] to = {{1, 2}}, float[1,2] a, float[1,2] b>
         {{ a = {_FIFO} (x) b = Reshape(a, to) y = {_FIFO} (b) }}""",
     "ChannelsFirst": """
-        g (float[1,2,2,3] x) => (float[1,3] y) { y = ReduceMean <axes = [1, 2], keepdims = 0> (x) }""",
+        g (float[1,2,2,3] x) => (float[1,3] y)
+        { y = ReduceMean <axes = [1, 2], keepdims = 0> (x) }""",
     "CorrectPoolShapes": """
         g (float[1,1,5] x) => (float[1,1,n] y)
         { y = MaxPool <kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1> (x) }""",

@@ -12,7 +12,7 @@ from leeboard.graph.bridges import freeze
 from leeboard.hardware.design import read_design
 from leeboard.hardware.rtl.stitch import axi_ports
 
-_NODES_SHOWN = 4
+_NAMES_SHOWN = 3
 
 
 def summary(result: BuildResult, root: Path) -> dict[str, Any]:
@@ -70,8 +70,7 @@ def summary_lines(result: BuildResult, root: Path) -> list[str]:
     for node in facts["host_nodes"] or ():
         by_reason.setdefault(node["why"], []).append(f"{node['name']} ({node['op']})")
     for why, nodes in by_reason.items():
-        more = f" and {len(nodes) - _NODES_SHOWN} more" if len(nodes) > _NODES_SHOWN else ""
-        rows.append(("on host", f"{', '.join(nodes[:_NODES_SHOWN])}{more}: {why}"))
+        rows.append(("on host", f"{_some(nodes)}: {why}"))
     if cycles := facts["cycles_per_frame"]:
         rate = f"{1e9 / clock_ns / cycles:,.0f} frames/s at {1000 / clock_ns:g} MHz"
         rows.append(("rate", f"{cycles:,} cycles a frame, {rate}"))
@@ -81,7 +80,7 @@ def summary_lines(result: BuildResult, root: Path) -> list[str]:
         rows.append(("FIFOs", f"{facts['fifo_bits']:,} bits"))
     if total := facts["resources"]:
         counts = ", ".join(f"{n:,} {kind}" for kind, n in total.items() if kind.isupper() and n)
-        fits = f"fits {facts['fits'][0]} and up" if facts["fits"] else "fits no known board"
+        fits = f"fits {_some(facts['fits'])}" if facts["fits"] else "fits no known board"
         rows.append(("estimate", f"{counts}; {fits}"))
     rows.append(("verified", ", ".join(result.verified) or "nothing"))
     if result.accuracy:
@@ -90,6 +89,11 @@ def summary_lines(result: BuildResult, root: Path) -> list[str]:
         rows.append(("accuracy", score))
     ending = "Built" if facts["status"] == "complete" else f"Stopped after {facts['steps'][-1]} in"
     return [f"{ending} {root}", *(f"  {label:<10}{text}" for label, text in rows)]
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
 def _report(root: Path, name: str) -> dict[str, Any]:

@@ -69,9 +69,14 @@ class View:
 
     @property
     def keeps_order(self) -> bool:
-        if all(kind == "Reshape" for kind, _ in self.moves):
-            return True
-        return bool(np.all(np.diff(self.order()) == 1))
+        moved = [
+            [axis for axis in perm if shape[axis] > 1]
+            for (kind, perm), shape in zip(self.moves, self.shapes)
+            if kind == "Transpose"
+        ]
+        reorders = sum(axes != sorted(axes) for axes in moved)
+        # It takes two reorderings to cancel.
+        return reorders == 0 or (reorders > 1 and bool(np.all(np.diff(self.order()) == 1)))
 
 
 @dataclass(frozen=True)
