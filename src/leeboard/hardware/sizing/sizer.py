@@ -149,7 +149,7 @@ class _Search:
 
     def _try(self, depths: Depths, stages: frozenset[int] | None = None) -> _Refusal | None:
         cycle = MarkedGraph(self.tables, depths, stages).refusal(self.limit, self.start)
-        return cycle and _Refusal(cycle, depths, cycle.stalls(self.network))
+        return _Refusal(cycle, depths, cycle.stalls(self.network)) if cycle else None
 
     def _refuse(
         self, channel: int, depths: Depths, stages: frozenset[int], depth: int
