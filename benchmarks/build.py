@@ -40,7 +40,7 @@ def measure_leeboard(model, folding, out):
     from importlib import import_module
 
     import leeboard.build_steps.steps as steps
-    from leeboard.build_steps.folder import REPORT
+    from leeboard.artifacts.folder import REPORT
     from leeboard.build_steps.project import open_project
     from leeboard.build_steps.runner import run_build
     from leeboard.invariants.rule import all_rules

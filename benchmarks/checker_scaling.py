@@ -140,7 +140,7 @@ def one_pass_ms(rounds=50):
     from leeboard.graph.bridges import freeze
     from leeboard.invariants.contract import Contract
     from leeboard.invariants.engine import compare, inspect
-    from leeboard.invariants.provenance import Provenance
+    from leeboard.invariants.matching.provenance import Provenance
     from leeboard.invariants.snapshot import Snapshot
 
     before = Snapshot(freeze(quantised(100)))

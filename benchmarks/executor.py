@@ -17,7 +17,7 @@ from qonnx.core.onnx_exec import execute_onnx
 from qonnx.util.cleanup import cleanup_model
 
 from benchmarks.measuring import model_file, print_header, print_row
-from leeboard.build_steps.network import RunOptions, open_network
+from leeboard.artifacts.network import RunOptions, open_network
 from leeboard.graph.samples import load_samples
 
 MODELS = ("tfc_w2a2", "cnv_w2a2")

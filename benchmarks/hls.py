@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import cpu_seconds
-from leeboard.files import write_file
 from leeboard.graph.datatypes import datatype
 from leeboard.hardware.hls import layer_sources, simulate, top_sources
+from leeboard.support.files import write_file
 from tests.layers import design_of, evaluate, make_layer, random_inputs, random_values
 
 

@@ -15,9 +15,9 @@ import types
 from typing import NamedTuple
 
 from benchmarks.slips import SLIPS
-from leeboard.invariants.finding import at_least
+from leeboard.diagnostics.finding import at_least
 from leeboard.passes.lookup import our_passes
-from leeboard.testing.engine import Budget, Judge, explore
+from leeboard.search import Budget, Judge, explore
 
 
 class Slip(NamedTuple):

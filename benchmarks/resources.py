@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import CORPUS
-from leeboard.build_steps.folder import RTL
+from leeboard.artifacts.folder import RTL
 from leeboard.hardware.resources import Resources, layer_cost
 from leeboard.hardware.synthesis import synthesise
 from tests.folding.corpus import build, design_after

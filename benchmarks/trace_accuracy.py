@@ -24,8 +24,8 @@ from leeboard.debug.trace.compare import compare
 from leeboard.debug.trace.feeds import carried_over, load_feeds
 from leeboard.debug.trace.sides import open_side
 from leeboard.graph.constant import Constant
-from leeboard.invariants.build_folder import read_build
-from leeboard.invariants.kinds import kind
+from leeboard.interop.flow_folder import read_build
+from leeboard.ops.catalogue import kind
 from leeboard.ops.execute import Executor
 
 MODELS = ("tfc_w2a2", "cnv_w2a2", "resnet8_w4a4")

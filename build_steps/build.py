@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from leeboard.artifacts.folder import PARENT, OutputFolder
+from leeboard.artifacts.network import Network
 from leeboard.build_steps.config import BuildConfig
-from leeboard.build_steps.folder import PARENT, OutputFolder
-from leeboard.build_steps.network import Network
 from leeboard.build_steps.verify.verifier import Verifier
-from leeboard.errors import LeeboardError
+from leeboard.diagnostics.finding import DriftError, Finding, at_least
 from leeboard.graph.bridges import freeze
 from leeboard.hardware.design import Design, read_design
-from leeboard.invariants.finding import DriftError, Finding, at_least
 from leeboard.passes.folding import FoldingFile
 from leeboard.passes.manager import PassManager
+from leeboard.support.errors import LeeboardError
 
 Progress = Callable[[int, int], None]
 

@@ -10,9 +10,10 @@ from typing import Annotated, Any, Literal, get_args
 import pydantic
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from leeboard.documents import Document, read_document, whole_number
-from leeboard.errors import LeeboardError, closest, suggest
-from leeboard.invariants.finding import Finding, Severity
+from leeboard.diagnostics.codes.build import NotProduced
+from leeboard.diagnostics.finding import Finding, Severity
+from leeboard.support.documents import Document, read_document, whole_number
+from leeboard.support.errors import LeeboardError, closest, suggest
 
 FORMAT_VERSION = 1
 
@@ -198,7 +199,7 @@ def make_config(
     if not aside or document is None:
         return config, []
     message = f"these settings of FINN's have no effect here: {', '.join(aside)}"
-    return config, [Finding("not-produced", "note", message, source=document.where(aside[0]))]
+    return config, [NotProduced.finding(message, severity="note", source=document.where(aside[0]))]
 
 
 def script_error(path: Path) -> LeeboardError:

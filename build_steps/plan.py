@@ -9,14 +9,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, get_args
 
+from leeboard.artifacts.manifest import digest
 from leeboard.build_steps.build import Build, Step
 from leeboard.build_steps.config import BuildConfig, Output
-from leeboard.build_steps.manifest import digest
-from leeboard.errors import LeeboardError, suggest
+from leeboard.diagnostics.codes.build import NotProduced
+from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.finding import Finding
 from leeboard.passes.foreign import ForeignPass
 from leeboard.passes.lookup import import_object, parse_pipeline, split_specs
+from leeboard.support.errors import LeeboardError, suggest
 
 # The flow of FINN and finn-plus. Any of these names may be a start, a stop or a place to inject.
 _FLOW = (
@@ -188,10 +189,10 @@ def _not_produced(config: BuildConfig, unwanted: list[str]) -> list[Finding]:
     if asked:
         message = f"not produced, since they need Vivado: {', '.join(dict.fromkeys(asked))}"
         fix = "start from rtl/vivado.tcl or the Tcl script in hls/; rtl/host.py packs the data"
-        findings.append(Finding("not-produced", "warning", message, fix=fix))
+        findings.append(NotProduced.finding(message, fix=fix))
     if unwanted and config.steps:
         message = f"skipped, since generate_outputs leaves them out: {', '.join(unwanted)}"
-        findings.append(Finding("not-produced", "note", message))
+        findings.append(NotProduced.finding(message, severity="note"))
     return findings
 
 

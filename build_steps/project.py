@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from leeboard.artifacts.manifest import MANIFEST
 from leeboard.build_steps.config import USUAL_SAMPLES, BuildConfig, make_config, script_error
-from leeboard.build_steps.manifest import MANIFEST
-from leeboard.errors import LeeboardError
-from leeboard.files import same_file
-from leeboard.invariants.finding import Finding
+from leeboard.diagnostics.codes.build import NotProduced
+from leeboard.diagnostics.finding import Finding
+from leeboard.support.errors import LeeboardError
+from leeboard.support.files import same_file
 
 _CONFIG_SUFFIXES = (".toml", ".yaml", ".yml", ".json")
 _CONFIG_NAMES = [
@@ -47,12 +48,12 @@ def open_project(
     config, notes = make_config(config_file, overrides)
     if model and config.model_path and not same_file(model, config.model_path):
         message = f"model_path has no effect, since {model} is named on the command line"
-        notes.append(Finding("not-produced", "note", message, source=str(config_file)))
+        notes.append(NotProduced.finding(message, severity="note", source=str(config_file)))
     model = model or config.model_path or _model_in(folder, config_file)
     if folder and not config_file and (folder / "build.py").is_file():
         unread = script_error(folder / "build.py")
         message = f"the settings in {folder / 'build.py'} are not read"
-        notes.append(Finding("not-produced", "note", message, fix=unread.remedy))
+        notes.append(NotProduced.finding(message, severity="note", fix=unread.remedy))
     if folder and config.verify_input_npy is None:
         present = {
             key: folder / name

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from leeboard.artifacts.manifest import Manifest, file_digest, read_manifest
 from leeboard.build_steps.config import BuildConfig
-from leeboard.build_steps.manifest import Manifest, file_digest, read_manifest
 from leeboard.build_steps.plan import PlannedStep
-from leeboard.errors import LeeboardError
-from leeboard.invariants.finding import Finding
+from leeboard.diagnostics.codes.build import NotProduced
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.finding import Finding
+from leeboard.support.errors import LeeboardError
 
 _FOLDING, _CODE, _DATA = "folding_config_file", "custom_code", "external_data"
 _CLOCK = "synth_clk_period_ns"
@@ -90,12 +92,14 @@ def reconcile(
             if key.startswith(("verify", "sanitize")):
                 if given:
                     message = f"{ran}, and is not verified again"
-                    findings.setdefault(key, Finding("not-checked", "warning", message, fix=fix))
+                    findings.setdefault(
+                        key, NotChecked.finding(message, severity="warning", fix=fix)
+                    )
             elif given or (key == _FOLDING and not is_folded):
                 raise LeeboardError(f"cannot resume at {config.start_step}: {ran}", fix)
             else:
                 message = f"{ran}; the setting is now left out, and its effect stays"
-                findings.setdefault(key, Finding("not-produced", "warning", message, fix=fix))
+                findings.setdefault(key, NotProduced.finding(message, fix=fix))
                 if not _is_file(was):
                     inherited[key] = was
     if unrecorded:
@@ -104,7 +108,7 @@ def reconcile(
             f"changed, the steps before {config.start_step} do not reflect it"
         )
         fix = f"to be sure, use --start-step {next(iter(unrecorded.values()))}"
-        findings[""] = Finding("not-checked", "note", message, fix=fix)
+        findings[""] = NotChecked.finding(message, fix=fix)
     return config.model_copy(update=inherited), list(findings.values())
 
 

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from leeboard.build_steps.build import Build, Progress
-from leeboard.build_steps.config import BuildConfig
-from leeboard.build_steps.folder import LOG, REPORT, OutputFolder, checkpoint, locked_folder
-from leeboard.build_steps.manifest import (
+from leeboard.artifacts import reproducer
+from leeboard.artifacts.folder import LOG, REPORT, OutputFolder, checkpoint, locked_folder
+from leeboard.artifacts.manifest import (
     MANIFEST,
     Manifest,
     StepRecord,
@@ -19,22 +18,24 @@ from leeboard.build_steps.manifest import (
     finding_from_json,
     installed_versions,
 )
+from leeboard.build_steps.build import Build, Progress
+from leeboard.build_steps.config import BuildConfig
 from leeboard.build_steps.plan import Plan, PlannedStep, plan_steps
 from leeboard.build_steps.project import Project
 from leeboard.build_steps.resume import reconcile, resumable, step_settings
 from leeboard.build_steps.verify.verifier import Verifier
-from leeboard.errors import LeeboardError
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.finding import DriftError, Finding
 from leeboard.graph.bridges import as_ir
 from leeboard.graph.io import load_proto
 from leeboard.graph.model_files import model_files
 from leeboard.graph.source_nodes import mark_source_nodes
 from leeboard.hardware.boards import find_board
-from leeboard.invariants import reproducer
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.finding import DriftError, Finding
 from leeboard.passes.folding import FoldingFile, read_folding_file
 from leeboard.passes.manager import PassManager
 from leeboard.passes.rewriter import REWRITES
+from leeboard.support.errors import LeeboardError
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +82,7 @@ def run_build(
     settings = step_settings(plan.steps, config, sources[1:])
     passes.report([*project.notes, *plan.findings, *verifier.left_out])
     if not config.check_passes:
-        passes.report([Finding("not-checked", "note", "check_passes is off: no pass was checked")])
+        passes.report([NotChecked.finding("check_passes is off: no pass was checked")])
     with locked_folder(root) as folder:
         folder.protect([*sources, *config.files.values(), *filter(None, [project.config_file])])
         kept = {name for step in manifest.steps for name in step.files}

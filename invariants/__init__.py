@@ -1,7 +1,7 @@
 """The checker: what a pass changed that it did not declare, and what the graph now contradicts."""
 
+from leeboard.diagnostics.finding import DriftError, Finding
 from leeboard.invariants.api import check
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.finding import DriftError, Finding
 
 __all__ = ["Contract", "DriftError", "Finding", "check"]

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenGraph
 from leeboard.graph.samples import Feed, load_samples, split_samples
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import compare, inspect
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.snapshot import snapshot_of
 
 Inputs = str | os.PathLike[str] | Array | Mapping[str, Array]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from leeboard.invariants.finding import SEVERITIES, Finding
+from leeboard.diagnostics.finding import SEVERITIES, Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot

@@ -9,7 +9,7 @@ from leeboard.graph.frozen import Declaration
 from leeboard.graph.samples import Feed
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.matching import Matching, match_scopes
-from leeboard.invariants.provenance import Provenance
+from leeboard.invariants.matching.provenance import Provenance
 from leeboard.invariants.snapshot import Snapshot
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from leeboard.errors import LeeboardError, suggest
+from leeboard.support.errors import LeeboardError, suggest
 
 WORDS = {
     "io-names": "inputs and outputs may be renamed",

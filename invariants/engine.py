@@ -6,13 +6,14 @@ from functools import cache, partial
 
 import numpy as np
 
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.samples import Feed
 from leeboard.invariants.causes import fold_effects
 from leeboard.invariants.change import Change
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.novelty import new_flaws
-from leeboard.invariants.provenance import Provenance
+from leeboard.invariants.matching.novelty import new_flaws
+from leeboard.invariants.matching.provenance import Provenance
 from leeboard.invariants.rule import Rule, all_rules
 from leeboard.invariants.snapshot import Snapshot, without_collections
 from leeboard.invariants.values.outcome import Outcome
@@ -76,7 +77,6 @@ def _changes(change: Change) -> list[Finding]:
 
 @cache
 def _rules_with(*methods: str) -> list[Rule]:
-    """Half of the rules only describe findings that are raised elsewhere."""
     return [
         rule for rule in all_rules().values() if not vars(type(rule)).keys().isdisjoint(methods)
     ]
@@ -89,7 +89,7 @@ def _apply(rule: Rule, search: Callable[[], Iterable[Finding]]) -> list[Finding]
             found[finding] = None
     except (InvalidNodeError, UnsupportedOpError) as error:
         message = f"{rule.name} was not checked in full: {error.cause}"
-        found[Finding("not-checked", "note", message, node=error.node.label)] = None
+        found[NotChecked.finding(message, node=error.node.label)] = None
     return list(found)
 
 

@@ -3,16 +3,16 @@
 import inspect
 import textwrap
 
-from leeboard.errors import LeeboardError, suggest
+from leeboard.diagnostics.code import Code, all_codes
 from leeboard.invariants.contract import WORDS
 from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule, all_rules
+from leeboard.support.errors import LeeboardError, suggest
 
 _PREFACE = """\
 # Rules
 
 `leeboard explain RULE` prints one section of this page, and `leeboard explain --markdown` writes
-all of it from the files in `invariants/rules/`.
+all of it from `invariants/rules/` and `diagnostics/codes/`.
 
 An `error` means that the graph is invalid or can compute something else. A `warning` means that
 information was lost, an input or output was renamed, or the graph is valid only by luck. Given two
@@ -28,18 +28,18 @@ a line such as `# x: INT4 NHWC` for a tensor's annotations.
 """
 
 
-def find_rule(name: str) -> Rule:
-    rules = all_rules()
+def find_rule(name: str) -> Code:
+    rules = all_codes()
     if name not in rules:
         raise LeeboardError(f"there is no rule named {name!r}", suggest(name, rules))
     return rules[name]
 
 
-def summary(rule: Rule) -> str:
+def summary(rule: Code) -> str:
     return " ".join(_reason(rule).partition("\n\n")[0].split())
 
 
-def rule_page(rule: Rule) -> str:
+def rule_page(rule: Code) -> str:
     """Markdown that also reads well in a terminal."""
     needs = "; needs `--execute`" if rule.executes else ""
     parts = [f"## {rule.name}", f"Severity: {rule.severity}{needs}.", _reason(rule)]
@@ -50,7 +50,7 @@ def rule_page(rule: Rule) -> str:
 
 
 def manual() -> str:
-    rules = all_rules().values()
+    rules = all_codes().values()
     words = [f"| `{word}` | {meaning} |" for word, meaning in WORDS.items()]
     index = [f"| [{r.name}](#{r.name}) | {r.severity} | {summary(r)} |" for r in rules]
     return "\n".join(
@@ -64,7 +64,7 @@ def manual() -> str:
     )
 
 
-def _reason(rule: Rule) -> str:
+def _reason(rule: Code) -> str:
     return inspect.cleandoc(rule.__doc__ or "")
 
 

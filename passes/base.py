@@ -7,6 +7,8 @@ from typing import ClassVar
 import onnx_ir as ir
 
 from leeboard.invariants.contract import Contract
+from leeboard.ops.catalogue import kind
+from leeboard.ops.registry import base_op_type, op_class
 from leeboard.passes.rewriter import Rewriter
 
 # A pattern may fire this many times for each node before it is judged never to settle.
@@ -54,7 +56,7 @@ class RewritePass(Pass):
     The driver owns the loop: it visits nodes in order, and revisits those next to an edit.
     """
 
-    # The op types to visit: standard ones, QONNX's, and layers without `_hls` or `_rtl`.
+    # The ops to visit, by any of their names; layers without `_hls` or `_rtl`.
     op_types: ClassVar[tuple[str, ...]] = ()
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
@@ -62,7 +64,7 @@ class RewritePass(Pass):
         raise NotImplementedError
 
     def run(self, rewriter: Rewriter) -> None:
-        pending = deque(node for node in rewriter.graph if self._visits(node, rewriter))
+        pending = deque(node for node in rewriter.graph if self._visits(node))
         queued = set(pending)
         budget = _REWRITES_A_NODE * (len(rewriter.graph) + 1)
         while pending:
@@ -78,13 +80,18 @@ class RewritePass(Pass):
             if budget < 0:
                 raise NeverSettlesError(f"it was still rewriting {node.op_type} nodes at its cap")
             for neighbour in touched:
-                if neighbour not in queued and self._visits(neighbour, rewriter):
+                if neighbour not in queued and self._visits(neighbour):
                     pending.append(neighbour)
                     queued.add(neighbour)
         rewriter.cursor = None
 
-    def _visits(self, node: ir.Node, rewriter: Rewriter) -> bool:
-        return not self.op_types or rewriter.kind(node) in self.op_types
+    def _visits(self, node: ir.Node) -> bool:
+        if not self.op_types or kind(node) in self.op_types:
+            return True
+        known = op_class(node.domain, node.op_type)
+        return known is not None and base_op_type(node.op_type) in set(known.op_types) & set(
+            self.op_types
+        )
 
 
 @dataclasses.dataclass(frozen=True)

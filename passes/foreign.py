@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Literal
 
 import onnx
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import as_proto, as_wrapper
+from leeboard.interop.known_contracts import transformation_contract
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.known_contracts import transformation_contract
 from leeboard.passes.base import NeverSettlesError, Pass
+from leeboard.support.errors import LeeboardError
 
 Form = Literal["proto", "wrapper", "surgeon", "ir"]
 

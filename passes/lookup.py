@@ -9,9 +9,9 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from leeboard.errors import LeeboardError, suggest
 from leeboard.passes.base import FixedPoint, Pass, RewritePass
 from leeboard.passes.foreign import ForeignPass, as_pass
+from leeboard.support.errors import LeeboardError, suggest
 
 _SPEC = re.compile(r"(?:(?P<module>[\w.]+):)?(?P<name>[\w.-]+)\s*(?P<arguments>\(.*\))?", re.DOTALL)
 _PIPELINES = {"tidy": "leeboard.passes.tidy", "streamline": "leeboard.passes.streamline"}

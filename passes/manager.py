@@ -11,19 +11,20 @@ from typing import NoReturn
 import onnx
 import onnx_ir as ir
 
-from leeboard.errors import LeeboardError
+from leeboard.artifacts.reproducer import save_reproducer
+from leeboard.diagnostics.codes.passes import NeverSettles, PassCrashed, UnreportedChange
+from leeboard.diagnostics.finding import DriftError, Finding, Severity, at_least
 from leeboard.graph.bridges import as_ir, as_proto, copy_proto, freeze
 from leeboard.graph.frozen import FrozenModel
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import compare
-from leeboard.invariants.finding import DriftError, Finding, Severity, at_least
-from leeboard.invariants.provenance import Provenance
-from leeboard.invariants.reproducer import save_reproducer
+from leeboard.invariants.matching.provenance import Provenance
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.sources import with_sources
+from leeboard.isolation.blame import with_sources
 from leeboard.passes.base import FixedPoint, NeverSettlesError, Pass
 from leeboard.passes.foreign import ForeignPass, as_pass
 from leeboard.passes.rewriter import Rewriter
+from leeboard.support.errors import LeeboardError
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +100,7 @@ class PassManager:
                 return rounds > 0
         names = ", ".join(getattr(stage, "name", "...") for stage in loop.passes)
         message = f"{names} still changed the graph after {loop.cap} rounds"
-        self.report([Finding("never-settles", "error", message)], names)
+        self.report([NeverSettles.finding(message)], names)
         raise DriftError(self.findings[-1:])
 
     def _run(self, current: AnyPass) -> bool:
@@ -153,7 +154,7 @@ class PassManager:
         )
         if edits == 0:
             message = f"{current.name} changed the graph without going through its rewriter"
-            findings.append(Finding("unreported-change", "warning", message))
+            findings.append(UnreportedChange.finding(message))
         if isinstance(current, ForeignPass):
             findings = with_sources(current.transform, self.model, after.model, findings)
         sources = provenance.sources if provenance else {}
@@ -167,14 +168,12 @@ class PassManager:
 
     def _crash(self, current: AnyPass, error: Exception) -> Finding:
         if isinstance(error, NeverSettlesError):
-            return Finding("never-settles", "error", f"{current.name} never settles: {error}")
+            return NeverSettles.finding(f"{current.name} never settles: {error}")
         frames = traceback.extract_tb(error.__traceback__)
         module = current.spec.partition("(")[0].rpartition(":")[0].replace(".", "/")
         own = [frame for frame in frames if module and frame.filename.endswith(f"{module}.py")]
         frame = (own or frames)[-1]
-        return Finding(
-            "pass-crashed",
-            "error",
+        return PassCrashed.finding(
             f"{current.name} raised {type(error).__name__}: {error}",
             source=f"{frame.filename}:{frame.lineno}",
             why=f"it ran after {', '.join(self.history[-5:])}" if self.history else None,

@@ -25,10 +25,11 @@ from leeboard.graph.ir_values import (
     set_value_type,
 )
 from leeboard.graph.source_nodes import inherit_source
-from leeboard.invariants.provenance import Provenance
+from leeboard.invariants.matching.provenance import Provenance
 from leeboard.ops.base import InvalidNodeError, Op, UnsupportedOpError
+from leeboard.ops.catalogue import kind
 from leeboard.ops.infer import infer_node, merge_types
-from leeboard.ops.registry import base_op_type, custom_op, op_class
+from leeboard.ops.registry import custom_op
 
 log = logging.getLogger(__name__)
 # The level of `-vvv`: one line for each edit.
@@ -65,12 +66,7 @@ class Rewriter:
 
     # Reading
 
-    @staticmethod
-    def kind(node: ir.Node | None) -> str:
-        """The op type to match on; empty for no node, and for an unknown op of another domain."""
-        if node is None or (node.domain and not op_class(node.domain, node.op_type)):
-            return ""
-        return base_op_type(node.op_type)
+    kind = staticmethod(kind)
 
     @staticmethod
     def op(node: ir.Node) -> Op | None:

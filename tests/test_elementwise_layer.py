@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.rtl import simulate
+from leeboard.support.errors import LeeboardError
 from tests.hls.harness import assert_matches_numpy, write_sources
 from tests.layers import design_of, make_layer, random_inputs
 from tests.rtl.support import write_design

@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 
 from leeboard.build_steps.build import Build
+from leeboard.diagnostics.codes.build import StaysOnHost
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.bridges import as_ir
 from leeboard.graph.source_nodes import source_of
-from leeboard.invariants.finding import Finding
 from leeboard.passes import lower
 from leeboard.passes.lower.fuse_thresholds import FuseThresholds, fusable_unit
 from leeboard.passes.lower.name_layers import NameLayers
@@ -44,10 +45,9 @@ def _products_on_host(parts: Partition, diagnosis: Diagnosis) -> Iterator[Findin
         source, obstacle = source_of(node), diagnosis.behind(node)
         where = "before" if node.name in before else "after"
         subject = "" if obstacle is None or obstacle.node is node else f"{obstacle.source}: "
-        yield Finding(
-            "stays-on-host",
-            "note" if where == "before" else "warning",
+        yield StaysOnHost.finding(
             f"{source} stays on the host, {where} the accelerator",
+            severity="note" if where == "before" else "warning",
             node=source.name,
             why=subject + obstacle.why if obstacle else None,
             fix=subject + obstacle.fix if obstacle else None,

@@ -1,7 +1,7 @@
 from dataclasses import asdict
 
+from leeboard.artifacts.folder import PARENT
 from leeboard.build_steps.build import Build
-from leeboard.build_steps.folder import PARENT
 from leeboard.build_steps.steps.convert_to_hw import partitioned
 from leeboard.graph.to_proto import model_proto
 from leeboard.invariants.rules.partition_mismatch import check_partition

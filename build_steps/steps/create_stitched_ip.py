@@ -1,6 +1,6 @@
+from leeboard.artifacts.folder import HLS, RTL
+from leeboard.artifacts.network import RunOptions
 from leeboard.build_steps.build import Build
-from leeboard.build_steps.folder import HLS, RTL
-from leeboard.build_steps.network import RunOptions
 from leeboard.build_steps.steps.generate_estimate_reports import fpga_part
 from leeboard.hardware import hls, rtl
 

@@ -1,5 +1,5 @@
+from leeboard.artifacts.folder import HLS
 from leeboard.build_steps.build import Build
-from leeboard.build_steps.folder import HLS
 from leeboard.build_steps.steps.generate_estimate_reports import fpga_part
 from leeboard.hardware import hls
 from leeboard.passes.folding.limits import limit_findings

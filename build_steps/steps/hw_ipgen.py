@@ -1,5 +1,5 @@
+from leeboard.artifacts.folder import RTL
 from leeboard.build_steps.build import Build
-from leeboard.build_steps.folder import RTL
 from leeboard.hardware import rtl
 
 

@@ -1,8 +1,8 @@
 import shutil
 
+from leeboard.artifacts.network import RunOptions
 from leeboard.build_steps.build import Build
-from leeboard.build_steps.network import RunOptions
-from leeboard.invariants.finding import Finding
+from leeboard.diagnostics.codes.build import NotProduced
 
 
 def step_measure_rtlsim_performance(build: Build) -> None:
@@ -10,7 +10,7 @@ def step_measure_rtlsim_performance(build: Build) -> None:
     run = build.verifier.measured
     if run is None and not shutil.which("verilator"):
         message = "rtlsim_performance is not produced: verilator is not on PATH"
-        return build.report([Finding("not-produced", "warning", message, fix="install verilator")])
+        return build.report([NotProduced.finding(message, fix="install verilator")])
     if run is None:
         network = build.network
         sent = network.host_before(build.verifier.samples(network.parent.graph)[:2])

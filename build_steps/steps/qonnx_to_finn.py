@@ -1,14 +1,13 @@
 import onnx_ir as ir
 
 from leeboard.build_steps.build import Build
-from leeboard.errors import LeeboardError
+from leeboard.diagnostics.finding import at_least
 from leeboard.graph.bridges import as_ir
 from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenModel
 from leeboard.graph.ir_values import static_shape
 from leeboard.graph.source_nodes import source_of
 from leeboard.invariants.engine import inspect
-from leeboard.invariants.finding import at_least
 from leeboard.ops.base import UnsupportedOpError
 from leeboard.ops.infer import infer_node
 from leeboard.ops.qonnx.threshold_layouts import threshold_axes
@@ -24,6 +23,7 @@ from leeboard.passes.tidy.normalise_domains import NormaliseDomains
 from leeboard.passes.tidy.qcdq_to_quant import QcdqToQuant
 from leeboard.passes.tidy.sort_nodes import SortNodes
 from leeboard.passes.tidy.upgrade_layers import UpgradeLayers
+from leeboard.support.errors import LeeboardError
 
 # A tensor of more elements than this is a mistake: 64 channels of a 4K frame have half as many.
 MAX_ELEMENTS = 1 << 30

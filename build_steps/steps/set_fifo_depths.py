@@ -3,13 +3,15 @@ from dataclasses import dataclass
 
 from leeboard.build_steps.build import Build
 from leeboard.build_steps.config import BuildConfig
+from leeboard.diagnostics.codes.hardware import FifoDepth
+from leeboard.diagnostics.finding import Finding
 from leeboard.hardware.sizing import CERTIFICATE_KEY
 from leeboard.hardware.sizing.certify import certify
 from leeboard.hardware.sizing.cycles import plain_number
 from leeboard.hardware.sizing.judge import Shortfall
 from leeboard.hardware.sizing.plan import Plan, plan_fifos
 from leeboard.hardware.sizing.report import sizing_report
-from leeboard.invariants.finding import Finding
+from leeboard.invariants.rules.fifo_deadlock import FifoDeadlock
 from leeboard.passes.base import Pass
 from leeboard.passes.fifo.insert_dwc import InsertDWC
 from leeboard.passes.fifo.insert_fifo import InsertFIFO
@@ -56,18 +58,15 @@ def _setting_findings(plan: Plan, config: BuildConfig) -> Iterator[Finding]:
     assert plan.best.period is not None
     best_fps = _clock_hz(config) / plan.best.period
     if config.fifo_target_fps and config.fifo_target_fps > best_fps * (1 + 1e-9):
-        yield Finding(
-            "fifo-depth",
-            "warning",
+        yield FifoDepth.finding(
             f"no FIFO depths reach fifo_target_fps = {config.fifo_target_fps:g}: the slowest layer "
             f"allows {best_fps:g} frames a second, and the FIFOs are sized for that",
             fix="fold the layers for a higher rate, with target_fps",
         )
     if not config.auto_fifo_depths:
-        yield Finding(
-            "fifo-depth",
-            "note",
+        yield FifoDepth.finding(
             "auto_fifo_depths is off, but each link that fifo_depths leaves out is still sized",
+            severity="note",
             why="depths that were chosen for FINN's layers do not carry over to Leeboard's",
         )
 
@@ -82,9 +81,7 @@ def _judged(plan: Plan, shortfall: Shortfall) -> Finding:
         slow, wanted = (round(plain_number(each), 2) for each in (period, plan.minimal.limit))
         share = f"{loss:.3g}%" if loss >= 0.01 else "under 0.01%"
         effect = f"costs {share} of the frame rate ({slow} cycles a frame, not {wanted})"
-    return Finding(
-        "fifo-deadlock" if period is None else "fifo-depth",
-        "error" if period is None else "warning",
+    return (FifoDeadlock if period is None else FifoDepth).finding(
         f"{channel.name} at depth {depth} {effect}; this FIFO needs {shortfall.needs}",
         tensor=channel.tensor,
         node=channel.name,

@@ -1,5 +1,5 @@
+from leeboard.artifacts.folder import REFERENCE
 from leeboard.build_steps.build import Build
-from leeboard.build_steps.folder import REFERENCE
 from leeboard.passes import streamline
 
 

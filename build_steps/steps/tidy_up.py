@@ -1,13 +1,13 @@
 from leeboard.build_steps.build import Build
-from leeboard.errors import LeeboardError
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.frozen import FrozenGraph
-from leeboard.invariants.kinds import is_hardware
+from leeboard.ops.catalogue import has, is_hardware
+from leeboard.ops.traits import Trait
 from leeboard.passes import tidy
-from leeboard.passes.streamline.chain import QUANTISERS
 from leeboard.passes.streamline.infer_datatypes import InferDatatypes
 from leeboard.passes.tidy.declare_inputs import DeclareInput
 from leeboard.passes.tidy.insert_topk import InsertTopK
+from leeboard.support.errors import LeeboardError
 
 
 def step_tidy_up(build: Build) -> None:
@@ -25,10 +25,9 @@ def _require_quantisers(graph: FrozenGraph) -> None:
     declared = (declared_datatype(graph, name) for name in graph.annotations)
     if any(held and held.is_integer for held in declared):
         return
-    others = ("FloatQuant", "DequantizeLinear", "DynamicQuantizeLinear")
-    if any(node.op_type in (*QUANTISERS, *others) or is_hardware(node) for node in graph.nodes):
+    if any(has(node, Trait.QUANTISER) or is_hardware(node) for node in graph.nodes):
         return
-    products = (node for node in graph.nodes if node.op_type in ("Conv", "MatMul", "Gemm"))
+    products = (node for node in graph.nodes if has(node, Trait.PRODUCT))
     first = next(products, None) or next(iter(graph.nodes), None)
     example = f": node {first.label} ({first.op_type}) computes in floats" if first else ""
     raise LeeboardError(

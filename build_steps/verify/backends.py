@@ -5,8 +5,9 @@ import shutil
 import subprocess
 
 from leeboard.build_steps.config import BuildConfig
-from leeboard.errors import find_tool
-from leeboard.invariants.finding import Finding, Severity
+from leeboard.diagnostics.codes.build import NotProduced
+from leeboard.diagnostics.finding import Finding, Severity
+from leeboard.support.errors import find_tool
 
 # For each simulator: the programs of which it needs one, and the Debian package.
 TOOLS = {"cppsim": (("g++", "clang++"), "g++"), "rtlsim": (("verilator",), "verilator")}
@@ -42,5 +43,7 @@ def choose_backends(config: BuildConfig) -> tuple[list[str], list[Finding]]:
         else:
             message = f"{backend} verification is left out: {' or '.join(programs)} is not on PATH"
             severity: Severity = "note" if "available" in words else "warning"
-            left_out.append(Finding("not-produced", severity, message, fix=f"install {package}"))
+            left_out.append(
+                NotProduced.finding(message, severity=severity, fix=f"install {package}")
+            )
     return backends, left_out

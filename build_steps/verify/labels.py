@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.dtypes import Array
+from leeboard.support.errors import LeeboardError
 
 _SAVE_INDICES = "save `labels` as one class index for each sample, counted from 0"
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import Array, is_float, numpy_dtype
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph
 from leeboard.graph.samples import Feed, export_batch
+from leeboard.support.errors import LeeboardError
 
 # A float input's range is unknown, so the samples span the usual ones: (low, high).
 _FLOAT_RANGES = ((0.0, 1.0), (-2.0, 2.0), (-128.0, 128.0))

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from leeboard.artifacts.folder import REFERENCE, checkpoint
+from leeboard.artifacts.network import Network, Run, RunOptions, as_rows
 from leeboard.build_steps.config import BuildConfig
-from leeboard.build_steps.folder import REFERENCE, checkpoint
-from leeboard.build_steps.network import Network, Run, RunOptions, as_rows
 from leeboard.build_steps.verify.backends import choose_backends, installed_tool, tool_version
 from leeboard.build_steps.verify.labels import count_right, expected_rows
 from leeboard.build_steps.verify.samples import (
@@ -20,15 +20,17 @@ from leeboard.build_steps.verify.samples import (
     require_runnable_sizes,
     tensor_elements,
 )
-from leeboard.build_steps.verify.ties import Mismatch, TieChecker, compare_codes, mismatch
-from leeboard.errors import LeeboardError
+from leeboard.diagnostics.codes.build import RoundingTies, VerificationFailed
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenGraph, FrozenModel
 from leeboard.graph.samples import Feed, load_arrays, split_samples
-from leeboard.invariants.finding import Finding
+from leeboard.numerics.ties import Mismatch, TieChecker, compare_codes, mismatch
 from leeboard.ops.execute import Executor
 from leeboard.ops.finn.reductions import LabelSelect
+from leeboard.support.errors import LeeboardError
 
 
 class Verifier:
@@ -66,7 +68,7 @@ class Verifier:
         require_runnable_sizes(frame)
         if tensor_elements(model.graph) > MOST_ELEMENTS:
             message = "finn_onnx_python is left out: a batch of the size of the export is too large"
-            return [Finding("not-checked", "note", message, fix="export with a batch of 1")]
+            return [NotChecked.finding(message, fix="export with a batch of 1")]
         feeds, ties = in_batches(self.samples(frame), frame), Counter[str]()
         for number, feed in enumerate(feeds if expanded is not source else ()):
             agreement = compare_codes(expanded, source, feed)
@@ -81,7 +83,7 @@ class Verifier:
                 f"{ties.total()} values lie within float32 rounding error of a quantiser's "
                 "boundary, and fall the other way in onnxruntime's fused kernels"
             )
-            findings.append(Finding("rounding-ties", "note", message, tensor=next(iter(ties))))
+            findings.append(RoundingTies.finding(message, tensor=next(iter(ties))))
         return findings
 
     def expected(self, reference: FrozenModel) -> list[Finding]:
@@ -118,9 +120,7 @@ class Verifier:
         if not affected:
             return []
         return [
-            Finding(
-                "rounding-ties",
-                "note",
+            RoundingTies.finding(
                 f"on {affected} of {len(feeds)} samples, {self.ties.total()} values lie within "
                 "float32 rounding error of a quantiser's boundary or of another score, and fall "
                 "the other way in integers",
@@ -190,7 +190,7 @@ class Verifier:
                     return [_failure(name, found, found.index[0], "the Python back end")]
             if not agrees:
                 message = f"{name}: the top level's outputs differ from those of its last layers"
-                return [Finding("verification-failed", "error", message)]
+                return [VerificationFailed.finding(message)]
             self.passed.append("node_by_node_rtlsim")
         self.passed.append(name)
         return []
@@ -205,7 +205,7 @@ class Verifier:
                         f"{name}: output {tensor} is {ours.dtype}{list(ours.shape)}, but "
                         f"{theirs.dtype}{list(theirs.shape)} in {oracle}"
                     )
-                    return [Finding("verification-failed", "error", message, tensor=tensor)]
+                    return [VerificationFailed.finding(message, tensor=tensor)]
                 wrong = (theirs != ours) & ((theirs == theirs) | (ours == ours))
                 if wrong.any():
                     return [
@@ -239,7 +239,7 @@ class Verifier:
             message = (
                 f"no accuracy from the labels in {self._config.verify_input_npy}: {error.cause}"
             )
-            return [Finding("not-checked", "warning", message, fix=error.remedy or None)]
+            return [NotChecked.finding(message, severity="warning", fix=error.remedy or None)]
         return []
 
     def _note_version(self, backend: str) -> None:
@@ -253,9 +253,7 @@ def _run_all(model: FrozenModel, feeds: Sequence[Feed]) -> list[Feed]:
 
 
 def _failure(name: str, found: Mismatch, sample: int, oracle: str) -> Finding:
-    return Finding(
-        "verification-failed",
-        "error",
+    return VerificationFailed.finding(
         f"{name}: {found.node or found.tensor} disagrees with {oracle} on sample {sample}",
         tensor=found.tensor,
         node=found.node or None,

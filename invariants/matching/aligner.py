@@ -10,14 +10,13 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Set
 from dataclasses import dataclass
 
 from leeboard.graph.frozen import UNKNOWN, FrozenNode
-from leeboard.invariants.kinds import PASS_THROUGH, is_hardware, kind, originals
-from leeboard.invariants.matching.copies import copies
+from leeboard.invariants.matching.copies import copies, originals
 from leeboard.invariants.matching.numbering import number_tensors, signature
 from leeboard.invariants.matching.ports import Ports, pair_ports
-from leeboard.invariants.provenance import Provenance
+from leeboard.invariants.matching.provenance import Provenance
 from leeboard.invariants.scope import Scope
-
-_LOOKED_THROUGH = PASS_THROUGH | {"Cast"}
+from leeboard.ops.catalogue import has, is_hardware, kind
+from leeboard.ops.traits import Trait
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class _Side:
         self.scope = scope
         self.producers = scope.graph.producers
         self.numbers = number_tensors(scope, sources, table, copies(scope))
-        self._roots = originals(scope.nodes, _LOOKED_THROUGH)
+        self._roots = originals(scope.nodes, _is_looked_through)
 
     def root(self, name: str) -> str:
         return self._roots.get(name, name)
@@ -180,7 +179,7 @@ class _Aligner:
                 continue
             was, same = self._was[output], output in self._same
             if self._old.made_by(was) != kind(node):
-                if kind(node) in _LOOKED_THROUGH:
+                if _is_looked_through(node):
                     self._link(node.inputs[0], was, same and kind(node) != "Cast")
                     continue
                 was = self._old.root(was)
@@ -269,7 +268,7 @@ class _Aligner:
                     self._link_outputs(node, old, same)
                     break
             else:
-                if fed and fed[0] in self._was and kind(node) in PASS_THROUGH:
+                if fed and fed[0] in self._was and has(node, Trait.COPIES):
                     for name in node.outputs:
                         self._link(name, self._was[fed[0]], fed[0] in self._same)
 
@@ -283,3 +282,7 @@ class _Aligner:
         for name in (new.graph.defined & old.graph.defined) - set(self._was.values()):
             if self._same_type(name, name) or (name in new.constants and name in old.constants):
                 self._link(name, name, False)
+
+
+def _is_looked_through(node: FrozenNode) -> bool:
+    return has(node, Trait.COPIES) or kind(node) == "Cast"

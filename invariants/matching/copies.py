@@ -1,15 +1,25 @@
 """The nodes that change nothing, which a pass may remove or bypass."""
 
-from leeboard.graph.frozen import UNKNOWN, FrozenNode
-from leeboard.invariants.kinds import PASS_THROUGH, kind
-from leeboard.invariants.scope import Scope
-from leeboard.ops.ranges.site import is_numeric, summary
+from collections.abc import Callable, Iterable
 
-_RESHAPES = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
-# These change nothing if they keep the type and the shape.
-_IDLE_IF_ALIKE = _RESHAPES | {"Cast", "CastLike", "Expand", "Tile", "Concat", "Split"}
-_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1}
-_MAY_COPY = _IDLE_IF_ALIKE | {*_NEUTRAL, "Transpose", "Dropout", "Pad"}
+from leeboard.graph.frozen import UNKNOWN, FrozenNode
+from leeboard.invariants.scope import Scope
+from leeboard.ops.arithmetic import NEUTRAL
+from leeboard.ops.catalogue import has, kind
+from leeboard.ops.ranges.site import is_numeric, summary
+from leeboard.ops.traits import Trait
+
+
+def originals(
+    nodes: Iterable[FrozenNode],
+    is_copy: Callable[[FrozenNode], bool] = lambda node: has(node, Trait.COPIES),
+) -> dict[str, str]:
+    """For each tensor that only copies another, the first of its line. `nodes` are sorted."""
+    found: dict[str, str] = {}
+    for node in nodes:
+        if node.inputs and is_copy(node):
+            found.update(dict.fromkeys(node.outputs, found.get(node.inputs[0], node.inputs[0])))
+    return found
 
 
 def copies(scope: Scope) -> dict[str, str]:
@@ -18,9 +28,9 @@ def copies(scope: Scope) -> dict[str, str]:
     for node in scope.nodes:
         if not node.inputs or not node.outputs:
             continue
-        if (op := kind(node)) in PASS_THROUGH:
+        if has(node, Trait.COPIES):
             found.update(dict.fromkeys(node.outputs, found.get(node.inputs[0], node.inputs[0])))
-        elif op in _MAY_COPY and (own := scope.types.get(node.outputs[0], UNKNOWN)).size:
+        elif _may_copy(node) and (own := scope.types.get(node.outputs[0], UNKNOWN)).size:
             for source in _candidates(node, scope):
                 if scope.types.get(source) == own:
                     found[node.outputs[0]] = found.get(source, source)
@@ -28,14 +38,20 @@ def copies(scope: Scope) -> dict[str, str]:
     return found
 
 
+def _may_copy(node: FrozenNode) -> bool:
+    """Whether some constants, or a result of the input's type and shape, make the node idle."""
+    by_type = kind(node) in ("Cast", "CastLike", "Expand", "Tile", "Concat", "Split")
+    return by_type or has(node, Trait.REORDERS) or kind(node) in (*NEUTRAL, "Dropout", "Pad")
+
+
 def _candidates(node: FrozenNode, scope: Scope) -> list[str]:
     """The tensors that the node's first output equals, if it has their type and shape."""
     op, first = kind(node), node.inputs[0]
     earlier = scope.graph.producers.get(first)
     undone = earlier if earlier and earlier.inputs else None
-    if op in _NEUTRAL:
+    if op in NEUTRAL:
         orders = [node.inputs, node.inputs[::-1]] if op in ("Add", "Mul") else [node.inputs]
-        return [names[0] for names in orders if _is_all(scope, names[-1], _NEUTRAL[op])]
+        return [names[0] for names in orders if _is_all(scope, names[-1], NEUTRAL[op])]
     if op == "Transpose":
         order = _order(node)
         if order and order == sorted(order):
@@ -46,7 +62,11 @@ def _candidates(node: FrozenNode, scope: Scope) -> list[str]:
         return [first] if node.inputs[1:] and _is_all(scope, node.inputs[1], 0) else []
     if op == "Dropout":
         return [] if any(node.inputs[2:]) else [first]  # a third input may switch training on
-    return [first, undone.inputs[0]] if undone and {op, kind(undone)} <= _RESHAPES else [first]
+    return (
+        [first, undone.inputs[0]]
+        if undone and has(node, Trait.RESHAPES) and has(undone, Trait.RESHAPES)
+        else [first]
+    )
 
 
 def _order(node: FrozenNode) -> list[int]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from leeboard.graph.constant import Constant
 from leeboard.graph.frozen import FrozenGraph, FrozenNode
-from leeboard.invariants.kinds import is_hardware, kind
 from leeboard.invariants.scope import Scope
+from leeboard.ops.catalogue import is_hardware, kind
 from leeboard.ops.registry import op_class
 
 

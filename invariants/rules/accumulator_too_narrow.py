@@ -3,14 +3,14 @@ from functools import partial
 
 import numpy as np
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.datatypes import Datatype, parse_datatype
 from leeboard.graph.frozen import FrozenNode
+from leeboard.invariants.analyses.layers import hardware_layers
+from leeboard.invariants.analyses.soundness import limits, overflow_severity, soundness, wider_type
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.layers import hardware_layers
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.soundness import limits, overflow_severity, soundness, wider_type
 from leeboard.ops.finn.matrix import DotProductOp
 from leeboard.ops.finn.reductions import Pool
 from leeboard.ops.ranges.interval import Range, of_datatype

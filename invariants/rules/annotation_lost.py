@@ -1,14 +1,14 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
+from leeboard.diagnostics.wording import layout_letters
 from leeboard.graph import annotations
 from leeboard.graph.datatypes import parse_datatype
-from leeboard.invariants.annotated import Reannotated, reannotated
+from leeboard.invariants.analyses.annotated import Reannotated, reannotated
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.kinds import is_hardware
 from leeboard.invariants.rule import Rule
-from leeboard.invariants.wording import layout_letters
+from leeboard.ops.catalogue import is_hardware
 
 _NOUNS = {
     annotations.DATATYPE: "datatype",

@@ -1,11 +1,7 @@
 from collections.abc import Iterator
 
-from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.kinds import MOVING
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.soundness import (
+from leeboard.diagnostics.finding import Finding
+from leeboard.invariants.analyses.soundness import (
     Breach,
     limits,
     overflow_severity,
@@ -13,7 +9,12 @@ from leeboard.invariants.soundness import (
     stray_value,
     wider_type,
 )
+from leeboard.invariants.examples import Example
+from leeboard.invariants.rule import Rule
+from leeboard.invariants.snapshot import Snapshot
+from leeboard.ops.catalogue import has
 from leeboard.ops.ranges import Operand
+from leeboard.ops.traits import Trait
 
 
 class AnnotationUnsound(Rule):
@@ -99,7 +100,7 @@ def _awaits_offset(breach: Breach) -> bool:
         if tensor in outputs:
             return False
         for reader in scope.graph.consumers.get(tensor, ()):
-            if reader.op_type in MOVING or reader.op_type == "MaxPool":
+            if has(reader, Trait.REORDERS) or reader.op_type == "MaxPool":
                 pending += [out for out in reader.outputs[:1] if out not in pending]
                 continue
             offset = scope.constants.get(reader.inputs[-1]) if reader.op_type == "Add" else None

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
+from leeboard.invariants.analyses.soundness import soundness
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.soundness import soundness
 
 _EXAMPLE = """
     g (float[1,2] x) => (float[1,4] y) <int64[4] pads = {0, 1, 0, 1}> {

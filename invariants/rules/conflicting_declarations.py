@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import format_shape
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
 from leeboard.ops.infer import shapes_conflict

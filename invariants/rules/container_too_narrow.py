@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.dtypes import EXACT_INTEGERS
 from leeboard.graph.frozen import UNKNOWN
+from leeboard.invariants.analyses.soundness import soundness
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.soundness import soundness
 
 _EXAMPLE = """
     g (%s[1,4] x) => (%s[1,4] y) <%s k = {1001}> {

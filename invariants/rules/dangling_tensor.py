@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
 

@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph import annotations
 from leeboard.graph.datatypes import Datatype, parse_datatype
-from leeboard.invariants.annotated import Reannotated, reannotated
+from leeboard.invariants.analyses.annotated import Reannotated, reannotated
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 
 

@@ -1,24 +1,18 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.dtypes import is_float
-from leeboard.graph.frozen import UNKNOWN
+from leeboard.graph.frozen import UNKNOWN, FrozenNode
 from leeboard.invariants.causes import with_effects
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.matching import Matching
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot
-
-# Ops that compute in the type of their output. Others, such as Transpose, may move past a Cast.
-_ARITHMETIC = frozenset(
-    {"Add", "Sub", "Mul", "Div", "Pow", "Sum", "MatMul", "Gemm", "Conv", "ConvTranspose", "Einsum"}
-    | {"Exp", "Log", "Sqrt", "Erf", "Tanh", "Sigmoid", "Softmax", "LogSoftmax", "Quant"}
-    | {"BatchNormalization", "LayerNormalization", "AveragePool", "GlobalAveragePool"}
-    | {"ReduceSum", "ReduceMean", "MultiThreshold"}
-)
+from leeboard.ops.catalogue import has, kind
+from leeboard.ops.traits import Trait
 
 
 class DtypeDrift(Rule):
@@ -111,9 +105,7 @@ class DtypeDrift(Rule):
                 continue
             producer = old.graph.producers.get(was)
             alike = producer is not None and producer.op_type == node.op_type
-            if name in matching.same or (
-                alike and (node.op_type in _ARITHMETIC or after not in known)
-            ):
+            if name in matching.same or (alike and (_computes(node) or after not in known)):
                 yield self.finding(
                     f"{new.describe(name)} changed from {before} to {after}",
                     tensor=name,
@@ -140,3 +132,9 @@ def _why(scope: Scope, name: str) -> str:
         if any(scope.graph.declared.get(out, UNKNOWN).dtype == dtype for out in reader.outputs):
             return f"{reason}, and {reader.label} passes it on as {dtype}"
     return reason
+
+
+def _computes(node: FrozenNode) -> bool:
+    """Whether an op computes in the type of its output. A Transpose, say, may move past a Cast."""
+    rounds = has(node, Trait.ELEMENTWISE) and not has(node, Trait.EXACT) and kind(node) != "Cast"
+    return rounds or has(node, Trait.PRODUCT | Trait.NORMALISES | Trait.TOTALS)

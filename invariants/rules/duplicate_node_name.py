@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.kinds import is_hardware
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
+from leeboard.ops.catalogue import is_hardware
 from leeboard.ops.registry import op_class
 
 

@@ -1,8 +1,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
 

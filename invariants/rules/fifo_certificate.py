@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
-from leeboard.errors import LeeboardError
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.support.errors import LeeboardError
 
 _EXAMPLE = r"""
     <ir_version: 8, opset_import: ["": 17, "finn.custom_op.fpgadataflow.rtl": 1],
@@ -43,7 +44,7 @@ class FifoCertificate(Rule):
             yield from self._verify(snapshot, text)
         except LeeboardError as error:
             message = f"the FIFO certificate was not checked: {error.cause}"
-            yield Finding("not-checked", "note", message, fix=error.remedy or None)
+            yield NotChecked.finding(message, fix=error.remedy or None)
 
     def _verify(self, snapshot: Snapshot, text: str) -> Iterator[Finding]:
         from leeboard.hardware.design import read_design

@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
+from leeboard.invariants.analyses.layers import hardware_layers
+from leeboard.invariants.analyses.stalls import branch_fifos, find_stalls
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.layers import hardware_layers
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.stalls import branch_fifos, find_stalls
 from leeboard.ops.finn.plumbing import Fifo
 
 # The depth that a FIFO has when it is inserted, before anything has sized it.

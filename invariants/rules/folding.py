@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
+from leeboard.invariants.analyses.layers import hardware_layers
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.layers import hardware_layers
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
 

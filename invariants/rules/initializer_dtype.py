@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.kinds import kind
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
+from leeboard.ops.catalogue import kind
 
 
 class InitializerDtype(Rule):

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import TensorType, format_shape
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
 

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import FrozenNode
+from leeboard.invariants.analyses.layers import Layer, hardware_layers
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.layers import Layer, hardware_layers
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot

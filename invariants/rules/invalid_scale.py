@@ -1,9 +1,9 @@
 import math
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.constant import Constant
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
 from leeboard.ops.ranges.site import is_numeric, summary

@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
+from leeboard.diagnostics.wording import layout_letters
 from leeboard.graph import annotations
-from leeboard.invariants.annotated import reannotated
+from leeboard.invariants.analyses.annotated import reannotated
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
-from leeboard.invariants.wording import layout_letters
 
 
 class LayoutDrift(Rule):

@@ -1,25 +1,14 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
+from leeboard.diagnostics.wording import layout_letters
 from leeboard.graph import annotations
 from leeboard.graph.frozen import UNKNOWN, FrozenNode
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.kinds import PASS_THROUGH, is_hardware, kind
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
-from leeboard.invariants.wording import layout_letters
-
-_CHANNELS_FIRST = frozenset(
-    {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"}
-    | {"BatchNormalization", "InstanceNormalization", "DepthToSpace", "SpaceToDepth", "LRN"}
-)
-_CHANNELS_LAST = frozenset({"Im2Col", "MaxPoolNHWC"})
-_IMAGE_LAYERS = frozenset({"ConvolutionInputGenerator", "FMPadding", "Pool", "StreamingMaxPool"})
-_ELEMENTWISE = PASS_THROUGH | (
-    {"Add", "Sub", "Mul", "Div", "Neg", "Abs", "Relu", "LeakyRelu", "Sigmoid", "Tanh", "Sign"}
-    | {"Clip", "Cast", "Round", "Floor", "Ceil", "Exp", "Sqrt", "Min", "Max"}
-    | {"MultiThreshold", "Thresholding", "Quant", "BipolarQuant", "Trunc"}
-)
+from leeboard.ops.catalogue import has, is_hardware, kind
+from leeboard.ops.traits import Trait
 
 
 class LayoutMismatch(Rule):
@@ -76,7 +65,7 @@ class LayoutMismatch(Rule):
         elif written and _channel(due := _produced(node, read, written)) != _channel(written):
             reason = f"{node.op_type} gives {due}"
             yield self._mismatch(scope, node.outputs[0], written, reason, node)
-        if read and node.op_type in ("Add", "Sub", "Mul", "Div"):
+        if read and has(node, Trait.ARITHMETIC):
             other = layouts.get(node.inputs[-1], read)
             if len(other) == len(read) and _channel(other) != _channel(read):
                 reason = f"{node.label} combines it with {node.inputs[0]}, which is {read}"
@@ -106,17 +95,16 @@ def _demanded(node: FrozenNode, rank: int) -> str | None:
         return None
     if isinstance(stated, str) and len(stated) == rank and not is_hardware(node):
         return stated
-    if not node.domain:
-        return f"NC{spatial}" if node.op_type in _CHANNELS_FIRST else None
-    last = node.domain.endswith("channels_last") or kind(node) in _CHANNELS_LAST | _IMAGE_LAYERS
-    return f"N{spatial}C" if last else None
+    if has(node, Trait.CHANNELS_FIRST):
+        return f"NC{spatial}"
+    return f"N{spatial}C" if has(node, Trait.CHANNELS_LAST) else None
 
 
 def _produced(node: FrozenNode, read: str | None, written: str) -> str:
     """The layout of the node's output; as it is written, where the op does not say."""
     rank = len(written)
     if read and len(read) == rank:
-        if kind(node) in _ELEMENTWISE:
+        if has(node, Trait.ELEMENTWISE | Trait.COPIES):
             return read
         perm = node.attrs.get("perm", ()) if node.op_type == "Transpose" else ()
         if isinstance(perm, tuple) and sorted(perm) == list(range(rank)) and rank > 2:

@@ -1,22 +1,16 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.causes import with_effects
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.values.outcome import Outcome
 
 
-class NotChecked(Rule):
-    """A check could not run, so silence proves nothing there.
-
-    Where an op has no known signature, its outputs' declarations are taken on trust. With
-    `--execute`, this note also names the outputs that could not be computed or compared.
-    """
-
-    name = "not-checked"
-    severity = "note"
+class UnknownOps(NotChecked, Rule):
+    __doc__ = NotChecked.__doc__
     bad = Example("""
         <ir_version: 8, opset_import: ["": 17, "vendor": 1]>
         g (float[4] x) => (float[4] y) { y = vendor.Swish(x) }

@@ -2,9 +2,10 @@ from collections.abc import Iterator
 
 import onnx
 
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot
@@ -74,4 +75,4 @@ class OpsetImport(Rule):
             )
         elif version > _NEWEST:
             message = f"opset {version} was read as {_NEWEST}, the newest that onnx knows here"
-            yield Finding("not-checked", "note", message, after=str(version), fix="upgrade onnx")
+            yield NotChecked.finding(message, after=str(version), fix="upgrade onnx")

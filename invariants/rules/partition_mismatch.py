@@ -1,13 +1,14 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.frozen import UNKNOWN, FrozenNode, format_shape
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.joining import streamed_inputs
+from leeboard.graph.partitions import streamed_inputs
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
-
-_PARTITIONS = ("StreamingDataflowPartition", "GenericPartition")
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 
 
 class PartitionMismatch(Rule):
@@ -29,10 +30,10 @@ def check_partition(
     """Compares a partition with the `node` that stands for it; by default, the only one."""
     rule = PartitionMismatch()
     if node is None:
-        nodes = [each for each in parent.graph.nodes if each.op_type in _PARTITIONS]
+        nodes = [each for each in parent.graph.nodes if has(each, Trait.PARTITION)]
         if len(nodes) != 1:
             message = f"the partition was not compared with its parent, which has {len(nodes)}"
-            return [Finding("not-checked", "note", message)]
+            return [NotChecked.finding(message)]
         node = nodes[0]
     findings = []
     for role, outer, inner in (

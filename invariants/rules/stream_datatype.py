@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.datatypes import Datatype
+from leeboard.invariants.analyses.layers import Layer, hardware_layers
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.layers import Layer, hardware_layers
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
 

@@ -3,13 +3,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from leeboard.diagnostics.finding import Finding, Severity
+from leeboard.invariants.analyses.layers import Layer, Layers, Link, hardware_layers
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding, Severity
-from leeboard.invariants.kinds import originals
-from leeboard.invariants.layers import Layer, Layers, Link, hardware_layers
+from leeboard.invariants.matching.copies import originals
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.ops.catalogue import kind
 from leeboard.ops.finn.image import SlidingWindow
 from leeboard.ops.finn.matrix import MVAU, VVAU
 from leeboard.ops.finn.plumbing import Fifo, WidthConverter
@@ -132,7 +133,10 @@ def _old_misfits(change: Change) -> set[tuple[str, str, str]]:
     if old.is_stitched or any(isinstance(layer.op, WidthConverter) for layer in new.layers):
         return set()
     widths = {link.tensor: (link.sent.width, link.received.width) for link in old.links}
-    was, fifos = change.matching.was, originals(change.after.main.nodes, {"StreamingFIFO"})
+    was, fifos = (
+        change.matching.was,
+        originals(change.after.main.nodes, lambda node: kind(node) == "StreamingFIFO"),
+    )
     return {
         (tensor, f"{sent.width} bits", f"{received.width} bits")
         for tensor, _, sent, _, received in new.links

@@ -1,12 +1,17 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.datatypes import parse_datatype
+from leeboard.invariants.analyses.soundness import (
+    comparisons,
+    limits,
+    overflow_severity,
+    wider_type,
+)
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.soundness import comparisons, limits, overflow_severity, wider_type
 
 _EXAMPLE = """
     g (float[1,1] x) => (float[1,1] y) <float[1,1] t = {3}> {

@@ -2,12 +2,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from leeboard.diagnostics.finding import Finding, Severity
 from leeboard.graph.frozen import FrozenNode
+from leeboard.invariants.analyses.soundness import Comparison, comparisons, counts_matches
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding, Severity
 from leeboard.invariants.rule import Rule
-from leeboard.invariants.soundness import Comparison, comparisons, counts_matches
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import Quant
 from leeboard.ops.ranges import Range

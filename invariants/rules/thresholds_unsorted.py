@@ -2,12 +2,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.dtypes import Array
+from leeboard.invariants.analyses.soundness import comparisons
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.soundness import comparisons
 
 _EXAMPLE = """
     g (float[1,1] x) => (float[1,1] y) <float[1,3] t = {%s}> {

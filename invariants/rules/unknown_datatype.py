@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph import annotations
 from leeboard.graph.datatypes import parse_datatype
 from leeboard.invariants.examples import Example
-from leeboard.invariants.finding import Finding
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
 

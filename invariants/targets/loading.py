@@ -6,12 +6,12 @@ from typing import Any
 
 import onnx
 
-from leeboard.documents import Document, read_document, whole_number
-from leeboard.errors import LeeboardError, closest, suggest
 from leeboard.graph.dtypes import dtype_name
 from leeboard.invariants.targets.target import Limit, Target
 from leeboard.invariants.targets.traits import TRAITS
 from leeboard.ops.registry import base_op_type, custom_op_types
+from leeboard.support.documents import Document, read_document, whole_number
+from leeboard.support.errors import LeeboardError, closest, suggest
 
 FORMAT_VERSION = 1
 _SHIPPED = Path(__file__).parent

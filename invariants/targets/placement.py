@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from importlib import metadata
 from typing import NamedTuple
 
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.codes.hardware import TargetLimit
+from leeboard.diagnostics.finding import Finding, Severity
 from leeboard.graph.frozen import FrozenModel, FrozenNode
-from leeboard.invariants.finding import Finding, Severity
-from leeboard.invariants.rules.target_limit import TargetLimit
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.targets.kernels import Kernels
 from leeboard.invariants.targets.limits import Excess, excesses, op_name
@@ -14,7 +15,6 @@ from leeboard.invariants.targets.report import Place, Placement, TargetReport
 from leeboard.invariants.targets.target import Target
 from leeboard.invariants.targets.traits import PRODUCTS, Facts
 
-_RULE = TargetLimit()
 _NAMES_SHOWN = 8
 _BETWEEN = "and it lies between layers of the accelerator"
 
@@ -32,7 +32,7 @@ def check_target(snapshot: Snapshot, target: Target) -> TargetReport:
     kernels = Kernels(snapshot) if target.kernels else None
     if kernels and kernels.version_refusal:
         message = f"{target.name} refuses the model's IR version or opsets"
-        findings.append(_RULE.finding(message, why=kernels.version_refusal))
+        findings.append(TargetLimit.finding(message, why=kernels.version_refusal))
         refusal = Excess("the model's versions are refused")
         rows = (_row(_Verdict(node, "refused", refusal)) for node in snapshot.main.nodes)
         return TargetReport(target.name, tuple(rows), tuple(findings))
@@ -46,7 +46,9 @@ def check_target(snapshot: Snapshot, target: Target) -> TargetReport:
     if verdicts and all(verdict.place == "host" for verdict in verdicts):
         severity: Severity = "error" if target.host == "ends" else "warning"
         why = "every node stays on the host"
-        findings.append(_RULE.finding(f"nothing runs on {target.name}", severity=severity, why=why))
+        findings.append(
+            TargetLimit.finding(f"nothing runs on {target.name}", severity=severity, why=why)
+        )
     findings += _grouped(verdicts, target)
     findings.sort(key=lambda finding: finding.severity != "error")
     return TargetReport(target.name, tuple(map(_row, verdicts)), tuple(findings))
@@ -137,14 +139,13 @@ def _grouped(verdicts: Sequence[_Verdict], target: Target) -> Iterator[Finding]:
             "host": f"{node.label} stays on the host",
             "accelerator": f"{node.label} was not checked against every limit of {target.name}",
         }[place]
-        yield Finding(
-            "not-checked" if excess.unknown else _RULE.name,
-            "error" if place == "refused" else "note",
+        yield (NotChecked if excess.unknown else TargetLimit).finding(
             f"{message}: {excess.detail}" if excess.detail else message,
+            severity="error" if place == "refused" else "note",
             tensor=excess.tensor or next(iter(node.outputs), None),
             node=node.label,
             why=reason,
-            fix=_RULE.fix if place == "refused" else None,
+            fix=TargetLimit.fix if place == "refused" else None,
             effects=tuple(effects),
         )
 
@@ -153,20 +154,20 @@ def _version_findings(model: FrozenModel, target: Target) -> Iterator[Finding]:
     opset = model.opsets.get("")
     if opset is not None and not (target.min_opset or 0) <= opset <= (target.max_opset or opset):
         span = f"{target.min_opset or 1} to {target.max_opset or 'the newest'}"
-        yield _RULE.finding(
+        yield TargetLimit.finding(
             f"{target.name} refuses opset {opset}",
             why=f"it reads opsets {span}",
             fix="export the model with such an opset, or convert it with onnx.version_converter",
         )
     if model.ir_version > (target.max_ir_version or model.ir_version):
-        yield _RULE.finding(
+        yield TargetLimit.finding(
             f"{target.name} refuses IR version {model.ir_version}",
             why=f"it reads IR versions up to {target.max_ir_version}",
             fix=f"set model.ir_version = {target.max_ir_version} before saving",
         )
     for package, versions in target.tools.items():
         if problem := _tool_problem(package, versions):
-            yield _RULE.finding(
+            yield TargetLimit.finding(
                 f"{target.name} needs {package}{versions}, but {problem}",
                 why=f"it needs {package}{versions}",
                 fix=f"install '{package}{versions}'",

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.wording import printable, table
+from leeboard.diagnostics.finding import Finding
+from leeboard.diagnostics.wording import printable, table
 
 Place = Literal["accelerator", "host", "refused"]
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.frozen import UNKNOWN, FrozenNode
-from leeboard.invariants.kinds import is_hardware
 from leeboard.invariants.scope import Scope
+from leeboard.ops.catalogue import is_hardware
 from leeboard.ops.ranges.site import is_numeric, summary
 from leeboard.ops.registry import base_op_type
 

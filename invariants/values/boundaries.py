@@ -4,9 +4,10 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.kinds import MOVING, kind
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.arrays import is_numeric
+from leeboard.ops.catalogue import has, kind
+from leeboard.ops.traits import Trait
 
 _COMPARING = frozenset(
     {"MultiThreshold", "Thresholding", "Clip", "Min", "Max"}
@@ -23,7 +24,7 @@ def boundary_values(snapshot: Snapshot, name: str) -> list[Array]:
     pending, seen = [name], {name}
     for tensor in pending:
         for node in snapshot.graph.consumers.get(tensor, ()):
-            if kind(node) not in MOVING and node.op_type != "Relu":
+            if not has(node, Trait.REORDERS) and node.op_type != "Relu":
                 found += _edges(snapshot, node)
             elif node.inputs[0] == tensor:
                 pending += [output for output in node.outputs if output not in seen]

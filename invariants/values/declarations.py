@@ -7,17 +7,25 @@ import numpy as np
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import dtype_of
 from leeboard.graph.frozen import UNKNOWN, format_shape
-from leeboard.invariants.kinds import MOVING, kind
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.arrays import is_numeric
 from leeboard.invariants.values.bodies import Values, scope_values
 from leeboard.invariants.values.outcome import Mismatch
 from leeboard.invariants.values.run import Run
+from leeboard.ops.catalogue import has, kind, kinds_with
 from leeboard.ops.infer import shapes_conflict
+from leeboard.ops.traits import Trait
 
 # Ops whose output's shape may depend on the values of other inputs, but not of the first.
-_SHAPED_BY_OTHERS = MOVING | {"Expand", "Slice", "Tile", "Pad", "Resize", "Split"}
+_SHAPED_BY_OTHERS = {*kinds_with(Trait.REORDERS)} | {
+    "Expand",
+    "Slice",
+    "Tile",
+    "Pad",
+    "Resize",
+    "Split",
+}
 
 
 def shaped_by_values(snapshot: Snapshot) -> set[str]:
@@ -56,7 +64,9 @@ def _mismatches(scope: Scope, values: Values, sizes: Mapping[str, int]) -> Itera
     # What a MultiThreshold can give is known exactly, and judged without running it.
     counts: set[str] = set()
     for name, node in graph.producers.items():
-        if kind(node) == "MultiThreshold" or (kind(node) in MOVING and counts & {*node.inputs}):
+        if kind(node) == "MultiThreshold" or (
+            has(node, Trait.REORDERS) and counts & {*node.inputs}
+        ):
             counts.add(name)
         array = values.get(name)
         if not isinstance(array, np.ndarray):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import onnx
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array, numpy_dtype
@@ -17,6 +16,7 @@ from leeboard.graph.samples import Feed
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.boundaries import boundary_values
 from leeboard.ops.runtime import PLAIN_DTYPES, ArraySequence
+from leeboard.support.errors import LeeboardError
 
 # No graph is run on generated inputs if one of its tensors has more elements than this.
 MOST_ELEMENTS = 2**27

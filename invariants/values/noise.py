@@ -12,15 +12,16 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.kinds import MOVING, kind
 from leeboard.invariants.values.arrays import is_real, is_whole, rms
 from leeboard.invariants.values.run import Run, run_graph
 from leeboard.invariants.values.ties import STEP_OPS
+from leeboard.ops.catalogue import kind, kinds_with
+from leeboard.ops.traits import Trait
 
 # Tolerance over the spread that the trials show: millions of elements must all stay within it.
 _MARGIN = 6
 
-_EXACT = MOVING | (
+_EXACT = {*kinds_with(Trait.REORDERS)} | (
     {"Concat", "Split", "Slice", "Pad"}
     | {"Gather", "Expand", "Tile", "Im2Col", "Where", "Constant", "Dropout", "TopK"}
     | {"Relu", "Neg", "Abs", "Min", "Max", "Clip", "MaxPool", "MaxPoolNHWC", "ReduceMax"}

@@ -12,10 +12,10 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.kinds import kind
 from leeboard.invariants.values.arrays import is_numeric, is_real, is_whole, readings, rms
 from leeboard.invariants.values.run import Run
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+from leeboard.ops.catalogue import kind
 from leeboard.ops.execute import run_node
 
 # Ops whose output jumps as their input grows.

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from leeboard.errors import LeeboardError
 from leeboard.ops.finn.base import Stream
 from leeboard.passes.base import Pass
 from leeboard.passes.fifo.links import find_links, splice
 from leeboard.passes.rewriter import Rewriter
+from leeboard.support.errors import LeeboardError
 
 
 @dataclass(frozen=True)

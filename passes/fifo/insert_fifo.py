@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import onnx_ir as ir
 
-from leeboard.errors import LeeboardError, suggest
 from leeboard.graph.from_ir import value_type
 from leeboard.hardware.sizing import check_depth, fifo_names
 from leeboard.ops.finn.plumbing import Fifo
 from leeboard.passes.base import Pass
 from leeboard.passes.fifo.links import GraphLink, find_links, splice
 from leeboard.passes.rewriter import Rewriter
+from leeboard.support.errors import LeeboardError, suggest
 
 _DEFAULT_DEPTH = 2
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from leeboard.diagnostics.codes.hardware import OverBudget, UnreachableTarget
+from leeboard.diagnostics.finding import Finding, Severity
 from leeboard.hardware.design import Design
 from leeboard.hardware.resources import Resources
-from leeboard.invariants.finding import Finding, Severity
 from leeboard.passes.folding.budget import fastest_within
 from leeboard.passes.folding.kinds import AttrsByNode
 from leeboard.passes.folding.options import is_settled
@@ -84,11 +85,10 @@ def _unreachable(search: Search, target: int, severity: Severity, clock_ns: floa
     layer = search.limiting_layer
     pinned = any(fold.attribute in search.fixed[layer] for fold in layer.op.folds)
     best = _rate(search.periods[0], clock_ns)
-    return Finding(
-        "unreachable-target",
-        severity,
+    return UnreachableTarget.finding(
         f"the target of {target:,} cycles a frame is out of reach: "
         f"{layer.op.node.label} limits the design to {best}",
+        severity=severity,
         node=layer.op.node.name,
         why="the folding file fixes its parallelism" if pinned else "it is fully parallel already",
         fix=f"lower the target, or {'fold it wider' if pinned else 'shorten the clock period'}",
@@ -105,4 +105,4 @@ def _judge_budget(
         message = f"{goal:,} cycles a frame do not fit the budget; the fastest that does is {rate}"
     else:
         return []
-    return [Finding("over-budget", "warning", message, fix="choose a larger board or budget")]
+    return [OverBudget.finding(message, fix="choose a larger board or budget")]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from leeboard.documents import Document, read_document
-from leeboard.errors import LeeboardError
 from leeboard.hardware.design import Design
 from leeboard.passes.folding.kinds import PLUMBING, free_folds, kind_of, kinds_by_spelling
+from leeboard.support.documents import Document, read_document
+from leeboard.support.errors import LeeboardError
 
 _NAME = re.compile(r"(?P<kind>.+?)(_batch)?(_(?P<style>hls|rtl))?(_(?P<number>[0-9]{1,9}))?")
 _DEFAULTS = "Defaults"

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from leeboard.diagnostics.codes.hardware import UramNotInitialised, VitisWidth
+from leeboard.diagnostics.finding import Finding
 from leeboard.hardware.boards import initialises_uram
 from leeboard.hardware.design import Design
 from leeboard.hardware.hls.limits import excess_widths
 from leeboard.hardware.resources import uram_constants
-from leeboard.invariants.finding import Finding
 
 
 def limit_findings(design: Design, part: str | None) -> Iterator[Finding]:
@@ -19,9 +20,7 @@ def limit_findings(design: Design, part: str | None) -> Iterator[Finding]:
             )
             folds = ", ".join(f"{f.attribute}={f.value}" for f in layer.op.folds if f.value > 1)
             remedy = f"lower the target frame rate, or {folds} in the folding file"
-            yield Finding(
-                "vitis-width",
-                "warning",
+            yield VitisWidth.finding(
                 f"{node.label} is too wide for Vitis HLS: {'; '.join(dict.fromkeys(parts))}",
                 node=node.name,
                 fix=f"{remedy if folds else 'quantise its output to fewer bits'}; "
@@ -32,10 +31,9 @@ def limit_findings(design: Design, part: str | None) -> Iterator[Finding]:
     device = f"{part} cannot initialise" if part else "only Versal devices can initialise"
     for layer, attribute in uram_constants(design):
         node = layer.op.node
-        yield Finding(
-            "uram-not-initialised",
-            "warning" if part else "note",
+        yield UramNotInitialised.finding(
             f"{node.label} keeps constants in UltraRAM ({attribute}=ultra), which {device}",
+            severity="warning" if part else "note",
             node=node.name,
             why="weights and thresholds are part of the bitstream; nothing loads them at run time",
             fix=f'set its {attribute} to "block" or "auto", or name a Versal board with --board',

@@ -3,9 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from leeboard.errors import LeeboardError, closest, suggest
+from leeboard.diagnostics.codes.hardware import (
+    FifoEntriesSetAside,
+    FoldingConflict,
+    UnmatchedFoldingEntry,
+    UnsupportedFoldingSetting,
+)
+from leeboard.diagnostics.finding import Finding
 from leeboard.hardware.design import Design, Layer
-from leeboard.invariants.finding import Finding
 from leeboard.ops.finn.matrix import VVAU
 from leeboard.ops.finn.reductions import Pool
 from leeboard.ops.registry import base_op_type
@@ -24,6 +29,7 @@ from leeboard.passes.folding.settings import (
     read_setting,
     setting_name,
 )
+from leeboard.support.errors import LeeboardError, closest, suggest
 
 _Attrs = dict[str, dict[str, int | str]]
 _RAISED_PE = Unsupported(
@@ -155,9 +161,7 @@ def _join_windows(
         if simd is None or pe is None or simd == pe:
             continue
         lanes = attrs[window]["SIMD"] = attrs[reader]["PE"] = max(int(simd), int(pe))
-        yield Finding(
-            "folding-conflict",
-            "warning",
+        yield FoldingConflict.finding(
             f"{window} has SIMD = {simd} and {reader} has PE = {pe}; both get {lanes}",
             node=window,
             source=file.document.where(keys.get(link.source.layer)),
@@ -172,9 +176,7 @@ def _unmatched(file: FoldingFile, design: Design, matched: dict[Entry, Layer]) -
     free = [layer.op.node.name for layer in design.layers if layer not in taken]
     for entry in file.entries:
         if entry not in matched and entry.kind not in PLUMBING:
-            yield Finding(
-                "unmatched-folding-entry",
-                "warning",
+            yield UnmatchedFoldingEntry.finding(
                 f"the entry {entry.key} matches no layer, so it is not applied",
                 source=file.document.where(entry.key),
                 fix=_suggestion(entry, file, design, free),
@@ -197,9 +199,7 @@ def _unmatched_defaults(file: FoldingFile) -> Iterator[Finding]:
     for default in file.defaults:
         for op_type in default.op_types or ():
             if parse_name(op_type)[0] is None:
-                yield Finding(
-                    "unmatched-folding-entry",
-                    "warning",
+                yield UnmatchedFoldingEntry.finding(
                     f"the default {default.setting} is for {op_type}, which is no kind of layer",
                     source=file.document.where(default.key, default.setting),
                     fix=suggest(base_op_type(op_type), sorted(set(kinds_by_spelling().values()))),
@@ -210,11 +210,10 @@ def _unsupported(file: FoldingFile, verdict: Unsupported, group: Sequence[_Setti
     first = group[0]
     values = ", ".join(dict.fromkeys(str(setting.value) for setting in group))
     others = f" and {len(group) - 1} more" if len(group) > 1 else ""
-    return Finding(
-        "unsupported-folding-setting",
-        verdict.severity,
+    return UnsupportedFoldingSetting.finding(
         f"{first.name} = {values} is not supported, and is not applied to "
         f"{first.layer.op.node.label}{others}",
+        severity=verdict.severity,
         node=first.layer.op.node.name,
         source=file.document.where(*first.keys),
         why=verdict.instead,
@@ -230,9 +229,7 @@ def _fifo_note(file: FoldingFile, settings: Sequence[_Setting]) -> Iterator[Find
         if any(parse_name(op_type)[0] in PLUMBING for op_type in default.op_types or ())
     ]
     if places:
-        yield Finding(
-            "fifo-entries-set-aside",
-            "note",
+        yield FifoEntriesSetAside.finding(
             f"the file's settings for FIFOs and width converters ({len(places)}) are set aside",
             source=file.document.where(*places[0]),
             why="they follow FINN's numbering and timing; Leeboard inserts and sizes its own",

@@ -11,13 +11,13 @@ from functools import cached_property
 
 import numpy as np
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.design import Design, Layer, Link
 from leeboard.hardware.layers.width_converter.cost import converter_cost
 from leeboard.hardware.resources import PRICES, Resources
 from leeboard.passes.folding.elimination import Factor, Table, minimise
 from leeboard.passes.folding.kinds import AttrsByNode
 from leeboard.passes.folding.options import Option, layer_options
+from leeboard.support.errors import LeeboardError
 
 # Of two foldings that cost the same, the narrower needs the smaller FIFOs.
 _PRICE_OF_A_LANE = 1e-4

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from leeboard.errors import LeeboardError, suggest
 from leeboard.invariants.contract import Contract
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.passes.base import Pass
 from leeboard.passes.folding.kinds import AttrsByNode
 from leeboard.passes.rewriter import Rewriter
+from leeboard.support.errors import LeeboardError, suggest
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from leeboard.documents import whole_number
-from leeboard.errors import LeeboardError, suggest
-from leeboard.invariants.finding import Severity
+from leeboard.diagnostics.finding import Severity
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import DotProductOp
 from leeboard.passes.folding.kinds import free_folds, kind_of, style_of, styles_of
+from leeboard.support.documents import whole_number
+from leeboard.support.errors import LeeboardError, suggest
 
 
 @dataclass(frozen=True)

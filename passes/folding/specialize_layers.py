@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from leeboard.errors import LeeboardError, suggest
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import MVAU
 from leeboard.ops.registry import HARDWARE_DOMAIN
@@ -11,6 +10,7 @@ from leeboard.passes.base import Pass
 from leeboard.passes.folding.kinds import kind_of, style_of, styles_of
 from leeboard.passes.lower.name_layers import NameLayers
 from leeboard.passes.rewriter import Rewriter
+from leeboard.support.errors import LeeboardError, suggest
 
 
 @dataclass(frozen=True)

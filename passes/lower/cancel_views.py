@@ -5,6 +5,7 @@ import onnx_ir as ir
 
 from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.graph.views import View
+from leeboard.ops.catalogue import is_hardware
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import MVAU
 from leeboard.passes.base import Pass
@@ -12,7 +13,6 @@ from leeboard.passes.lower.elementwise import retype
 from leeboard.passes.lower.layers import (
     LOWERING,
     behind_views,
-    is_layer,
     is_view,
     reordering_node,
     shape_of,
@@ -33,12 +33,12 @@ class CancelViews(Pass):
 
     def run(self, rewriter: Rewriter) -> None:
         from_host: dict[tuple[ir.Value, View, object], ir.Value] = {}
-        for node in filter(is_layer, list(rewriter.graph)):
+        for node in filter(is_hardware, list(rewriter.graph)):
             for index, value in enumerate(node.inputs):
                 if value is None or value.const_value is not None or static_shape(value) is None:
                     continue
                 source, view = behind_views(value)
-                if not is_layer(source.producer()):
+                if not is_hardware(source.producer()):
                     direct = from_host.setdefault((source, view, value.dtype), value)
                 elif view.keeps_order or _reorder_weights(node, view, rewriter):
                     direct = source
@@ -59,7 +59,7 @@ def _cancel_on_host(node: ir.Node, rewriter: Rewriter) -> None:
     result = node.outputs[0]
     source, view = behind_views(result)
     same = (source.dtype, view.start) == (result.dtype, view.end) and view.keeps_order
-    if same and is_layer(source.producer()) and not source.is_graph_output():
+    if same and is_hardware(source.producer()) and not source.is_graph_output():
         rewriter.replace(result, source)
 
 
@@ -69,7 +69,7 @@ def _as_expected(node: ir.Node, index: int, stream: ir.Value, rewriter: Rewriter
     if not isinstance(op, HardwareOp) or index >= len(op.in_streams):
         return stream
     expected = op.in_streams[index].datatype
-    if not is_layer(stream.producer()) or integer_type(stream) in (None, expected):
+    if not is_hardware(stream.producer()) or integer_type(stream) in (None, expected):
         return stream
     rewriter.cursor = node
     return retype(rewriter, stream, shape_of(stream), expected)

@@ -8,10 +8,12 @@ import onnx_ir as ir
 from leeboard.graph.annotations import SENT_AS, annotations_of
 from leeboard.graph.ir_values import input_of
 from leeboard.graph.source_nodes import source_of
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 from leeboard.passes.lower.layers import is_view
 from leeboard.passes.lower.obstacles import Diagnosis
 from leeboard.passes.streamline.affine import is_scaling
-from leeboard.passes.streamline.chain import QUANTISERS, data_input, nearest_chain
+from leeboard.passes.streamline.chain import data_input, nearest_chain
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def _why_part(node: ir.Node, is_early: bool) -> str:
 
 
 def _why(node: ir.Node, diagnosis: Diagnosis, is_early: bool) -> str:
-    if node.op_type in QUANTISERS:
+    if has(node, Trait.LEVELS):
         sent_as = annotations_of(nearest_chain(input_of(node, 0)).root).get(SENT_AS)
         if sent_as:
             return f"it rounds the real input to the {sent_as} that the accelerator reads"

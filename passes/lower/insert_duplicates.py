@@ -4,8 +4,9 @@ import onnx_ir as ir
 
 from leeboard.graph.annotations import annotations_of
 from leeboard.graph.ir_values import next_node, static_shape
+from leeboard.ops.catalogue import is_hardware
 from leeboard.passes.base import Pass
-from leeboard.passes.lower.layers import add_layer, is_layer, stream_type
+from leeboard.passes.lower.layers import add_layer, stream_type
 from leeboard.passes.rewriter import Rewriter
 
 
@@ -15,7 +16,7 @@ class InsertDuplicates(Pass):
 
     def run(self, rewriter: Rewriter) -> None:
         graph = rewriter.graph
-        layers = list(filter(is_layer, graph))
+        layers = list(filter(is_hardware, graph))
         for value in (*graph.inputs, *(value for node in layers for value in node.outputs)):
             producer = value.producer()
             if not value.is_initializer():
@@ -26,7 +27,7 @@ class InsertDuplicates(Pass):
 def _duplicate(value: ir.Value, rewriter: Rewriter) -> None:
     uses, shape = list(value.uses()), static_shape(value)
     copies = len(uses) + value.is_graph_output()
-    if copies < 2 or not shape or not all(is_layer(use.node) for use in uses):
+    if copies < 2 or not shape or not all(is_hardware(use.node) for use in uses):
         return
     if value.is_graph_input() and value.is_graph_output():
         return

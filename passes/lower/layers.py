@@ -12,17 +12,15 @@ from leeboard.graph.ir_values import input_of, static_shape
 from leeboard.graph.source_nodes import source_of
 from leeboard.graph.views import Origin, View
 from leeboard.invariants.contract import Contract
+from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.registry import HARDWARE_DOMAIN
+from leeboard.ops.traits import Trait
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.integers import FLOATS, RESHAPES, cast, container_for, integer_type
+from leeboard.passes.streamline.integers import FLOATS, cast, container_for, integer_type
 
 LOWERING = Contract.of("datatypes", "precision")
 NHWC = ("N", "H", "W", "C")
-
-
-def is_layer(node: ir.Node | None) -> bool:
-    return node is not None and node.domain.startswith(HARDWARE_DOMAIN)
 
 
 def shape_of(value: ir.Value) -> tuple[int, ...]:
@@ -57,14 +55,13 @@ def add_layer(
 
 def is_view(node: ir.Node | None) -> bool:
     """Whether the node only reorders a float tensor, or gives integers another float container."""
-    kind = Rewriter.kind(node)
-    if node is None or kind not in (*RESHAPES, "Transpose", "Identity", "Cast"):
+    if node is None or node.domain or not (has(node, Trait.REORDERS) or kind(node) == "Cast"):
         return False
     source, result = input_of(node, 0), node.outputs[0]
     if static_shape(source) is None or static_shape(result) is None:
         return False
     exact = integer_type(result) is not None and source.dtype in FLOATS and result.dtype in FLOATS
-    return kind != "Cast" or exact
+    return kind(node) != "Cast" or exact
 
 
 def step_through(view: View, node: ir.Node) -> View:
@@ -113,7 +110,7 @@ def enter(rewriter: Rewriter, value: ir.Value, view: View) -> ir.Value:
     """
     source, before = behind_views(value)
     if before.then(view).keeps_order:
-        if is_layer(source.producer()):
+        if is_hardware(source.producer()):
             return source
         if integer_type(source) == integer_type(value):
             value, view = source, View(before.start).reshape(view.end)
@@ -123,7 +120,7 @@ def enter(rewriter: Rewriter, value: ir.Value, view: View) -> ir.Value:
 
 def enter_image(rewriter: Rewriter, value: ir.Value) -> ir.Value:
     image = enter(rewriter, value, channels_last(shape_of(value)))
-    is_ours = image is not value and (is_layer(image.producer()) or is_view(image.producer()))
+    is_ours = image is not value and (is_hardware(image.producer()) or is_view(image.producer()))
     if is_ours and len(shape_of(image)) == 4 and value_layout(image) is None:
         rewriter.annotate(image, layout=NHWC)
     return image
@@ -148,8 +145,8 @@ def leave(rewriter: Rewriter, stream: ir.Value, view: View, old: ir.Value) -> ir
 
 def apply_view(rewriter: Rewriter, value: ir.Value, view: View) -> ir.Value:
     held = integer_type(value)
-    for kind, axes in view.moves:
-        if kind == "Reshape":
+    for move, axes in view.moves:
+        if move == "Reshape":
             value = rewriter.apply("Reshape", value, np.array(axes, np.int64))
         else:
             value = rewriter.apply("Transpose", value, perm=axes)

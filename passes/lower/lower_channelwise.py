@@ -6,6 +6,7 @@ import onnx_ir as ir
 from leeboard.graph.ir_values import array_of, input_of
 from leeboard.graph.source_nodes import inherit_source
 from leeboard.graph.views import View
+from leeboard.ops.catalogue import is_hardware
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.passes.base import Pass
 from leeboard.passes.lower.base import Lowering, lower_each
@@ -16,7 +17,6 @@ from leeboard.passes.lower.layers import (
     behind_views,
     channels_last,
     enter,
-    is_layer,
     leave,
     reordering_node,
     shape_of,
@@ -106,7 +106,7 @@ def _replace_in_order(
         reordering_node(source),
         leave(rewriter, stream, view.inverse(), node.outputs[0]),
     )
-    if moved and moved.op_type == "Transpose" and is_layer(behind_views(source)[0].producer()):
+    if moved and moved.op_type == "Transpose" and is_hardware(behind_views(source)[0].producer()):
         inherit_source(reordering_node(result) or moved, moved)
     rewriter.replace(node.outputs[0], result)
 

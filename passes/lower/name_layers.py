@@ -3,8 +3,8 @@ from dataclasses import dataclass
 
 import onnx_ir as ir
 
+from leeboard.ops.catalogue import is_hardware
 from leeboard.passes.base import Pass
-from leeboard.passes.lower.layers import is_layer
 from leeboard.passes.rewriter import Rewriter
 
 
@@ -18,7 +18,7 @@ class NameLayers(Pass):
     def run(self, rewriter: Rewriter) -> None:
         counts: Counter[str] = Counter()
         names: dict[ir.Node | ir.Value, str] = {}
-        for node in filter(is_layer, rewriter.graph):
+        for node in filter(is_hardware, rewriter.graph):
             name = names[node] = f"{node.op_type}_{counts[node.op_type]}"
             counts[node.op_type] += 1
             params = [value for value in node.inputs if value and value.is_initializer()]

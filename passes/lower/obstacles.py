@@ -9,16 +9,18 @@ from functools import cached_property
 
 import onnx_ir as ir
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.ir_values import array_of, input_of
 from leeboard.graph.source_nodes import SourceNode, source_of
 from leeboard.graph.traversal import reachable
-from leeboard.passes.lower.layers import is_layer, is_view
+from leeboard.ops.catalogue import has, is_hardware
+from leeboard.ops.traits import Trait
+from leeboard.passes.lower.layers import is_view
 from leeboard.passes.lower.placement import CHANNELWISE, MATRIX_UNITS, SPATIAL
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.affine import affine_form, is_scaling
-from leeboard.passes.streamline.chain import ELEMENTWISE, QUANTISERS, data_input, nearest_chain
+from leeboard.passes.streamline.chain import data_input, nearest_chain
 from leeboard.passes.streamline.integers import is_integer_stream, is_move
+from leeboard.support.errors import LeeboardError
 
 # By node name: the pass that came nearest to handling the node, and why it did not.
 Declined = Mapping[str, tuple[str, str]]
@@ -74,7 +76,7 @@ class Diagnosis:
 
     def __init__(self, graph: ir.Graph, declined: Declined) -> None:
         self._declined = declined
-        self.host = [node for node in graph if not is_layer(node)]
+        self.host = [node for node in graph if not is_hardware(node)]
         self.products = [node for node in self.host if Rewriter.kind(node) in PRODUCTS]
         ends = [*self.products, *(node for node in graph if Rewriter.kind(node) in MATRIX_UNITS)]
         self._inner = reachable(ends, ir.Node.successors) & reachable(ends, ir.Node.predecessors)
@@ -134,7 +136,7 @@ class Diagnosis:
             return
         elif kind in _NO_LAYER:
             yield Obstacle(node, *_NO_LAYER[kind])
-        elif kind in ELEMENTWISE:
+        elif has(node, Trait.MONOTONE):
             yield Obstacle(node, "hardware has it only in float32, with constant operands", _CUT)
         elif not source_of(node).is_part:
             yield Obstacle(node, f"hardware has no layer for {source_of(node).op}", _CUT)
@@ -152,7 +154,7 @@ class Diagnosis:
             while (maker := chain.root.producer()) and _keeps_values(maker, chain.root):
                 chain = nearest_chain(input_of(maker, 0))
                 steps[:0] = chain.nodes
-            quantisers = [step for step in steps if step.op_type in QUANTISERS]
+            quantisers = [step for step in steps if has(step, Trait.LEVELS)]
             if affine_form(nearest_chain(value)) or quantisers:
                 yield from (each for step in quantisers for each in self._at(step))
                 continue

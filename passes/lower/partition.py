@@ -1,15 +1,13 @@
 """Cutting a lowered model into the accelerator's graph and the host's graph around it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import networkx as nx
 
-from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel, FrozenNode
+from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode
+from leeboard.graph.partitions import PARTITION_OP, subgraph
 from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
 from leeboard.passes.lower.placement import MATRIX_UNITS, select_region
-
-PARTITION_OP = "StreamingDataflowPartition"
 
 
 @dataclass(frozen=True)
@@ -62,29 +60,6 @@ def partition(model: FrozenModel, child_file: str) -> Partition | None:
         replace(model, graph=subgraph(graph, [*before, call, *after], *host_ports)),
         before,
         after,
-    )
-
-
-def subgraph(
-    graph: FrozenGraph, nodes: Iterable[FrozenNode], inputs: list[str], outputs: list[str]
-) -> FrozenGraph:
-    """A graph of these nodes, with the declarations, constants and annotations that they use."""
-    nodes = tuple(nodes)
-    touched = (name for node in nodes for name in (*node.reads, *node.outputs))
-    used = dict.fromkeys((*inputs, *touched, *outputs))
-
-    def declarations(names: Iterable[str]) -> tuple[Declaration, ...]:
-        return tuple(Declaration(name, graph.declared.get(name, UNKNOWN)) for name in names)
-
-    ports = {*inputs, *outputs}
-    return FrozenGraph(
-        nodes,
-        declarations(inputs),
-        declarations(outputs),
-        declarations(name for name in used if name in graph.declared and name not in ports),
-        tuple((name, graph.constants[name]) for name in used if name in graph.constants),
-        {name: graph.annotations[name] for name in used if name in graph.annotations},
-        graph.name,
     )
 
 

@@ -8,7 +8,8 @@ import onnx_ir as ir
 
 from leeboard.graph.ir_values import array_of, static_shape
 from leeboard.graph.traversal import reachable
-from leeboard.passes.lower.layers import is_layer, is_view
+from leeboard.ops.catalogue import is_hardware
+from leeboard.passes.lower.layers import is_view
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.integer_topk import gives_labels_only
 from leeboard.passes.streamline.integers import is_integer_stream, is_move
@@ -78,7 +79,7 @@ def _is_scaling(node: ir.Node) -> bool:
 
 def _can_be_layer(node: ir.Node) -> bool:
     kind = Rewriter.kind(node)
-    if is_layer(node) or is_view(node):
+    if is_hardware(node) or is_view(node):
         return True
     if kind not in (*SPATIAL, *CHANNELWISE):
         return False

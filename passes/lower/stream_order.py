@@ -8,10 +8,10 @@ import onnx_ir as ir
 from leeboard.graph.dtypes import Array
 from leeboard.graph.ir_values import static_shape
 from leeboard.graph.views import View
+from leeboard.ops.catalogue import is_hardware
 from leeboard.passes.lower.layers import (
     behind_views,
     channels_last,
-    is_layer,
     is_view,
     shape_of,
     step_through,
@@ -24,13 +24,13 @@ def stream_order(node: ir.Node, sources: list[ir.Value]) -> View:
     """
     for value in sources:
         sender, view = behind_views(value)
-        if is_layer(sender.producer()):
+        if is_hardware(sender.producer()):
             return view.inverse()
     shape = shape_of(node.outputs[0])
     pending, seen = [(node.outputs[0], View(shape))], set()
     for value, view in pending:
         for reader in value.consumers():
-            if is_layer(reader):
+            if is_hardware(reader):
                 return view
             if reader in seen:
                 continue

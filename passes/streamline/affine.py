@@ -8,6 +8,8 @@ import onnx_ir as ir
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.ir_values import array_of
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import Chain, compact, nearest_chain, with_rank
 from leeboard.passes.streamline.integers import (
@@ -76,7 +78,7 @@ def affine_form(chain: Chain) -> Affine | None:
 
 def is_scaling(node: ir.Node) -> bool:
     """Whether a node of a chain only scales or shifts."""
-    return node.op_type in ("Mul", "Div", "Add", "Sub", "Neg", "Cast", "Identity")
+    return has(node, Trait.ARITHMETIC | Trait.COPIES) or node.op_type in ("Neg", "Cast")
 
 
 def replace_with_scaled(

@@ -12,22 +12,13 @@ from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.frozen import FrozenNode
 from leeboard.graph.ir_values import array_of, input_of, sole_reader, static_shape
 from leeboard.graph.source_nodes import inherit_source
+from leeboard.ops.catalogue import has
 from leeboard.ops.execute import run_node
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
+from leeboard.ops.traits import Trait
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.integers import FLOATS, is_integer_stream
 
-QUANTISERS = ("Quant", "IntQuant", "BipolarQuant", "Trunc", "MultiThreshold")
-_EITHER_SIDE = ("Add", "Sub", "Mul", "Max", "Min")
-# Monotone as long as their `alpha`, `gamma` or slope is not negative.
-_SLOPED = ("LeakyRelu", "PRelu", "Elu", "Selu", "Celu", "ThresholdedRelu")
-ELEMENTWISE = (
-    *QUANTISERS,
-    *_EITHER_SIDE,
-    *_SLOPED,
-    *("Div", "Neg", "Relu", "Clip", "Cast", "Identity", "Floor", "Ceil", "Round", "Sign"),
-    *("Sigmoid", "HardSigmoid", "Tanh", "Softplus", "Softsign", "Erf", "Atan", "Exp"),
-)
 PER_PIXEL = (
     "a scale or offset before it differs from pixel to pixel\n"
     "use one for the whole tensor, or one for each channel"
@@ -36,18 +27,19 @@ PER_PIXEL = (
 
 def data_input(node: ir.Node | None) -> ir.Value | None:
     """The computed input of a node that can be part of a chain; None for any other node."""
-    kind = Rewriter.kind(node)
-    if node is None or kind not in ELEMENTWISE:
+    if node is None or not has(node, Trait.MONOTONE):
         return None
     computed = [value for value in node.inputs if value is not None and value.const_value is None]
-    if len(computed) != 1 or (computed[0] is not node.inputs[0] and kind not in _EITHER_SIDE):
+    if len(computed) != 1 or (
+        computed[0] is not node.inputs[0] and not has(node, Trait.EITHER_SIDE)
+    ):
         return None
     source, result = computed[0], node.outputs[0]
     if source.dtype not in FLOATS or result.dtype not in FLOATS:
         return None
     if not static_shape(source) or static_shape(source) != static_shape(result):
         return None
-    if kind in _SLOPED:
+    if has(node, Trait.SLOPED):
         slopes = [*map(array_of, node.inputs[1:]), *(a.value for a in node.attributes.values())]
         return source if all(np.all(np.asarray(slope) >= 0) for slope in slopes) else None
     return source

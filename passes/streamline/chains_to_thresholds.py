@@ -7,13 +7,14 @@ from leeboard.graph.annotations import LAYOUT, SENT_AS, annotations_of, value_la
 from leeboard.graph.datatypes import datatype
 from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.invariants.contract import Contract
+from leeboard.ops.catalogue import kinds_with
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.registry import QONNX_DOMAIN
+from leeboard.ops.traits import Trait
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import (
     PER_PIXEL,
-    QUANTISERS,
     Chain,
     compact,
     data_input,
@@ -45,7 +46,7 @@ class ChainsToThresholds(RewritePass):
     """
 
     max_bits: int = MAX_THRESHOLD_BITS
-    op_types = (*QUANTISERS, "Relu")
+    op_types = (*kinds_with(Trait.LEVELS), "Relu")
     contract = STREAMLINING | Contract.of("layouts")
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:

@@ -8,13 +8,15 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import freeze_ir, frozen_node
 from leeboard.graph.ir_values import array_of, input_of, sole_reader, static_shape
 from leeboard.graph.views import Origin, View
+from leeboard.ops.catalogue import kinds_with
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import Trunc
 from leeboard.ops.ranges import graph_ranges
 from leeboard.ops.registry import QONNX_DOMAIN
+from leeboard.ops.traits import Trait
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.chain import QUANTISERS, data_input
+from leeboard.passes.streamline.chain import data_input
 from leeboard.passes.streamline.infer_datatypes import quantiser_type
 from leeboard.passes.streamline.integers import STREAMLINING, span
 
@@ -29,7 +31,7 @@ class ExposeLevels(RewritePass):
     The levels are annotated with their origin, by which verification finds them in any later step.
     """
 
-    op_types = QUANTISERS
+    op_types = kinds_with(Trait.LEVELS)
     contract = STREAMLINING
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:

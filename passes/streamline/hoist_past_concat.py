@@ -18,7 +18,7 @@ class HoistPastConcat(RewritePass):
     that are more than a scale, such as a Relu, so that they cannot move below the Concat.
     """
 
-    op_types = ("Quant", "IntQuant", "BipolarQuant")
+    op_types = ("Quant", "BipolarQuant")
     contract = STREAMLINING
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:

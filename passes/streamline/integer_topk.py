@@ -6,6 +6,8 @@ import onnx_ir as ir
 from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.ir_values import input_of, static_shape
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.affine import (
@@ -77,7 +79,7 @@ class IntegerTopK(RewritePass):
 
 
 def _keeps_order(node: ir.Node, axis: int, rewriter: Rewriter) -> bool:
-    if rewriter.kind(node) not in ("Softmax", "LogSoftmax"):
+    if not has(node, Trait.SOFTMAX):
         return False
     rank = len(static_shape(node.inputs[0]) or (1,))
     # Before opset 13 a softmax spans every axis from its own on.

@@ -14,6 +14,8 @@ from leeboard.graph.dtypes import EXACT_INTEGERS, Array
 from leeboard.graph.ir_values import constant_of, input_of, static_shape
 from leeboard.invariants.contract import Contract
 from leeboard.ops.arithmetic import dot_bounds
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 from leeboard.passes.rewriter import Rewriter
 
 STREAMLINING = Contract.of("datatypes", "rounding", "precision")
@@ -21,17 +23,13 @@ STREAMLINING = Contract.of("datatypes", "rounding", "precision")
 MAX_BITS = 48
 FLOATS = (ir.DataType.FLOAT, ir.DataType.DOUBLE)
 
-RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
-# Ops whose outputs are elements of their first input, chosen by position alone.
-MOVES = (*RESHAPES, "Transpose", "DepthToSpace", "SpaceToDepth", "Split", "Slice", "Identity")
-
 
 def is_move(node: ir.Node) -> bool:
-    kind = Rewriter.kind(node)
-    if kind in ("Resize", "Upsample"):
+    """Whether a standard op's outputs are elements of its first input, chosen by place alone."""
+    if has(node, Trait.RESIZES):
         crops = node.attributes.get_string("coordinate_transformation_mode") == "tf_crop_and_resize"
         return node.attributes.get_string("mode", "nearest") == "nearest" and not crops
-    return kind in MOVES
+    return has(node, Trait.MOVES) and not node.domain
 
 
 def integer_type(value: ir.Value | None) -> Datatype | None:

@@ -6,12 +6,13 @@ import onnx_ir as ir
 from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.ir_values import array_of, input_of, static_shape
+from leeboard.ops.catalogue import has, kinds_with
 from leeboard.ops.execute import run_node
+from leeboard.ops.traits import Trait
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import PER_PIXEL, Chain, compact, nearest_chain
 from leeboard.passes.streamline.integers import (
-    MOVES,
     STREAMLINING,
     cast,
     integer_type,
@@ -23,8 +24,6 @@ from leeboard.passes.streamline.integers import (
 )
 from leeboard.passes.streamline.windows import ONLY_ZEROS, zero_border
 
-_MAXIMA = ("MaxPool", "GlobalMaxPool")
-
 
 @dataclass(frozen=True)
 class SinkChains(RewritePass):
@@ -35,7 +34,7 @@ class SinkChains(RewritePass):
     `pad(f(x)) = f(pad(x))`, where the padding is zeros and `f(0) = 0`.
     """
 
-    op_types = (*MOVES, "Resize", "Upsample", "Pad", *_MAXIMA)
+    op_types = (*kinds_with(Trait.MOVES | Trait.RESIZES), "Pad", "MaxPool", "GlobalMaxPool")
     contract = STREAMLINING
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
@@ -48,7 +47,7 @@ class SinkChains(RewritePass):
             return
         if node.op_type == "Pad":
             _sink_past_padding(node, rewriter, chain)
-        elif not (is_move(node) or (node.op_type in _MAXIMA and len(node.outputs) == 1)):
+        elif not (is_move(node) or (has(node, Trait.MAXIMUM) and len(node.outputs) == 1)):
             return
         elif not chain.nodes:
             for value in node.outputs:
@@ -56,7 +55,7 @@ class SinkChains(RewritePass):
                     rewriter.annotate(value, datatype=integer_type(chain.root))
         elif any(step.domain for step in chain.nodes):
             return
-        elif node.op_type in _MAXIMA:
+        elif has(node, Trait.MAXIMUM):
             _sink_past_maximum(node, rewriter, chain)
         else:
             _sink_past_move(node, rewriter, chain)

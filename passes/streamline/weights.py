@@ -8,10 +8,12 @@ import onnx_ir as ir
 from leeboard.graph.dtypes import Array
 from leeboard.graph.ir_values import array_of, constant_of, input_of, static_shape
 from leeboard.graph.source_nodes import source_of
+from leeboard.ops.catalogue import has, kind
 from leeboard.ops.qonnx.quantisers import Quantiser, as_float
+from leeboard.ops.traits import Trait
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import compact, with_rank
-from leeboard.passes.streamline.integers import RESHAPES, integer_type
+from leeboard.passes.streamline.integers import integer_type
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,11 @@ def _why_not_quantised(value: ir.Value) -> str:
 
 
 def _is_transparent(node: ir.Node) -> bool:
-    kind = Rewriter.kind(node)
-    if kind in ("Mul", "Div"):
+    if kind(node) in ("Mul", "Div"):
         same_shape = static_shape(node.inputs[0]) == static_shape(node.outputs[0])
         factor = array_of(node.inputs[1])
-        return same_shape and factor is not None and (kind == "Mul" or bool(factor.all()))
-    return kind in (*RESHAPES, "Transpose", "Identity") and bool(static_shape(node.outputs[0]))
+        return same_shape and factor is not None and (kind(node) == "Mul" or bool(factor.all()))
+    return has(node, Trait.REORDERS) and not node.domain and bool(static_shape(node.outputs[0]))
 
 
 def _quantised(value: ir.Value) -> Weights | None:

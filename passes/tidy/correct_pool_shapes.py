@@ -3,7 +3,8 @@ from dataclasses import dataclass
 import onnx_ir as ir
 
 from leeboard.invariants.contract import Contract
-from leeboard.ops.windows import POOLS
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 from leeboard.passes.base import Pass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.tidy.infer_shapes import declare_afresh, declare_outputs
@@ -31,5 +32,4 @@ class CorrectPoolShapes(Pass):
 
 
 def _rounds_up(node: ir.Node) -> bool:
-    is_pool = node.op_type.removesuffix("NHWC") in POOLS
-    return is_pool and bool(node.attributes.get_int("ceil_mode"))
+    return has(node, Trait.POOL) and bool(node.attributes.get_int("ceil_mode"))

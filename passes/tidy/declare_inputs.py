@@ -2,7 +2,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leeboard.errors import LeeboardError, suggest
 from leeboard.graph.annotations import SENT_AS, annotations_of, value_datatype
 from leeboard.graph.datatypes import datatype
 from leeboard.graph.from_ir import value_type
@@ -10,6 +9,7 @@ from leeboard.invariants.contract import Contract
 from leeboard.ops.registry import QONNX_DOMAIN
 from leeboard.passes.base import Pass
 from leeboard.passes.rewriter import Rewriter
+from leeboard.support.errors import LeeboardError, suggest
 
 
 @dataclass(frozen=True)

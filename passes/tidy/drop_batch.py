@@ -12,25 +12,26 @@ from leeboard.graph.frozen import TensorType
 from leeboard.graph.ir_values import array_of, constant_of, optional_input, static_shape
 from leeboard.invariants.contract import Contract
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.infer import infer_node
-from leeboard.ops.windows import POOLS
+from leeboard.ops.traits import Trait
 from leeboard.passes.base import Pass
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.chain import ELEMENTWISE
-from leeboard.passes.streamline.integers import MOVES
 from leeboard.passes.streamline.windows import pad_widths
 
 # Ops that treat each row of axis 0 alike and alone, unless their `axis` is that one or they
 # change its length.
-_BY_ROW = {
-    *ELEMENTWISE,
-    *MOVES,
-    *POOLS,
-    *("Conv", "ConvTranspose", "MatMul", "Gemm", "BatchNormalization", "Concat", "Pad", "Resize"),
-    *("GlobalAveragePool", "GlobalMaxPool", "ReduceMean", "ReduceSum", "ReduceMax", "Upsample"),
-    *("Softmax", "LogSoftmax", "LayerNormalization", "TopK", "ArgMax", "Gather"),
-    *("QuantizeLinear", "DequantizeLinear", "Abs", "Sqrt", "Pow", "Gelu", "HardSwish", "Mish"),
-}
+_BY_ROW = (
+    Trait.ELEMENTWISE
+    | Trait.SELECTS
+    | Trait.RESIZES
+    | Trait.POOL
+    | Trait.MAXIMUM
+    | Trait.TOTALS
+    | Trait.PRODUCT
+    | Trait.NORMALISES
+    | Trait.RANKS
+)
 # The input that spells out the result's shape.
 _SIZES = {"Reshape": 1, "Resize": 3}
 
@@ -98,19 +99,21 @@ def _one_sample(
 
 
 def _works_by_row(node: ir.Node, batched: Container[ir.Value | None]) -> bool:
-    kind, rank = Rewriter.kind(node), len(static_shape(node.inputs[0]) or (1,))
-    if kind in ("MatMul", "Gemm") and len(static_shape(node.inputs[1]) or ()) < 3:
+    name, rank = kind(node), len(static_shape(node.inputs[0]) or (1,))
+    if name in ("MatMul", "Gemm") and len(static_shape(node.inputs[1]) or ()) < 3:
         return node.inputs[1] not in batched and not node.attributes.get_int("transA")
-    if kind == "Transpose":
+    if name == "Transpose":
         return list(node.attributes.get_ints("perm", ()))[:1] == [0]
-    if kind == "Slice":
+    if name == "Slice":
         steps = array_of(optional_input(node, 4))
         return steps is None or bool(np.all(steps > 0))
-    if kind == "Pad":
+    if name == "Pad":
         widths = pad_widths(node)
         return widths is not None and not widths[:, 0].any()
-    if kind == "MultiThreshold":
+    if name == "MultiThreshold":
         return not node.attributes.get_string("data_layout", "N").startswith("C")
-    is_quantiser = kind in ("QuantizeLinear", "DequantizeLinear")
-    axis = node.attributes.get_int("axis", 0 if kind in ("Gather", "ArgMax", "Split") else 1)
-    return kind in _BY_ROW and (is_quantiser or axis % rank != 0)
+    axis = node.attributes.get_int(
+        "axis", 0 if name in ("Gather", "Split") or name.startswith("Arg") else 1
+    )
+    by_row = has(node, _BY_ROW) or name == "Concat"
+    return by_row and not is_hardware(node) and (has(node, Trait.QUANTISER) or axis % rank != 0)

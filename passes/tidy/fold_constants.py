@@ -9,7 +9,9 @@ from leeboard.graph.dtypes import Array, dtype_of
 from leeboard.graph.from_ir import frozen_node, value_type
 from leeboard.graph.ir_values import constant_of, input_of
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+from leeboard.ops.catalogue import has, kind
 from leeboard.ops.execute import run_node
+from leeboard.ops.traits import Trait
 from leeboard.passes.base import Pass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.tidy.infer_shapes import declare_outputs
@@ -19,13 +21,6 @@ MAX_FOLDED_ELEMENTS = 1 << 24
 # Once a graph's constants have this many, a fold may add only a few.
 MAX_STORED_ELEMENTS = 1 << 26
 _FEW_ELEMENTS = 1 << 12
-
-_RANDOM = {"Bernoulli", "Dropout", "Multinomial"}
-_QUANTISERS = {
-    *("Quant", "IntQuant", "BipolarQuant", "FloatQuant", "Trunc"),
-    *("QuantizeLinear", "DequantizeLinear"),
-}
-_ON_THE_WAY_TO_WEIGHTS = {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Mul", "Div"}
 
 
 @dataclass(frozen=True)
@@ -59,18 +54,19 @@ class FoldConstants(Pass):
                     rewriter.replace(value, rewriter.constant(array, "folded"))
 
     def _results(self, node: ir.Node, rewriter: Rewriter, most: int) -> list[Array] | None:
-        kind = rewriter.kind(node)
-        if kind in ("Shape", "Size"):
+        if has(node, Trait.READS_SHAPE):
             return _of_static_shape(node)
         constants = {v.name or "": constant_of(v) for v in node.inputs if v is not None}
         known = {name: constant for name, constant in constants.items() if constant is not None}
-        if len(known) < len(constants) or not kind or kind in _RANDOM or kind.startswith("Random"):
+        if len(known) < len(constants) or (node.domain and not rewriter.op(node)):
             return None
-        if kind in _QUANTISERS and self._keeps(node):
+        if has(node, Trait.RANDOM) or kind(node) == "Dropout":
+            return None
+        if has(node, Trait.QUANTISER) and not has(node, Trait.COMPARES) and self._keeps(node):
             return None
         frozen = frozen_node(node)
         results: list[Array]
-        if kind == "Constant" and isinstance(value := frozen.attrs.get("value"), Constant):
+        if kind(node) == "Constant" and isinstance(value := frozen.attrs.get("value"), Constant):
             results = [value.array]
         elif any(value.dtype == ir.DataType.FLOAT16 for value in node.outputs):
             # Runtimes keep such results in float32 between nodes; folding would round them.
@@ -100,10 +96,11 @@ def _is_weight(value: ir.Value) -> bool:
     pending = [value]
     for current in pending:
         for reader, index in current.uses():
-            if reader.op_type in ("MatMul", "Gemm", "Conv") and index == 1:
+            if has(reader, Trait.PRODUCT) and index == 1:
                 return True
             others = [each for each in reader.inputs if each is not current and each is not None]
-            if reader.op_type in _ON_THE_WAY_TO_WEIGHTS and all(map(constant_of, others)):
+            passes_on = has(reader, Trait.REORDERS) or kind(reader) in ("Mul", "Div")
+            if passes_on and all(map(constant_of, others)):
                 pending.extend(reader.outputs)
     return False
 

@@ -2,11 +2,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.from_ir import value_type
 from leeboard.invariants.contract import Contract
 from leeboard.passes.base import Pass
 from leeboard.passes.rewriter import Rewriter
+from leeboard.support.errors import LeeboardError
 
 
 @dataclass(frozen=True)

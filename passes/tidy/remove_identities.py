@@ -6,11 +6,11 @@ import onnx_ir as ir
 from leeboard.graph.annotations import annotations_of
 from leeboard.graph.from_ir import value_type
 from leeboard.graph.ir_values import array_of, optional_input, sole_reader
+from leeboard.ops.arithmetic import NEUTRAL
+from leeboard.ops.catalogue import has, kinds_with
+from leeboard.ops.traits import Trait
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
-
-_RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand")
-_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,15 @@ class RemoveIdentities(RewritePass):
     does not broadcast `x`. One stays where it keeps two names or two annotations apart.
     """
 
-    op_types = ("Identity", "DebugMarker", "Dropout", "Cast", "Transpose", *_RESHAPES, *_NEUTRAL)
+    op_types = (
+        "Identity",
+        "DebugMarker",
+        "Dropout",
+        "Cast",
+        "Expand",
+        *kinds_with(Trait.RESHAPES | Trait.ARITHMETIC),
+        "Transpose",
+    )
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
         source, result = _passed_on(node), node.outputs[0]
@@ -42,7 +50,7 @@ def _passed_on(node: ir.Node) -> ir.Value | None:
     source, result = optional_input(node, 0), value_type(node.outputs[0])
     if source is None:
         return None
-    if node.op_type in _NEUTRAL:
+    if node.op_type in NEUTRAL:
         return _beside_neutral(node)
     if node.op_type == "Dropout":
         training = optional_input(node, 2)
@@ -55,7 +63,7 @@ def _passed_on(node: ir.Node) -> ir.Value | None:
     elif node.op_type == "Transpose":
         perm = node.attributes.get_ints("perm")
         same = perm is not None and list(perm) == sorted(perm)
-    elif node.op_type in _RESHAPES:
+    elif has(node, Trait.RESHAPES) or node.op_type == "Expand":
         same = result.static_shape is not None and result == value_type(source)
     else:
         same = True
@@ -66,7 +74,7 @@ def _beside_neutral(node: ir.Node) -> ir.Value | None:
     orders = [node.inputs, node.inputs[::-1]] if node.op_type in ("Add", "Mul") else [node.inputs]
     for source, other in (order for order in orders if len(order) == 2):
         constant = array_of(other)
-        if source is None or constant is None or not np.all(constant == _NEUTRAL[node.op_type]):
+        if source is None or constant is None or not np.all(constant == NEUTRAL[node.op_type]):
             continue
         shape = value_type(source).shape or ()
         pairs = zip(constant.shape[::-1], shape[::-1])

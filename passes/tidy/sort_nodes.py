@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
-from leeboard.errors import LeeboardError
 from leeboard.passes.base import Pass
 from leeboard.passes.rewriter import Rewriter
+from leeboard.support.errors import LeeboardError
 
 
 @dataclass(frozen=True)

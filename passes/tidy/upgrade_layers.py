@@ -8,11 +8,11 @@ from leeboard.graph.annotations import value_datatype
 from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.invariants.contract import Contract
 from leeboard.ops.base import InvalidNodeError
+from leeboard.ops.catalogue import kind
 from leeboard.ops.finn import image, plumbing, retired, shell
 from leeboard.ops.finn.base import HardwareOp
-from leeboard.ops.registry import HARDWARE_DOMAIN
+from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
 from leeboard.passes.base import RewritePass
-from leeboard.passes.folding.kinds import kind_of
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.tidy.expand_qonnx_ops import to_channels_first, to_channels_last
 
@@ -42,11 +42,11 @@ class UpgradeLayers(RewritePass):
         elif isinstance(op, HardwareOp) and (result := _as_standard_op(node, op, rewriter)):
             rewriter.annotate(result, datatype=op.out_streams[0].datatype)
             _replace(node, result, rewriter)
-        elif isinstance(op, HardwareOp) and rewriter.kind(node) != kind_of(op):
+        elif isinstance(op, HardwareOp) and base_op_type(node.op_type) != kind(node):
             if isinstance(op, image.Upsample):
                 rewriter.set_attrs(node, **{**op.node.attrs, "IFMDim": None, "OFMDim": None})
-            if not isinstance(op, retired.StreamingEltwise | retired.ChannelwiseOp):
-                rewriter.set_op(node, kind_of(op), HARDWARE_DOMAIN)
+            if kind(node) in op.op_types and not isinstance(op, retired.StreamingEltwise):
+                rewriter.set_op(node, kind(node), HARDWARE_DOMAIN)
         elif isinstance(op, plumbing.Concat) and "ElemsPerStream" in node.attributes:
             rewriter.set_attrs(node, ChannelsPerStream=op.parts, ElemsPerStream=None, SIMD=1)
 

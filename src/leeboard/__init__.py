@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from leeboard.errors import LeeboardError
     from leeboard.hooks import checked_steps, guard
     from leeboard.invariants import DriftError, Finding, check
+    from leeboard.support.errors import LeeboardError
 
 __version__ = "0.1.0"
 __all__ = ["DriftError", "Finding", "LeeboardError", "check", "checked_steps", "guard"]
@@ -15,7 +15,7 @@ __all__ = ["DriftError", "Finding", "LeeboardError", "check", "checked_steps", "
 _HOMES = {
     "DriftError": "leeboard.invariants",
     "Finding": "leeboard.invariants",
-    "LeeboardError": "leeboard.errors",
+    "LeeboardError": "leeboard.support.errors",
     "check": "leeboard.invariants",
     "checked_steps": "leeboard.hooks",
     "guard": "leeboard.hooks",

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from leeboard.build_steps.manifest import digest
+from leeboard.artifacts.manifest import digest
 from leeboard.build_steps.plan import DEFAULT_STEPS
 from tests.build.support import DIGITS, QUICK, build, built, products, with_module
 

@@ -10,8 +10,8 @@ import pytest
 from onnx import helper
 
 from leeboard import LeeboardError, check
-from leeboard.documents import read_document
 from leeboard.graph.io import load_proto
+from leeboard.support.documents import read_document
 from tests.build.networks import Net
 from tests.build.support import DIGITS, build, leeboard
 

@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 from leeboard import check
-from leeboard.build_steps.folder import locked_folder
+from leeboard.artifacts.folder import locked_folder
 from leeboard.build_steps.plan import DEFAULT_STEPS
 from tests.build.networks import chain
 from tests.build.support import DIGITS, QUICK, build, built, leeboard, products, run, with_module

@@ -11,8 +11,8 @@ import pytest
 from leeboard.debug.doctor import folders, tools
 from leeboard.debug.doctor.packages import examine_packages
 from leeboard.debug.doctor.runtimes import examine_runtimes
-from leeboard.errors import LeeboardError
 from leeboard.invariants.examples import parse_model
+from leeboard.support.errors import LeeboardError
 
 RUNTIME = {"numpy", "onnx", "onnxruntime"}
 

@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-from leeboard.files import write_json
 from leeboard.graph.bridges import freeze
+from leeboard.support.files import write_json
 from tests.fifo.networks import wired
 
 LAST_STEP = "step_minimize_bit_width"

@@ -3,7 +3,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.from_ir import value_type
 from leeboard.hardware.design import read_design
@@ -14,6 +13,7 @@ from leeboard.passes import PassManager
 from leeboard.passes.fifo.insert_dwc import InsertDWC
 from leeboard.passes.fifo.insert_fifo import InsertFIFO
 from leeboard.passes.fifo.remove_fifo import RemoveFIFO
+from leeboard.support.errors import LeeboardError
 from tests.fifo.networks import Builder, Image, bursts, edited, random_network, wired
 from tests.layers import evaluate, model_of, random_inputs
 

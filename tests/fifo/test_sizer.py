@@ -2,7 +2,6 @@ from fractions import Fraction
 
 import pytest
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.design import read_design
 from leeboard.hardware.sizing import evaluation, loops, sizer
 from leeboard.hardware.sizing.certificate import Certificate
@@ -12,6 +11,7 @@ from leeboard.hardware.sizing.depth_search import least_depth
 from leeboard.hardware.sizing.plan import plan_fifos
 from leeboard.hardware.sizing.simulator import Timing, simulate
 from leeboard.hardware.sizing.verifier import verify
+from leeboard.support.errors import LeeboardError
 from tests.fifo.networks import bursts, edited, nested_skips, random_network, residual, sized, wired
 from tests.fifo.reference import measured_period
 

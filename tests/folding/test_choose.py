@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.resources import design_cost, resource_budget
 from leeboard.passes.folding import choose_folding
 from leeboard.passes.folding.kinds import free_folds
+from leeboard.support.errors import LeeboardError
 from tests.folding import designs
 from tests.layers import design_of
 

@@ -3,12 +3,12 @@ import json
 import numpy as np
 import pytest
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import freeze
 from leeboard.hardware.boards import find_board
 from leeboard.hardware.design import read_design
 from leeboard.hardware.estimates import estimate_reports, fit_report
 from leeboard.hardware.resources import UNLIMITED, Resources, layer_cost, resource_budget
+from leeboard.support.errors import LeeboardError
 from tests.folding import designs
 from tests.layers import KINDS, design_of, random_layer
 

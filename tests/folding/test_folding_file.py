@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from leeboard.errors import LeeboardError
 from leeboard.invariants.rule import all_rules
 from leeboard.passes.folding import (
     SetFolding,
@@ -12,6 +11,7 @@ from leeboard.passes.folding import (
     read_folding_file,
     resolve_entries,
 )
+from leeboard.support.errors import LeeboardError
 from tests.folding import designs
 from tests.folding.designs import resolved
 from tests.layers import design_of

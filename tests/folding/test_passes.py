@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from leeboard.errors import LeeboardError
 from leeboard.passes import PassManager
 from leeboard.passes.folding import SetFolding, SpecializeLayers
 from leeboard.passes.folding.kinds import PLUMBING, kinds_by_spelling, styles_of
 from leeboard.passes.lookup import parse_pass
+from leeboard.support.errors import LeeboardError
 from tests.folding import designs
 from tests.layers import KINDS, model_of, random_layer
 

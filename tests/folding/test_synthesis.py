@@ -4,12 +4,12 @@ import subprocess
 import numpy as np
 import pytest
 
-from leeboard.build_steps.folder import RTL
-from leeboard.errors import LeeboardError, MissingToolError
+from leeboard.artifacts.folder import RTL
 from leeboard.graph.datatypes import datatype
 from leeboard.hardware import synthesis
 from leeboard.hardware.resources import Resources, design_cost, layer_cost
 from leeboard.hardware.synthesis import count_cells, synthesise
+from leeboard.support.errors import LeeboardError, MissingToolError
 from tests.folding import designs
 from tests.folding.corpus import build, design_after
 from tests.layers import design_of, make_layer, random_values

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from leeboard.files import write_file
 from leeboard.hardware.hls import layer_sources, simulate, top_sources
+from leeboard.support.files import write_file
 from tests.layers import design_of, evaluate, random_inputs, random_layer
 
 

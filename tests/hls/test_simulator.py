@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from leeboard.errors import LeeboardError, MissingToolError
 from leeboard.hardware.hls import simulate, simulator
+from leeboard.support.errors import LeeboardError, MissingToolError
 from tests.hls.harness import assert_matches_numpy, write_sources
 from tests.layers import design_of, make_layer, random_inputs
 

@@ -6,11 +6,11 @@ import subprocess
 import numpy as np
 import pytest
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.datatypes import datatype
 from leeboard.hardware.hls import layer_sources, top_sources
 from leeboard.hardware.hls.depths import stream_depths
 from leeboard.hardware.hls.rom import Rom, initialiser
+from leeboard.support.errors import LeeboardError
 from tests.hls.harness import assert_matches_numpy, random_design, write_sources
 from tests.layers import KINDS, design_of, make_layer
 

@@ -8,11 +8,11 @@ import onnx
 import pytest
 
 from leeboard.graph.bridges import freeze
-from leeboard.invariants import known_contracts
-from leeboard.invariants.build_folder import read_build
+from leeboard.interop import known_contracts
+from leeboard.interop.flow_folder import read_build
+from leeboard.interop.inferred_contract import contract_for_step
+from leeboard.interop.known_contracts import STANDARD_STEPS, step_contract
 from leeboard.invariants.examples import parse_model
-from leeboard.invariants.inferred_contract import contract_for_step
-from leeboard.invariants.known_contracts import STANDARD_STEPS, step_contract
 from tests.hooks.flows import CLASSIFIER, DRIFTED
 
 BUILDS = ["tfc_w1a1", "tfc_w2a2", "unsw"]

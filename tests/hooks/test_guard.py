@@ -25,8 +25,8 @@ from qonnx.util.cleanup import cleanup_model
 
 from leeboard import DriftError, LeeboardError, guard
 from leeboard.hooks import session
+from leeboard.interop.known_contracts import transformation_contract
 from leeboard.invariants.examples import parse_model
-from leeboard.invariants.known_contracts import transformation_contract
 from tests.hooks import flows
 from tests.hooks.flows import blamed_line, classifier, errors
 

@@ -9,7 +9,7 @@ from qonnx.transformation.general import GiveReadableTensorNames, GiveUniqueNode
 
 from leeboard import check
 from leeboard.graph.bridges import freeze
-from leeboard.invariants.sources import with_sources
+from leeboard.isolation.blame import with_sources
 from leeboard.passes.foreign import as_pass
 from tests.hooks import flows
 from tests.hooks.flows import blamed_line, classifier

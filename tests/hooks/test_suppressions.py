@@ -7,7 +7,7 @@ import pytest
 from qonnx.util.basic import random_string
 
 from leeboard import Finding, LeeboardError
-from leeboard.invariants.baseline import Baseline, Entry, read_baseline, write_baseline
+from leeboard.diagnostics.baseline import Baseline, Entry, read_baseline, write_baseline
 from leeboard.invariants.examples import parse_model
 from tests.hooks.flows import CLASSIFIER, DRIFTED
 

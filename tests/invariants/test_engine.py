@@ -14,7 +14,7 @@ from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import compare
 from leeboard.invariants.examples import parse_model
 from leeboard.invariants.matching import match_scopes
-from leeboard.invariants.provenance import Provenance
+from leeboard.invariants.matching.provenance import Provenance
 from leeboard.invariants.snapshot import Snapshot
 from tests.invariants.checking import faults, findings
 

@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from leeboard import LeeboardError
 from leeboard.cli.main import cli
+from leeboard.diagnostics.code import all_codes
 from leeboard.invariants import pages
 from leeboard.invariants.examples import Example
 from leeboard.invariants.rule import all_rules
@@ -25,7 +26,7 @@ def test_the_bad_example_fires_and_the_good_one_does_not(rule):
 
 
 def test_rules_follow_only_rules_that_exist():
-    assert {name for rule in all_rules().values() for name in rule.follows} <= all_rules().keys()
+    assert {name for rule in all_rules().values() for name in rule.follows} <= all_codes().keys()
 
 
 def test_the_manual_is_current():
@@ -37,7 +38,7 @@ def test_explain_prints_one_page_or_the_list():
     page = CliRunner().invoke(cli, ["explain", "dtype-drift"]).output
     assert page.startswith("## dtype-drift") and "ArgMax" in page
     listed = CliRunner().invoke(cli, ["explain"]).output.splitlines()
-    assert [line.split()[0] for line in listed] == list(all_rules())
+    assert [line.split()[0] for line in listed] == list(all_codes())
 
 
 def test_explain_suggests_the_nearest_name():

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from leeboard.errors import LeeboardError
+from leeboard.support.errors import LeeboardError
 from tests.conftest import ROOT
 from tests.lint.scratch import RELU, SOUND, document, found, listing, run
 

@@ -11,7 +11,8 @@ import onnx
 import pytest
 
 from leeboard import LeeboardError
-from leeboard.lint import judges, workers
+from leeboard.isolation import workers
+from leeboard.lint import judges
 from tests.lint.scratch import RELU, SOUND, document, found, listing, passes_run, run
 
 pytestmark = pytest.mark.needs("git")

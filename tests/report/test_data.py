@@ -6,12 +6,12 @@ import pytest
 from click.testing import CliRunner
 
 from leeboard.cli.main import cli
-from leeboard.errors import LeeboardError
 from leeboard.graph.constant import Constant
 from leeboard.invariants.examples import parse_model
 from leeboard.report import TensorError, render_build, render_trace
 from leeboard.report.build import view_build
 from leeboard.report.records import Change
+from leeboard.support.errors import LeeboardError
 from tests.report.folders import drifting, page_data, residual, write_reports, write_steps
 
 

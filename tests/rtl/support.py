@@ -5,10 +5,10 @@ import subprocess
 
 import numpy as np
 
-from leeboard.files import write_file
 from leeboard.hardware.rtl import layer_sources, top_sources
 from leeboard.hardware.schedule import layer_schedule
 from leeboard.ops.finn.plumbing import Fifo
+from leeboard.support.files import write_file
 from tests.layers import design_of, make_layer
 
 VALID, READY, TRANSFER = range(3)

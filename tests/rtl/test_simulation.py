@@ -9,10 +9,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from leeboard.errors import LeeboardError, MissingToolError
 from leeboard.hardware import toolchain
 from leeboard.hardware.rtl import simulate
 from leeboard.hardware.rtl.steady_state import settled_period
+from leeboard.support.errors import LeeboardError, MissingToolError
 from tests.layers import design_of, evaluate, make_layer, random_inputs
 from tests.rtl.support import (
     TRANSFER,

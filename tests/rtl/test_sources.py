@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pytest
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.design import Layer
 from leeboard.hardware.rtl import layer_sources, top_sources
 from leeboard.hardware.rtl.modules import sources_of
+from leeboard.support.errors import LeeboardError
 from tests.layers import design_of, make_layer, random_layer
 from tests.rtl.support import dense, residual, run_tool, write_design
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import freeze
 from leeboard.invariants.examples import parse_model
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.targets import check_target, load_target
+from leeboard.support.errors import LeeboardError
 
 
 def report(text, target):

@@ -12,15 +12,15 @@ from qonnx.transformation.base import Transformation
 
 from benchmarks import mutations, plain_passes
 from leeboard import DriftError, LeeboardError
+from leeboard.isolation.watchdog import OverdueError, time_limit
+from leeboard.search import Budget, Judge, explore
+from leeboard.search.generate.space import Space
+from leeboard.search.judge.failures import source_of
+from leeboard.search.judge.running import run_pass
+from leeboard.search.saving import model_from_text
+from leeboard.search.steer.hints import read_hints
+from leeboard.search.steer.steering import Sampler
 from leeboard.testing import PassFailedError, check_pass, strategies
-from leeboard.testing.engine import Budget, Judge, explore
-from leeboard.testing.engine.failures import source_of
-from leeboard.testing.engine.hints import read_hints
-from leeboard.testing.engine.running import run_pass
-from leeboard.testing.engine.saving import model_from_text
-from leeboard.testing.engine.steering import Sampler
-from leeboard.testing.engine.watchdog import OverdueError, time_limit
-from leeboard.testing.generate.space import Space
 
 RELU = "g (float[2] x) => (float[2] y) { y = Relu(x) }"
 BRANCHES = """
@@ -358,7 +358,7 @@ def test_bad_arguments_are_refused(options):
 
 
 def test_one_stalled_call_is_no_hang(tmp_path, monkeypatch):
-    monkeypatch.setattr("leeboard.testing.engine.judge._LIMIT", 0.05)
+    monkeypatch.setattr("leeboard.search.judge.judge._LIMIT", 0.05)
     calls = []
 
     def stalls_once(model):

@@ -5,16 +5,16 @@ import pytest
 from hypothesis import Phase, find, given, settings
 
 from leeboard import LeeboardError, check
+from leeboard.diagnostics.finding import at_least
 from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import numpy_dtype
 from leeboard.graph.to_proto import model_proto
-from leeboard.invariants.finding import at_least
+from leeboard.search import Verdict
+from leeboard.search.generate.space import Space
+from leeboard.search.steer.hints import Hints
+from leeboard.search.steer.marks import ops_of, structure_of
+from leeboard.search.steer.steering import Sampler
 from leeboard.testing import strategies
-from leeboard.testing.engine import Verdict
-from leeboard.testing.engine.hints import Hints
-from leeboard.testing.engine.marks import ops_of, structure_of
-from leeboard.testing.engine.steering import Sampler
-from leeboard.testing.generate.space import Space
 
 
 def run_in_onnxruntime(model):

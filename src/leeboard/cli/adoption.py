@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import click
 
 from leeboard.cli.options import PATH, F
-from leeboard.errors import LeeboardError
+from leeboard.support.errors import LeeboardError
 
 if TYPE_CHECKING:
-    from leeboard.invariants.finding import Finding
-    from leeboard.invariants.suppressions import Suppressions
+    from leeboard.diagnostics.finding import Finding
+    from leeboard.diagnostics.suppressions import Suppressions
 
 
 def suppression_options(command: F) -> F:
@@ -36,8 +36,8 @@ def accept(
     findings: Sequence["Finding"], suppressions: "Suppressions", path: Path
 ) -> "Suppressions":
     """Write a baseline of what the patterns leave, and return suppressions that include it."""
-    from leeboard.invariants.baseline import read_baseline, write_baseline
-    from leeboard.invariants.wording import counted
+    from leeboard.diagnostics.baseline import read_baseline, write_baseline
+    from leeboard.diagnostics.wording import counted
 
     if path.is_file() and path.stat().st_size and b'"accepted"' not in path.read_bytes():
         raise LeeboardError(f"{path} exists, and is not a baseline", "name another file")

@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-from leeboard.build_steps.folder import checkpoint
-from leeboard.build_steps.manifest import Manifest
+from leeboard.artifacts.folder import checkpoint
+from leeboard.artifacts.manifest import Manifest
 from leeboard.build_steps.runner import BuildResult
-from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import freeze
 from leeboard.hardware.design import read_design
 from leeboard.hardware.rtl.stitch import axi_ports
+from leeboard.support.errors import LeeboardError
 
 _NAMES_SHOWN = 3
 

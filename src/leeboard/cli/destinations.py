@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from leeboard.build_steps.folder import REPORT, owning_build
-from leeboard.errors import LeeboardError
-from leeboard.files import same_file
+from leeboard.artifacts.folder import REPORT, owning_build
 from leeboard.graph.model_files import model_files
+from leeboard.support.errors import LeeboardError
+from leeboard.support.files import same_file
 
 
 def require_writable(

@@ -11,7 +11,7 @@ import click
 
 from leeboard import __version__
 from leeboard.cli import commands
-from leeboard.errors import LeeboardError
+from leeboard.support.errors import LeeboardError
 
 
 class _Commands(click.Group):

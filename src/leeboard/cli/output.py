@@ -7,7 +7,7 @@ from typing import Any
 
 from leeboard.cli.formats import github, junit, sarif, text
 from leeboard.cli.formats.places import ModelFiles
-from leeboard.invariants.finding import Finding, Severity, at_least
+from leeboard.diagnostics.finding import Finding, Severity, at_least
 
 
 def emit_findings(

@@ -8,8 +8,8 @@ import click
 
 from leeboard.cli import options
 from leeboard.cli.options import PATH, F
-from leeboard.errors import LeeboardError
-from leeboard.files import cache_dir
+from leeboard.support.errors import LeeboardError
+from leeboard.support.files import cache_dir
 
 if TYPE_CHECKING:
     from leeboard.lint.campaign import Campaign
@@ -69,11 +69,11 @@ def reproducer_folder(save_to: Path | None) -> Path:
 
 def make_campaign(given: dict[str, Any], always_tell: bool = False) -> "Campaign":
     """From the values of `search_options`. Progress goes to standard error if it is watched."""
+    from leeboard.diagnostics.wording import printable
     from leeboard.invariants.contract import Contract
-    from leeboard.invariants.wording import printable
+    from leeboard.isolation.workers import Pool, available_cores, warm_up
     from leeboard.lint.campaign import Campaign, Settings
     from leeboard.lint.project import model_files
-    from leeboard.lint.workers import Pool, available_cores, warm_up
 
     def tell(line: str) -> None:
         if always_tell or sys.stderr.isatty():

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from leeboard.debug.trace.structure import back_to
-from leeboard.errors import LeeboardError, closest
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel
+from leeboard.graph.partitions import subgraph
 from leeboard.graph.samples import Feed
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.ops.execute import Executor
-from leeboard.passes.lower.partition import subgraph
+from leeboard.support.errors import LeeboardError, closest
 
 
 def cut(model: FrozenModel, starts: Sequence[str], ends: Sequence[str]) -> FrozenModel:

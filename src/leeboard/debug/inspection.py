@@ -10,16 +10,15 @@ from pathlib import Path
 from leeboard.debug.trace.sides import Side, open_side
 from leeboard.graph.annotations import declared_datatype, declared_layout
 from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenNode, Shape, TensorType
-from leeboard.invariants.build_folder import read_build
-from leeboard.invariants.kinds import is_hardware, kind
+from leeboard.interop.flow_folder import read_build
 from leeboard.ops.base import InvalidNodeError
+from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.infer import constant_value
 from leeboard.ops.registry import custom_op
+from leeboard.ops.traits import Trait
 
 FORMAT_VERSION = 1
-_CONVOLUTIONS = ("Conv", "ConvInteger", "FusedConv")
-_MATRIX_PRODUCTS = ("MatMul", "MatMulInteger", "XnorPopcountMatMul")
 
 
 @dataclass(frozen=True)
@@ -136,15 +135,16 @@ def _node_facts(side: Side, node: FrozenNode) -> NodeFacts:
 def _macs(node: FrozenNode, types: Mapping[str, TensorType]) -> int | None:
     """Multiplications for one sample; a dynamic batch counts as 1."""
     name = kind(node)
-    if name not in (*_CONVOLUTIONS, *_MATRIX_PRODUCTS, "ConvTranspose", "Gemm", "MVAU", "VVAU"):
+    if not has(node, Trait.PRODUCT):
         return 0
-    shapes = [_sized(types.get(each, UNKNOWN)) for each in (*node.inputs[:2], *node.outputs[:1])]
+    factors = node.inputs[:4:3] if name.startswith("QLinear") else node.inputs[:2]
+    shapes = [_sized(types.get(each, UNKNOWN)) for each in (*factors, *node.outputs[:1])]
     if len(shapes) < 3 or not all(shapes):
         return None
     source, weights, result = shapes
     if name == "ConvTranspose":
         return math.prod(source) * math.prod(weights[1:])
-    if name in (*_CONVOLUTIONS, "VVAU"):
+    if has(node, Trait.CHANNELS_FIRST | Trait.CHANNELS_LAST) or name == "VVAU":
         return math.prod(result) * math.prod(weights[1:])
     summed = weights[0] if name == "MVAU" else source[0 if node.attrs.get("transA") else -1]
     return math.prod(result) * summed

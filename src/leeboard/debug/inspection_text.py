@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from leeboard.debug.inspection import Inspection, NodeFacts, Port
+from leeboard.diagnostics.wording import printable, table
 from leeboard.graph.frozen import TensorType
-from leeboard.invariants.wording import printable, table
 
 
 def as_text(facts: Inspection, every_node: bool) -> str:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import onnx
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.from_proto import freeze_proto
 from leeboard.graph.frozen import FrozenModel
 from leeboard.graph.io import load_proto
 from leeboard.graph.sparse import densify
 from leeboard.graph.to_proto import model_proto
+from leeboard.support.errors import LeeboardError
 
 if TYPE_CHECKING:
     import onnx_ir as ir

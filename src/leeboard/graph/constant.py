@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 import xxhash
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.dtypes import Array, dtype_name, dtype_of
 from leeboard.graph.external import external_span
+from leeboard.support.errors import LeeboardError
 
 T = TypeVar("T")
 _CHUNK = 1 << 24

@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.dtypes import Array
+from leeboard.support.errors import LeeboardError
 
 _WELL_FORMED = re.compile(
     r"BINARY|BIPOLAR|TERNARY|U?INT[1-9]\d{0,2}|(FIXED|SCALEDINT)<[-\d, ]{1,9}>"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import onnx
 
-from leeboard.errors import LeeboardError
+from leeboard.support.errors import LeeboardError
 
 
 def external_span(tensor: onnx.TensorProto, folder: Path) -> tuple[Path, int, int]:

@@ -8,11 +8,11 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import DecodeError, EncodeError
 
-from leeboard.errors import LeeboardError
-from leeboard.files import read_file, write_file
 from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import dtype_name
 from leeboard.graph.external import external_span
+from leeboard.support.errors import LeeboardError
+from leeboard.support.files import read_file, write_file
 
 # Protobuf's own limits.
 _MOST_BYTES = (1 << 31) - 1

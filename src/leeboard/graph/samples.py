@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from leeboard.errors import LeeboardError
-from leeboard.files import atomic_file
 from leeboard.graph.annotations import EXPORT_BATCH, declared_datatype
 from leeboard.graph.dtypes import Array, is_float, numpy_dtype
 from leeboard.graph.frozen import FrozenGraph, Shape, TensorType, format_shape
+from leeboard.support.errors import LeeboardError
+from leeboard.support.files import atomic_file
 
 Feed = dict[str, Array]
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import onnx
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.constant import Constant
+from leeboard.support.errors import LeeboardError
 
 MAX_DENSE_ELEMENTS = 1 << 28
 

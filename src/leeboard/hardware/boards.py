@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from leeboard.errors import LeeboardError, suggest
 from leeboard.hardware.resources import Resources
+from leeboard.support.errors import LeeboardError, suggest
 
 # Routing fails long before a device is full, and FIFOs and the DMA shell need room too.
 _USABLE_PERCENT = 80

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenModel, FrozenNode
 from leeboard.ops.finn.base import HardwareOp, Stream
 from leeboard.ops.finn.plumbing import Fifo, WidthConverter
 from leeboard.ops.registry import custom_op
+from leeboard.support.errors import LeeboardError
 
 # Generated files by their relative paths.
 Sources = dict[str, str | bytes]

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.dtypes import Array
 from leeboard.hardware.design import Design
+from leeboard.support.errors import LeeboardError
 
 
 def count_frames(design: Design, inputs: Sequence[Array]) -> int:

@@ -4,10 +4,10 @@ import operator
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from leeboard.documents import whole_number
-from leeboard.errors import LeeboardError, suggest
 from leeboard.hardware.design import Design, Layer
 from leeboard.hardware.layers import layer_part
+from leeboard.support.documents import whole_number
+from leeboard.support.errors import LeeboardError, suggest
 
 UNLIMITED = 10**12
 # The device's resources under their names in FINN's reports, in the order of the fields.

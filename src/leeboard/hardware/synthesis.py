@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from leeboard.errors import LeeboardError, find_tool
 from leeboard.hardware.design import Design, Layer
 from leeboard.hardware.resources import Resources, layer_cost
 from leeboard.hardware.rtl.modules import sources_of
 from leeboard.hardware.toolchain import cached_build, run_program
 from leeboard.ops.finn.matrix import DotProductOp
+from leeboard.support.errors import LeeboardError, find_tool
 
 # Every layer is synthesised under this name, so that layers that are alike share one result.
 _TOP = "layer"

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import xxhash
 
-from leeboard.errors import LeeboardError, MissingToolError, find_tool
-from leeboard.files import cache_dir, write_file
+from leeboard.support.errors import LeeboardError, MissingToolError, find_tool
+from leeboard.support.files import cache_dir, write_file
 
 
 @contextmanager

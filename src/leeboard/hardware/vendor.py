@@ -3,7 +3,7 @@
 import math
 import re
 
-from leeboard.errors import LeeboardError
+from leeboard.support.errors import LeeboardError
 
 
 def script_fields(clock_ns: float, part: str | None) -> dict[str, str]:

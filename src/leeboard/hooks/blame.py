@@ -5,15 +5,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from leeboard.errors import LeeboardError
+from leeboard.artifacts.reproducer import save_reproducer
+from leeboard.diagnostics.finding import Finding, at_least
 from leeboard.graph.bridges import copy_proto
 from leeboard.hooks.capture import Run
 from leeboard.hooks.session import allowed, findings_of, harmless, position, sessions
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.finding import Finding, at_least
-from leeboard.invariants.replay import replaying
-from leeboard.invariants.reproducer import save_reproducer
-from leeboard.invariants.sources import with_sources
+from leeboard.isolation.blame import with_sources
+from leeboard.isolation.replay import replaying
+from leeboard.support.errors import LeeboardError
 
 Suspect = tuple[Run, Finding]
 

@@ -13,8 +13,8 @@ import onnx
 
 from leeboard.graph.bridges import as_proto, copy_proto
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.replay import RandomState
 from leeboard.invariants.snapshot import Snapshot, snapshot_of
+from leeboard.isolation.replay import RandomState
 
 
 class Capture:

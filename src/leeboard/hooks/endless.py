@@ -11,8 +11,9 @@ from typing import Any
 
 import xxhash
 
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.tracer import is_library
+from leeboard.diagnostics.codes.passes import NeverSettles
+from leeboard.diagnostics.finding import Finding
+from leeboard.isolation.tracer import is_library
 
 _ROUNDS_A_NODE = 20
 _REPEATS = 10
@@ -67,7 +68,7 @@ class Capped:
         code = getattr(self.transformation.apply, "__code__", None)
         source = f"{code.co_filename}:{code.co_firstlineno}" if code else None
         message = f"{name} never settles: {why}"
-        return Finding("never-settles", "error", message, pass_name=name, source=source, fix=_FIX)
+        return NeverSettles.finding(message, pass_name=name, source=source, fix=_FIX)
 
 
 class OutOfTime(BaseException):
@@ -91,9 +92,7 @@ def time_limit(seconds: float | None, name: str) -> Iterator[None]:
             if not is_library(f)
         )
         message = f"{name} was still running after {seconds:g} s"
-        raise OutOfTime(
-            Finding("never-settles", "error", message, pass_name=name, source=next(own, None))
-        )
+        raise OutOfTime(NeverSettles.finding(message, pass_name=name, source=next(own, None)))
 
     handler = signal.signal(signal.SIGALRM, interrupt)
     timer = signal.setitimer(signal.ITIMER_REAL, seconds)

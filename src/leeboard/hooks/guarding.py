@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
+from leeboard.diagnostics.finding import Finding, Severity
+from leeboard.diagnostics.suppressions import load_suppressions
 from leeboard.hooks.capture import Capture
 from leeboard.hooks.patches import close_session, open_session
 from leeboard.hooks.session import Session, Settings, camera, harmless
 from leeboard.hooks.surgeon import judge_edit
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.finding import Finding, Severity
-from leeboard.invariants.suppressions import load_suppressions
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leeboard.errors import LeeboardError, suggest
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.finding import SEVERITIES, DriftError, Finding, Severity, at_least
+from leeboard.diagnostics.suppressions import Suppressions
+from leeboard.diagnostics.wording import described
 from leeboard.hooks.capture import Camera, Run
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import compare
-from leeboard.invariants.finding import SEVERITIES, DriftError, Finding, Severity, at_least
-from leeboard.invariants.suppressions import Suppressions
-from leeboard.invariants.wording import described
+from leeboard.support.errors import LeeboardError, suggest
 
 if TYPE_CHECKING:
     from leeboard.hooks.step_run import StepRun
@@ -128,4 +129,4 @@ def harmless(name: str) -> Iterator[None]:
     except Exception as error:
         message = f"{name} could not be checked: {type(error).__name__}: {error}"
         step = position.step.name if position.step else None
-        report([Finding("not-checked", "warning", message, step=step)], may_raise=False)
+        report([NotChecked.finding(message, severity="warning", step=step)], may_raise=False)

@@ -9,13 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from leeboard.diagnostics.finding import Finding, at_least
 from leeboard.hooks.blame import Suspect, blamed, closest
 from leeboard.hooks.capture import Capture, Run, repeater
 from leeboard.hooks.session import camera, findings_of, harmless, position, report, sessions
+from leeboard.interop.inferred_contract import contract_for_step
+from leeboard.interop.known_contracts import step_contract
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.finding import Finding, at_least
-from leeboard.invariants.inferred_contract import contract_for_step
-from leeboard.invariants.known_contracts import step_contract
 
 Step = Callable[[Any, Any], Any]
 

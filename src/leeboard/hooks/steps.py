@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from leeboard.errors import LeeboardError, suggest
+from leeboard.diagnostics.finding import Finding
 from leeboard.hooks.guarding import Options, settings_from
 from leeboard.hooks.patches import opened
 from leeboard.hooks.session import Session
 from leeboard.hooks.step_run import Step, run_step
-from leeboard.invariants.finding import Finding
+from leeboard.support.errors import LeeboardError, suggest
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

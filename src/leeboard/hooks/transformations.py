@@ -11,13 +11,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from leeboard.diagnostics.finding import DriftError, Finding
 from leeboard.hooks.blame import blamed
 from leeboard.hooks.capture import Run, repeater
 from leeboard.hooks.endless import Capped, OutOfTime, time_limit
 from leeboard.hooks.session import camera, findings_of, harmless, position, report, sessions
+from leeboard.interop.known_contracts import transformation_contract
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.finding import DriftError, Finding
-from leeboard.invariants.known_contracts import transformation_contract
 
 Call = Callable[[Any, Any], Any]
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from leeboard.diagnostics.finding import Finding
+from leeboard.diagnostics.wording import printable
 from leeboard.hooks.patches import open_session
 from leeboard.hooks.session import Session, Settings
 from leeboard.hooks.steps import CheckedStep
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.wording import printable
 
 SETTINGS_FILE = "settings.pickle"
 RECORDS_FILE = "records.jsonl"

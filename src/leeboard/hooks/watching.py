@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from leeboard.errors import LeeboardError
+from leeboard.diagnostics.finding import Finding
 from leeboard.hooks.session import Settings
 from leeboard.hooks.watched import RECORDS_FILE, SETTINGS_FILE
-from leeboard.invariants.finding import Finding
+from leeboard.support.errors import LeeboardError
 
 _STDERR = 2
 

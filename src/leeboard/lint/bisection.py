@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from leeboard.errors import LeeboardError
-from leeboard.invariants.finding import Finding, Severity, at_least
+from leeboard.diagnostics.finding import Finding, Severity, at_least
 from leeboard.lint.campaign import Campaign, Result
 from leeboard.lint.comparison import Comparison
 from leeboard.lint.git import Repository
@@ -15,6 +14,7 @@ from leeboard.lint.records import Answer, Evidence, fault_kind
 from leeboard.lint.reporting import faults_of, placed
 from leeboard.lint.selection import find_passes
 from leeboard.lint.session import checked_out
+from leeboard.support.errors import LeeboardError
 
 Mark = Literal["good", "bad", "skipped"]
 

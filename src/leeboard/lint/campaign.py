@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from leeboard.isolation.workers import Death, Pool
 from leeboard.lint.comparison import Comparison, compare, without_base
 from leeboard.lint.discovery import discover
 from leeboard.lint.judges import death_finding
@@ -19,8 +20,7 @@ from leeboard.lint.records import (
     fault_kind,
 )
 from leeboard.lint.trees import Tree
-from leeboard.lint.workers import Death, Pool
-from leeboard.testing.engine import Budget
+from leeboard.search import Budget
 
 # The base is searched only to learn what was mended, so it gets this share of a pass's time.
 _BASE_SHARE = 0.25

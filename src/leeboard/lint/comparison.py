@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from leeboard.invariants.finding import Finding
+from leeboard.diagnostics.finding import Finding
 from leeboard.lint.records import Answer, Evidence, Graph, Sighting, fault_kind
-from leeboard.testing.engine.judge import REPEAT_RULES
+from leeboard.search.judge.judge import REPEAT_RULES
 
 Sightings = Mapping[Graph, Sighting]
 

@@ -14,15 +14,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from leeboard.errors import LeeboardError
+from leeboard.isolation.workers import Watch
 from leeboard.lint.reach import imported_files, own_code
 from leeboard.lint.records import Catalogue, Subject, Unloadable
 from leeboard.lint.trees import is_installed
-from leeboard.lint.workers import Watch
 from leeboard.passes.base import FixedPoint, Pass, RewritePass
 from leeboard.passes.foreign import ForeignPass
 from leeboard.passes.lookup import parse_pass, parse_pipeline
-from leeboard.testing.engine.code import target_of
+from leeboard.search.judge.code import target_of
+from leeboard.support.errors import LeeboardError
 
 _MODEL_TYPE = re.compile(r"ModelProto|ModelWrapper|\b(gs|graph|\w*surgeon)\.Graph\b|\bModel\b")
 _MODEL_NAME = re.compile(r"(?i)(\w+_)?(model|graph|wrapper|proto)(_\w+)?|m|g|mw|net")

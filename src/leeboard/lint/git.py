@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from leeboard.errors import LeeboardError, find_tool
+from leeboard.support.errors import LeeboardError, find_tool
 
 _SETTINGS = (
     *("diff.autoRefreshIndex=false", "core.sparseCheckout=false", "core.splitIndex=false"),

@@ -5,13 +5,15 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.codes.passes import NeverSettles, PassCrashed
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.bridges import freeze
 from leeboard.graph.frozen import FrozenModel
 from leeboard.graph.to_proto import model_proto
-from leeboard.invariants.finding import Finding
+from leeboard.isolation.workers import ASLEEP, Death, Frame, Pool, Watch
 from leeboard.lint.trees import is_installed
-from leeboard.lint.workers import ASLEEP, Death, Frame, Pool, Watch
-from leeboard.testing.engine import Judge, Verdict
+from leeboard.search import Judge, Verdict
 
 # CPU seconds for one graph. The engine stops Python code sooner; this is for what it cannot stop.
 _LIMIT, _SHORT_LIMIT = 15.0, 2.5
@@ -19,7 +21,13 @@ _LIMIT_A_NODE_SQUARED, _LIMIT_A_MILLION = 0.01, 120.0
 _BETWEEN_GRAPHS = 90.0
 # Seconds on the clock for all the calls that hang asleep.
 _MOST_WAITED = 10.0
-_FRAMEWORK = ("leeboard/testing/", "leeboard/lint/", "leeboard/graph/", "passes/foreign.py")
+_FRAMEWORK = (
+    "leeboard/search/",
+    "leeboard/isolation/",
+    "leeboard/lint/",
+    "leeboard/graph/",
+    "passes/foreign.py",
+)
 
 
 def serialised(model: FrozenModel) -> bytes:
@@ -43,15 +51,15 @@ def death_finding(death: Death, name: str) -> Finding:
     in_checker = any(frame.file.endswith("invariants/engine.py") for frame in death.stack)
     if in_checker or (death.cause == "raised" and "KeyboardInterrupt" not in death.detail):
         message = f"{name} was not checked in full: the check {death.detail}"
-        return Finding("not-checked", "warning", message, pass_name=name)
+        return NotChecked.finding(message, severity="warning", pass_name=name)
     frame = next(filter(_is_users, death.stack), None)
     source = frame and f"{frame.file}:{frame.line}"
     if death.cause == "hang":
         message = f"{name} never settles: one call of it {death.detail}"
-        return Finding("never-settles", "error", message, pass_name=name, source=source)
+        return NeverSettles.finding(message, pass_name=name, source=source)
     fix = "free what it no longer needs, or raise --memory" if death.cause == "memory" else None
     message = f"{name} {death.detail}"
-    return Finding("pass-crashed", "error", message, pass_name=name, source=source, fix=fix)
+    return PassCrashed.finding(message, pass_name=name, source=source, fix=fix)
 
 
 def _is_users(frame: Frame) -> bool:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import onnx
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import freeze
 from leeboard.graph.frozen import FrozenModel
+from leeboard.graph.likeness import fingerprint
+from leeboard.isolation.workers import Watch
 from leeboard.lint.judges import IsolatingJudge, WatchedJudge, cpu_seconds, serialised
 from leeboard.lint.records import Answer, Evidence, Graph, Order, Sighting, Unloadable, fault_kind
-from leeboard.lint.workers import Watch
-from leeboard.testing.engine import Budget, Fault, Report, Verdict, explore
-from leeboard.testing.engine.likeness import fingerprint
+from leeboard.search import Budget, Fault, Report, Verdict, explore
+from leeboard.support.errors import LeeboardError
 
 _ISOLATED_EXAMPLES = 150
 _LEAST_ISOLATED_SECONDS = 2.0

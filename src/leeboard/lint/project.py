@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from leeboard.documents import Document, read_document
-from leeboard.errors import LeeboardError, suggest
 from leeboard.graph.io import load_proto
 from leeboard.lint.trees import Tree
+from leeboard.support.documents import Document, read_document
+from leeboard.support.errors import LeeboardError, suggest
 
 _HOW = 'name a PASS, or list them in pyproject.toml: [tool.leeboard] passes = ["module:name"]'
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from leeboard.lint.records import Span
 from leeboard.lint.trees import is_installed
-from leeboard.testing.engine.code import code_objects
+from leeboard.search.judge.code import code_objects
 
 # A module that calls one of these with a computed name may load any module beside it.
 _LOADERS = ("import_module", "__import__", "iter_modules", "walk_packages")

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from leeboard.invariants.finding import Finding
+from leeboard.diagnostics.codes.passes import PassCrashed
+from leeboard.diagnostics.finding import Finding
 
 # A serialised model, or the file of one.
 Graph = bytes | Path
@@ -54,13 +55,8 @@ class Unloadable:
     source: str | None = None
 
     def finding(self) -> Finding:
-        return Finding(
-            "pass-crashed",
-            "error",
-            self.cause,
-            pass_name=self.entry,
-            source=self.source,
-            fix=self.remedy or None,
+        return PassCrashed.finding(
+            self.cause, pass_name=self.entry, source=self.source, fix=self.remedy or None
         )
 
 

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.codes.lint import FaultMended, ResultChanged
+from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.finding import Finding
 from leeboard.lint.campaign import Result
 from leeboard.lint.probes import frozen_graph
 from leeboard.lint.records import Evidence, Subject
 from leeboard.lint.smells import source_findings
 from leeboard.lint.trees import Tree, is_installed
-from leeboard.testing.engine import Fault, Tested, save_fault
+from leeboard.search import Fault, Tested, save_fault
 
 
 @dataclass(frozen=True)
@@ -100,16 +102,16 @@ def _told(result: Result) -> Iterator[Evidence]:
         yield replace(fault, finding=replace(fault.finding, severity="note", message=message))
     for fault in found.mended:
         message = f"a {fault.finding.rule} fault of the base is mended: {fault.finding.message}"
-        yield Evidence(Finding("fault-mended", "note", message, before=fault.finding.rule))
+        yield Evidence(FaultMended.finding(message, before=fault.finding.rule))
     if found.changed:
         message = (
             f"{name} and its base give different results on {len(found.changed)} of "
             f"{found.compared} graphs"
         )
-        yield Evidence(Finding("result-changed", "note", message), found.changed[0])
+        yield Evidence(ResultChanged.finding(message), found.changed[0])
     if result.no_base:
         message = f"{name} has no base to compare with, so each of its faults counts as new"
-        yield Evidence(Finding("not-checked", "note", message, why=result.no_base.cause))
+        yield Evidence(NotChecked.finding(message, why=result.no_base.cause))
     yield from found.notes
 
 

@@ -5,13 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from leeboard.errors import LeeboardError
-from leeboard.invariants.finding import Finding
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.finding import Finding
+from leeboard.isolation.workers import Death
 from leeboard.lint.campaign import Campaign
 from leeboard.lint.judges import death_finding
 from leeboard.lint.records import Catalogue, Subject, Unloadable
 from leeboard.lint.trees import Tree
-from leeboard.lint.workers import Death
+from leeboard.support.errors import LeeboardError
 
 
 @dataclass(frozen=True)
@@ -106,9 +107,7 @@ def _mentions(file: Path, names: Sequence[bytes]) -> bool:
 
 
 def needs_arguments(subject: Subject) -> Finding:
-    return Finding(
-        "not-checked",
-        "note",
+    return NotChecked.finding(
         f"{subject.name} was not tested: it cannot be made without arguments",
         pass_name=subject.name,
         source=subject.source,

@@ -6,8 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from leeboard.errors import LeeboardError
-from leeboard.invariants.finding import SEVERITIES
+from leeboard.diagnostics.finding import SEVERITIES
 from leeboard.lint.campaign import Campaign
 from leeboard.lint.git import Repository
 from leeboard.lint.project import Project
@@ -15,7 +14,8 @@ from leeboard.lint.reporting import PassSummary, faults_of, placed, summary_of
 from leeboard.lint.selection import Shard, find_passes, needs_arguments, touched, with_moves
 from leeboard.lint.smells import SOURCE_RULES
 from leeboard.lint.trees import Tree
-from leeboard.testing.engine import Fault
+from leeboard.search import Fault
+from leeboard.support.errors import LeeboardError
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.rule import all_rules
+from leeboard.diagnostics.code import all_codes
+from leeboard.diagnostics.finding import Finding
 from leeboard.lint.reach import called_name
 from leeboard.lint.records import Span
 
@@ -176,13 +176,11 @@ def source_findings(
 
 def _finding(smell: Smell, file: Path, faults: Collection[str]) -> Finding:
     cause = next((rule for rule in SOURCE_RULES[smell.rule].causes if rule in faults), None)
-    return Finding(
-        smell.rule,
-        "warning" if cause else "note",
+    return all_codes()[smell.rule].finding(
         smell.message,
+        severity="warning" if cause else "note",
         source=f"{file}:{smell.line}",
         why=cause and f"the pass has a {cause} fault, which this can cause",
-        fix=all_rules()[smell.rule].fix,
     )
 
 

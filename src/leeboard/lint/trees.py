@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
-from leeboard.lint.workers import Call, Watch
+from leeboard.isolation.workers import Call, Watch
 
 T = TypeVar("T")
 A = TypeVar("A")

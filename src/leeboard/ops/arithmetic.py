@@ -6,6 +6,8 @@ from leeboard.graph.dtypes import EXACT_INTEGERS, Array
 
 # Up to this many thresholds, comparing with each is quicker than searching.
 _FEW_THRESHOLDS = 16
+# By op: the constant beside which an operand comes out as it went in.
+NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1}
 
 
 def count_thresholds(values: Array, thresholds: Array) -> Array:

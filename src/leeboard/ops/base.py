@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype, datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode, TensorType
+from leeboard.ops.traits import Trait
+from leeboard.support.errors import LeeboardError
 
 T = TypeVar("T")
 OpT = TypeVar("OpT", bound="Op")
@@ -88,13 +89,27 @@ def datatype_attribute(
 
 
 class Op:
-    """A subclass in `ops/qonnx` or `ops/finn` is found by the `op_types` that it lists."""
+    """A custom op. A subclass in a folder of `ops` is found by the `op_types` that it lists.
+
+    They are names of one op, the present one first, unless `is_family` says that each is an op.
+    """
 
     op_types: ClassVar[tuple[str, ...]] = ()
+    is_family: ClassVar[bool] = False
+    traits: ClassVar[Trait] = Trait(0)
     min_inputs: ClassVar[int] = 1
 
     def __init__(self, node: FrozenNode) -> None:
         self.node = node
+
+    @classmethod
+    def kind_of(cls, op_type: str) -> str:
+        """The name under which the catalogue knows one of the `op_types`."""
+        return op_type if cls.is_family else cls.op_types[0]
+
+    @classmethod
+    def traits_of(cls, kind: str) -> Trait:
+        return cls.traits
 
     def with_attrs(self: OpT, **attrs: Any) -> OpT:
         return type(self)(self.node._replace(attrs={**self.node.attrs, **attrs}))

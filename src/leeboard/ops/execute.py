@@ -11,18 +11,15 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode
 from leeboard.ops.base import InvalidNodeError, Op
 from leeboard.ops.bodies import run_control_flow
+from leeboard.ops.catalogue import has
 from leeboard.ops.functions import Functions, bound_body, called_function, function_table
 from leeboard.ops.qonnx.threshold_layouts import with_threshold_layouts
 from leeboard.ops.registry import custom_op
 from leeboard.ops.runtime import run_standard
+from leeboard.ops.traits import Trait
 
 # Sees each tensor as it is computed, and may return an array to carry on with in its place.
 Observer = Callable[[FrozenNode, str, Array], Array | None]
-
-_RANDOM_OPS = frozenset(
-    {"RandomNormal", "RandomUniform", "RandomNormalLike", "RandomUniformLike"}
-    | {"Bernoulli", "Multinomial"}
-)
 
 
 def run_node(
@@ -77,7 +74,7 @@ def is_random(
     function = called_function(node, functions) if functions else None
     bodies = [function.body] if function else node.subgraphs
     others = {key: each for key, each in (functions or {}).items() if each is not function}
-    return node.op_type in _RANDOM_OPS or any(
+    return has(node, Trait.RANDOM) or any(
         is_random(inner, values, others) for body in bodies for inner in body.nodes
     )
 

@@ -11,9 +11,12 @@ from leeboard.graph.from_proto import freeze_type
 from leeboard.graph.frozen import UNKNOWN, EmptyList, FrozenNode, RawAttribute, Shape, TensorType
 from leeboard.graph.to_proto import node_proto, opset_ids, type_proto
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+from leeboard.ops.catalogue import has
 from leeboard.ops.constraints import shape_problem
 from leeboard.ops.registry import custom_op
-from leeboard.ops.windows import POOLS, Window
+from leeboard.ops.traits import Trait
+from leeboard.ops.windows import Window
+from leeboard.support.cache import Cache
 
 # Constants above this size are never shapes, axes or scales, so inference does not see them.
 _SHAPE_DATA_SIZE = 64
@@ -28,8 +31,7 @@ _RUNTIME_OPS = frozenset(
 )
 _LITERAL_DTYPES = {"value_int": np.int64, "value_float": np.float32}
 _PLAIN_ATTRIBUTES = frozenset({int, float, str, tuple, EmptyList})
-_CACHE_SIZE = 50_000
-_cache: dict[Hashable, list[TensorType]] = {}
+_cache = Cache[list[TensorType]](50_000)
 
 
 def infer_node(
@@ -53,13 +55,9 @@ def infer_node(
             key.append(constants[name].digest)
     key.extend(map(bool, node.outputs))
     try:
-        return _cache[tuple(key)]
-    except TypeError:  # a list of graphs
+        return _cache.get(tuple(key), lambda: _infer(node, types, constants, opsets))
+    except TypeError:  # a list of graphs cannot be hashed
         return _infer(node, types, constants, opsets)
-    except KeyError:
-        if len(_cache) >= _CACHE_SIZE:
-            _cache.clear()
-    return _cache.setdefault(tuple(key), _infer(node, types, constants, opsets))
 
 
 def _decides_shapes(node: FrozenNode, constant: Constant) -> bool:
@@ -192,7 +190,7 @@ def _infer_standard(
     outputs = [freeze_type(derived[name]) if name in derived else UNKNOWN for name in node.outputs]
     if problem := shape_problem(node, [known.get(name, UNKNOWN) for name in node.inputs], outputs):
         raise InvalidNodeError(node, problem)
-    if node.op_type in POOLS and node.attrs.get("ceil_mode"):
+    if has(node, Trait.POOL) and node.attrs.get("ceil_mode"):
         return [_pooled_as_runtimes_do(node, known[node.inputs[0]], each) for each in outputs]
     return outputs
 

@@ -40,6 +40,12 @@ def custom_op_types() -> set[str]:
     return {*_family("qonnx"), *_family("finn")}
 
 
+def custom_ops() -> dict[str, type[Op]]:
+    """The class of every qonnx and hardware op, by the op's one name."""
+    spelt = {**_family("finn"), **_family("qonnx")}
+    return {op.kind_of(name): op for name, op in spelt.items()}
+
+
 @cache
 def _family(folder: str) -> dict[str, type[Op]]:
     package = import_module(f"leeboard.ops.{folder}")

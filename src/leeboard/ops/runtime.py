@@ -5,7 +5,7 @@ A node runs alone and unoptimised, as qonnx's executor runs it, so the two round
 
 import re
 import threading
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import onnx
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array, dtype_code, dtype_name, dtype_of
 from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel, FrozenNode
@@ -21,13 +20,14 @@ from leeboard.graph.frozen import TensorType as Type
 from leeboard.graph.to_proto import model_proto
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.runtime_gaps import run_restated
+from leeboard.support.cache import Cache
+from leeboard.support.errors import LeeboardError
 
 # The newest IR version and opset that every supported onnxruntime reads.
 _IR_VERSION = 10
 _SAFE_OPSET = 21
 _MOST_SECONDS_IN_A_BODY = 60
-_CACHE_SIZE = 512
-_sessions: dict[Hashable, Any] = {}
+_sessions = Cache[Any](512)
 
 # The element types that pass between numpy and onnxruntime.
 PLAIN_DTYPES = frozenset(
@@ -159,16 +159,13 @@ def _session(
         opsets = {node.domain: _least_opset(node.domain, node.op_type, opsets[node.domain])}
     attrs = tuple(node.attrs.items()) if shareable else None
     key = (canonical._replace(attrs={})[:3], node.domain, attrs, inputs, opsets.get(node.domain))
-    session = _sessions.get(key) if shareable else None
-    if session is None:
+
+    def load() -> Any:
         outputs = tuple(Declaration(name, UNKNOWN) for name in canonical.outputs if name)
-        model = FrozenModel(FrozenGraph((canonical,), inputs, outputs), opsets, _IR_VERSION)
-        session = _load(node, model)
-        if len(_sessions) >= _CACHE_SIZE:
-            _sessions.clear()
-        if shareable:
-            _sessions[key] = session
-    return session, list(slots.values())
+        graph = FrozenGraph((canonical,), inputs, outputs)
+        return _load(node, FrozenModel(graph, opsets, _IR_VERSION))
+
+    return _sessions.get(key, load) if shareable else load(), list(slots.values())
 
 
 @cache

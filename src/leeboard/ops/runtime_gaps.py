@@ -13,8 +13,10 @@ from leeboard.graph.dtypes import (
     numpy_dtype,
 )
 from leeboard.graph.frozen import FrozenNode
+from leeboard.ops.catalogue import has
 from leeboard.ops.convolution import conv_float64
-from leeboard.ops.windows import POOLS, runtimes_disagree, with_explicit_pads
+from leeboard.ops.traits import Trait
+from leeboard.ops.windows import runtimes_disagree, with_explicit_pads
 
 RunNode = Callable[[FrozenNode, Mapping[str, Array]], list[Array]]
 
@@ -39,7 +41,7 @@ def run_restated(node: FrozenNode, values: Mapping[str, Array], run: RunNode) ->
     data, is_conv = arrays[0], node.op_type == "Conv" and len(arrays) > 1
     if is_conv and data.dtype == np.float64 and not node.domain:
         return [conv_float64(node, *arrays)]
-    if (is_conv or node.op_type in POOLS) and node.attrs.get("auto_pad", "").startswith("SAME"):
+    if (is_conv or has(node, Trait.POOL)) and node.attrs.get("auto_pad", "").startswith("SAME"):
         if not runtimes_disagree(node, data.shape[2:]):
             node = with_explicit_pads(node, data.shape[2:], arrays[1].shape[2:] if is_conv else ())
     elif node.op_type in _WEIGHTS and data.dtype == np.uint8:

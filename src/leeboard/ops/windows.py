@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from leeboard.graph.frozen import FrozenNode
-
-POOLS = ("MaxPool", "AveragePool", "LpPool")
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 
 
 def window_count(size: int, kernel: int, stride: int, dilation: int = 1) -> int:
@@ -87,7 +87,7 @@ def runtimes_disagree(node: FrozenNode, image: Sequence[int]) -> bool:
 
     Under `SAME` it leaves out the dilation, and crops an image that the windows do not cover.
     """
-    if node.op_type not in POOLS or not node.attrs.get("auto_pad", "").startswith("SAME"):
+    if not has(node, Trait.POOL) or not node.attrs.get("auto_pad", "").startswith("SAME"):
         return False
     window = Window.of(node.attrs, image)
     return any(

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from leeboard.diagnostics.finding import SEVERITIES, Finding
+from leeboard.diagnostics.wording import described
+from leeboard.interop.inferred_contract import contract_for_step
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.finding import SEVERITIES, Finding
-from leeboard.invariants.inferred_contract import contract_for_step
-from leeboard.invariants.wording import described
 from leeboard.report.graphs import read_scope
 from leeboard.report.hardware import read_hardware
 from leeboard.report.lineage import Lineage

@@ -4,14 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from leeboard.diagnostics.wording import layout_letters
 from leeboard.graph import annotations
 from leeboard.graph.bridges import freeze
 from leeboard.graph.constant import Constant
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenNode, RawAttribute, format_shape
-from leeboard.invariants.kinds import is_hardware
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.wording import layout_letters
+from leeboard.ops.catalogue import is_hardware
 from leeboard.ops.infer import merge_types, shapes_conflict
 from leeboard.report.records import GraphView, NodeView, TensorView
 

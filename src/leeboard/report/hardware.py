@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from leeboard.documents import read_document
-from leeboard.errors import LeeboardError
 from leeboard.graph.datatypes import parse_datatype
 from leeboard.graph.frozen import FrozenGraph
-from leeboard.invariants.kinds import kind
+from leeboard.ops.catalogue import kind
 from leeboard.report.records import FifoView, HardwareView, LayerView
+from leeboard.support.documents import read_document
+from leeboard.support.errors import LeeboardError
 
 _RESOURCES = ("LUT", "FF", "BRAM_18K", "URAM", "DSP")
 _FIGURES = (

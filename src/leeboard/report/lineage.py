@@ -5,14 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
+from leeboard.diagnostics.finding import Finding, at_least
 from leeboard.graph.annotations import ORIGIN
 from leeboard.graph.dtypes import is_float
 from leeboard.graph.views import Origin
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.finding import Finding, at_least
-from leeboard.invariants.kinds import PASS_THROUGH, kind
 from leeboard.invariants.matching import match_scopes
 from leeboard.invariants.scope import Scope
+from leeboard.ops.catalogue import has, kind
+from leeboard.ops.traits import Trait
 from leeboard.report.graphs import view_graph
 from leeboard.report.records import Change, Facet, GraphView, TensorView
 
@@ -66,8 +67,7 @@ def _ancestry(
 
     def claim(name: str) -> tuple[bool, bool, bool]:
         new, old = after.graph.producers.get(name), before.graph.producers.get(was[name])
-        kinds = [kind(node) if node else "" for node in (new, old)]
-        return kinds[0] == kinds[1], kinds[0] not in PASS_THROUGH, name == was[name]
+        return kind(new) == kind(old), not has(new, Trait.COPIES), name == was[name]
 
     return was, set({was[name]: name for name in sorted(was, key=claim)}.values())
 

@@ -12,7 +12,7 @@ from string import Template
 from typing import Any
 
 from leeboard import __version__
-from leeboard.invariants.wording import printable
+from leeboard.diagnostics.wording import printable
 from leeboard.report.build import view_build
 from leeboard.report.trace_records import MAX_PAIRS, Rung, TensorError
 

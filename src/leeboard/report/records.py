@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from leeboard.invariants.finding import Finding
+from leeboard.diagnostics.finding import Finding
 
 Facet = Literal["dtype", "shape", "datatype", "layout", "name"]
 

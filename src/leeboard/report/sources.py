@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from leeboard.build_steps.manifest import MANIFEST, Manifest, finding_from_json, read_manifest
-from leeboard.documents import read_document
-from leeboard.errors import LeeboardError
-from leeboard.invariants.build_folder import MODELS_FOLDER, read_build
+from leeboard.artifacts.manifest import MANIFEST, Manifest, finding_from_json, read_manifest
+from leeboard.diagnostics.finding import Finding
+from leeboard.diagnostics.suppressions import load_suppressions
+from leeboard.interop.flow_folder import MODELS_FOLDER, read_build
+from leeboard.interop.timeline import check_build
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.suppressions import load_suppressions
-from leeboard.invariants.timeline import check_build
+from leeboard.support.documents import read_document
+from leeboard.support.errors import LeeboardError
 
 
 @dataclass(frozen=True)

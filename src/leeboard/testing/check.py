@@ -8,10 +8,10 @@ from typing import Any
 
 import onnx
 
-from leeboard.errors import LeeboardError, suggest
-from leeboard.invariants.finding import SEVERITIES, DriftError, Severity, at_least
-from leeboard.testing.engine import Budget, Fault, Judge, Report, explore, save_fault
-from leeboard.testing.engine.saving import model_from_text, regression_test
+from leeboard.diagnostics.finding import SEVERITIES, DriftError, Severity, at_least
+from leeboard.search import Budget, Fault, Judge, Report, explore, save_fault
+from leeboard.search.saving import model_from_text, regression_test
+from leeboard.support.errors import LeeboardError, suggest
 from leeboard.testing.session import SESSION
 
 # Graphs from a strategy that is not ours cannot be steered, and are slower to draw.

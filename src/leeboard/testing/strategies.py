@@ -14,15 +14,14 @@ import hypothesis
 import onnx
 from hypothesis import strategies as st
 
-from leeboard.errors import LeeboardError, suggest
 from leeboard.graph.frozen import TensorType
 from leeboard.graph.to_proto import model_proto
-from leeboard.testing.generate.assemble import build
-from leeboard.testing.generate.builder import Builder
-from leeboard.testing.generate.catalog import idioms_of, known_makers, makers_of
-from leeboard.testing.generate.makers.schema import maker_from_schema
-from leeboard.testing.generate.makers.structure import ECHO
-from leeboard.testing.generate.space import (
+from leeboard.search.generate.assemble import build
+from leeboard.search.generate.builder import Builder
+from leeboard.search.generate.catalog import idioms_of, known_makers, makers_of
+from leeboard.search.generate.makers.schema import maker_from_schema
+from leeboard.search.generate.makers.structure import ECHO
+from leeboard.search.generate.space import (
     DIALECTS,
     DTYPES,
     RANKS,
@@ -34,7 +33,8 @@ from leeboard.testing.generate.space import (
     Space,
     Step,
 )
-from leeboard.testing.generate.tape import TAPE_LENGTH
+from leeboard.search.generate.tape import TAPE_LENGTH
+from leeboard.support.errors import LeeboardError, suggest
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

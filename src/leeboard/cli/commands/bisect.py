@@ -6,7 +6,7 @@ import click
 from leeboard.cli import options, searching
 
 if TYPE_CHECKING:
-    from leeboard.invariants.finding import Severity
+    from leeboard.diagnostics.finding import Severity
 
 
 @click.command("bisect")
@@ -32,7 +32,7 @@ def command(
     """
     from leeboard.cli.formats import text
     from leeboard.cli.output import emit_findings
-    from leeboard.invariants.wording import printable
+    from leeboard.diagnostics.wording import printable
     from leeboard.lint.bisection import Bisector
     from leeboard.lint.project import Project
 

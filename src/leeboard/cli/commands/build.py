@@ -46,7 +46,7 @@ def command(model: Path | None, config_file: Path | None, output_format: str, **
     import sys
     from contextlib import redirect_stdout
 
-    from leeboard.build_steps.folder import REPORT
+    from leeboard.artifacts.folder import REPORT
     from leeboard.build_steps.project import open_project
     from leeboard.build_steps.runner import run_build
     from leeboard.cli.build_summary import summary, summary_lines

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from leeboard.cli import adoption, options
-from leeboard.errors import LeeboardError
+from leeboard.support.errors import LeeboardError
 
 if TYPE_CHECKING:
-    from leeboard.invariants.finding import Severity
-    from leeboard.invariants.timeline import Timeline
+    from leeboard.diagnostics.finding import Severity
+    from leeboard.interop.timeline import Timeline
 
 
 @click.command("check")
@@ -40,7 +40,7 @@ def command(
     """
     from leeboard.cli.formats import text
     from leeboard.cli.output import emit_findings
-    from leeboard.invariants.suppressions import load_suppressions
+    from leeboard.diagnostics.suppressions import load_suppressions
 
     suppressions = load_suppressions(ignore, baseline, use_baseline=new_baseline is None)
     found, tables, extra = _check(paths, allow, execute, inputs, target)
@@ -84,9 +84,9 @@ def _check(
 def _timeline(
     paths: tuple[Path, ...], allow: tuple[str, ...], execute: bool, inputs: Path | None
 ) -> "Timeline":
-    from leeboard.invariants.build_folder import read_build
+    from leeboard.interop.flow_folder import read_build
+    from leeboard.interop.timeline import check_build, check_checkpoints, named_checkpoints
     from leeboard.invariants.contract import Contract
-    from leeboard.invariants.timeline import check_build, check_checkpoints, named_checkpoints
 
     contract = Contract.of(allow)
     if not any(path.is_dir() for path in paths):

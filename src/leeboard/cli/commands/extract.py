@@ -39,10 +39,10 @@ def command(
     from leeboard.debug import extract
     from leeboard.debug.trace.feeds import load_feeds
     from leeboard.debug.trace.sides import open_side
+    from leeboard.diagnostics.wording import counted, printable
     from leeboard.graph.io import save_proto
     from leeboard.graph.samples import save_arrays
     from leeboard.graph.to_proto import model_proto
-    from leeboard.invariants.wording import counted, printable
 
     if not (starts or ends or expose or expose_all):
         raise click.UsageError("say what to extract, with --from, --to, --expose or --expose-all")

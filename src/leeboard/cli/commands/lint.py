@@ -6,7 +6,7 @@ import click
 from leeboard.cli import adoption, options, searching
 
 if TYPE_CHECKING:
-    from leeboard.invariants.finding import Finding, Severity
+    from leeboard.diagnostics.finding import Finding, Severity
     from leeboard.lint.session import LintReport
 
 
@@ -39,7 +39,7 @@ def command(
     """
     from leeboard.cli.formats import text
     from leeboard.cli.output import emit_findings
-    from leeboard.invariants.suppressions import load_suppressions
+    from leeboard.diagnostics.suppressions import load_suppressions
     from leeboard.lint.project import Project
     from leeboard.lint.selection import Shard
     from leeboard.lint.session import lint
@@ -72,8 +72,8 @@ def command(
 
 def _overview(report: "LintReport", findings: list["Finding"], seed: int) -> str:
     """What was run, and the smallest graph of each fault."""
-    from leeboard.invariants.wording import printable
-    from leeboard.testing.engine.text import model_text
+    from leeboard.diagnostics.wording import printable
+    from leeboard.graph.text import model_text
 
     count = len(report.passes)
     heading = f"{count} pass{'es' * (count != 1)}, seed {seed}"

@@ -6,7 +6,7 @@ import click
 from leeboard.cli import options
 
 if TYPE_CHECKING:
-    from leeboard.invariants.finding import Severity
+    from leeboard.diagnostics.finding import Severity
 
 
 @click.command("opt")
@@ -46,11 +46,11 @@ def command(
 
     from leeboard.cli.destinations import module_files, require_writable
     from leeboard.cli.output import emit_findings
-    from leeboard.files import same_file, unused_path, write_file
     from leeboard.graph.io import save_proto
     from leeboard.invariants import Contract, DriftError
     from leeboard.passes import PassManager
     from leeboard.passes.lookup import parse_pipeline
+    from leeboard.support.files import same_file, unused_path, write_file
 
     require_writable(output, *module_files(",".join(passes)), data_of=model)
     # Whatever a user's pass prints must not end up in a JSON document.

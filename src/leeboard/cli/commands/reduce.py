@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from leeboard.cli import options, searching
-from leeboard.errors import LeeboardError
+from leeboard.support.errors import LeeboardError
 
 if TYPE_CHECKING:
-    from leeboard.debug.reduce.failures import Oracle
-    from leeboard.debug.reduce.reducer import Reduction
+    from leeboard.debug.reduction import Oracle
     from leeboard.graph.frozen import FrozenModel
+    from leeboard.search.reduce.reducer import Reduction
 
 _SECONDS = click.FloatRange(min=0, max=1e7, min_open=True)
 
@@ -37,10 +37,10 @@ def command(model: Path, output: Path, budget: float, output_format: str, **fail
     Give one of --pass, --target and --command. On Ctrl-C, the smallest model so far is written.
     """
     from leeboard.cli.destinations import module_files, require_writable
-    from leeboard.debug.reduce.reducer import Reducer
     from leeboard.graph.from_proto import freeze_proto
     from leeboard.graph.io import load_proto, save_proto
     from leeboard.graph.to_proto import model_proto
+    from leeboard.search.reduce.reducer import Reducer
 
     original = freeze_proto(load_proto(model))
     named = f"{failure['target'] or ''} {failure['shell'] or ''}".split()
@@ -67,8 +67,8 @@ def _oracle(
     memory: int,
     allow: tuple[str, ...],
 ) -> "Oracle":
-    from leeboard.debug.reduce.failures import CommandOracle, PassOracle, TargetOracle
-    from leeboard.lint.workers import Pool, warm_up
+    from leeboard.debug.reduction import CommandOracle, PassOracle, TargetOracle
+    from leeboard.isolation.workers import Pool, warm_up
 
     if [spec, target, shell].count(None) != 2:
         raise LeeboardError(
@@ -85,7 +85,7 @@ def _oracle(
 
 
 def _tell(model: "FrozenModel", edit: str) -> None:
-    from leeboard.invariants.wording import printable
+    from leeboard.diagnostics.wording import printable
 
     if sys.stderr.isatty():
         click.echo(printable(f"{len(model.graph.nodes):>5} nodes: still fails {edit}"), err=True)
@@ -95,8 +95,8 @@ def _print(original: "FrozenModel", found: "Reduction", output: Path, output_for
     import json
 
     from leeboard.cli.formats import text
-    from leeboard.invariants.wording import printable
-    from leeboard.testing.engine.text import model_text
+    from leeboard.diagnostics.wording import printable
+    from leeboard.graph.text import model_text
 
     before, after = len(original.graph.nodes), len(found.model.graph.nodes)
     if output_format == "json":

@@ -17,8 +17,8 @@ def command(folder: Path, output: Path) -> int:
     """
     from leeboard.cli.destinations import require_page
     from leeboard.cli.formats.text import echo
-    from leeboard.files import write_file
     from leeboard.report import render_build
+    from leeboard.support.files import write_file
 
     require_page(output, build=folder)
     write_file(output, render_build(folder))

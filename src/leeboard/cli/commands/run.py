@@ -52,7 +52,7 @@ def command(
 
     A lone output is written as `y`, one sample a row; several keep their names.
     """
-    from leeboard.build_steps.network import RunOptions, as_rows, open_network
+    from leeboard.artifacts.network import RunOptions, as_rows, open_network
     from leeboard.cli.destinations import require_writable
     from leeboard.cli.output import emit_findings
     from leeboard.cli.progress import progress_bar

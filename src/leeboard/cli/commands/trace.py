@@ -40,7 +40,7 @@ def command(html: Path | None, every_tensor: bool, output_format: str, **asked: 
     from leeboard.cli.destinations import require_page
     from leeboard.cli.formats.text import echo
     from leeboard.debug.trace.summary import as_html, as_text
-    from leeboard.files import write_file
+    from leeboard.support.files import write_file
 
     if html and html.suffix.lower() in (".onnx", ".npy", ".npz"):
         raise click.UsageError(f"--html would overwrite {html}; name an .html file")
@@ -73,7 +73,7 @@ def _trace(
     from leeboard.debug.trace.dumps import dump_side, write_dumps
     from leeboard.debug.trace.feeds import carried_over, load_feeds
     from leeboard.debug.trace.ladder import Ladder
-    from leeboard.files import same_file
+    from leeboard.support.files import same_file
 
     dumps = b if b and b.is_dir() else None
     if mapping and not dumps:

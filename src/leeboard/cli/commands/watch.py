@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 import click
 
 from leeboard.cli import adoption, options
+from leeboard.diagnostics.codes.checks import NotChecked
 
 if TYPE_CHECKING:
-    from leeboard.invariants.finding import Severity
+    from leeboard.diagnostics.finding import Severity
 
 
 @click.command("watch", context_settings={"allow_interspersed_args": False})
@@ -41,10 +42,10 @@ def command(
     The exit status is 1 for a finding, and otherwise the command's own.
     """
     from leeboard.cli.output import emit_findings
+    from leeboard.diagnostics.suppressions import load_suppressions
     from leeboard.hooks.session import Settings
     from leeboard.hooks.watching import watch
-    from leeboard.invariants import Contract, Finding
-    from leeboard.invariants.suppressions import load_suppressions
+    from leeboard.invariants import Contract
 
     suppressions = load_suppressions(ignore, baseline, use_baseline=new_baseline is None)
     settings = Settings(
@@ -67,7 +68,7 @@ def command(
     if not watched.checks:
         message = "the command ran no FINN step, qonnx transformation or GraphSurgeon export"
         fix = "run Python without -I, -E or -S, and let it inherit PYTHONPATH"
-        findings.append(Finding("not-checked", "warning", message, fix=fix))
+        findings.append(NotChecked.finding(message, severity="warning", fix=fix))
     if watched.status:
         click.echo(f"the command ended with status {watched.status}", err=True)
     script = next(map(Path, filter(os.path.isfile, [*arguments[1:], arguments[0]])), None)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from leeboard.cli.formats.places import ModelFiles, place_of
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.wording import described, printable
+from leeboard.diagnostics.finding import Finding
+from leeboard.diagnostics.wording import described, printable
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})

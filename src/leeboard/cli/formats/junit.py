@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from leeboard.cli.formats.places import ModelFiles, place_of
-from leeboard.invariants.finding import Finding, Severity, at_least
-from leeboard.invariants.wording import described, printable
+from leeboard.diagnostics.finding import Finding, Severity, at_least
+from leeboard.diagnostics.wording import described, printable
 
 
 def document(findings: Sequence[Finding], fail_on: Severity, models: ModelFiles) -> str:

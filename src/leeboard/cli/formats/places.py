@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from leeboard.invariants.finding import Finding
+from leeboard.diagnostics.finding import Finding
 from leeboard.lint.project import Project
 
 ModelFiles = Mapping[str | None, Path]

@@ -10,10 +10,10 @@ from urllib.parse import quote
 
 from leeboard import __version__
 from leeboard.cli.formats.places import ModelFiles, Place, default_place, place_of
-from leeboard.invariants.baseline import without_random_names
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.rule import all_rules
-from leeboard.invariants.wording import described
+from leeboard.diagnostics.baseline import without_random_names
+from leeboard.diagnostics.code import all_codes
+from leeboard.diagnostics.finding import Finding
+from leeboard.diagnostics.wording import described
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -39,7 +39,7 @@ def document(
 
 
 def _rule(name: str) -> dict[str, Any]:
-    rule = all_rules().get(name)
+    rule = all_codes().get(name)
     page = inspect.getdoc(rule) if rule else None
     if not rule or not page:
         return {"id": name}

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from leeboard.invariants.finding import SEVERITIES, Finding, Severity
-from leeboard.invariants.wording import counted, described, printable
+from leeboard.diagnostics.finding import SEVERITIES, Finding, Severity
+from leeboard.diagnostics.wording import counted, described, printable
 
 if TYPE_CHECKING:
-    from leeboard.invariants.timeline import Timeline
+    from leeboard.interop.timeline import Timeline
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 # From this many like findings on, the first stands for them all.

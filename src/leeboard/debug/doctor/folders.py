@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from leeboard.debug.doctor.diagnosis import Diagnosis
-from leeboard.files import cache_dir
+from leeboard.support.files import cache_dir
 
 _MEGABYTE = 10**6
 # A small build with its simulators fits in the first, and a MobileNet-sized one in the second.

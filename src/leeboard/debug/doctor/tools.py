@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leeboard.debug.doctor.diagnosis import Diagnosis, gist
-from leeboard.errors import LeeboardError, MissingToolError
+from leeboard.support.errors import LeeboardError, MissingToolError
 
 PATIENCE_SECONDS = 120.0
 _PROGRAM = '#include <cstdio>\nint main() { std::printf("%d", 6 * 7); }\n'

@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leeboard.build_steps.network import Network, RunOptions
+from leeboard.artifacts.network import Network, RunOptions
 from leeboard.debug.trace.compare import StoppedError
 from leeboard.debug.trace.sides import Side
-from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
 from leeboard.graph.samples import Feed
 from leeboard.graph.to_proto import model_proto
 from leeboard.invariants.values.run import run_graph
+from leeboard.support.errors import LeeboardError
 
 BACKENDS = ("python", "cppsim", "rtlsim")
 

@@ -12,13 +12,14 @@ from leeboard.debug.trace.feeds import carried_over
 from leeboard.debug.trace.records import Comparison, Trace
 from leeboard.debug.trace.replay import Replay
 from leeboard.debug.trace.sides import Side, with_top_k
-from leeboard.errors import LeeboardError
+from leeboard.diagnostics.finding import Finding
 from leeboard.graph.samples import Feed
-from leeboard.invariants.finding import Finding
-from leeboard.invariants.kinds import MOVING, kind
 from leeboard.invariants.values.arrays import is_whole
 from leeboard.invariants.values.run import Run
+from leeboard.ops.catalogue import has, kind
+from leeboard.ops.traits import Trait
 from leeboard.report.trace_records import Verdict
+from leeboard.support.errors import LeeboardError
 
 # Every tensor of a batch of samples is in memory at once, on both sides.
 _BATCH_ELEMENTS, _LARGEST_BATCH = 2**25, 64
@@ -183,7 +184,7 @@ def _with_unmatched(rows: Sequence[Comparison], b: Side) -> list[Comparison]:
 
     def before(name: str) -> tuple[str, ...]:
         nodes = [makers[each] for each in structure.back_to(b.graph, [name], compared)[:0:-1]]
-        return tuple(dict.fromkeys(node.label for node in nodes if kind(node) not in MOVING))
+        return tuple(dict.fromkeys(node.label for node in nodes if not has(node, Trait.REORDERS)))
 
     return [
         replace(row, unmatched=before(row.tensor_b)) if row.verdict == "fault" else row

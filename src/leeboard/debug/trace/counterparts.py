@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from leeboard.build_steps.verify.ties import source_levels
 from leeboard.debug.trace import structure
 from leeboard.debug.trace.fitting import Reading, agreement, best_fit, best_layout, layouts
 from leeboard.debug.trace.sides import Side
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.kinds import kind
 from leeboard.invariants.values.arrays import is_numeric, is_whole
+from leeboard.numerics.ties import source_levels
+from leeboard.ops.catalogue import kind
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import Quantiser
 from leeboard.ops.registry import custom_op

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from leeboard.debug.trace.sides import Side
-from leeboard.documents import Document, read_document, whole_number
-from leeboard.errors import LeeboardError, suggest
-from leeboard.files import atomic_file, write_json
 from leeboard.graph.dtypes import Array
 from leeboard.graph.samples import Feed, load_arrays
 from leeboard.invariants.values.arrays import is_numeric
+from leeboard.support.documents import Document, read_document, whole_number
+from leeboard.support.errors import LeeboardError, suggest
+from leeboard.support.files import atomic_file, write_json
 
 FORMAT_VERSION = 1
 MAPPING = "mapping.json"

@@ -10,13 +10,13 @@ import numpy as np
 
 from leeboard.build_steps.verify.samples import generated_samples
 from leeboard.debug.trace.sides import Side
-from leeboard.errors import LeeboardError
 from leeboard.graph.annotations import Layout, declared_layout
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.frozen import Declaration, TensorType
 from leeboard.graph.samples import Feed, load_arrays, split_samples
 from leeboard.invariants.values.inputs import MOST_ELEMENTS, generate_feeds
 from leeboard.ops.infer import shapes_conflict
+from leeboard.support.errors import LeeboardError
 
 _GENERATED = 3
 

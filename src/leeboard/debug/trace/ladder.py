@@ -4,21 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leeboard.build_steps.folder import REFERENCE
-from leeboard.build_steps.network import open_network
+from leeboard.artifacts.folder import REFERENCE
+from leeboard.artifacts.network import open_network
 from leeboard.debug.trace import structure
 from leeboard.debug.trace.backends import BACKENDS, backend_side
 from leeboard.debug.trace.compare import compare, stopped
 from leeboard.debug.trace.feeds import carried_over, load_feeds
 from leeboard.debug.trace.records import Trace
 from leeboard.debug.trace.sides import Side, open_side
-from leeboard.errors import LeeboardError, MissingToolError, suggest
+from leeboard.diagnostics.wording import counted
 from leeboard.graph.frozen import FrozenGraph
 from leeboard.graph.samples import Feed
-from leeboard.invariants.build_folder import read_build
-from leeboard.invariants.wording import counted
+from leeboard.interop.flow_folder import read_build
 from leeboard.ops.base import InvalidNodeError
 from leeboard.report.trace_records import Rung
+from leeboard.support.errors import LeeboardError, MissingToolError, suggest
 
 _FIRST_COMPILED = "step_streamline"
 _NOT_REACHED = "not reached"

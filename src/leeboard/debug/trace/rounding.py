@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from leeboard.build_steps.verify.rounding import RoundingBounds
-from leeboard.build_steps.verify.ties import equal_scores
 from leeboard.debug.trace.structure import role
-from leeboard.errors import LeeboardError
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenModel, FrozenNode
 from leeboard.invariants.values.arrays import is_whole, rms
+from leeboard.numerics.rounding import RoundingBounds
+from leeboard.numerics.ties import equal_scores
 from leeboard.ops.execute import run_node
+from leeboard.support.errors import LeeboardError
 
 # What a few operations in another order may cost, in units of the last place.
 _LAST_PLACES = 16

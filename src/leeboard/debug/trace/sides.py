@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import freeze
 from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode, TensorType
+from leeboard.graph.partitions import joined, partition_calls
 from leeboard.graph.samples import Feed
-from leeboard.invariants.build_folder import PARENT_FILE
-from leeboard.invariants.joining import joined, partition_calls
-from leeboard.invariants.kinds import is_hardware
+from leeboard.interop.flow_folder import PARENT_FILE
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.run import Run, run_graph
+from leeboard.ops.catalogue import is_hardware
+from leeboard.support.errors import LeeboardError
 
 _PARTITION_CHECKPOINT = "step_create_dataflow_partition.onnx"
 # Gives the tensors of some samples, of which the first has the given number.

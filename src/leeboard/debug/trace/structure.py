@@ -7,7 +7,8 @@ from leeboard.debug.trace.feeds import paired_by_name
 from leeboard.graph.annotations import ORIGIN
 from leeboard.graph.frozen import FrozenGraph, FrozenNode
 from leeboard.graph.views import Origin
-from leeboard.invariants.kinds import MOVING, PASS_THROUGH, is_hardware, kind
+from leeboard.ops.catalogue import has, is_hardware, kind
+from leeboard.ops.traits import Trait
 
 Role = Literal["product", "quantiser"]
 
@@ -68,9 +69,9 @@ def twins(a: FrozenGraph, b: FrozenGraph) -> dict[str, str] | None:
         if left and right and _alike(left, right, ours, theirs):
             pairs = dict(zip(left.outputs, right.outputs)) | pairs
             earlier = list(zip(left.reads, right.reads))
-        elif left and left.inputs and kind(left) in PASS_THROUGH:
+        elif left and left.inputs and has(left, Trait.COPIES):
             earlier = [(left.inputs[0], theirs)]
-        elif right and right.inputs and kind(right) in PASS_THROUGH:
+        elif right and right.inputs and has(right, Trait.COPIES):
             earlier = [(ours, right.inputs[0])]
         elif left or right or (ours in a.constants) != (theirs in b.constants):
             return None
@@ -83,7 +84,7 @@ def twins(a: FrozenGraph, b: FrozenGraph) -> dict[str, str] | None:
 
 def _alike(left: FrozenNode, right: FrozenNode, ours: str, theirs: str) -> bool:
     return (kind(left), len(left.reads)) == (kind(right), len(right.reads)) and (
-        kind(left) in PASS_THROUGH or left.outputs.index(ours) == right.outputs.index(theirs)
+        has(left, Trait.COPIES) or left.outputs.index(ours) == right.outputs.index(theirs)
     )
 
 
@@ -113,7 +114,7 @@ def computing_node(graph: FrozenGraph, name: str) -> FrozenNode | None:
     """The node that computes a tensor's values, behind any that only move them."""
     node = graph.producers.get(name)
     for _ in graph.nodes:
-        if node is None or kind(node) not in MOVING or not node.inputs:
+        if node is None or not has(node, Trait.REORDERS) or not node.inputs:
             break
         node = graph.producers.get(node.inputs[0])
     return node

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from leeboard.debug.trace.records import Comparison, Trace
-from leeboard.invariants.wording import counted, printable, table
+from leeboard.diagnostics.wording import counted, printable, table
 
 _MARKS = {True: "ok", False: "BROKEN", None: "left out"}
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.toolchain import cached_build, find_compiler, run_compiler
+from leeboard.support.errors import LeeboardError
 
 _FOLDERS = ("include", "layers", "sim")
 _UNITS = ("leeboard_top.cpp", "testbench.cpp")

@@ -7,10 +7,10 @@ arguments are the input streams, the output streams, the ROMs and the buffers, i
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from leeboard.errors import LeeboardError, suggest
 from leeboard.graph.datatypes import Datatype
 from leeboard.hardware.hls.rom import Rom
 from leeboard.ops.finn.base import HardwareOp, Stream
+from leeboard.support.errors import LeeboardError, suggest
 
 MAX_ELEMENT_BITS = 64
 # FINN's `ram_style`, as Vitis's `impl`. Where it is None the tool chooses.

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from leeboard.errors import LeeboardError
-from leeboard.files import write_file
 from leeboard.graph.dtypes import Array
 from leeboard.hardware import host
 from leeboard.hardware.design import Design, Link
@@ -18,6 +16,8 @@ from leeboard.hardware.hls.compiler import build_simulator
 from leeboard.hardware.hls.faults import Fault, read_fault, stream_fault
 from leeboard.hardware.hls.stitch import input_ports, output_ports
 from leeboard.hardware.toolchain import run_program
+from leeboard.support.errors import LeeboardError
+from leeboard.support.files import write_file
 
 # Optimising a layer takes about as long as this many operations take to run unoptimised.
 _WORTH_OPTIMISING = 1_000_000

@@ -9,8 +9,8 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 
-from leeboard.errors import LeeboardError
 from leeboard.ops.finn.base import HardwareOp
+from leeboard.support.errors import LeeboardError
 
 
 @cache

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from leeboard.errors import LeeboardError
-from leeboard.files import write_file
 from leeboard.hardware.design import Design
 from leeboard.hardware.toolchain import started_program
 from leeboard.ops.finn.plumbing import Fifo
+from leeboard.support.errors import LeeboardError
+from leeboard.support.files import write_file
 
 # More cycles than any layer's pipeline has stages.
 _PIPELINE_CYCLES = 1000

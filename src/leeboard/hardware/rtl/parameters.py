@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from leeboard.errors import LeeboardError, suggest
 from leeboard.graph.datatypes import Datatype
 from leeboard.hardware.design import Layer
+from leeboard.support.errors import LeeboardError, suggest
 
 Value = bool | int | str | tuple[int, ...]
 Parameters = Mapping[str, Value]

@@ -10,8 +10,6 @@ from types import MappingProxyType
 
 import numpy as np
 
-from leeboard.errors import LeeboardError, suggest
-from leeboard.files import atomic_file, write_file
 from leeboard.graph.dtypes import Array
 from leeboard.hardware.design import Design, Link
 from leeboard.hardware.frames import count_frames
@@ -21,6 +19,8 @@ from leeboard.hardware.rtl.harness import Job, Run, run_harness
 from leeboard.hardware.rtl.steady_state import mean_period, settled_period
 from leeboard.hardware.rtl.verilator import build_simulator
 from leeboard.ops.finn.plumbing import Fifo
+from leeboard.support.errors import LeeboardError, suggest
+from leeboard.support.files import atomic_file, write_file
 
 # Frames that may be added to those given, to reach the steady state.
 _MOST_REPEATS = 2000

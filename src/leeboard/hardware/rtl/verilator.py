@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from leeboard.errors import LeeboardError, find_tool
 from leeboard.hardware.design import Design
 from leeboard.hardware.rtl.modules import (
     SIGNALS,
@@ -17,6 +16,7 @@ from leeboard.hardware.rtl.modules import (
 from leeboard.hardware.rtl.stitch import FILE_LIST, TOP, axi_ports
 from leeboard.hardware.toolchain import cached_build, find_compiler, run_compiler, run_program
 from leeboard.ops.finn.plumbing import Fifo
+from leeboard.support.errors import LeeboardError, find_tool
 
 _PURPOSE = "RTL simulation"
 _REMEDY = "undo any edit to the Verilog or build again; Verilator must be version 5 or later"

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
-from leeboard.errors import LeeboardError
+from leeboard.support.errors import LeeboardError
 
 # Where a model's metadata holds its certificate.
 CERTIFICATE_KEY = "leeboard_fifo_certificate"

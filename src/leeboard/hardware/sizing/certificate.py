@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.schedule import Indices
+from leeboard.support.errors import LeeboardError
 
 FORMAT_VERSION = 1
 _MAX_BYTES = 2**31

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.frozen import FrozenNode
 from leeboard.hardware.design import Design, Port
 from leeboard.hardware.schedule import Schedule, layer_schedule
 from leeboard.hardware.sizing import MAX_DEPTH, fifo_names
 from leeboard.ops.finn.plumbing import Fifo
+from leeboard.support.errors import LeeboardError
 
 # Sizing takes about 30 bytes of memory for each event.
 MAX_EVENTS = 250_000_000

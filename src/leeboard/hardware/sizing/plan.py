@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
-from leeboard.errors import LeeboardError, suggest
 from leeboard.hardware.design import Design
 from leeboard.hardware.sizing import check_depth
 from leeboard.hardware.sizing.cycles import Pace
@@ -14,6 +13,7 @@ from leeboard.hardware.sizing.network import Network, read_network
 from leeboard.hardware.sizing.simulator import best_pace, find_pace
 from leeboard.hardware.sizing.sizer import Minimal, minimise
 from leeboard.hardware.sizing.tables import Tables
+from leeboard.support.errors import LeeboardError, suggest
 
 # The points of the trade-off curve, as multiples of the best period. No design that is free of
 # deadlock is as slow as the last.

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Attribute, Op, UnsupportedOpError, ints, positive
+from leeboard.support.errors import LeeboardError
 
 Dims = tuple[int, ...]
 

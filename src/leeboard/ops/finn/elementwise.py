@@ -69,6 +69,7 @@ class Elementwise(BinaryOp):
     """
 
     op_types = tuple(f"Elementwise{name}" for name in (*_FUNCTIONS, "BitShift"))
+    is_family = True
     lhs_type = datatype_attribute("lhs_dtype")
     rhs_type = datatype_attribute("rhs_dtype")
     out_type = datatype_attribute("out_dtype")

@@ -8,15 +8,17 @@ from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode, TensorType
 from leeboard.ops.arithmetic import sliding_windows
-from leeboard.ops.windows import window_count
 from leeboard.ops.base import Attribute, datatype_attribute, ints, pair, positive
 from leeboard.ops.finn.base import Fold, MovingOp, Stream
+from leeboard.ops.traits import Trait
+from leeboard.ops.windows import window_count
 
 
 class SlidingWindow(MovingOp):
     """Sends each window with its channels innermost or, if `depthwise`, as `Stream.taps` says."""
 
     op_types = ("ConvolutionInputGenerator", "ConvolutionInputGenerator1D")
+    traits = Trait.CHANNELS_LAST
     kernel = Attribute("ConvKernelDim", pair)
     stride = Attribute("Stride", pair, (1, 1))
     dilation = Attribute("Dilation", pair, (1, 1))
@@ -69,6 +71,7 @@ class Padding(MovingOp):
     """Surrounds the image with zeros."""
 
     op_types = ("FMPadding", "FMPadding_Batch")
+    traits = Trait.PADS | Trait.CHANNELS_LAST
     image = Attribute("ImgDim", pair)
     pads = Attribute("Padding", _sides)  # top, left, bottom, right
     channels = Attribute("NumChannels", positive)

@@ -11,6 +11,7 @@ from leeboard.graph.frozen import UNKNOWN, TensorType
 from leeboard.ops.arithmetic import count_thresholds, exact_matmul
 from leeboard.ops.base import Attribute, datatype_attribute, pair, positive
 from leeboard.ops.finn.base import Fold, HardwareOp, Stream
+from leeboard.ops.traits import ROUNDS_TO_GRID, Trait
 
 
 def activate(values: Array, thresholds: Array, bias: int, out: Datatype) -> Array:
@@ -30,6 +31,7 @@ class Thresholding(HardwareOp):
     """Inputs: the stream (integers or FLOAT32), and thresholds [1 or channels, steps]."""
 
     op_types = ("Thresholding", "Thresholding_Batch")
+    traits = ROUNDS_TO_GRID | Trait.COMPARES
     min_inputs = 2
     channels = Attribute("NumChannels", positive)
     steps = Attribute("numSteps", positive, 1)
@@ -138,6 +140,7 @@ class MVAU(DotProductOp):
     """Weights are [MW, MH]. Each cycle, PE outputs each take SIMD terms."""
 
     op_types = ("MVAU", "MatrixVectorActivation", "StreamingFCLayer_Batch")
+    traits = Trait.PRODUCT
     width = Attribute("MW", positive)
     height = Attribute("MH", positive)
     _dynamic_input = Attribute("dynamic_input", bool, 0)
@@ -194,6 +197,7 @@ class VVAU(DotProductOp):
     """A depthwise convolution. Weights are [channels, 1, KH, KW]; PE channels run at once."""
 
     op_types = ("VVAU", "VectorVectorActivation", "Vector_Vector_Activate_Batch")
+    traits = Trait.PRODUCT
     channels = Attribute("Channels", positive)
     kernel = Attribute("Kernel", pair)
     image = Attribute("Dim", pair)

@@ -9,6 +9,7 @@ from leeboard.graph.datatypes import Datatype, common_datatype, datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, datatype_attribute, ints, positive
 from leeboard.ops.finn.base import Dims, Fold, MovingOp, Stream
+from leeboard.ops.traits import PASSES_ON
 
 # Far beyond any real fork; it keeps a wrong attribute from using up the memory.
 _MOST_COPIES = 1024
@@ -16,6 +17,7 @@ _MOST_COPIES = 1024
 
 class Fifo(MovingOp):
     op_types = ("StreamingFIFO",)
+    traits = PASSES_ON
     depth = Attribute("depth", int)
     folded_shape = Attribute("folded_shape", ints)
     _normal_shape = Attribute("normal_shape", ints, ())
@@ -39,6 +41,7 @@ class WidthConverter(MovingOp):
     """Regroups the same elements into beats of another width; neither need divide the other."""
 
     op_types = ("StreamingDataWidthConverter", "StreamingDataWidthConverter_Batch")
+    traits = PASSES_ON
     shape = Attribute("shape", ints, older="inShape")
     # finn-plus gives the output the shape that its reader has, as after a dropped flatten.
     out_shape = Attribute("outShape", ints, older="shape")
@@ -67,6 +70,7 @@ class WidthConverter(MovingOp):
 
 class Duplicate(MovingOp):
     op_types = ("DuplicateStreams", "DuplicateStreams_Batch", "ReplicateStream")
+    traits = PASSES_ON
     channels = Attribute("NumChannels", positive, older="num_elems")
     copies = Attribute("NumOutputStreams", positive, 2, older="num")
     in_type = datatype_attribute("inputDataType", older="dtype")

@@ -9,6 +9,7 @@ from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, datatype_attribute, ints, pair, positive
 from leeboard.ops.finn.base import Fold, HardwareOp, MovingOp, Stream
+from leeboard.ops.traits import Trait
 
 
 class Crop(MovingOp):
@@ -53,6 +54,7 @@ class PixelPadding(MovingOp):
     """Puts zeros between the pixels, as a transposed convolution needs."""
 
     op_types = ("FMPadding_Pixel",)
+    traits = Trait.PADS
     image = Attribute("ImgDim", pair)
     stride = Attribute("Stride", pair)
     channels = Attribute("NumChannels", positive)
@@ -139,6 +141,11 @@ class Reshape(MovingOp):
     out_shape = Attribute("out_shape", ints)
     in_type = datatype_attribute("dtype", older="inp_dtype")
     out_type = datatype_attribute("dtype", older="out_dtype")
+
+    @classmethod
+    def kind_of(cls, op_type: str) -> str:
+        """These layers have the op types of standard ops, and other inputs."""
+        return f"HW{op_type}"
 
     @property
     def in_streams(self) -> tuple[Stream, ...]:

@@ -8,6 +8,7 @@ from leeboard.graph.datatypes import Datatype, datatype, smallest_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, UnsupportedOpError, datatype_attribute, pair, positive
 from leeboard.ops.finn.base import Fold, HardwareOp, Stream
+from leeboard.ops.traits import Trait
 
 
 class Pool(HardwareOp):
@@ -17,6 +18,7 @@ class Pool(HardwareOp):
     """
 
     op_types = ("Pool", "Pool_Batch")
+    traits = Trait.CHANNELS_LAST
     channels = Attribute("Channels", positive)
     kernel = Attribute("KernelSize", pair)
     image = Attribute("OutImgDims", pair, older="OutImgDim")
@@ -91,6 +93,7 @@ class LabelSelect(HardwareOp):
     """The indices of the K largest of each vector, largest first, lowest index first on a tie."""
 
     op_types = ("LabelSelect", "LabelSelect_Batch")
+    traits = Trait.RANKS
     labels = Attribute("Labels", positive)
     k = Attribute("K", positive)
     in_type = datatype_attribute("inputDataType")

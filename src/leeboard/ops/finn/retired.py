@@ -11,6 +11,7 @@ from leeboard.ops.arithmetic import sliding_windows
 from leeboard.ops.base import Attribute, datatype_attribute, pair, positive
 from leeboard.ops.finn.base import Fold, HardwareOp, MovingOp, Stream
 from leeboard.ops.finn.elementwise import BinaryOp
+from leeboard.ops.traits import Trait
 
 
 class _ChannelOp(BinaryOp):
@@ -96,6 +97,7 @@ class StreamingMaxPool(HardwareOp):
     """Windows that do not overlap. Only the 1-D form folds its channels."""
 
     op_types = ("StreamingMaxPool", "StreamingMaxPool_Batch")
+    traits = Trait.CHANNELS_LAST
     image = Attribute("ImgDim", pair)
     kernel = Attribute("PoolDim", pair)
     channels = Attribute("NumChannels", positive)

@@ -7,6 +7,7 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Attribute, Op, UnsupportedOpError, datatype_attribute, ints, positive
 from leeboard.ops.finn.base import MovingOp, Stream
+from leeboard.ops.traits import PASSES_ON
 
 
 class IODMA(MovingOp):
@@ -73,6 +74,7 @@ class TLastMarker(Op):
     """Marks the last beat of a frame. It knows its stream's width, but not its type or shape."""
 
     op_types = ("TLastMarker",)
+    traits = PASSES_ON
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         return [inputs[0]]

@@ -9,11 +9,13 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.arithmetic import sliding_windows
 from leeboard.ops.base import Attribute, Op, positive
+from leeboard.ops.traits import Trait
 from leeboard.ops.windows import window_count
 
 
 class QuantAvgPool2d(Op):
     op_types = ("QuantAvgPool2d",)
+    traits = Trait.QUANTISER | Trait.STEPPED
     kernel = Attribute("kernel", positive)
     stride = Attribute("stride", positive)
     in_bits = Attribute("ibits", positive)

@@ -11,6 +11,7 @@ from leeboard.graph.frozen import FrozenNode, TensorType
 from leeboard.ops.base import InvalidNodeError, Op
 from leeboard.ops.infer import infer_node
 from leeboard.ops.runtime import run_standard
+from leeboard.ops.traits import Trait
 
 T = TypeVar("T")
 _OPSETS = {"": 15}
@@ -31,6 +32,15 @@ class ChannelsLast(Op):
     """
 
     op_types = ("MaxPoolNHWC",)
+
+    @classmethod
+    def kind_of(cls, op_type: str) -> str:
+        return op_type.removesuffix("NHWC") + "NHWC"
+
+    @classmethod
+    def traits_of(cls, kind: str) -> Trait:
+        own = {"ConvNHWC": Trait.PRODUCT, "MaxPoolNHWC": Trait.POOL | Trait.MAXIMUM | Trait.EXACT}
+        return own.get(kind, Trait.NORMALISES) | Trait.CHANNELS_LAST
 
     @property
     def standard(self) -> FrozenNode:

@@ -7,12 +7,14 @@ import numpy as np
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, Op
 from leeboard.ops.qonnx.quantisers import rounding_function
+from leeboard.ops.traits import ROUNDS_TO_GRID
 
 
 class FloatQuant(Op):
     """Inputs: value, scale, exponent bits, mantissa bits, exponent bias, largest magnitude."""
 
     op_types = ("FloatQuant",)
+    traits = ROUNDS_TO_GRID
     min_inputs = 6
     rounding = Attribute("rounding_mode", rounding_function, "ROUND")
     has_inf = Attribute("has_inf", bool, 0)

@@ -9,11 +9,13 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.arithmetic import sliding_windows
 from leeboard.ops.base import Attribute, Op, ints, pair
+from leeboard.ops.traits import Trait
 from leeboard.ops.windows import window_count
 
 
 class Im2Col(Op):
     op_types = ("Im2Col",)
+    traits = Trait.PADS | Trait.EXACT | Trait.CHANNELS_LAST
     kernel = Attribute("kernel_size", pair)
     stride = Attribute("stride", pair)
     dilation = Attribute("dilations", pair, (1, 1))

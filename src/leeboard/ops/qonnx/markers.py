@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from pathlib import Path
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.bridges import freeze
 from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Attribute, Op, UnsupportedOpError
 from leeboard.ops.execute import Executor
+from leeboard.ops.traits import Trait
+from leeboard.support.errors import LeeboardError
 
 _running: ContextVar[tuple[Path, ...]] = ContextVar("partitions", default=())
 
 
 class DebugMarker(Op):
     op_types = ("DebugMarker",)
+    traits = Trait.ELEMENTWISE | Trait.EXACT
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         return [inputs[0]]
@@ -30,6 +32,7 @@ class Partition(Op):
     """
 
     op_types = ("GenericPartition", "StreamingDataflowPartition")
+    traits = Trait.PARTITION
     min_inputs = 0
     path = Attribute("model", Path)
 

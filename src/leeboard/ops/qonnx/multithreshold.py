@@ -9,10 +9,12 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.arithmetic import count_thresholds
 from leeboard.ops.base import Attribute, Op
+from leeboard.ops.traits import GIVES_LEVELS, Trait
 
 
 class MultiThreshold(Op):
     op_types = ("MultiThreshold",)
+    traits = GIVES_LEVELS | Trait.COMPARES
     min_inputs = 2
     out_scale = Attribute("out_scale", float, 1.0)
     out_bias = Attribute("out_bias", float, 0.0)

@@ -8,6 +8,7 @@ from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Attribute, Op
+from leeboard.ops.traits import GIVES_LEVELS
 
 _ROUNDING: dict[str, Callable[[Array], Array]] = {
     "ROUND": np.rint,
@@ -80,6 +81,7 @@ class Quant(Quantiser):
     """Inputs: value, scale, zero point, bit width. One signed bit means bipolar."""
 
     op_types = ("Quant", "IntQuant")
+    traits = GIVES_LEVELS
     min_inputs = 4
     signed = Attribute("signed", bool, 1)
     narrow = Attribute("narrow", bool, 1)
@@ -104,6 +106,7 @@ class BipolarQuant(Quantiser):
     """Inputs: value, scale. Zero counts as positive."""
 
     op_types = ("BipolarQuant",)
+    traits = GIVES_LEVELS
     min_inputs = 2
 
     def levels(self, inputs: Sequence[Array]) -> Array:
@@ -119,6 +122,7 @@ class Trunc(Quantiser):
     """
 
     op_types = ("Trunc",)
+    traits = GIVES_LEVELS
     min_inputs = 5
     signed = Attribute("signed", bool, 1)
     narrow = Attribute("narrow", bool, 0)

@@ -11,14 +11,14 @@ from functools import cache
 
 import onnx
 
-from leeboard.errors import LeeboardError
 from leeboard.graph.annotations import declared_layout
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenModel, FrozenNode, TensorType
+from leeboard.ops.catalogue import has
 from leeboard.ops.infer import infer_node, merge_types
-from leeboard.ops.windows import POOLS
+from leeboard.ops.traits import Trait
+from leeboard.support.errors import LeeboardError
 
 LAYOUTS = {1: "NCW", 2: "NWC"}
-_CHANNELS_FIRST = ("Conv", "ConvTranspose", "BatchNormalization", "GlobalAveragePool", *POOLS)
 # How many tensors on either side of the thresholds are looked at.
 _REACH = 16
 
@@ -108,9 +108,9 @@ def _evidence(
 def _channel_axes(node: FrozenNode, graph: FrozenGraph) -> list[int]:
     """The axis that a node takes for the channels of a tensor of rank 3, if it has one."""
     layout = node.attrs.get("data_layout")
-    if node.op_type in _CHANNELS_FIRST:
-        return [2 if node.domain else 1]
-    if node.op_type in ("MatMul", "LayerNormalization"):
+    if has(node, Trait.CHANNELS_FIRST):
+        return [1]
+    if has(node, Trait.CHANNELS_LAST | Trait.PRODUCT) or node.op_type == "LayerNormalization":
         return [2]
     if node.op_type == "MultiThreshold":
         return [min(layout.index("C"), 2)] if isinstance(layout, str) and "C" in layout else []

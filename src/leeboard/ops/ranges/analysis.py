@@ -18,12 +18,12 @@ from leeboard.ops.ranges.interval import ANY_FLOAT, UNBOUNDED, Range, of_datatyp
 from leeboard.ops.ranges.quantising import FREEING
 from leeboard.ops.ranges.site import CUSTOM, STANDARD, NoRangeError, Operand, Result, Site
 from leeboard.ops.registry import op_class
+from leeboard.support.cache import Cache
 
-_CACHE_SIZE = 8192
 # A tensor that mixes more free tensors than this counts as tied to every other.
 _MOST_SOURCES = 32
 _MANY = frozenset([""])
-_cache: dict[Hashable, list[Range]] = {}
+_cache = Cache[list[Range]](8192)
 
 
 @dataclass(frozen=True)
@@ -147,14 +147,12 @@ def _remembered(
         return [UNBOUNDED] * len(outputs)
     inputs = tuple([keys[name] if name else "" for name in node.inputs])
     key = (node.op_type, node.domain, tuple(node.attrs.items()), inputs, outputs, independent)
-    if (found := _cache.get(key)) is None:
+
+    def compute() -> list[Range]:
         given = [operands[name] for name in node.inputs]
-        found = node_ranges(node, given, outputs, independent=independent)
-        if len(_cache) >= _CACHE_SIZE:
-            _cache.clear()
-        if None not in inputs:
-            _cache[key] = found
-    return found
+        return node_ranges(node, given, outputs, independent=independent)
+
+    return compute() if None in inputs else _cache.get(key, compute)
 
 
 @cache

@@ -11,11 +11,11 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import UNKNOWN, FrozenNode, TensorType
 from leeboard.ops.base import Op
 from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, exactly, is_whole, span
+from leeboard.support.cache import Cache
 
 # A tensor of up to this many elements may have an interval for each.
 SMALL = 1 << 12
-_CACHE_SIZE = 4096
-_shared: dict[Hashable, Any] = {}
+_shared = Cache[Any](4096)
 T = TypeVar("T")
 _NUMERIC = frozenset(
     {"bool", "float16", "float32", "float64"}
@@ -45,11 +45,7 @@ def by_content(constant: Constant, key: Hashable, compute: Callable[[Array], T])
     if constant.is_external:
         return constant.memo(key, compute)
     shared = (key, constant.digest, constant.dtype, constant.shape)
-    if shared not in _shared:
-        if len(_shared) >= _CACHE_SIZE:
-            _shared.clear()
-        _shared[shared] = compute(constant.read())
-    result: T = _shared[shared]
+    result: T = _shared.get(shared, lambda: compute(constant.read()))
     return result
 
 

@@ -1,8 +1,8 @@
 """Which elementwise layers can be built. C++ and Verilog build the same ones."""
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.design import Layer
 from leeboard.ops.finn.elementwise import Elementwise
+from leeboard.support.errors import LeeboardError
 
 
 def require_supported(layer: Layer, op: Elementwise) -> None:

@@ -2,8 +2,8 @@
 
 from leeboard.hardware.design import Layer
 from leeboard.hardware.hls.kernel import Buffer, Kernel, storage, unsupported
-from leeboard.ops.windows import window_count
 from leeboard.ops.finn.image import SlidingWindow
+from leeboard.ops.windows import window_count
 
 
 def kernel(layer: Layer) -> Kernel:

@@ -1,9 +1,9 @@
 """Windows are read from a line buffer while the input fills it, between frames too."""
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.rtl.line_buffer import Loop, Scan
 from leeboard.hardware.schedule import Schedule
 from leeboard.ops.finn.image import SlidingWindow
+from leeboard.support.errors import LeeboardError
 
 
 def scan(op: SlidingWindow) -> Scan:

@@ -1,9 +1,9 @@
 """A row is replayed from a line buffer; where rows are not repeated, only a pixel is held."""
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.rtl.line_buffer import Loop, Scan
 from leeboard.hardware.schedule import Schedule
 from leeboard.ops.finn.image import Upsample
+from leeboard.support.errors import LeeboardError
 
 
 def scan(op: Upsample) -> Scan:

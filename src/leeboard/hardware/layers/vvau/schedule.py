@@ -1,10 +1,10 @@
 """One beat of PE channels is sent for each window of taps."""
 
-from leeboard.errors import LeeboardError
 from leeboard.hardware.rtl.dot_products import dot_pipeline
 from leeboard.hardware.rtl.pipeline import Pipeline
 from leeboard.hardware.schedule import Schedule
 from leeboard.ops.finn.matrix import VVAU
+from leeboard.support.errors import LeeboardError
 
 
 def pipeline(op: VVAU) -> Pipeline:

@@ -1,0 +1,73 @@
+"""Telling the flaws that a pass brought in from those that the graph already had."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence, Set
+
+from leeboard.diagnostics.finding import Finding
+from leeboard.invariants.change import Change
+from leeboard.invariants.matching.copies import originals
+from leeboard.invariants.snapshot import Snapshot
+
+# What sort of flaw it is, and its place.
+_Key = tuple[Hashable, str | None]
+
+
+def new_flaws(change: Change, old: Sequence[Finding], present: Sequence[Finding]) -> list[Finding]:
+    """Those of `present` that are not one of `old`, under whatever names."""
+    if not old or not present:
+        return list(present)
+    was = change.matching.was
+    known = {(_kind(flaw), _place(flaw, change.before)) for flaw in old}
+    claimed, unplaced = set(), []
+    for flaw in present:
+        place = _place(flaw, change.after)
+        key = (_kind(flaw), was.get(place, place) if place else None)
+        if key in known:
+            claimed.add(key)
+        else:
+            unplaced.append((flaw, place))
+    return _without_heirs(change, known - claimed, unplaced) if unplaced else []
+
+
+def _without_heirs(
+    change: Change, gone: Set[_Key], unplaced: Sequence[tuple[Finding, str | None]]
+) -> list[Finding]:
+    """Each flaw that is gone from its tensor may live on in one other.
+
+    That is a copy of the tensor, as behind a new FIFO; or any, if either of the two has no match.
+    """
+    was = change.matching.was
+    old_lines, new_lines = (originals(side.main.nodes) for side in (change.before, change.after))
+    survivors = set(was.values())
+    lines: dict[_Key, list[str | None]] = {}
+    for kind, place in gone:
+        lines.setdefault((kind, old_lines.get(place or "", place)), []).append(place)
+    spare = Counter((kind, place in survivors) for kind, place in gone)
+    new = []
+    for flaw, place in unplaced:
+        first = was.get(new_lines.get(place or "", place or ""), "")
+        if copies := lines.get((_kind(flaw), old_lines.get(first, first))):
+            survived = [copies.pop() in survivors]
+        else:
+            survived = [False] if place in was else [False, True]
+        sources = [(_kind(flaw), each) for each in survived]
+        if source := next((each for each in sources if spare[each]), None):
+            spare[source] -= 1
+        else:
+            new.append(flaw)
+    return new
+
+
+def _kind(flaw: Finding) -> Hashable:
+    return flaw.rule, flaw.severity, flaw.before, flaw.after
+
+
+def _place(flaw: Finding, snapshot: Snapshot) -> str | None:
+    """The flaw's tensor; a node is known by its first output."""
+    if flaw.tensor or not flaw.node:
+        return flaw.tensor
+    return snapshot.memo(_first_outputs).get(flaw.node, flaw.node)
+
+
+def _first_outputs(snapshot: Snapshot) -> dict[str, str]:
+    return {node.label: node.outputs[0] for node in snapshot.graph.nodes if node.outputs}

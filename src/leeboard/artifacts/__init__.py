@@ -1,0 +1,1 @@
+"""What a build stores: its folder, its manifest, its network, and reproducers."""

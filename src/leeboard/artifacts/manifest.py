@@ -1,0 +1,113 @@
+"""OUT/manifest.json: what was built, by which versions, and how far it got."""
+
+import json
+import platform
+from dataclasses import asdict, dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Literal
+
+import xxhash
+
+from leeboard import __version__
+from leeboard.diagnostics.finding import Finding
+from leeboard.interop.flow_folder import MANIFEST_VERSION
+from leeboard.support.errors import LeeboardError
+
+FORMAT_VERSION = MANIFEST_VERSION
+MANIFEST = "manifest.json"
+_LIBRARIES = ("numpy", "onnx", "onnx-ir", "onnxruntime", "qonnx")
+
+
+@dataclass(frozen=True)
+class StepRecord:
+    """A finished step.
+
+    `files` maps each file that it wrote, relative to the folder, to its digest. `settings` holds
+    what its result depends on; a key that is missing there is unknown.
+    """
+
+    name: str
+    seconds: float
+    passes: list[str]
+    files: dict[str, str]
+    settings: dict[str, Any]
+
+
+@dataclass
+class Manifest:
+    """`declined` keeps, for a resumed build, why passes left nodes on the host."""
+
+    model: str
+    model_digest: str
+    clock_ns: float
+    status: Literal["running", "stopped", "failed", "complete"] = "running"
+    format_version: int = FORMAT_VERSION
+    versions: dict[str, str] = field(default_factory=dict)
+    steps: list[StepRecord] = field(default_factory=list)
+    findings: list[dict[str, Any]] = field(default_factory=list)
+    declined: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format_version": self.format_version} | asdict(self)
+
+
+def digest(content: bytes) -> str:
+    return xxhash.xxh3_128_hexdigest(content)
+
+
+def file_digest(path: Path) -> str | None:
+    """None for anything but a regular file. The file need not fit in memory."""
+    if not path.is_file():
+        return None
+    state = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            state.update(block)
+    return state.hexdigest()
+
+
+def installed_versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in _LIBRARIES}
+    return {"leeboard": __version__, "python": platform.python_version(), **libraries}
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise LeeboardError(
+            f"{folder} is not a Leeboard build: it has no {MANIFEST}",
+            "name the folder that `leeboard build -o` wrote",
+        )
+    try:
+        document = json.loads(path.read_bytes())
+        if document["format_version"] > FORMAT_VERSION:
+            raise LeeboardError(
+                f"{folder} has format version {document['format_version']}, which is newer than "
+                f"this release reads ({FORMAT_VERSION})",
+                "upgrade Leeboard, or build again",
+            )
+        known = {key: document[key] for key in Manifest.__dataclass_fields__ if key in document}
+        if document["format_version"] == 1:
+            for step in document["steps"]:
+                step["settings"] = _settings_of_version_1(step, document["clock_ns"])
+        known["steps"] = [StepRecord(**step) for step in document["steps"]]
+        return Manifest(**known)
+    except (ValueError, TypeError, KeyError) as error:
+        raise LeeboardError(f"{path} is damaged: {error!r}", "build again") from error
+
+
+def _settings_of_version_1(step: dict[str, Any], clock_ns: float) -> dict[str, Any]:
+    """Version 1 recorded only the clock, but a pass that did not run shows an unset key."""
+    by_pass = {"topk": "InsertTopK", "input_datatype": "DeclareInput"}
+    if step["name"] == "step_tidy_up":
+        return {key: None for key, name in by_pass.items() if name not in step["passes"]}
+    return {"synth_clk_period_ns": clock_ns}
+
+
+def finding_from_json(stored: dict[str, Any]) -> Finding:
+    fields: dict[str, Any] = stored | {
+        "pass_name": stored["pass"],
+        "effects": tuple(stored["effects"]),
+    }
+    return Finding(**{key: fields[key] for key in Finding.__dataclass_fields__ if key in fields})

@@ -1,0 +1,187 @@
+"""A built network: the host's nodes around an accelerator, and the three ways to run it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from leeboard.artifacts.folder import HLS, PARENT, RTL, checkpoint
+from leeboard.artifacts.manifest import digest, read_manifest
+from leeboard.diagnostics.codes.build import Deadlock, SimulationFault
+from leeboard.diagnostics.finding import Finding
+from leeboard.graph.bridges import freeze
+from leeboard.graph.dtypes import Array, numpy_dtype
+from leeboard.graph.frozen import FrozenModel, FrozenNode
+from leeboard.graph.partitions import PARTITION_OP, subgraph
+from leeboard.graph.samples import Feed
+from leeboard.hardware.design import Design, read_design
+from leeboard.hardware.evaluation import evaluate
+from leeboard.ops.execute import Executor
+from leeboard.support.errors import LeeboardError
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """`taps` keeps every stream. `sanitize` is for cppsim, and the rest are for rtlsim."""
+
+    taps: bool = False
+    sanitize: bool = False
+    fifo_depths: Mapping[str, int] = field(default_factory=dict)
+    stall_seed: int | None = None
+    waveform: Path | None = None
+    progress: Callable[[int, int], None] | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the accelerator did. Arrays have a row for each sample.
+
+    After a finding (a deadlock, a memory error) there are no outputs.
+    """
+
+    outputs: list[Array]
+    tensors: Mapping[str, Array] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    cycles_per_frame: float | None = None
+    latency_cycles: int | None = None
+    peak_fill: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Network:
+    """`root` is the build folder, whose generated sources the simulators compile."""
+
+    parent: FrozenModel
+    accelerator: FrozenModel
+    root: Path
+
+    @cached_property
+    def design(self) -> Design:
+        return read_design(self.accelerator)
+
+    @cached_property
+    def call(self) -> FrozenNode:
+        """The parent's node for the accelerator; its tensors are the accelerator's, in order."""
+        return next(node for node in self.parent.graph.nodes if node.op_type == PARTITION_OP)
+
+    def host_before(self, feeds: Sequence[Feed]) -> list[Feed]:
+        """For each sample, the tensors that the accelerator and the host's later nodes read."""
+        graph = self.parent.graph
+        place = graph.nodes.index(self.call)
+        early = {name for node in graph.nodes[:place] for name in node.outputs}
+        later = [name for node in graph.nodes[place:] for name in node.reads]
+        wanted = [name for name in (*later, *(name for name, _ in graph.outputs)) if name in early]
+        part = subgraph(graph, graph.nodes[:place], [name for name, _ in graph.inputs], wanted)
+        executor = Executor(replace(self.parent, graph=part))
+        return [feed | executor.run(feed) for feed in feeds]
+
+    def streams(self, sent: Sequence[Feed]) -> list[Array]:
+        """The accelerator's inputs, each as [samples, *shape]."""
+        arrays = []
+        for name, link in zip(self.call.inputs, self.design.inputs):
+            array = np.stack([values[name].reshape(link.stream.shape) for values in sent])
+            if np.isnan(array).any():
+                raise LeeboardError(
+                    f"a sample puts NaN into the accelerator's input {name!r}",
+                    "hardware has no NaN; remove it from the samples",
+                )
+            arrays.append(array)
+        return arrays
+
+    def accelerate(self, streams: Sequence[Array], backend: str, options: RunOptions) -> Run:
+        return _BACKENDS[backend](self, streams, options)
+
+    def host_after(self, sent: Sequence[Feed], received: Sequence[Array]) -> list[Feed]:
+        """For each sample, the network's outputs in their declared types."""
+        graph = self.parent.graph
+        nodes = graph.nodes[graph.nodes.index(self.call) + 1 :]
+        part = subgraph(graph, nodes, [], [name for name, _ in graph.outputs])
+        executor = Executor(replace(self.parent, graph=part))
+        results = []
+        for index, values in enumerate(sent):
+            streamed = {}
+            for name, frames in zip(self.call.outputs, received):
+                declared = graph.declared[name]
+                frame = frames[index].reshape(declared.static_shape or -1)
+                streamed[name] = frame.astype(numpy_dtype(declared.dtype or "float32"))
+            results.append(executor.run(values | streamed))
+        return results
+
+
+def open_network(root: Path, *, allow_edits: bool = False) -> Network:
+    """The network of a complete build whose generated files are as the build wrote them."""
+    manifest = read_manifest(root)
+    done = [step.name for step in manifest.steps]
+    if manifest.status != "complete" or "step_create_stitched_ip" not in done:
+        reached = done[-1] if done else "no step"
+        raise LeeboardError(
+            f"the build in {root} is incomplete: it got as far as {reached}",
+            "finish it with `leeboard build`, which resumes with --start-step",
+        )
+    final = checkpoint(done[-1])
+    files = {name: known for step in manifest.steps for name, known in step.files.items()}
+    for name, known in files.items():
+        is_source = name.startswith((f"{HLS}/", f"{RTL}/"))
+        if not (is_source or name in (final, PARENT)):
+            continue
+        if not (root / name).is_file():
+            raise LeeboardError(f"the build is incomplete: {root / name} is missing", "build again")
+        if not allow_edits and digest((root / name).read_bytes()) != known:
+            raise LeeboardError(
+                f"{root / name} was changed after the build, so the generated files no longer "
+                "match the model",
+                "build again, or pass --allow-edits to run the files as they are",
+            )
+    return Network(freeze(root / PARENT), freeze(root / final), root)
+
+
+def as_rows(samples: Sequence[Feed]) -> dict[str, Array]:
+    """Each output with one sample a row; a batch axis of 1 becomes the axis of samples."""
+    stacks = {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}
+    return {
+        name: stack[:, 0] if stack.shape[1:2] == (1,) and stack.ndim > 2 else stack
+        for name, stack in stacks.items()
+    }
+
+
+def _python(network: Network, streams: Sequence[Array], options: RunOptions) -> Run:
+    design = network.design
+    tensors = evaluate(design, streams, design.links if options.taps else design.outputs)
+    return Run([tensors[link.tensor] for link in design.outputs], tensors)
+
+
+def _cppsim(network: Network, streams: Sequence[Array], options: RunOptions) -> Run:
+    from leeboard.hardware import hls
+
+    result = hls.simulate(
+        network.design, network.root / HLS, streams, sanitize=options.sanitize, taps=options.taps
+    )
+    findings = tuple(
+        SimulationFault.finding(fault.message, node=fault.layer, source=fault.source)
+        for fault in result.faults
+    )
+    return Run(result.outputs, result.tensors, findings)
+
+
+def _rtlsim(network: Network, streams: Sequence[Array], options: RunOptions) -> Run:
+    from leeboard.hardware import rtl
+
+    result = rtl.simulate(
+        network.design,
+        network.root / RTL,
+        streams,
+        fifo_depths=options.fifo_depths,
+        stall_seed=options.stall_seed,
+        waveform=options.waveform,
+        progress=options.progress,
+        taps=options.taps,
+    )
+    if result.deadlock:
+        return Run([], result.tensors, (Deadlock.finding(str(result.deadlock)),))
+    timing = result.cycles_per_frame, result.latency_cycles
+    return Run(result.outputs, result.tensors, (), *timing, result.peak_fill)
+
+
+_BACKENDS = {"python": _python, "cppsim": _cppsim, "rtlsim": _rtlsim}

@@ -1,0 +1,1 @@
+"""Findings, the codes that they are raised through, suppressions and baselines."""

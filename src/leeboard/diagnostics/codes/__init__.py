@@ -1,0 +1,1 @@
+"""The codes that no rule checks for, by what raises them."""

@@ -1,0 +1,93 @@
+"""Cutting a part out of a graph, and putting it back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel, FrozenNode
+
+PARTITION_OP = "StreamingDataflowPartition"
+
+
+def subgraph(
+    graph: FrozenGraph, nodes: Iterable[FrozenNode], inputs: list[str], outputs: list[str]
+) -> FrozenGraph:
+    """A graph of these nodes, with the declarations, constants and annotations that they use."""
+    nodes = tuple(nodes)
+    touched = (name for node in nodes for name in (*node.reads, *node.outputs))
+    used = dict.fromkeys((*inputs, *touched, *outputs))
+
+    def declarations(names: Iterable[str]) -> tuple[Declaration, ...]:
+        return tuple(Declaration(name, graph.declared.get(name, UNKNOWN)) for name in names)
+
+    ports = {*inputs, *outputs}
+    return FrozenGraph(
+        nodes,
+        declarations(inputs),
+        declarations(outputs),
+        declarations(name for name in used if name in graph.declared and name not in ports),
+        tuple((name, graph.constants[name]) for name in used if name in graph.constants),
+        {name: graph.annotations[name] for name in used if name in graph.annotations},
+        graph.name,
+    )
+
+
+def partition_calls(parent: FrozenGraph) -> list[FrozenNode]:
+    return [node for node in parent.nodes if node.op_type == PARTITION_OP]
+
+
+def streamed_inputs(parent: FrozenGraph, call: FrozenNode, partition: FrozenGraph) -> list[str]:
+    """The call's inputs, without constants that the partition has as initializers."""
+    fed = dict(partition.fed_inputs)
+    return [name for name in call.inputs if name in fed or name not in parent.constants]
+
+
+def joined(
+    parent: FrozenModel, call: FrozenNode, partition: FrozenModel, *, inner_names: bool = False
+) -> FrozenModel:
+    """The parent, with the partition's nodes in the place of `call`.
+
+    The parent's tensors keep their names; with `inner_names`, the partition's do.
+    """
+    outer, inner = parent.graph, partition.graph
+    place = outer.nodes.index(call)
+    shared = inner.defined & outer.defined
+    outside = (*streamed_inputs(outer, call, inner), *call.outputs)
+    inside = [name for name, _ in (*inner.fed_inputs, *inner.outputs)]
+    if inner_names:
+        outer = _renamed(outer, {n: f"host/{n}" for n in shared} | dict(zip(outside, inside)))
+    else:
+        names = {name: f"{name} in the partition" for name in shared}
+        inner = _renamed(inner, names | dict(zip(inside, outside)))
+    declared = (Declaration(*each) for each in inner.declared.items())
+    annotations = {
+        name: {**outer.annotations.get(name, {}), **inner.annotations.get(name, {})}
+        for name in (*inner.annotations, *outer.annotations)
+    }
+    graph = replace(
+        outer,
+        nodes=(*outer.nodes[:place], *inner.nodes, *outer.nodes[place + 1 :]),
+        value_info=(*outer.value_info, *(d for d in declared if d.name not in outer.declared)),
+        initializers=(*outer.initializers, *inner.initializers),
+        annotations=annotations,
+    )
+    return replace(parent, graph=graph, opsets={**partition.opsets, **parent.opsets})
+
+
+def _renamed(graph: FrozenGraph, names: Mapping[str, str]) -> FrozenGraph:
+    def tensors(olds: Sequence[str]) -> tuple[str, ...]:
+        return tuple(names.get(name, name) for name in olds)
+
+    def declarations(olds: Sequence[Declaration]) -> tuple[Declaration, ...]:
+        return tuple(Declaration(names.get(name, name), declared) for name, declared in olds)
+
+    return FrozenGraph(
+        tuple(
+            n._replace(inputs=tensors(n.inputs), outputs=tensors(n.outputs)) for n in graph.nodes
+        ),
+        declarations(graph.inputs),
+        declarations(graph.outputs),
+        declarations(graph.value_info),
+        initializers=tuple((names.get(name, name), each) for name, each in graph.initializers),
+        annotations={names.get(name, name): each for name, each in graph.annotations.items()},
+        name=graph.name,
+    )

@@ -1,0 +1,1 @@
+"""Other people's flows: the contracts, logs and folders of qonnx, FINN and finn-plus."""

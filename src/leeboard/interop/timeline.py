@@ -1,0 +1,187 @@
+"""Checking a sequence of checkpoints, each against the one before, with two in memory at a time."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.finding import SEVERITIES, Finding, Severity, at_least
+from leeboard.diagnostics.suppressions import Suppressions
+from leeboard.graph.samples import Feed, load_arrays, split_samples
+from leeboard.interop.flow_folder import PARENT_FILE, BuildFolder, Checkpoint
+from leeboard.interop.inferred_contract import contract_for_step
+from leeboard.interop.known_contracts import PARTITION_STEP, STANDARD_STEPS, step_contract
+from leeboard.interop.partitions import partition_findings
+from leeboard.invariants.contract import Contract
+from leeboard.invariants.engine import compare, inspect
+from leeboard.invariants.snapshot import Snapshot, snapshot_of
+from leeboard.support.errors import LeeboardError
+
+
+@dataclass(frozen=True)
+class CheckedStep:
+    """`contract` is what the step was judged by, and `findings` what it brought in."""
+
+    step: str | None
+    path: Path
+    nodes: int
+    contract: Contract
+    findings: tuple[Finding, ...]
+
+    @property
+    def custom(self) -> bool:
+        return self.step is not None and self.step not in STANDARD_STEPS
+
+    def to_json(self) -> dict[str, Any]:
+        severities = [finding.severity for finding in self.findings]
+        return {
+            "name": self.step,
+            "path": str(self.path),
+            "custom": self.custom,
+            "nodes": self.nodes,
+            "allow": sorted(self.contract.words),
+            **{f"{severity}s": severities.count(severity) for severity in SEVERITIES},
+        }
+
+
+@dataclass(frozen=True)
+class Timeline:
+    steps: tuple[CheckedStep, ...]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for step in self.steps for finding in step.findings]
+
+    def first_at_fault(self, severity: Severity = "error") -> CheckedStep | None:
+        return next((step for step in self.steps if at_least(step.findings, severity)), None)
+
+    def adding(self, findings: Iterable[Finding]) -> "Timeline":
+        """With more findings about the last model."""
+        *earlier, last = self.steps
+        return Timeline((*earlier, replace(last, findings=(*last.findings, *findings))))
+
+    def without(self, suppressions: Suppressions) -> "Timeline":
+        kept = {id(finding) for finding in suppressions.keep(self.findings)}
+        return Timeline(
+            tuple(
+                replace(step, findings=tuple(f for f in step.findings if id(f) in kept))
+                for step in self.steps
+            )
+        )
+
+
+def named_checkpoints(paths: Iterable[Path]) -> list[Checkpoint]:
+    """Files in the order given; those named `step_...` are that step's result."""
+    return [Checkpoint(p.stem if p.stem.startswith("step_") else None, p) for p in paths]
+
+
+def check_build(
+    build: BuildFolder,
+    allow: Contract | None = None,
+    *,
+    execute: bool = False,
+    inputs: Path | None = None,
+) -> Timeline:
+    """The timeline of a build, with a note for each thing in the folder that it leaves out."""
+    timeline = check_checkpoints(
+        build.checkpoints, allow, execute=execute, inputs=inputs, from_start=True
+    )
+    gaps: dict[str, Sequence[str]] = {
+        "no checkpoint was saved for": build.missing,
+        "files of another run were left out:": [path.name for path in build.leftovers],
+    }
+    if build.order_from is None and any(step.custom for step in timeline.steps):
+        custom = [step.step or "" for step in timeline.steps if step.custom]
+        gaps["no order of steps was recorded, so the graphs gave the place of"] = custom
+    return timeline.adding(
+        NotChecked.finding(f"{what} {', '.join(names)}") for what, names in gaps.items() if names
+    )
+
+
+def check_checkpoints(
+    checkpoints: Sequence[Checkpoint],
+    allow: Contract | None = None,
+    *,
+    execute: bool = False,
+    inputs: Path | None = None,
+    from_start: bool = False,
+) -> Timeline:
+    """Each model against the one before. The first model's own flaws are reported if it stands
+    alone, or with `from_start`: otherwise the question is what changed.
+    """
+    judge = _Judge(allow or Contract(), execute or inputs is not None, inputs)
+    steps = []
+    before = None
+    for checkpoint in checkpoints:
+        after = snapshot_of(checkpoint.path)
+        if before is not None:
+            contract, findings = judge.step(checkpoint, before, after)
+        else:
+            judge.require_inputs_fit(after)
+            contract = Contract()
+            alone = len(checkpoints) == 1
+            findings = judge.first(after, alone) if alone or from_start else []
+        placed = tuple(replace(finding, step=checkpoint.step) for finding in findings)
+        nodes = len(after.graph.nodes)
+        steps.append(CheckedStep(checkpoint.step, checkpoint.path, nodes, contract, placed))
+        before = after
+    return Timeline(tuple(steps))
+
+
+class _Judge:
+    def __init__(self, allow: Contract, execute: bool, inputs: Path | None) -> None:
+        self.allow = allow
+        self.execute = execute
+        self.inputs = inputs
+        self.arrays = load_arrays(inputs) if inputs else None
+        self.told_of_inputs = False
+
+    def require_inputs_fit(self, first: Snapshot) -> None:
+        self._feeds(first)
+
+    def first(self, snapshot: Snapshot, alone: bool) -> list[Finding]:
+        return inspect(snapshot, execute=self.execute and alone, feeds=self._feeds(snapshot))
+
+    def step(
+        self, checkpoint: Checkpoint, before: Snapshot, after: Snapshot
+    ) -> tuple[Contract, list[Finding]]:
+        name = checkpoint.step
+        feeds, notes = self._feeds_or_note(before)
+        parent = checkpoint.path.with_name(PARENT_FILE)
+        if name and _partitions(name, before, after):
+            contract = (step_contract(PARTITION_STEP) or Contract()) | self.allow
+            if parent.is_file():
+                found = partition_findings(
+                    before, snapshot_of(parent), after, self.allow, self.execute, feeds
+                )
+                return contract, found + notes
+            message = f"there is no {PARENT_FILE} to check the partition against"
+            notes.append(NotChecked.finding(message))
+        else:
+            own = contract_for_step(name, before.graph, after.graph) if name else Contract()
+            contract = own | self.allow
+        return contract, compare(before, after, contract, execute=self.execute, feeds=feeds) + notes
+
+    def _feeds(self, snapshot: Snapshot) -> list[Feed] | None:
+        if self.arrays is None:
+            return None
+        return split_samples(self.arrays, snapshot.graph, str(self.inputs))
+
+    def _feeds_or_note(self, snapshot: Snapshot) -> tuple[list[Feed] | None, list[Finding]]:
+        """The samples fit the first model; a later one may take other inputs."""
+        try:
+            return self._feeds(snapshot), []
+        except LeeboardError as error:
+            message = f"generated inputs were used from here on: {error.cause}"
+            notes = [] if self.told_of_inputs else [NotChecked.finding(message)]
+            self.told_of_inputs = True
+            return None, notes
+
+
+def _partitions(name: str, before: Snapshot, after: Snapshot) -> bool:
+    """Whether the step is the standard one, or a custom one that cut the graph in its place."""
+    if name in STANDARD_STEPS:
+        return name == PARTITION_STEP
+    kept = {node.outputs for node in after.graph.nodes}
+    return "partition" in name and kept <= {node.outputs for node in before.graph.nodes}

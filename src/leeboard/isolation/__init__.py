@@ -1,0 +1,1 @@
+"""Running a pass safely: time limits, worker processes, replay, and blame by line."""

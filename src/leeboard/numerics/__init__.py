@@ -1,0 +1,1 @@
+"""Running graphs, and telling a rounding tie from a fault."""

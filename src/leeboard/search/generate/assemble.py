@@ -1,0 +1,158 @@
+"""From a recipe to a model: run its steps, then choose outputs, names and annotations."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leeboard.graph import annotations
+from leeboard.graph.constant import Constant
+from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode
+from leeboard.ops.registry import HARDWARE_DOMAIN, QONNX_DOMAIN
+from leeboard.search.generate.builder import Builder
+from leeboard.search.generate.space import Recipe, Space
+from leeboard.search.generate.tensor import Tensor
+
+_OLD_DOMAINS = dict.fromkeys(("Quant", "BipolarQuant", "Trunc"), "onnx.brevitas")
+_RTL_ONLY = ("StreamingFIFO", "ConvolutionInputGenerator", "FMPadding")
+_UNUSED = np.ones(1, np.float32)
+
+
+class Built(NamedTuple):
+    """`used` says how many bytes of its tape each step read; none, if it added nothing."""
+
+    model: FrozenModel
+    used: tuple[int, ...]
+
+
+def build(space: Space, recipe: Recipe) -> Built | None:
+    """None if no step of the recipe fits."""
+    builder = Builder(space, recipe)
+    used = []
+    for index in range(len(recipe.steps)):
+        count = len(builder.nodes)
+        builder.run(index)
+        used.append(builder.position if len(builder.nodes) > count else 0)
+    if not builder.nodes:
+        return None
+    builder.load(recipe.tape[8:])
+    graph = _graph(builder)
+    graph = _renamed(graph, _final_names(builder, graph))
+    opsets = {"": builder.opset} | {node.domain: 1 for node in graph.nodes if node.domain}
+    return Built(FrozenModel(graph, opsets, 9 if builder.opset > 18 else 8), tuple(used))
+
+
+def _graph(g: Builder) -> FrozenGraph:
+    read = {name for node in g.nodes for name in node.reads}
+    produced = [g.named(name) for node in g.nodes for name in node.outputs]
+    outputs = _outputs(g, produced, read)
+    sources = [tensor for tensor in g.tensors if tensor not in produced]
+    kept = [tensor for tensor in sources if tensor.name in read]
+    if g.may("dead-nodes", 0.4):
+        kept.append(Tensor("unused", "float32", (1,), _UNUSED))
+    constants = [tensor for tensor in kept if tensor.value is not None]
+    inputs = [tensor for tensor in kept if tensor.value is None]
+    inner = [tensor for tensor in produced if tensor not in outputs]
+    declare_constants = g.chance(0.3)
+    if "initializer-inputs" in g.traits:
+        inputs += constants
+    elif declare_constants:
+        inner += constants
+    return FrozenGraph(
+        nodes=tuple(_finished(g, node, index) for index, node in enumerate(g.nodes)),
+        inputs=_declared(inputs),
+        outputs=_declared(outputs),
+        value_info=() if "undeclared-shapes" in g.traits else _declared(inner),
+        initializers=tuple((t.name, Constant(t.value)) for t in constants if t.value is not None),
+        annotations=_annotations(g, kept, produced),
+    )
+
+
+def _outputs(g: Builder, produced: list[Tensor], read: set[str]) -> list[Tensor]:
+    ends = [tensor for tensor in produced if tensor.name not in read]
+    dead, inner, place, reverse = g.byte(), g.byte(), g.byte(), g.chance(0.3)
+    # Of a node's several outputs, such as TopK's values and indices, one is often not wanted.
+    spare = [node.outputs[g.integer(0, 1)] for node in g.nodes if len(node.outputs) > 1]
+    if g.chance(0.6):
+        ends = [tensor for tensor in ends if tensor.lanes or tensor.name not in spare]
+    if "dead-nodes" in g.traits and not any(tensor.lanes for tensor in ends):
+        ends = [end for n, end in enumerate(ends) if not dead >> n % 8 & 1] or ends[:1]
+    # A hardware stream has one reader, so it cannot be an output as well.
+    middles = [t for t in produced if t.name in read and t.data and not t.lanes]
+    if "inner-outputs" in g.traits and middles:
+        chosen = [tensor for n, tensor in enumerate(middles) if inner >> n % 8 & 1]
+        ends += chosen[:2] or [middles[place % len(middles)]]
+    return ends[::-1] if reverse else ends
+
+
+def _declared(tensors: list[Tensor]) -> tuple[Declaration, ...]:
+    return tuple(Declaration(tensor.name, tensor.type) for tensor in tensors)
+
+
+def _finished(g: Builder, node: FrozenNode, index: int) -> FrozenNode:
+    if "old-domains" in g.traits and node.domain == QONNX_DOMAIN:
+        node = node._replace(domain=_OLD_DOMAINS.get(node.op_type, node.domain))
+    if g.specialised and node.domain == HARDWARE_DOMAIN:
+        style = "rtl" if node.op_type in _RTL_ONLY else "hls"
+        node = node._replace(op_type=f"{node.op_type}_{style}", domain=f"{node.domain}.{style}")
+    return node if "unnamed-nodes" in g.traits else node._replace(name=f"n{index}")
+
+
+def _annotations(
+    g: Builder, sources: list[Tensor], produced: list[Tensor]
+) -> dict[str, dict[str, str]]:
+    # As exported, only inputs and constants have datatypes; after inference, all tensors do.
+    inferred = not g.chance(0.3)
+    streamed = any(tensor.lanes for tensor in produced)
+    found: dict[str, dict[str, str]] = {}
+    for tensor in (*sources, *produced):
+        entries = {}
+        wanted = streamed or ("datatypes" in g.traits and (inferred or tensor in sources))
+        if tensor.datatype and wanted:
+            entries[annotations.DATATYPE] = tensor.datatype.name
+        if tensor.layout and "layouts" in g.traits and not g.layouts_clash:
+            entries[annotations.LAYOUT] = annotations.format_layout(tensor.layout)
+        if tensor.sparsity:
+            entries[annotations.SPARSITY] = tensor.sparsity
+        if entries:
+            found[tensor.name] = entries
+    return found
+
+
+def _final_names(g: Builder, graph: FrozenGraph) -> dict[str, str]:
+    names = {entry.name: f"y{index or ''}" for index, entry in enumerate(graph.outputs)}
+    places = [entry.name for entry in (*graph.outputs, *graph.inputs)] + list(graph.producers)
+    for wanted in g.space.names:
+        if wanted not in {names.get(name, name) for name in graph.defined}:
+            names[g.choose(places)] = wanted
+    return names
+
+
+def _renamed(graph: FrozenGraph, names: Mapping[str, str]) -> FrozenGraph:
+    def new(name: str) -> str:
+        return names.get(name, name)
+
+    def declared(entries: tuple[Declaration, ...]) -> tuple[Declaration, ...]:
+        return tuple(Declaration(new(name), found) for name, found in entries)
+
+    def attribute(value: Any) -> Any:
+        return _renamed(value, names) if isinstance(value, FrozenGraph) else value
+
+    nodes = tuple(
+        node._replace(
+            inputs=tuple(map(new, node.inputs)),
+            outputs=tuple(map(new, node.outputs)),
+            attrs={key: attribute(value) for key, value in node.attrs.items()},
+        )
+        for node in graph.nodes
+    )
+    return replace(
+        graph,
+        nodes=nodes,
+        inputs=declared(graph.inputs),
+        outputs=declared(graph.outputs),
+        value_info=declared(graph.value_info),
+        initializers=tuple((new(name), value) for name, value in graph.initializers),
+        annotations={new(name): entries for name, entries in graph.annotations.items()},
+    )

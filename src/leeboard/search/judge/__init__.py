@@ -1,0 +1,1 @@
+"""Judging what one pass does to one graph."""

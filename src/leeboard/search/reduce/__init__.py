@@ -1,0 +1,1 @@
+"""Making a failing graph as small as it can be."""

@@ -1,0 +1,1 @@
+"""Choosing the graphs that a pass is likely to react to."""

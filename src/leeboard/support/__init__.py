@@ -1,0 +1,1 @@
+"""Plumbing: errors, files, versioned documents and caches."""
