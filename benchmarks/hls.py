@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import cpu_seconds
-from leeboard.graph.datatypes import datatype
+from leeboard.graph.datatypes import named_datatype
 from leeboard.hardware.hls import layer_sources, simulate, top_sources
 from leeboard.support.files import write_file
 from tests.layers import design_of, evaluate, make_layer, random_inputs, random_values
@@ -25,7 +25,7 @@ class Chain:
 
     def __init__(self, size, channels, bits, cycles):
         self.size, self.channels, self.bits, self.cycles = size, channels, bits, cycles
-        self.element, self.layers, self.rng = datatype("UINT8"), [], np.random.default_rng(0)
+        self.element, self.layers, self.rng = named_datatype("UINT8"), [], np.random.default_rng(0)
 
     def add(self, op_type, lanes, constants=(), **attrs):
         if self.layers and (sent := self.layers[-1].op.out_streams[0]).lanes != lanes:
@@ -46,7 +46,7 @@ class Chain:
         lanes = math.gcd(widest, self.channels, 32)
         if kernel > 1:
             self.window(kernel, stride, pad, size, lanes, depthwise=not outputs)
-        weight = datatype(f"INT{self.bits}")
+        weight = named_datatype(f"INT{self.bits}")
         matrix = random_values(self.rng, weight, (terms, outputs or self.channels))
         sums = random_values(self.rng, self.element, (2**self.bits - 1, terms)) @ matrix
         attrs = {"weightDataType": weight.name, "accDataType": "INT20"}
@@ -59,7 +59,7 @@ class Chain:
             matrix = matrix.T.reshape(-1, 1, kernel, kernel)
         self.add("MVAU" if outputs else "VVAU", lanes, [matrix, np.sort(sums.T)], **attrs)
         self.size, self.channels = size, outputs or self.channels
-        self.element = datatype(attrs["outputDataType"])
+        self.element = named_datatype(attrs["outputDataType"])
 
     def window(self, kernel, stride, pad, size, lanes, depthwise):
         if pad:

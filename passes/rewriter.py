@@ -51,7 +51,7 @@ class Rewriter:
         self._taken.update(node.name for node in model.graph.all_nodes() if node.name)
         self._counters: dict[str, int] = {}
         self._successors: dict[ir.Value, ir.Value] = {}
-        self._heirs: set[ir.Value] = set()
+        self._renamed: set[ir.Value] = set()
         self._sources: dict[ir.Value | ir.Node, str] = {}
         self._touched: dict[ir.Node, None] = {}
 
@@ -182,7 +182,7 @@ class Rewriter:
             new.is_graph_input() or new.is_graph_output() or (new.graph is not old.graph)
         ):
             new = self.apply("Identity", new)
-        inherits = new not in self._names_before and new not in self._heirs
+        inherits = new not in self._names_before and new not in self._renamed
         for use in old.uses():
             if use.node is not new.producer():
                 self._touched[use.node] = None
@@ -362,7 +362,7 @@ class Rewriter:
         name = old.name
         old.name = self.unique("replaced")
         new.name = name
-        self._heirs.add(new)
+        self._renamed.add(new)
         if not new.is_initializer():
             set_value_type(new, merge_types(value_type(new), value_type(old)))
 

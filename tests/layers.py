@@ -11,7 +11,7 @@ Sizes are small, often prime, and rarely a multiple of any machine's vector widt
 import numpy as np
 
 from leeboard.graph.constant import Constant
-from leeboard.graph.datatypes import datatype, smallest_datatype
+from leeboard.graph.datatypes import named_datatype, smallest_datatype
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode, TensorType
 from leeboard.hardware.design import Layer, read_design
 from leeboard.ops.registry import HARDWARE_DOMAIN, custom_op
@@ -137,10 +137,10 @@ def _activation(rng, channels, low, high, typical):
 
 def _dot_product(rng, terms, outputs):
     """Weights as [terms, outputs], thresholds if any, and the attributes of the arithmetic."""
-    values, weights = (datatype(_pick(rng, *NARROW, *NARROW, *WIDE)) for _ in range(2))
+    values, weights = (named_datatype(_pick(rng, *NARROW, *NARROW, *WIDE)) for _ in range(2))
     xnor = rng.random() < 0.08
     if xnor or rng.random() < 0.1:
-        values = weights = datatype("BINARY" if xnor else "BIPOLAR")
+        values = weights = named_datatype("BINARY" if xnor else "BIPOLAR")
     matrix = random_values(rng, weights, (terms, outputs))
     if xnor or (values.is_bipolar and weights.is_bipolar):
         low, high, typical = 0, terms, rng.binomial(terms, 0.5, 50)
@@ -181,7 +181,7 @@ def _vvau(rng):
 
 def _thresholding(rng):
     channels, pe = _folded(rng)
-    element = datatype(_pick(rng, *NARROW, *WIDE, "INT40", "FLOAT32", "FLOAT32", "FLOAT32"))
+    element = named_datatype(_pick(rng, *NARROW, *WIDE, "INT40", "FLOAT32", "FLOAT32", "FLOAT32"))
     low, high = (element.min, element.max) if element.is_integer else (-np.inf, np.inf)
     thresholds, attrs = _activation(rng, channels, low, high, random_values(rng, element, (50,)))
     kept = smallest_datatype(thresholds.min(), thresholds.max()) if element.is_integer else element
@@ -223,7 +223,7 @@ def _upsample(rng):
 
 def _pool(rng):
     (channels, pe), kernel = _folded(rng), _pair(rng, 3)
-    element = out = datatype(_pick(rng, *NARROW, *WIDE))
+    element = out = named_datatype(_pick(rng, *NARROW, *WIDE))
     function, shift = _pick(rng, "MaxPool", "QuantAvgPool"), _pick(rng, 0, 1, 2, 3)
     if function == "QuantAvgPool":
         taps = kernel[0] * kernel[1]
@@ -249,7 +249,7 @@ def _label_select(rng):
 def _elementwise(rng):
     channels, pe = _folded(rng)
     shape = (*_vectors(rng), channels)
-    left, right = (datatype(_pick(rng, *NARROW, *WIDE)) for _ in range(2))
+    left, right = (named_datatype(_pick(rng, *NARROW, *WIDE)) for _ in range(2))
     name, function = _pick(rng, ("Add", np.add), ("Sub", np.subtract), ("Mul", np.multiply))
     constants = _pick(rng, [], [random_values(rng, right, (_pick(rng, 1, channels, channels),))])
     others = constants[0] if constants else np.array([right.min, right.max])
@@ -271,7 +271,7 @@ def _fifo(rng):
 
 def _width_converter(rng):
     lanes = [int(n) for n in rng.choice([1, 2, 3, 4, 5, 6, 7, 12, 67], 2, replace=False)]
-    element = datatype(_pick(rng, *NARROW, *WIDE))
+    element = named_datatype(_pick(rng, *NARROW, *WIDE))
     shape = (*_vectors(rng), int(np.lcm(*lanes)) * _pick(rng, 1, 2, 3))
     attrs = {"inWidth": lanes[0] * element.bits, "outWidth": lanes[1] * element.bits}
     return "StreamingDataWidthConverter", [], attrs | {"shape": shape, "dataType": element.name}

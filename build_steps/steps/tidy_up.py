@@ -23,7 +23,7 @@ def step_tidy_up(build: Build) -> None:
 
 def _require_quantisers(graph: FrozenGraph) -> None:
     declared = (declared_datatype(graph, name) for name in graph.annotations)
-    if any(held and held.is_integer for held in declared):
+    if any(datatype and datatype.is_integer for datatype in declared):
         return
     if any(has(node, Trait.QUANTISER) or is_hardware(node) for node in graph.nodes):
         return

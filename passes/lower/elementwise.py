@@ -7,7 +7,7 @@ from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
 from leeboard.passes.lower.layers import add_layer, shape_of, stream_type
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.integers import container_for, integer_constant, span
+from leeboard.passes.streamline.integers import container_for, datatype_for, integer_constant
 
 
 def constant_layer(
@@ -16,10 +16,10 @@ def constant_layer(
     stream: ir.Value,
     shape: tuple[int, ...],
     constant: Array,
-    held: Datatype,
+    datatype: Datatype,
 ) -> ir.Value:
     """`stream`, read as `shape`, plus or times one constant, or one for each channel."""
-    wide = container_for(span(constant))
+    wide = container_for(datatype_for(constant))
     param = integer_constant(rewriter, constant.reshape(-1), f"{function}_param", wide)
     return add_layer(
         rewriter,
@@ -28,7 +28,7 @@ def constant_layer(
         PE=1,
         lhs_dtype=stream_type(stream).name,
         rhs_dtype=stream_type(param).name,
-        out_dtype=held.name,
+        out_dtype=datatype.name,
         lhs_shape=shape,
         rhs_shape=shape_of(param),
         out_shape=shape,
@@ -43,15 +43,15 @@ def threshold_layer(
     shape: tuple[int, ...],
     table: Array,
     bias: int,
-    held: Datatype,
+    datatype: Datatype,
 ) -> ir.Value:
     """`bias` plus the thresholds that `stream`, read as `shape`, reaches."""
     incoming, table = stream_type(stream), np.sort(table, axis=1)
     if incoming.is_integer:
         table = np.clip(np.ceil(table.astype(np.float64)), incoming.min, incoming.max + 1)
-        param = integer_constant(rewriter, table, "thresholds", container_for(span(table)))
+        param = integer_constant(rewriter, table, "thresholds", container_for(datatype_for(table)))
         # FINN's kernels compare in the thresholds' type, so it holds the input too.
-        compared = span(table, incoming.min, incoming.max)
+        compared = datatype_for(table, incoming.min, incoming.max)
     else:
         param, compared = rewriter.constant(table, "thresholds"), incoming
     rewriter.annotate(param, datatype=compared)
@@ -63,17 +63,17 @@ def threshold_layer(
         NumChannels=shape[-1],
         numInputVectors=shape[:-1],
         numSteps=table.shape[1],
-        ActVal=0 if held.is_bipolar else bias,
+        ActVal=0 if datatype.is_bipolar else bias,
         inputDataType=incoming.name,
         weightDataType=compared.name,
-        outputDataType=held.name,
+        outputDataType=datatype.name,
     ).outputs[0]
 
 
 def retype(
-    rewriter: Rewriter, stream: ir.Value, shape: tuple[int, ...], held: Datatype
+    rewriter: Rewriter, stream: ir.Value, shape: tuple[int, ...], datatype: Datatype
 ) -> ir.Value:
     """The same values in another datatype. To BIPOLAR, whatever is positive becomes +1."""
-    if held.is_bipolar:
-        return threshold_layer(rewriter, stream, shape, np.ones((1, 1)), 0, held)
-    return constant_layer(rewriter, "Add", stream, shape, np.zeros(1), held)
+    if datatype.is_bipolar:
+        return threshold_layer(rewriter, stream, shape, np.ones((1, 1)), 0, datatype)
+    return constant_layer(rewriter, "Add", stream, shape, np.zeros(1), datatype)

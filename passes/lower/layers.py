@@ -7,7 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.annotations import LAYOUT, ORIGIN, annotations_of, value_layout
-from leeboard.graph.datatypes import Datatype, datatype
+from leeboard.graph.datatypes import Datatype, named_datatype
 from leeboard.graph.ir_values import input_of, static_shape
 from leeboard.graph.source_nodes import source_of
 from leeboard.graph.views import Origin, View
@@ -30,7 +30,7 @@ def shape_of(value: ir.Value) -> tuple[int, ...]:
 
 
 def stream_type(value: ir.Value) -> Datatype:
-    return integer_type(value) or datatype("FLOAT32")
+    return integer_type(value) or named_datatype("FLOAT32")
 
 
 def add_layer(
@@ -114,8 +114,10 @@ def enter(rewriter: Rewriter, value: ir.Value, view: View) -> ir.Value:
             return source
         if integer_type(source) == integer_type(value):
             value, view = source, View(before.start).reshape(view.end)
-    held = integer_type(value)
-    return apply_view(rewriter, cast(rewriter, value, container_for(held) if held else None), view)
+    datatype = integer_type(value)
+    return apply_view(
+        rewriter, cast(rewriter, value, container_for(datatype) if datatype else None), view
+    )
 
 
 def enter_image(rewriter: Rewriter, value: ir.Value) -> ir.Value:
@@ -144,11 +146,11 @@ def leave(rewriter: Rewriter, stream: ir.Value, view: View, old: ir.Value) -> ir
 
 
 def apply_view(rewriter: Rewriter, value: ir.Value, view: View) -> ir.Value:
-    held = integer_type(value)
+    datatype = integer_type(value)
     for move, axes in view.moves:
         if move == "Reshape":
             value = rewriter.apply("Reshape", value, np.array(axes, np.int64))
         else:
             value = rewriter.apply("Transpose", value, perm=axes)
-        rewriter.annotate(value, datatype=held)
+        rewriter.annotate(value, datatype=datatype)
     return value

@@ -28,9 +28,9 @@ from leeboard.passes.streamline.infer_datatypes import quantiser_type
 from leeboard.passes.streamline.integer_joins import NO_BROADCAST
 from leeboard.passes.streamline.integer_topk import ranked_axis
 from leeboard.passes.streamline.integers import (
+    datatype_for,
     integer_type,
     is_integer_stream,
-    span,
 )
 
 
@@ -46,9 +46,9 @@ class LowerChannelwise(Pass):
 
 def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, table = input_of(node, 0), array_of(node.inputs[1])
-    op, held = rewriter.op(node), quantiser_type(node)
+    op, datatype = rewriter.op(node), quantiser_type(node)
     assert isinstance(op, MultiThreshold)
-    if table is None or held is None or np.isnan(table).any():
+    if table is None or datatype is None or np.isnan(table).any():
         return "its thresholds are not constants that count whole levels"
     if not is_integer_stream(source) and source.dtype != ir.DataType.FLOAT:
         return "its input is neither integers nor float32"
@@ -57,7 +57,7 @@ def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
     view = stream_order(node, [source])
     rows, shape = rows_by_channel(rows, view)
     stream = enter(rewriter, source, view)
-    counted = threshold_layer(rewriter, stream, shape, table[rows], int(op.out_bias), held)
+    counted = threshold_layer(rewriter, stream, shape, table[rows], int(op.out_bias), datatype)
     _replace_in_order(node, source, counted, view, rewriter)
     return None
 
@@ -71,14 +71,14 @@ def _arithmetic(node: ir.Node, rewriter: Rewriter) -> str | None:
         return "only a constant can be subtracted in hardware"
     if not all(map(integer_type, operands)):
         return "its constant is not whole"
-    view, held = stream_order(node, sources), stream_type(result)
+    view, datatype = stream_order(node, sources), stream_type(result)
     streams = [enter(rewriter, value, view) for value in sources]
     function = "Mul" if node.op_type == "Mul" else "Add"
     if len(sources) == 1:
         constant = next(array for value in operands if (array := array_of(value)) is not None)
         rows, shape = rows_by_channel(np.arange(constant.size).reshape(constant.shape), view)
         values = constant.reshape(-1)[rows] * (-1 if node.op_type == "Sub" else 1)
-        stream = constant_layer(rewriter, function, streams[0], shape, values, held)
+        stream = constant_layer(rewriter, function, streams[0], shape, values, datatype)
     else:
         stream = add_layer(
             rewriter,
@@ -87,7 +87,7 @@ def _arithmetic(node: ir.Node, rewriter: Rewriter) -> str | None:
             PE=1,
             lhs_dtype=stream_type(streams[0]).name,
             rhs_dtype=stream_type(streams[1]).name,
-            out_dtype=held.name,
+            out_dtype=datatype.name,
             lhs_shape=view.end,
             rhs_shape=view.end,
             out_shape=view.end,
@@ -179,7 +179,7 @@ def _label_select(node: ir.Node, rewriter: Rewriter) -> str | None:
         K=shape_of(result)[axis] if keeps_axis else 1,
         numInputVectors=view.end[:-1],
         inputDataType=stream_type(stream).name,
-        outputDataType=span(0, view.end[-1] - 1).name,
+        outputDataType=datatype_for(0, view.end[-1] - 1).name,
     )
     back = _axis_last(result, axis).inverse() if keeps_axis else View(shape_of(result))
     rewriter.replace(result, leave(rewriter, layer.outputs[0], back, result))

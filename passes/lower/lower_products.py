@@ -25,12 +25,12 @@ from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.integers import (
     cast,
     container_for,
+    datatype_for,
     integer_constant,
     integer_type,
     is_integer_stream,
     product_type,
     scale_and_shift,
-    span,
 )
 from leeboard.passes.streamline.windows import window_of
 
@@ -109,8 +109,8 @@ def _unit(
     matrix: Array,
     attrs: dict[str, Any],
 ) -> ir.Node:
-    param = integer_constant(rewriter, weights, "weights", container_for(span(weights)))
-    held = accumulator_type(stream_type(stream), stream_type(param), matrix)
+    param = integer_constant(rewriter, weights, "weights", container_for(datatype_for(weights)))
+    datatype = accumulator_type(stream_type(stream), stream_type(param), matrix)
     return add_layer(
         rewriter,
         op_type,
@@ -119,8 +119,8 @@ def _unit(
         SIMD=1,
         inputDataType=stream_type(stream).name,
         weightDataType=stream_type(param).name,
-        accDataType=held.name,
-        outputDataType=held.name,
+        accDataType=datatype.name,
+        outputDataType=datatype.name,
         ActVal=0,
         noActivation=1,
         binaryXnorMode=0,
@@ -130,5 +130,5 @@ def _unit(
 
 def accumulator_type(inputs: Datatype, weights: Datatype, matrix: Array) -> Datatype:
     if inputs.is_bipolar and weights.is_bipolar:
-        return span(0, len(matrix))
+        return datatype_for(0, len(matrix))
     return product_type("MatMul", inputs, matrix)

@@ -23,7 +23,7 @@ from leeboard.passes.lower.layers import (
 from leeboard.passes.lower.windows import image_problem, padded, pool_layer, windows
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.averages_to_sums import reduced_axes
-from leeboard.passes.streamline.integers import span
+from leeboard.passes.streamline.integers import datatype_for
 from leeboard.passes.streamline.windows import ONLY_ZEROS, window_of, zero_border
 
 
@@ -42,26 +42,26 @@ def _pool(node: ir.Node, rewriter: Rewriter) -> str | None:
     window = _whole_image(source) if node.op_type == "GlobalMaxPool" else window_of(node)
     if (problem := image_problem(node, window)) or window is None:
         return problem
-    window, held = window.as_2d(), stream_type(source)
+    window, datatype = window.as_2d(), stream_type(source)
     shape, view = channels_last(shape_of(source)).end, channels_last(shape_of(result))
     image = enter_image(rewriter, source)
     # Padding adds zeros, which must never be the maximum, so signed data is shifted up for it.
-    shift = -held.min if node.op_type != "Conv" and any(window.pads) else 0
+    shift = -datatype.min if node.op_type != "Conv" and any(window.pads) else 0
     if shift:
-        raised = span(0, held.max + shift)
+        raised = datatype_for(0, datatype.max + shift)
         image = constant_layer(rewriter, "Add", image, shape, np.array([shift]), raised)
     stream = windows(rewriter, image, shape, window, view.end[1:3], depthwise=True)
     if node.op_type == "Conv":
         # FINN sizes the sum by the stream's type, which padding may have widened.
         terms = stream_type(stream)
-        total = span(0, terms.min * window.taps, terms.max * window.taps)
+        total = datatype_for(0, terms.min * window.taps, terms.max * window.taps)
         pooled = pool_layer(rewriter, stream, window, "QuantAvgPool", total)
     else:
         pooled = pool_layer(rewriter, stream, window, "MaxPool", stream_type(stream))
-    if shift and held.is_bipolar:
-        pooled = retype(rewriter, pooled, view.end, held)
+    if shift and datatype.is_bipolar:
+        pooled = retype(rewriter, pooled, view.end, datatype)
     elif shift:
-        pooled = constant_layer(rewriter, "Add", pooled, view.end, np.array([-shift]), held)
+        pooled = constant_layer(rewriter, "Add", pooled, view.end, np.array([-shift]), datatype)
     rewriter.replace(result, leave(rewriter, pooled, view.inverse(), result))
     return None
 

@@ -18,7 +18,7 @@ from leeboard.ops.finn.plumbing import Concat, Duplicate, Split
 from leeboard.ops.finn.reductions import GlobalAccPool, LabelSelect, Pool
 from leeboard.passes.base import Pass
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.integers import integer_type, span
+from leeboard.passes.streamline.integers import datatype_for, integer_type
 
 Bounds = tuple[float, float]
 
@@ -77,7 +77,7 @@ def _op(node: ir.Node) -> HardwareOp:
 def _least(present: Datatype, *bounds: Array | float) -> str:
     if not present.is_integer or present.is_bipolar:
         return present.name
-    needed = span(*bounds)
+    needed = datatype_for(*bounds)
     return needed.name if needed.bits < present.bits else present.name
 
 
@@ -103,8 +103,8 @@ def _narrow(
         return _narrow_unit(node, op, incoming[0], rewriter)
     if isinstance(op, Thresholding):
         if op.in_type.is_integer:
-            held = _clip_thresholds(node, 1, (op.in_type.min, op.in_type.max), rewriter)
-            rewriter.set_attrs(node, weightDataType=held.name)
+            datatype = _clip_thresholds(node, 1, (op.in_type.min, op.in_type.max), rewriter)
+            rewriter.set_attrs(node, weightDataType=datatype.name)
         return _levels(node, op, 1)
     if isinstance(op, Elementwise):
         constant = array_of(node.inputs[1])
@@ -169,10 +169,10 @@ def _clip_thresholds(node: ir.Node, index: int, inputs: Bounds, rewriter: Rewrit
     table = array_of(node.inputs[index])
     assert table is not None
     clipped = np.clip(np.ceil(table), inputs[0], inputs[1] + 1).astype(table.dtype)
-    held = span(clipped, *inputs)
+    datatype = datatype_for(clipped, *inputs)
     if np.array_equal(clipped, table):
-        rewriter.annotate(input_of(node, index), datatype=held)
+        rewriter.annotate(input_of(node, index), datatype=datatype)
     else:
         name = input_of(node, index).name or "thresholds"
-        rewriter.set_input(node, index, rewriter.constant(clipped, name, held))
-    return held
+        rewriter.set_input(node, index, rewriter.constant(clipped, name, datatype))
+    return datatype

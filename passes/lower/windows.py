@@ -7,7 +7,7 @@ from leeboard.ops.windows import Window
 from leeboard.passes.lower.elementwise import retype
 from leeboard.passes.lower.layers import add_layer, shape_of, stream_type
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.integers import span
+from leeboard.passes.streamline.integers import datatype_for
 
 
 def image_problem(node: ir.Node, window: Window | None) -> str | None:
@@ -27,7 +27,7 @@ def padded(
     """An image of NHWC `shape` with zeros around it: top, left, bottom, right."""
     if stream_type(image).is_bipolar:
         # Bipolar data has no zero to pad with, so it is widened first.
-        image = retype(rewriter, image, shape, span(-1, 1))
+        image = retype(rewriter, image, shape, datatype_for(-1, 1))
     return add_layer(
         rewriter,
         "FMPadding",
@@ -73,7 +73,7 @@ def windows(
 
 
 def pool_layer(
-    rewriter: Rewriter, stream: ir.Value, window: Window, function: str, held: Datatype
+    rewriter: Rewriter, stream: ir.Value, window: Window, function: str, datatype: Datatype
 ) -> ir.Value:
     """The maximum or the sum of each of a stream of depthwise windows."""
     _, height, width, depth = shape_of(stream)
@@ -87,7 +87,7 @@ def pool_layer(
         OutImgDims=(height, width),
         Function=function,
         Size=0,
-        AccumBits=0 if function == "MaxPool" else held.bits,
+        AccumBits=0 if function == "MaxPool" else datatype.bits,
         InputDataType=stream_type(stream).name,
-        OutputDataType=held.name,
+        OutputDataType=datatype.name,
     ).outputs[0]

@@ -33,10 +33,10 @@ class AbsorbSigns(RewritePass):
         if signs is None or np.any(np.abs(signs) != 1) or sole_reader(source) is None:
             return
         shape, weights = static_shape(source), array_of(product.inputs[1])
-        held = integer_type(product.inputs[0])
+        datatype = integer_type(product.inputs[0])
         if not is_integer_stream(source) or shape != static_shape(node.outputs[0]) or not shape:
             return
-        if held is None or weights is None or integer_type(product.inputs[1]) is None:
+        if datatype is None or weights is None or integer_type(product.inputs[1]) is None:
             return
         is_conv = product.op_type == "Conv"
         if len(product.inputs) > 2 or not (is_conv or weights.ndim == 2):
@@ -48,7 +48,7 @@ class AbsorbSigns(RewritePass):
             rewriter,
             product.op_type,
             [input_of(product, 0), weights],
-            product_type(product.op_type, held, weights),
+            product_type(product.op_type, datatype, weights),
             frozen_node(product).attrs,
         )
         rewriter.replace(node.outputs[0], cast(rewriter, result, node.outputs[0].dtype))

@@ -14,10 +14,10 @@ from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import Chain, compact, nearest_chain, with_rank
 from leeboard.passes.streamline.integers import (
     cast,
+    datatype_for,
     integer_op,
     is_integer_stream,
     limits,
-    span,
 )
 
 # Scales come from a few float32 operations, so ratios closer than this cannot be told apart.
@@ -40,7 +40,7 @@ class Affine:
         low, high = limits(self.root)
         if not self.rectified or low >= 0:
             return self.root
-        return integer_op(rewriter, "Relu", [self.root], span(0, max(high, 0)))
+        return integer_op(rewriter, "Relu", [self.root], datatype_for(0, max(high, 0)))
 
 
 def affine_of(value: ir.Value) -> Affine | None:

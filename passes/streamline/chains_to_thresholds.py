@@ -4,7 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.annotations import LAYOUT, SENT_AS, annotations_of, value_layout
-from leeboard.graph.datatypes import datatype
+from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.invariants.contract import Contract
 from leeboard.ops.catalogue import kinds_with
@@ -23,11 +23,11 @@ from leeboard.passes.streamline.chain import (
 from leeboard.passes.streamline.integers import (
     STREAMLINING,
     cast,
+    datatype_for,
     integer_constant,
     integer_type,
     is_integer_stream,
     scale_and_shift,
-    span,
 )
 from leeboard.passes.streamline.thresholds import Search, Staircase
 
@@ -51,8 +51,8 @@ class ChainsToThresholds(RewritePass):
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
         result = node.outputs[0]
-        held = integer_type(result)
-        if held is None or not is_integer_stream(result) or data_input(node) is None:
+        datatype = integer_type(result)
+        if datatype is None or not is_integer_stream(result) or data_input(node) is None:
             return None
         chain = longest_chain(result)
         if _is_normal(chain) or SENT_AS in annotations_of(chain.root):
@@ -78,7 +78,7 @@ class ChainsToThresholds(RewritePass):
                 f"it has {levels:,.0f} levels, and thresholds are made for {2**self.max_bits:,}\n"
                 f"quantise to {self.max_bits} bits or fewer, or raise max_multithreshold_bit_width",
             )
-        stairs = search.staircase(2 if held.is_bipolar else 1)
+        stairs = search.staircase(2 if datatype.is_bipolar else 1)
         for value in (value for value, other in labelled.items() if other != axis):
             kept = {key: text for key, text in annotations_of(value).items() if key != LAYOUT}
             rewriter.set_annotations(value, kept)
@@ -128,17 +128,19 @@ def _thresholding(rewriter: Rewriter, chain: Chain, axis: int, stairs: Staircase
             source = rewriter.apply("Min", source, _LARGEST)
         table = rewriter.constant(stairs.thresholds.astype(np.float32), "thresholds")
     highest = stairs.lowest + stairs.thresholds.shape[1]
-    held = datatype("BIPOLAR") if stairs.step == 2 else span(stairs.lowest, highest)
+    datatype = (
+        named_datatype("BIPOLAR") if stairs.step == 2 else datatype_for(stairs.lowest, highest)
+    )
     others = iter("N" + "DHW"[max(5 - rank, 0) :] + "X" * rank)
     result = rewriter.apply(
         "MultiThreshold",
         source,
         table,
         domain=QONNX_DOMAIN,
-        out_dtype=held.name,
+        out_dtype=datatype.name,
         out_scale=float(stairs.step),
         out_bias=float(stairs.lowest),
         data_layout="".join("C" if place == axis else next(others) for place in range(rank)),
     )
-    rewriter.annotate(result, datatype=held)
+    rewriter.annotate(result, datatype=datatype)
     return result

@@ -18,7 +18,7 @@ from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import data_input
 from leeboard.passes.streamline.infer_datatypes import quantiser_type
-from leeboard.passes.streamline.integers import STREAMLINING, span
+from leeboard.passes.streamline.integers import STREAMLINING, datatype_for
 
 _ONE, _ZERO = np.ones((), np.float32), np.zeros((), np.float32)
 
@@ -102,10 +102,10 @@ def _split_trunc(node: ir.Node, rewriter: Rewriter, params: list[Array]) -> Spli
         np.clip(end / step + offset + side, -(2**23), 2**23 - 1)
         for end, side in ((real.low, -1), (real.high, 1))
     ]
-    held = span(-2, *ends)
+    datatype = datatype_for(-2, *ends)
     scaled = rewriter.apply("Div", _like(node, rewriter, *filter(None, node.inputs)), step)
     shifted = rewriter.apply("Add", scaled, offset) if np.any(offset) else scaled
-    bits = np.array(held.bits, np.float32)
+    bits = np.array(datatype.bits, np.float32)
     levels = rewriter.apply(
         "Quant", shifted, _ONE, _ZERO, bits, domain=QONNX_DOMAIN, signed=1, narrow=0
     )
@@ -117,7 +117,7 @@ def _split_thresholds(node: ir.Node, rewriter: Rewriter, params: list[Array]) ->
     assert isinstance(op, MultiThreshold)
     if not op.out_scale:
         return None
-    counted = span(0, params[0].shape[-1]).name
+    counted = datatype_for(0, params[0].shape[-1]).name
     inputs = filter(None, node.inputs)
     counts = _like(node, rewriter, *inputs, out_scale=1.0, out_bias=0.0, out_dtype=counted)
     offset = np.array(op.out_bias / op.out_scale, np.float32)

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.datatypes import Datatype, common_datatype, datatype
+from leeboard.graph.datatypes import Datatype, common_datatype, named_datatype
 from leeboard.graph.from_ir import value_type
 from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.invariants.contract import Contract
@@ -14,11 +14,11 @@ from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.integers import (
     FLOATS,
     container_for,
+    datatype_for,
     integer_type,
     is_move,
     product_type,
     reduced_count,
-    span,
 )
 
 _SMALL_INTEGERS = ("int8", "uint8", "int16", "uint16")
@@ -64,19 +64,23 @@ def quantiser_type(node: ir.Node) -> Datatype | None:
     if isinstance(op, MultiThreshold):
         steps = params[0].shape[-1]
         if (op.out_scale, op.out_bias, steps) == (2, -1, 1):
-            return datatype("BIPOLAR")
+            return named_datatype("BIPOLAR")
         whole = op.out_scale == 1 and op.out_bias.is_integer()
-        return span(op.out_bias, op.out_bias + steps) if whole else None
+        return datatype_for(op.out_bias, op.out_bias + steps) if whole else None
     if not isinstance(op, Quant | BipolarQuant) or np.any(params[0] != 1):
         return None
     if isinstance(op, BipolarQuant):
-        return datatype("BIPOLAR")
+        return named_datatype("BIPOLAR")
     zero_point, bits = params[1:3]
     if np.any(zero_point % 1) or np.any(bits % 1) or not np.all((bits >= 1) & (bits <= 32)):
         return None
     if op.signed and np.all(bits == 1):
-        return span(-1 - zero_point, 1 - zero_point) if np.any(zero_point) else datatype("BIPOLAR")
-    return span(*(end - zero_point for end in integer_limits(bits, op.signed, op.narrow)))
+        return (
+            datatype_for(-1 - zero_point, 1 - zero_point)
+            if np.any(zero_point)
+            else named_datatype("BIPOLAR")
+        )
+    return datatype_for(*(end - zero_point for end in integer_limits(bits, op.signed, op.narrow)))
 
 
 def _derived(node: ir.Node) -> Datatype | None:
@@ -94,10 +98,10 @@ def _derived(node: ir.Node) -> Datatype | None:
     if is_move(node) or kind in ("Cast", "MaxPool", "GlobalMaxPool"):
         return source
     if kind == "Concat":
-        parts = [held for value in node.inputs if (held := integer_type(value))]
+        parts = [datatype for value in node.inputs if (datatype := integer_type(value))]
         return common_datatype(parts) if len(parts) == len(node.inputs) else None
     if kind == "ReduceSum" and integer_type(node.outputs[0]) and static_shape(node.inputs[0]):
-        return span(np.array([0, source.min, source.max]) * reduced_count(node))
+        return datatype_for(np.array([0, source.min, source.max]) * reduced_count(node))
     other = integer_type(node.inputs[1]) if len(node.inputs) == 2 else None
     if other is None:
         return None
@@ -107,5 +111,5 @@ def _derived(node: ir.Node) -> Datatype | None:
         return product_type(kind, source, weights) if is_matrix else None
     if kind in _ARITHMETIC and integer_type(node.outputs[0]) is not None:
         ends = [np.array([each.min, each.max], np.float64) for each in (source, other)]
-        return span(_ARITHMETIC[kind].outer(*ends))
+        return datatype_for(_ARITHMETIC[kind].outer(*ends))
     return None

@@ -22,13 +22,13 @@ from leeboard.passes.streamline.integers import (
     STREAMLINING,
     cast,
     container_for,
+    datatype_for,
     integer_op,
     integer_type,
     is_integer_stream,
     limits,
     reduced_count,
     scale_and_shift,
-    span,
 )
 
 NO_BROADCAST = (
@@ -75,11 +75,11 @@ class IntegerJoins(RewritePass):
         return rewriter.succeed(node, joined[0].producer())
 
 
-def _too_wide(held: Datatype) -> str | None:
-    if held.bits <= MAX_BITS:
+def _too_wide(datatype: Datatype) -> str | None:
+    if datatype.bits <= MAX_BITS:
         return None
     return (
-        f"its result would need {held.bits} bits, and hardware has at most {MAX_BITS}\n"
+        f"its result would need {datatype.bits} bits, and hardware has at most {MAX_BITS}\n"
         "quantise its inputs to fewer bits, or with one shared scale"
     )
 
@@ -90,13 +90,15 @@ def _sum(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
     units, whole = zip(*map(common_unit, scales.reshape(-1, 2)))
     factors = [compact(each) for each in np.moveaxis(np.reshape(whole, scales.shape), -1, 0)]
     largest = sum(np.abs(f).max() * max(map(abs, limits(t.root))) for f, t in zip(factors, terms))
-    if problem := _too_wide(span(-2 * largest, 2 * largest)):
+    if problem := _too_wide(datatype_for(-2 * largest, 2 * largest)):
         return problem
     left, right = (
         scale_and_shift(rewriter, term.integers(rewriter), factor, np.zeros(()))
         for term, factor in zip(terms, factors)
     )
-    total = integer_op(rewriter, "Add", [left, right], span(np.add(limits(left), limits(right))))
+    total = integer_op(
+        rewriter, "Add", [left, right], datatype_for(np.add(limits(left), limits(right)))
+    )
     return total, np.reshape(units, scales.shape[:-1]), terms[0].bias + sign * terms[1].bias
 
 
@@ -106,24 +108,24 @@ def _product(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
             "an input of it has an offset\nquantise both inputs just before it, with no zero point"
         )
     ends = [np.array([0, *limits(term.root)], np.float64) for term in terms]
-    held = span(np.outer(*ends))
-    if problem := _too_wide(held):
+    datatype = datatype_for(np.outer(*ends))
+    if problem := _too_wide(datatype):
         return problem
-    product = integer_op(rewriter, "Mul", [term.integers(rewriter) for term in terms], held)
+    product = integer_op(rewriter, "Mul", [term.integers(rewriter) for term in terms], datatype)
     return product, terms[0].scale * terms[1].scale, terms[0].bias
 
 
 def _concat(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
     axis = node.attributes.get_int("axis", 1)
     parts = [term.integers(rewriter) for term in terms]
-    held = common_datatype(list(filter(None, map(integer_type, parts))))
+    datatype = common_datatype(list(filter(None, map(integer_type, parts))))
 
     def side_by_side(arrays: list[Array]) -> Array:
         shapes = [static_shape(part) or () for part in parts]
         return compact(np.concatenate(list(map(np.broadcast_to, arrays, shapes)), axis))
 
     return (
-        integer_op(rewriter, "Concat", parts, held, {"axis": axis}),
+        integer_op(rewriter, "Concat", parts, datatype, {"axis": axis}),
         side_by_side([term.scale for term in terms]),
         side_by_side([term.bias for term in terms]),
     )
@@ -135,11 +137,11 @@ def _reduce(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
     if not axes or any(each.shape[axis] > 1 for each in (term.scale, term.bias) for axis in axes):
         return "the scale of its input differs along the axes that it sums\nuse one scale for them"
     count = reduced_count(node)
-    held = span(*(end * count for end in (0, *limits(term.root))))
-    if problem := _too_wide(held):
+    datatype = datatype_for(*(end * count for end in (0, *limits(term.root))))
+    if problem := _too_wide(datatype):
         return problem
-    source = cast(rewriter, term.integers(rewriter), container_for(held))
+    source = cast(rewriter, term.integers(rewriter), container_for(datatype))
     total = rewriter.node("ReduceSum", [source, *node.inputs[1:]], frozen_node(node).attrs)
-    rewriter.annotate(total.outputs[0], datatype=held)
+    rewriter.annotate(total.outputs[0], datatype=datatype)
     dropped = () if node.attributes.get_int("keepdims", 1) else tuple(axes)
     return total.outputs[0], term.scale.squeeze(dropped), term.bias.squeeze(dropped) * count

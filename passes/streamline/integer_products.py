@@ -19,12 +19,12 @@ from leeboard.passes.streamline.integers import (
     MAX_BITS,
     STREAMLINING,
     as_matrix,
+    datatype_for,
     integer_op,
     is_integer_stream,
     limits,
     product_type,
     scale_and_shift,
-    span,
 )
 from leeboard.passes.streamline.weights import Weights, integer_weights
 from leeboard.passes.streamline.windows import window_of
@@ -57,16 +57,16 @@ class IntegerProducts(RewritePass):
         if isinstance(plan, str):
             return rewriter.decline(node, plan)
         ends = [end * plan.factor + plan.offset for end in limits(affine.root)]
-        held = product_type(node.op_type, span(*ends), plan.levels)
-        if held.bits > MAX_BITS:
+        datatype = product_type(node.op_type, datatype_for(*ends), plan.levels)
+        if datatype.bits > MAX_BITS:
             return rewriter.decline(
                 node,
-                f"its sums would need {held.bits} bits, and hardware has at most {MAX_BITS}\n"
+                f"its sums would need {datatype.bits} bits, and hardware has at most {MAX_BITS}\n"
                 "quantise its input, with one scale, or its weights to fewer bits",
             )
         integers = scale_and_shift(rewriter, affine.integers(rewriter), plan.factor, plan.offset)
         attrs = frozen_node(node).attrs
-        product = integer_op(rewriter, node.op_type, [integers, plan.levels], held, attrs)
+        product = integer_op(rewriter, node.op_type, [integers, plan.levels], datatype, attrs)
         replace_with_scaled(rewriter, result, product, plan.scale, plan.bias)
         return rewriter.succeed(node, product.producer())
 

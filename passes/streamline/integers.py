@@ -53,8 +53,8 @@ def is_integer_stream(value: ir.Value | None) -> bool:
     )
 
 
-def container_for(held: Datatype) -> ir.DataType:
-    fits = max(-held.min, held.max) < EXACT_INTEGERS["float32"]
+def container_for(datatype: Datatype) -> ir.DataType:
+    fits = max(-datatype.min, datatype.max) < EXACT_INTEGERS["float32"]
     return ir.DataType.FLOAT if fits else ir.DataType.DOUBLE
 
 
@@ -71,9 +71,9 @@ def cast(rewriter: Rewriter, value: ir.Value, container: ir.DataType | None) -> 
     if container is None or value.dtype == container:
         return value
     result = rewriter.apply("Cast", value, to=container)
-    held = integer_type(value)
-    if held is not None and container in (container_for(held), ir.DataType.DOUBLE):
-        rewriter.annotate(result, datatype=held)
+    datatype = integer_type(value)
+    if datatype is not None and container in (container_for(datatype), ir.DataType.DOUBLE):
+        rewriter.annotate(result, datatype=datatype)
     return result
 
 
@@ -81,13 +81,13 @@ def integer_op(
     rewriter: Rewriter,
     op_type: str,
     operands: Sequence[ir.Value | Array],
-    held: Datatype,
+    datatype: Datatype,
     attrs: Mapping[str, Any] | None = None,
     name: str | None = None,
 ) -> ir.Value:
-    """A standard op on integers, whose result is `held`, in a container that holds them all."""
+    """A standard op on integers, whose result is `datatype`, in a container that holds them all."""
     types = [integer_type(x) if isinstance(x, ir.Value) else datatype_of(x) for x in operands]
-    container = max(container_for(each) for each in (held, *types) if each is not None)
+    container = max(container_for(each) for each in (datatype, *types) if each is not None)
     inputs = [
         cast(rewriter, operand, container)
         if isinstance(operand, ir.Value)
@@ -95,28 +95,28 @@ def integer_op(
         for operand in operands
     ]
     result = rewriter.node(op_type, inputs, attrs, name=name).outputs[0]
-    rewriter.annotate(result, datatype=held)
+    rewriter.annotate(result, datatype=datatype)
     return result
 
 
 def limits(value: ir.Value) -> tuple[int, int]:
-    held = integer_type(value)
-    assert held is not None
-    return int(held.min), int(held.max)
+    datatype = integer_type(value)
+    assert datatype is not None
+    return int(datatype.min), int(datatype.max)
 
 
 def scale_and_shift(rewriter: Rewriter, value: ir.Value, factor: Array, offset: Array) -> ir.Value:
     """`value * factor + offset` for whole constants, leaving out what changes nothing."""
     if np.any(factor != 1):
         ends = [end * factor for end in limits(value)]
-        value = integer_op(rewriter, "Mul", [value, factor], span(*ends))
+        value = integer_op(rewriter, "Mul", [value, factor], datatype_for(*ends))
     if np.any(offset != 0):
         ends = [end + offset for end in limits(value)]
-        value = integer_op(rewriter, "Add", [value, offset], span(*ends))
+        value = integer_op(rewriter, "Add", [value, offset], datatype_for(*ends))
     return value
 
 
-def span(*bounds: Array | float) -> Datatype:
+def datatype_for(*bounds: Array | float) -> Datatype:
     """The narrowest type that holds every one of the bounds."""
     return smallest_datatype(
         min(float(np.min(each)) for each in bounds), max(float(np.max(each)) for each in bounds)
@@ -130,7 +130,9 @@ def as_matrix(op_type: str, weights: Array) -> Array:
 
 def product_type(op_type: str, source: Datatype, weights: Array) -> Datatype:
     """The accumulator of a MatMul or Conv. Zero counts as an input, since padding adds it."""
-    return span(*dot_bounds(as_matrix(op_type, weights), min(source.min, 0), max(source.max, 0)))
+    return datatype_for(
+        *dot_bounds(as_matrix(op_type, weights), min(source.min, 0), max(source.max, 0))
+    )
 
 
 def reduced_count(node: ir.Node) -> int:

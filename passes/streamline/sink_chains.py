@@ -15,12 +15,12 @@ from leeboard.passes.streamline.chain import PER_PIXEL, Chain, compact, nearest_
 from leeboard.passes.streamline.integers import (
     STREAMLINING,
     cast,
+    datatype_for,
     integer_type,
     is_integer_stream,
     is_move,
     limits,
     scale_and_shift,
-    span,
 )
 from leeboard.passes.streamline.windows import ONLY_ZEROS, zero_border
 
@@ -93,9 +93,9 @@ def _sink_past_move(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
 def _sink_past_padding(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
     if (border := zero_border(node)) is None:
         return rewriter.decline(node, ONLY_ZEROS)
-    result, held = node.outputs[0], span(0, *limits(chain.root))
+    result, datatype = node.outputs[0], datatype_for(0, *limits(chain.root))
     if not chain.nodes:
-        return None if integer_type(result) else rewriter.annotate(result, datatype=held)
+        return None if integer_type(result) else rewriter.annotate(result, datatype=datatype)
     if any(step.domain for step in chain.nodes):
         return None
     per_channel = (1, chain.shape[1], *[1] * (len(border) // 2))
@@ -106,7 +106,7 @@ def _sink_past_padding(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
     # The fill is left out, since it has the chain's container and is zero by default.
     settings = [*node.inputs[1:2], *([None, *node.inputs[3:]] if node.inputs[3:] else [])]
     padded = rewriter.node("Pad", [chain.root, *settings], frozen_node(node).attrs)
-    rewriter.annotate(padded.outputs[0], datatype=held)
+    rewriter.annotate(padded.outputs[0], datatype=datatype)
     rewriter.replace(result, chain.replay(rewriter, padded.outputs[0], compact))
     return rewriter.succeed(node, padded)
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leeboard.graph.annotations import SENT_AS, annotations_of, value_datatype
-from leeboard.graph.datatypes import datatype
+from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.from_ir import value_type
 from leeboard.invariants.contract import Contract
 from leeboard.ops.registry import QONNX_DOMAIN
@@ -28,10 +28,10 @@ class DeclareInput(Pass):
     idempotent = False
 
     def __post_init__(self) -> None:
-        held = datatype(self.datatype)
-        if not held.is_integer or held.bits > 24:
+        datatype = named_datatype(self.datatype)
+        if not datatype.is_integer or datatype.bits > 24:
             raise LeeboardError(
-                f"an input cannot be declared {held}", "use an integer type of at most 24 bits"
+                f"an input cannot be declared {datatype}", "use an integer type of at most 24 bits"
             )
         if self.scale is not None and not 0 < np.float32(self.scale) < np.inf:
             raise LeeboardError(f"an input's scale cannot be {self.scale}", "give one above 0")
@@ -42,30 +42,30 @@ class DeclareInput(Pass):
         if chosen not in inputs:
             cause = f"there is no input {chosen!r}" if chosen else "say which input is declared"
             raise LeeboardError(cause, suggest(chosen, inputs))
-        value, held = inputs[chosen], datatype(self.datatype)
+        value, datatype = inputs[chosen], named_datatype(self.datatype)
         if value_type(value).dtype != "float32":
             raise LeeboardError(
                 f"input {chosen!r} is {value_type(value).dtype}, not float32", "do not declare it"
             )
-        if (known := value_datatype(value)) is not None and known.step and known != held:
+        if (known := value_datatype(value)) is not None and known.step and known != datatype:
             raise LeeboardError(
                 f"input {chosen!r} is declared {known} already", "do not declare it"
             )
         if known is not None and known.step and self.scale is not None:
             raise LeeboardError(f"input {chosen!r} holds {known} already", "give it no scale")
         if self.scale is None:
-            rewriter.annotate(value, datatype=held)
+            rewriter.annotate(value, datatype=datatype)
             return
         readers = list(value.uses())
-        rewriter.set_annotations(value, {**annotations_of(value), SENT_AS: held.name})
+        rewriter.set_annotations(value, {**annotations_of(value), SENT_AS: datatype.name})
         rewriter.cursor = next(iter(rewriter.graph), None)
         rounded = rewriter.apply(
             "Quant",
             value,
-            *(np.array(number, np.float32) for number in (self.scale, 0, held.bits)),
+            *(np.array(number, np.float32) for number in (self.scale, 0, datatype.bits)),
             domain=QONNX_DOMAIN,
-            signed=held.signed,
-            narrow=held.name == "TERNARY",
+            signed=datatype.signed,
+            narrow=datatype.name == "TERNARY",
             rounding_mode="ROUND",
         )
         quantiser = rounded.producer()

@@ -66,8 +66,8 @@ def _dequantise(node: ir.Node, rewriter: Rewriter, made: _Made) -> None:
         levels = stored.astype(np.int64) - zero_point
         result = rewriter.constant(levels.astype(np.float32) * scale, "dequantised")
         if levels.size and np.abs(levels).max() < _RECOVERABLE and np.all(scale > 0):
-            held = smallest_datatype(levels.min(), levels.max())
-            result = _quant(rewriter, result, scale, np.array(held.min), np.array(held.max))
+            datatype = smallest_datatype(levels.min(), levels.max())
+            result = _quant(rewriter, result, scale, np.array(datatype.min), np.array(datatype.max))
     else:
         common = int(zero_point.item()) if zero_point.size == 1 else 0
         result = _centred(codes, common, rewriter, made)
@@ -178,20 +178,20 @@ def _quantised_source(codes: ir.Value) -> _Source | None:
 
 def _quant(rewriter: Rewriter, real: ir.Value, scale: Array, low: Array, high: Array) -> ir.Value:
     """`clamp(round(real / scale), low, high) * scale`."""
-    held = smallest_datatype(low.min(), high.max())
-    narrow = bool(np.all(low > held.min) if held.signed else np.all(high < held.max))
-    if np.any(low != held.min + (narrow and held.signed)):
+    datatype = smallest_datatype(low.min(), high.max())
+    narrow = bool(np.all(low > datatype.min) if datatype.signed else np.all(high < datatype.max))
+    if np.any(low != datatype.min + (narrow and datatype.signed)):
         real = rewriter.apply("Max", real, np.asarray(low.astype(np.float32) * scale))
-    if np.any(high != held.max - (narrow and not held.signed)):
+    if np.any(high != datatype.max - (narrow and not datatype.signed)):
         real = rewriter.apply("Min", real, np.asarray(high.astype(np.float32) * scale))
     return rewriter.apply(
         "Quant",
         real,
         scale,
         np.zeros((), np.float32),
-        np.array(held.bits, np.float32),
+        np.array(datatype.bits, np.float32),
         domain=QONNX_DOMAIN,
-        signed=held.signed,
+        signed=datatype.signed,
         narrow=narrow,
         rounding_mode="ROUND",
     )

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from leeboard.artifacts.folder import RTL
-from leeboard.graph.datatypes import datatype
+from leeboard.graph.datatypes import named_datatype
 from leeboard.hardware import synthesis
 from leeboard.hardware.resources import Resources, design_cost, layer_cost
 from leeboard.hardware.synthesis import count_cells, synthesise
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.needs("yosys")
 
 
 def matrix(height=32, **attrs):
-    weights = random_values(np.random.default_rng(0), datatype("INT4"), (16, height))
+    weights = random_values(np.random.default_rng(0), named_datatype("INT4"), (16, height))
     types = {"inputDataType": "UINT2", "weightDataType": "INT4", "outputDataType": "INT10"}
     attrs.update(types, MW=16, MH=height, PE=2, noActivation=1)
     return make_layer("MVAU", "MVAU_0", [weights], **attrs)

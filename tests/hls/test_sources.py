@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from leeboard.graph.datatypes import datatype
+from leeboard.graph.datatypes import named_datatype
 from leeboard.hardware.hls import layer_sources, top_sources
 from leeboard.hardware.hls.depths import stream_depths
 from leeboard.hardware.hls.rom import Rom, initialiser
@@ -62,7 +62,7 @@ def test_sources_are_the_same_each_time_and_the_two_sets_agree():
     ],
 )
 def test_rom_layout(rows, element, words):
-    packed = Rom("weights", np.array(rows, dtype=np.float32), datatype(element)).pack()
+    packed = Rom("weights", np.array(rows, dtype=np.float32), named_datatype(element)).pack()
     assert [int(word, 16) for word in initialiser(packed).replace(b",", b"").split()] == words
 
 

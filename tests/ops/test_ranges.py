@@ -9,7 +9,7 @@ import pytest
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.bridges import freeze
 from leeboard.graph.constant import Constant
-from leeboard.graph.datatypes import datatype
+from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.dtypes import dtype_of
 from leeboard.graph.frozen import TensorType
 from leeboard.invariants.examples import parse_model
@@ -19,7 +19,9 @@ from leeboard.ops.ranges import Operand, Reach, graph_ranges, node_ranges
 from leeboard.ops.ranges.interval import exactly, of_datatype
 from tests.layers import KINDS, design_of, evaluate, model_of, random_inputs, random_layer
 
-CANDIDATES = [datatype(name) for name in ("BINARY", "BIPOLAR", "TERNARY", "INT3", "UINT3", "INT9")]
+CANDIDATES = [
+    named_datatype(name) for name in ("BINARY", "BIPOLAR", "TERNARY", "INT3", "UINT3", "INT9")
+]
 
 
 def analysed(text):
@@ -179,7 +181,7 @@ def test_hardware_layers_stay_within_their_ranges(kind):
 def test_one_node_alone():
     node = freeze(parse_model("g (x, w) => (y) { y = MatMul(x, w) }")).graph.nodes[0]
     weights = Constant(np.array([[1, -2], [3, 4]], np.float32))
-    data = Operand(known=of_datatype(datatype("UINT2")))
+    data = Operand(known=of_datatype(named_datatype("UINT2")))
     (found,) = node_ranges(node, [data, Operand(constant=weights)])
     assert (found.low.tolist(), found.high.tolist(), found.whole) == ([0, -6], [12, 12], True)
 

@@ -74,7 +74,7 @@ def parse_datatype(name: str) -> Datatype | None:
     return Datatype(known.name, bits, low, high, 2 if name == "BIPOLAR" else 1)
 
 
-def datatype(name: str) -> Datatype:
+def named_datatype(name: str) -> Datatype:
     if found := parse_datatype(name):
         return found
     raise LeeboardError(
@@ -87,9 +87,9 @@ def smallest_datatype(low: float, high: float) -> Datatype:
     """The narrowest plain integer type that holds `low..high`; unsigned where it can be."""
     low, high = int(low), int(high)
     if low >= 0:
-        return datatype(f"UINT{max(high.bit_length(), 1)}")
+        return named_datatype(f"UINT{max(high.bit_length(), 1)}")
     # INT1 is -1..0 to qonnx, but bipolar to some of FINN, so it is never chosen.
-    return datatype(f"INT{max((-low - 1).bit_length(), max(high, 1).bit_length()) + 1}")
+    return named_datatype(f"INT{max((-low - 1).bit_length(), max(high, 1).bit_length()) + 1}")
 
 
 def common_datatype(types: Sequence[Datatype]) -> Datatype:
@@ -103,5 +103,5 @@ def datatype_of(values: Array) -> Datatype:
     """The narrowest type of an array of whole numbers, BIPOLAR included."""
     low, high = values.min(), values.max()
     if (low, high) in ((-1, 1), (-1, -1)) and np.count_nonzero(values) == values.size:
-        return datatype("BIPOLAR")
+        return named_datatype("BIPOLAR")
     return smallest_datatype(low, high)

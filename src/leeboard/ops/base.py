@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 from leeboard.graph.constant import Constant
-from leeboard.graph.datatypes import Datatype, datatype
+from leeboard.graph.datatypes import Datatype, named_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode, TensorType
 from leeboard.ops.traits import Trait
@@ -85,7 +85,7 @@ def pair(value: Any) -> tuple[int, int]:
 def datatype_attribute(
     name: str, default: str | None = None, older: str = ""
 ) -> Attribute[Datatype]:
-    return Attribute(name, lambda value: datatype(str(value)), default, older)
+    return Attribute(name, lambda value: named_datatype(str(value)), default, older)
 
 
 class Op:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leeboard.graph.constant import Constant
-from leeboard.graph.datatypes import datatype
+from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.arithmetic import count_thresholds
@@ -176,7 +176,7 @@ class _Tokens(MovingOp):
         return (Stream(self.in_type, (1, self.tokens, self.channels), self.simd),)
 
     def _sent(self, *tokens: int) -> tuple[Stream, ...]:
-        element = datatype(self._out_type or self.in_type.name)
+        element = named_datatype(self._out_type or self.in_type.name)
         return (Stream(element, (1, *tokens, self.channels), self.simd),)
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from leeboard.graph.constant import Constant
-from leeboard.graph.datatypes import Datatype, datatype
+from leeboard.graph.datatypes import Datatype, named_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Attribute, datatype_attribute, ints
@@ -145,7 +145,7 @@ class Where(HardwareOp):
 
     @property
     def out_streams(self) -> tuple[Stream, ...]:
-        return (self._stream(datatype(self._out_type or self.in_type.name), self.shape),)
+        return (self._stream(named_datatype(self._out_type or self.in_type.name), self.shape),)
 
     @property
     def folds(self) -> tuple[Fold, ...]:

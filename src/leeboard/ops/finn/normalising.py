@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leeboard.graph.datatypes import datatype
+from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, Op, datatype_attribute, ints, positive
 from leeboard.ops.finn.base import Fold, HardwareOp, Stream
@@ -27,7 +27,7 @@ class RowOp(HardwareOp):
 
     @property
     def out_streams(self) -> tuple[Stream, ...]:
-        return (Stream(datatype("FLOAT32"), self.shape, self.simd),)
+        return (Stream(named_datatype("FLOAT32"), self.shape, self.simd),)
 
     @property
     def folds(self) -> tuple[Fold, ...]:

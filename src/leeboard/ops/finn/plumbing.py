@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leeboard.graph.datatypes import Datatype, common_datatype, datatype
+from leeboard.graph.datatypes import Datatype, common_datatype, named_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, datatype_attribute, ints, positive
 from leeboard.ops.finn.base import Dims, Fold, MovingOp, Stream
@@ -112,7 +112,7 @@ class Concat(_Partitioned):
     """Inputs of differing datatypes are widened to the narrowest type that holds them all."""
 
     op_types = ("StreamingConcat",)
-    _listed_types = Attribute("inputDataTypes", lambda names: tuple(map(datatype, names)))
+    _listed_types = Attribute("inputDataTypes", lambda names: tuple(map(named_datatype, names)))
     _shared_type = datatype_attribute("inputDataType")
 
     @property

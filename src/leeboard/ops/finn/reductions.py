@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leeboard.graph.datatypes import Datatype, datatype, smallest_datatype
+from leeboard.graph.datatypes import Datatype, named_datatype, smallest_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, UnsupportedOpError, datatype_attribute, pair, positive
 from leeboard.ops.finn.base import Fold, HardwareOp, Stream
@@ -101,7 +101,11 @@ class LabelSelect(HardwareOp):
 
     @property
     def out_type(self) -> Datatype:
-        return datatype(self._out_type) if self._out_type else smallest_datatype(0, self.labels - 1)
+        return (
+            named_datatype(self._out_type)
+            if self._out_type
+            else smallest_datatype(0, self.labels - 1)
+        )
 
     @property
     def in_streams(self) -> tuple[Stream, ...]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from leeboard.graph.constant import Constant
-from leeboard.graph.datatypes import datatype, datatype_of
+from leeboard.graph.datatypes import datatype_of, named_datatype
 from leeboard.graph.dtypes import Array, dtype_of, is_float
 from leeboard.graph.frozen import FrozenNode, Shape, TensorType
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
@@ -144,7 +144,7 @@ class Builder(Tape):
         tensor = self._add(Tensor(self._name("x"), dtype, shape))
         name, annotated = self.choose(INPUT_DATATYPES), not self.chance(0.15)
         if annotated and is_float(dtype) and "datatypes" in self.traits:
-            tensor.datatype = datatype(name)
+            tensor.datatype = named_datatype(name)
         tensor.layout = {4: NCHW, 2: ("N", "C")}.get(len(shape))
         return tensor
 

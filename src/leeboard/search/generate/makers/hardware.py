@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from leeboard.graph.datatypes import Datatype, datatype, smallest_datatype
+from leeboard.graph.datatypes import Datatype, named_datatype, smallest_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
 from leeboard.ops.finn.base import HardwareOp
@@ -105,7 +105,7 @@ def elementwise(g: Builder, op_type: str) -> None:
     lanes = _lanes(g, x)
     peers = _peers(g, x, lanes, lambda other: other.shape == x.shape)[:1]
     right = peers[0].datatype if peers else None
-    right = right or datatype(g.choose(_WEIGHTS))
+    right = right or named_datatype(g.choose(_WEIGHTS))
     shape = x.dims if peers else g.choose(((1,), x.dims[-1:]))
     combine = np.add if op_type == "ElementwiseAdd" else np.multiply
     corners = combine.outer([left.min, left.max], [right.min, right.max])
@@ -162,7 +162,7 @@ def _stream(g: Builder, *, image: bool = False, indices: bool = False) -> tuple[
     g.require(not _free_streams(g))
     image = g.chance(0.15) or any(step.maker.ranks == (4,) for step in g.recipe.steps)
     pixels = [g.choose((2, 3, 4, 1)) for _ in range(2)]
-    element = datatype(g.choose(INPUT_DATATYPES))
+    element = named_datatype(g.choose(INPUT_DATATYPES))
     return _input(g, (1, *pixels * image, g.choose(_CHANNELS)), element), element
 
 
@@ -204,7 +204,7 @@ def _values(g: Builder, element: Datatype, shape: tuple[int, ...]) -> Array:
 
 
 def _activation(g: Builder, channels: int, source: Datatype) -> tuple[Array, dict[str, Any]]:
-    out = datatype(g.choose(_ACTIVATIONS))
+    out = named_datatype(g.choose(_ACTIVATIONS))
     shape = (1 if g.chance(0.2) else channels, int((out.max - out.min) / out.step))
     # Thresholds near zero are the ones that sums of random inputs fall on both sides of.
     near = np.random.default_rng(g.byte()).integers(-8, 9, shape)
@@ -216,12 +216,12 @@ def _dot_product(
     g: Builder, element: Datatype, terms: int, outputs: int
 ) -> tuple[tuple[Array, Datatype], list[tuple[Array, Datatype]], dict[str, Any]]:
     # Bipolar by bipolar means XNOR to FINN, whose sums have another range.
-    kept = datatype(g.choose(_WEIGHTS[:-1] if element.is_bipolar else _WEIGHTS))
+    kept = named_datatype(g.choose(_WEIGHTS[:-1] if element.is_bipolar else _WEIGHTS))
     matrix = _values(g, kept, (terms, outputs))
     ends = np.stack([matrix * element.min, matrix * element.max])
     tight = smallest_datatype(min(ends.min(0).sum(0).min(), -1), ends.max(0).sum(0).max() + 1)
     g.require(tight.bits <= 22)
-    accumulator = datatype(f"INT{tight.bits + g.choose((0, 2, 0))}")
+    accumulator = named_datatype(f"INT{tight.bits + g.choose((0, 2, 0))}")
     attrs = {"inputDataType": element.name, "weightDataType": kept.name, "binaryXnorMode": 0}
     attrs |= {"accDataType": accumulator.name, "outputDataType": accumulator.name, "ActVal": 0}
     if not g.chance(0.6):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leeboard.graph.datatypes import datatype, smallest_datatype
+from leeboard.graph.datatypes import named_datatype, smallest_datatype
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.qonnx.quantisers import integer_limits
 from leeboard.ops.registry import QONNX_DOMAIN
@@ -67,7 +67,7 @@ def multithreshold(g: Builder, op_type: str) -> None:
     last = last and x.rank == 4
     g.expect_layout(x, NHWC if last else NCHW)
     name = g.choose(("UINT2", "INT2", "BIPOLAR", "BINARY", "UINT3", "INT3", "TERNARY"))
-    out = datatype(name)
+    out = named_datatype(name)
     rows = 1 if g.chance(0.3) else x.dims[-1 if last else 1]
     spread = g.choose((1.0, 0.25, 0.5, 3.0))
     steps = int((out.max - out.min) / out.step)
@@ -131,7 +131,7 @@ def _quantise(g: Builder, op_type: str, x: Tensor, channel_axis: int) -> Tensor:
     unit = bool((scales == 1).all())
     if op_type == "BipolarQuant":
         (y,) = g.node(op_type, [x, scale], domain=QONNX_DOMAIN)
-        y.datatype = datatype("BIPOLAR") if unit else None
+        y.datatype = named_datatype("BIPOLAR") if unit else None
         return y
     before = g.producer(x)
     rectified = before is not None and before.op_type == "Relu"
