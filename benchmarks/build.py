@@ -128,17 +128,16 @@ def in_process(python, side, name):
 def beside_finn(name, ours):
     python = os.environ.get("LEEBOARD_FINN_PYTHON")
     if not python or ("mobilenet" in name and "LEEBOARD_FINN_MOBILENET_STEPS" not in os.environ):
-        return "not run", "", ""
+        return "not run", ""
     theirs = in_process(python, "--finn", name)
     return (
         f"{theirs['codegen']:.1f} s, {theirs['codegen_mb']:.0f} MB",
         f"{theirs['codegen'] / ours['codegen']:.0f}",
-        f"{ours['codegen_mb'] / theirs['codegen_mb']:.0%}",
     )
 
 
 def main(names=()):
-    columns = ("through code generation", "FINN", "times faster", "of its memory")
+    columns = ("through code generation", "FINN", "times faster")
     print_header("model", *columns, "whole build", "share of the checks")
     for name in names or MODELS:
         ours = in_process(sys.executable, "--leeboard", name)

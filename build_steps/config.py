@@ -12,12 +12,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from leeboard.diagnostics.codes.build import NotProduced
 from leeboard.diagnostics.finding import Finding, Severity
-from leeboard.support.documents import Document, read_document, whole_number
+from leeboard.support.documents import Document, read_document, require_known_version, whole_number
 from leeboard.support.errors import LeeboardError, closest, suggest
 
 FORMAT_VERSION = 1
 
-Backend = Literal["python", "cppsim", "rtlsim"]
 VerifyWord = Literal["none", "available", "python", "cppsim", "rtlsim"]
 VerifyStep = Literal[
     "finn_onnx_python",
@@ -163,12 +162,7 @@ def make_config(
         raise script_error(path)
     document = read_document(path, "build config", "toml") if path else None
     given = dict(document.data) if document else {}
-    version = whole_number(given.get("format_version", FORMAT_VERSION))
-    if version is not None and version > FORMAT_VERSION:
-        raise LeeboardError(
-            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}",
-            "upgrade Leeboard",
-        )
+    require_known_version(given, FORMAT_VERSION, path)
     aside = sorted(key for key in given if key in FINN_ONLY)
     settings = {
         key: value

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from leeboard.artifacts import reproducer
 from leeboard.artifacts.folder import LOG, REPORT, OutputFolder, checkpoint, locked_folder
@@ -27,8 +27,7 @@ from leeboard.build_steps.verify.verifier import Verifier
 from leeboard.diagnostics.codes.checks import NotChecked
 from leeboard.diagnostics.finding import DriftError, Finding
 from leeboard.graph.bridges import as_ir
-from leeboard.graph.io import load_proto
-from leeboard.graph.model_files import model_files
+from leeboard.graph.io import load_proto, model_files
 from leeboard.graph.source_nodes import mark_source_nodes
 from leeboard.hardware.boards import find_board
 from leeboard.invariants.contract import Contract
@@ -42,24 +41,24 @@ log = logging.getLogger(__name__)
 _REPRODUCER = "reproducer"
 
 
-class Observer(Protocol):
-    """Is told how a build gets on."""
+class Observer:
+    """Is told how a build gets on. This one shows nothing."""
 
     def step_started(self, name: str, number: int, total: int) -> None: ...
 
     def step_ended(self, seconds: float, succeeded: bool) -> None: ...
 
-    def bar(self, name: str) -> Progress | None: ...
+    def bar(self, name: str) -> Progress | None:
+        return None
 
 
 @dataclass(frozen=True)
 class BuildResult:
-    """`accuracy` is (back end, right, samples), if the samples came with `labels`."""
+    """What a run of the steps gave. `verification` is what `verification.json` holds."""
 
     manifest: Manifest
     findings: list[Finding]
-    verified: list[str]
-    accuracy: tuple[str, int, int] | None
+    verification: dict[str, Any]
     check_seconds: float
 
 
@@ -105,7 +104,7 @@ def run_build(
         if last is not None:
             last(folder)
     findings = [*folder.findings(), *passes.findings]
-    return BuildResult(manifest, findings, verifier.passed, verifier.accuracy, passes.check_seconds)
+    return BuildResult(manifest, findings, verifier.to_json(), passes.check_seconds)
 
 
 def _starting_point(

@@ -8,9 +8,7 @@ from dataclasses import dataclass
 
 import onnx_ir as ir
 
-from leeboard.graph.from_ir import value_type
-from leeboard.passes import Rewriter
-from leeboard.passes.fifo.insert_fifo import InsertFIFO
+from leeboard.passes import InsertFIFO, Rewriter, value_type
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import onnx_ir as ir
 
+from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.ir_values import array_of
 from leeboard.ops.catalogue import has
@@ -14,10 +15,10 @@ from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import Chain, compact, nearest_chain, with_rank
 from leeboard.passes.streamline.integers import (
     cast,
-    datatype_for,
     integer_op,
     is_integer_stream,
     limits,
+    result_datatype,
 )
 
 # Scales come from a few float32 operations, so ratios closer than this cannot be told apart.
@@ -36,11 +37,15 @@ class Affine:
     bias: Array
     rectified: bool = False
 
+    def datatype(self, factor: Array, offset: Array | None = None) -> Datatype:
+        """The type that holds the root times a whole factor, plus a whole offset."""
+        product = result_datatype("Mul", [self.root, factor])
+        return product if offset is None else result_datatype("Add", [product, offset])
+
     def integers(self, rewriter: Rewriter) -> ir.Value:
-        low, high = limits(self.root)
-        if not self.rectified or low >= 0:
+        if not self.rectified or limits(self.root)[0] >= 0:
             return self.root
-        return integer_op(rewriter, "Relu", [self.root], datatype_for(0, max(high, 0)))
+        return integer_op(rewriter, "Relu", [self.root])
 
 
 def affine_of(value: ir.Value) -> Affine | None:

@@ -2,8 +2,8 @@ from dataclasses import dataclass
 
 import onnx_ir as ir
 
-from leeboard.graph.ir_values import input_of
 from leeboard.passes.base import RewritePass
+from leeboard.passes.matching import producer_of
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.windows import window_of, zero_border
 
@@ -15,8 +15,8 @@ class FusePadding(RewritePass):
     op_types = ("Conv",)
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
-        pad, window = input_of(node, 0).producer(), window_of(node)
-        if pad is None or rewriter.kind(pad) != "Pad" or window is None:
+        pad, window = producer_of(node.inputs[0], "Pad"), window_of(node)
+        if pad is None or window is None:
             return
         if (border := zero_border(pad)) is None:
             return

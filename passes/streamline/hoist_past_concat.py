@@ -7,6 +7,7 @@ from leeboard.graph.annotations import value_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.ir_values import input_of, static_shape
 from leeboard.passes.base import RewritePass
+from leeboard.passes.matching import producer_of
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import compact, data_input, nearest_chain
 from leeboard.passes.streamline.integers import STREAMLINING, is_integer_stream
@@ -26,8 +27,8 @@ class HoistPastConcat(RewritePass):
         if not is_integer_stream(levels) or data_input(node) is None:
             return
         chain = nearest_chain(input_of(node, 0))
-        concat = chain.root.producer()
-        if concat is None or rewriter.kind(concat) != "Concat" or is_integer_stream(chain.root):
+        concat = producer_of(chain.root, "Concat")
+        if concat is None or is_integer_stream(chain.root):
             return
         parts = list(filter(None, concat.inputs))
         if not all(is_integer_stream(nearest_chain(part).root) for part in parts):

@@ -4,7 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.datatypes import Datatype, common_datatype, named_datatype
-from leeboard.graph.from_ir import value_type
+from leeboard.graph.from_ir import frozen_node, value_type
 from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.invariants.contract import Contract
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
@@ -17,12 +17,10 @@ from leeboard.passes.streamline.integers import (
     datatype_for,
     integer_type,
     is_move,
-    product_type,
-    reduced_count,
+    result_datatype,
 )
 
 _SMALL_INTEGERS = ("int8", "uint8", "int16", "uint16")
-_ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply}
 
 
 @dataclass(frozen=True)
@@ -84,32 +82,33 @@ def quantiser_type(node: ir.Node) -> Datatype | None:
 
 
 def _derived(node: ir.Node) -> Datatype | None:
-    kind = Rewriter.kind(node)
-    if not kind or not node.inputs or node.inputs[0] is None:
+    if not node.inputs or node.inputs[0] is None:
         return None
     if node.domain:
         return quantiser_type(node)
-    source = integer_type(node.inputs[0])
-    if kind == "Cast" and source is None:
+    op, source = node.op_type, integer_type(node.inputs[0])
+    if op == "Cast" and source is None:
         container = value_type(input_of(node, 0)).dtype or ""
-        return datatype(container.upper()) if container in _SMALL_INTEGERS else None
-    if source is None:
-        return None
-    if is_move(node) or kind in ("Cast", "MaxPool", "GlobalMaxPool"):
+        return named_datatype(container.upper()) if container in _SMALL_INTEGERS else None
+    if source is None or is_move(node) or op in ("Cast", "MaxPool", "GlobalMaxPool"):
         return source
-    if kind == "Concat":
-        parts = [datatype for value in node.inputs if (datatype := integer_type(value))]
-        return common_datatype(parts) if len(parts) == len(node.inputs) else None
-    if kind == "ReduceSum" and integer_type(node.outputs[0]) and static_shape(node.inputs[0]):
-        return datatype_for(np.array([0, source.min, source.max]) * reduced_count(node))
-    other = integer_type(node.inputs[1]) if len(node.inputs) == 2 else None
-    if other is None:
+    operands = [value for value in node.inputs[: 1 if op == "ReduceSum" else None] if value]
+    types = [datatype for value in operands if (datatype := integer_type(value))]
+    if len(types) < len(operands):
         return None
-    weights = array_of(node.inputs[1])
-    if kind in ("MatMul", "Conv") and weights is not None:
-        is_matrix = kind == "Conv" or len(static_shape(node.inputs[1]) or ()) == 2
-        return product_type(kind, source, weights) if is_matrix else None
-    if kind in _ARITHMETIC and integer_type(node.outputs[0]) is not None:
-        ends = [np.array([each.min, each.max], np.float64) for each in (source, other)]
-        return datatype_for(_ARITHMETIC[kind].outer(*ends))
-    return None
+    if op == "Concat":
+        return common_datatype(types)
+    if op in ("MatMul", "Conv"):
+        weights = array_of(node.inputs[1])
+        derives = len(operands) == 2 and weights is not None and (op == "Conv" or weights.ndim == 2)
+    else:
+        is_sized = op != "ReduceSum" or bool(
+            static_shape(operands[0]) and value_type(node.outputs[0]).size
+        )
+        derives = (
+            op in ("Add", "Sub", "Mul", "ReduceSum")
+            and is_sized
+            and bool(integer_type(node.outputs[0]))
+        )
+    attrs, result = frozen_node(node).attrs, value_type(node.outputs[0])
+    return result_datatype(op, operands, attrs, result) if derives else None

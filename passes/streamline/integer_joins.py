@@ -5,7 +5,7 @@ import onnx_ir as ir
 
 from leeboard.graph.datatypes import Datatype, common_datatype
 from leeboard.graph.dtypes import Array
-from leeboard.graph.from_ir import frozen_node
+from leeboard.graph.from_ir import frozen_node, value_type
 from leeboard.graph.ir_values import array_of, static_shape
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
@@ -22,12 +22,11 @@ from leeboard.passes.streamline.integers import (
     STREAMLINING,
     cast,
     container_for,
-    datatype_for,
     integer_op,
     integer_type,
     is_integer_stream,
-    limits,
     reduced_count,
+    result_datatype,
     scale_and_shift,
 )
 
@@ -89,16 +88,14 @@ def _sum(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
     scales = np.stack(np.broadcast_arrays(terms[0].scale, sign * terms[1].scale), axis=-1)
     units, whole = zip(*map(common_unit, scales.reshape(-1, 2)))
     factors = [compact(each) for each in np.moveaxis(np.reshape(whole, scales.shape), -1, 0)]
-    largest = sum(np.abs(f).max() * max(map(abs, limits(t.root))) for f, t in zip(factors, terms))
-    if problem := _too_wide(datatype_for(-2 * largest, 2 * largest)):
+    scaled = [term.datatype(factor) for term, factor in zip(terms, factors)]
+    if problem := _too_wide(result_datatype("Add", scaled)):
         return problem
     left, right = (
         scale_and_shift(rewriter, term.integers(rewriter), factor, np.zeros(()))
         for term, factor in zip(terms, factors)
     )
-    total = integer_op(
-        rewriter, "Add", [left, right], datatype_for(np.add(limits(left), limits(right)))
-    )
+    total = integer_op(rewriter, "Add", [left, right])
     return total, np.reshape(units, scales.shape[:-1]), terms[0].bias + sign * terms[1].bias
 
 
@@ -107,11 +104,12 @@ def _product(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
         return (
             "an input of it has an offset\nquantise both inputs just before it, with no zero point"
         )
-    ends = [np.array([0, *limits(term.root)], np.float64) for term in terms]
-    datatype = datatype_for(np.outer(*ends))
+    datatype = result_datatype("Mul", [term.root for term in terms])
     if problem := _too_wide(datatype):
         return problem
-    product = integer_op(rewriter, "Mul", [term.integers(rewriter) for term in terms], datatype)
+    product = integer_op(
+        rewriter, "Mul", [term.integers(rewriter) for term in terms], None, datatype
+    )
     return product, terms[0].scale * terms[1].scale, terms[0].bias
 
 
@@ -125,7 +123,7 @@ def _concat(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
         return compact(np.concatenate(list(map(np.broadcast_to, arrays, shapes)), axis))
 
     return (
-        integer_op(rewriter, "Concat", parts, datatype, {"axis": axis}),
+        integer_op(rewriter, "Concat", parts, {"axis": axis}, datatype),
         side_by_side([term.scale for term in terms]),
         side_by_side([term.bias for term in terms]),
     )
@@ -137,7 +135,7 @@ def _reduce(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
     if not axes or any(each.shape[axis] > 1 for each in (term.scale, term.bias) for axis in axes):
         return "the scale of its input differs along the axes that it sums\nuse one scale for them"
     count = reduced_count(node)
-    datatype = datatype_for(*(end * count for end in (0, *limits(term.root))))
+    datatype = result_datatype("ReduceSum", [term.root], result=value_type(node.outputs[0]))
     if problem := _too_wide(datatype):
         return problem
     source = cast(rewriter, term.integers(rewriter), container_for(datatype))

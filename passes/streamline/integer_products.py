@@ -19,11 +19,9 @@ from leeboard.passes.streamline.integers import (
     MAX_BITS,
     STREAMLINING,
     as_matrix,
-    datatype_for,
     integer_op,
     is_integer_stream,
-    limits,
-    product_type,
+    result_datatype,
     scale_and_shift,
 )
 from leeboard.passes.streamline.weights import Weights, integer_weights
@@ -56,8 +54,8 @@ class IntegerProducts(RewritePass):
         plan = _plan(node, affine, weights)
         if isinstance(plan, str):
             return rewriter.decline(node, plan)
-        ends = [end * plan.factor + plan.offset for end in limits(affine.root)]
-        datatype = product_type(node.op_type, datatype_for(*ends), plan.levels)
+        attrs, scaled = frozen_node(node).attrs, affine.datatype(plan.factor, plan.offset)
+        datatype = result_datatype(node.op_type, [scaled, plan.levels], attrs)
         if datatype.bits > MAX_BITS:
             return rewriter.decline(
                 node,
@@ -65,8 +63,7 @@ class IntegerProducts(RewritePass):
                 "quantise its input, with one scale, or its weights to fewer bits",
             )
         integers = scale_and_shift(rewriter, affine.integers(rewriter), plan.factor, plan.offset)
-        attrs = frozen_node(node).attrs
-        product = integer_op(rewriter, node.op_type, [integers, plan.levels], datatype, attrs)
+        product = integer_op(rewriter, node.op_type, [integers, plan.levels], attrs, datatype)
         replace_with_scaled(rewriter, result, product, plan.scale, plan.bias)
         return rewriter.succeed(node, product.producer())
 

@@ -11,10 +11,13 @@ from leeboard.graph.annotations import value_datatype
 from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype, datatype_of, smallest_datatype
 from leeboard.graph.dtypes import EXACT_INTEGERS, Array
+from leeboard.graph.from_ir import value_type
+from leeboard.graph.frozen import UNKNOWN, FrozenNode, TensorType
 from leeboard.graph.ir_values import constant_of, input_of, static_shape
 from leeboard.invariants.contract import Contract
-from leeboard.ops.arithmetic import dot_bounds
 from leeboard.ops.catalogue import has
+from leeboard.ops.ranges import Operand, node_ranges
+from leeboard.ops.ranges.interval import of_datatype
 from leeboard.ops.traits import Trait
 from leeboard.passes.rewriter import Rewriter
 
@@ -77,42 +80,71 @@ def cast(rewriter: Rewriter, value: ir.Value, container: ir.DataType | None) -> 
     return result
 
 
+def result_datatype(
+    op_type: str,
+    operands: Sequence[ir.Value | Array | Datatype],
+    attrs: Mapping[str, Any] | None = None,
+    result: TensorType = UNKNOWN,
+) -> Datatype:
+    """The narrowest type for a standard op's result, by the range analysis.
+
+    A computed operand may take every value of its datatype. A reduction needs its `result`'s shape.
+    """
+    node = FrozenNode(op_type, ("operand",) * len(operands), ("result",), attrs or {})
+    found = node_ranges(node, list(map(_operand, operands)), [result._replace(dtype=None)])[0]
+    return smallest_datatype(found.min, found.max)
+
+
+def _operand(given: ir.Value | Array | Datatype) -> Operand:
+    if isinstance(given, Datatype):
+        return Operand(known=of_datatype(given))
+    constant = constant_of(given) if isinstance(given, ir.Value) else Constant(np.asarray(given))
+    if constant is not None:
+        return Operand(TensorType(constant.dtype, constant.shape), constant=constant)
+    assert isinstance(given, ir.Value)
+    return _operand(known_datatype(given))._replace(type=value_type(given))
+
+
 def integer_op(
     rewriter: Rewriter,
     op_type: str,
     operands: Sequence[ir.Value | Array],
-    datatype: Datatype,
     attrs: Mapping[str, Any] | None = None,
-    name: str | None = None,
+    datatype: Datatype | None = None,
 ) -> ir.Value:
-    """A standard op on integers, whose result is `datatype`, in a container that holds them all."""
+    """A standard op on integers, annotated, in a container that holds its operands and result."""
+    datatype = datatype or result_datatype(op_type, operands, attrs)
     types = [integer_type(x) if isinstance(x, ir.Value) else datatype_of(x) for x in operands]
     container = max(container_for(each) for each in (datatype, *types) if each is not None)
     inputs = [
         cast(rewriter, operand, container)
         if isinstance(operand, ir.Value)
-        else integer_constant(rewriter, operand, f"{name or op_type}_param", container)
+        else integer_constant(rewriter, operand, f"{op_type}_param", container)
         for operand in operands
     ]
-    result = rewriter.node(op_type, inputs, attrs, name=name).outputs[0]
+    result = rewriter.node(op_type, inputs, attrs).outputs[0]
     rewriter.annotate(result, datatype=datatype)
     return result
 
 
-def limits(value: ir.Value) -> tuple[int, int]:
+def known_datatype(value: ir.Value) -> Datatype:
+    """The datatype of a tensor that is known to be an integer one."""
     datatype = integer_type(value)
     assert datatype is not None
+    return datatype
+
+
+def limits(value: ir.Value) -> tuple[int, int]:
+    datatype = known_datatype(value)
     return int(datatype.min), int(datatype.max)
 
 
 def scale_and_shift(rewriter: Rewriter, value: ir.Value, factor: Array, offset: Array) -> ir.Value:
     """`value * factor + offset` for whole constants, leaving out what changes nothing."""
     if np.any(factor != 1):
-        ends = [end * factor for end in limits(value)]
-        value = integer_op(rewriter, "Mul", [value, factor], datatype_for(*ends))
+        value = integer_op(rewriter, "Mul", [value, factor])
     if np.any(offset != 0):
-        ends = [end + offset for end in limits(value)]
-        value = integer_op(rewriter, "Add", [value, offset], datatype_for(*ends))
+        value = integer_op(rewriter, "Add", [value, offset])
     return value
 
 
@@ -126,13 +158,6 @@ def datatype_for(*bounds: Array | float) -> Datatype:
 def as_matrix(op_type: str, weights: Array) -> Array:
     """The weights of a MatMul or Conv as [terms of one dot product, outputs]."""
     return weights.reshape(len(weights), -1).T if op_type == "Conv" else weights
-
-
-def product_type(op_type: str, source: Datatype, weights: Array) -> Datatype:
-    """The accumulator of a MatMul or Conv. Zero counts as an input, since padding adds it."""
-    return datatype_for(
-        *dot_bounds(as_matrix(op_type, weights), min(source.min, 0), max(source.max, 0))
-    )
 
 
 def reduced_count(node: ir.Node) -> int:

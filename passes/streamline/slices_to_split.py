@@ -5,6 +5,7 @@ import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.ir_values import array_of, input_of, optional_input, static_shape
+from leeboard.ops.catalogue import kind
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
 
@@ -50,7 +51,7 @@ def _split(rewriter: Rewriter, source: ir.Value, sizes: list[int]) -> ir.Node:
 def _channels(node: ir.Node, source: ir.Value) -> tuple[int, int] | None:
     """The run of channels that a Slice of `source` takes, if it cuts no other axis."""
     shape, result = static_shape(source), node.outputs[0]
-    if Rewriter.kind(node) != "Slice" or node.inputs[0] is not source or not shape or not shape[1:]:
+    if kind(node) != "Slice" or node.inputs[0] is not source or not shape or not shape[1:]:
         return None
     if node.graph is not source.graph or not (result.uses() or result.is_graph_output()):
         return None

@@ -7,6 +7,7 @@ import onnx_ir as ir
 from leeboard.graph.dtypes import Array
 from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.invariants.contract import Contract
+from leeboard.ops.catalogue import kind
 from leeboard.ops.qonnx.average_pool import QuantAvgPool2d
 from leeboard.ops.qonnx.channels_last import ChannelsLast, channels_first, channels_last
 from leeboard.ops.qonnx.im2col import Im2Col
@@ -27,14 +28,14 @@ class ExpandQonnxOps(RewritePass):
     contract = Contract.of("datatypes", "rounding")
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
-        op, kind = rewriter.op(node), rewriter.kind(node)
+        op = rewriter.op(node)
         if not node.inputs or not static_shape(node.inputs[0]):
             return
         if isinstance(op, ChannelsLast):
             main, result = _standard(node, op, rewriter)
         elif isinstance(op, QuantAvgPool2d):
             main, result = _average(node, op, rewriter)
-        elif kind in ("MatMul", "XnorPopcountMatMul") and (made := _product(node, rewriter)):
+        elif kind(node) in ("MatMul", "XnorPopcountMatMul") and (made := _product(node, rewriter)):
             main, result = made
         else:
             return

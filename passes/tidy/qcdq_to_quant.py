@@ -8,6 +8,7 @@ from leeboard.graph.dtypes import Array, integer_limits_of
 from leeboard.graph.from_ir import frozen_node, value_type
 from leeboard.graph.ir_values import array_of, input_of, optional_input
 from leeboard.graph.source_nodes import inherit_source, source_of
+from leeboard.ops.catalogue import kind
 from leeboard.ops.registry import QONNX_DOMAIN
 from leeboard.passes.base import Pass
 from leeboard.passes.rewriter import Rewriter
@@ -38,9 +39,9 @@ class QcdqToQuant(Pass):
         made: _Made = {}
         for node in list(rewriter.graph):
             rewriter.cursor = node
-            if node.graph is not None and rewriter.kind(node) == "DequantizeLinear":
+            if node.graph is not None and kind(node) == "DequantizeLinear":
                 _dequantise(node, rewriter, made)
-            elif rewriter.kind(node) == "Cast" and (sums := _integer_sums(node)):
+            elif kind(node) == "Cast" and (sums := _integer_sums(node)):
                 rewriter.replace(node.outputs[0], sums)
 
 
@@ -104,13 +105,13 @@ def _on_floats(
     node: ir.Node, zero_point: int, rewriter: Rewriter, made: _Made
 ) -> list[ir.Value | None] | None:
     """The inputs with which a node that moves or picks integers does the same on centred floats."""
-    kind, inputs = rewriter.kind(node), list(node.inputs)
-    picks = kind in ("MaxPool", "Pad", "Clip") and len(node.outputs) == 1
-    if not (picks or is_move(node) or kind == "Concat"):
+    op, inputs = kind(node), list(node.inputs)
+    picks = op in ("MaxPool", "Pad", "Clip") and len(node.outputs) == 1
+    if not (picks or is_move(node) or op == "Concat"):
         return None
-    if kind == "Pad" and len(inputs) > 1 and optional_input(node, 2) is None:
+    if op == "Pad" and len(inputs) > 1 and optional_input(node, 2) is None:
         inputs[2:3] = [rewriter.constant(np.zeros((), np.int8), "zero")]
-    places = range(len(inputs)) if kind in ("Concat", "Clip") else (0, 2) if kind == "Pad" else (0,)
+    places = range(len(inputs)) if op in ("Concat", "Clip") else (0, 2) if op == "Pad" else (0,)
     for place in places:
         if (value := inputs[place]) is not None and (stored := array_of(value)) is not None:
             centred = np.asarray(stored.astype(np.float32) - np.float32(zero_point))
@@ -164,13 +165,13 @@ class _Source:
 def _quantised_source(codes: ir.Value) -> _Source | None:
     low, high = integer_limits_of(value_type(codes).dtype or "")
     node = codes.producer()
-    if node is not None and Rewriter.kind(node) == "Clip":
+    if node is not None and kind(node) == "Clip":
         given = [optional_input(node, 1), optional_input(node, 2)]
         limits = [np.array(end) if v is None else array_of(v) for v, end in zip(given, (low, high))]
         if limits[0] is None or limits[1] is None or limits[0] > limits[1]:
             return None
         low, high, node = int(limits[0].item()), int(limits[1].item()), input_of(node, 0).producer()
-    if node is None or Rewriter.kind(node) != "QuantizeLinear" or (grid := _grid(node)) is None:
+    if node is None or kind(node) != "QuantizeLinear" or (grid := _grid(node)) is None:
         return None
     plain = input_of(node, 0).dtype == ir.DataType.FLOAT and np.all(grid[0] > 0)
     return _Source(node, grid, low, high) if plain else None

@@ -4,15 +4,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from leeboard.api.building import build
+    from leeboard.api.built import BuiltNetwork, open_build
     from leeboard.hooks import checked_steps, guard
     from leeboard.invariants import DriftError, Finding, check
     from leeboard.support.errors import LeeboardError
 
 __version__ = "0.1.0"
-__all__ = ["DriftError", "Finding", "LeeboardError", "check", "checked_steps", "guard"]
+__all__ = [
+    "BuiltNetwork",
+    "DriftError",
+    "Finding",
+    "LeeboardError",
+    "build",
+    "check",
+    "checked_steps",
+    "guard",
+    "open_build",
+]
 
 # Importing onnx takes a second, so the names load on first use and `--help` stays quick.
 _HOMES = {
+    "BuiltNetwork": "leeboard.api.built",
+    "build": "leeboard.api.building",
+    "open_build": "leeboard.api.built",
     "DriftError": "leeboard.invariants",
     "Finding": "leeboard.invariants",
     "LeeboardError": "leeboard.support.errors",

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from leeboard import open_build
 from tests.build.support import leeboard
 
 VERSIONS = sorted(Path(__file__).parent.glob("v*"))
@@ -41,7 +42,16 @@ def test_a_build_runs(backend):
     ran = document("run", "build", "--inputs", "few.npz", "-o", "y.npz", "--backend", backend)
     np.testing.assert_array_equal(np.load("y.npz")["y"].ravel(), np.load("few.npz")["labels"])
     sizing = json.loads(Path("build/report/fifo_sizing.json").read_text())
-    assert ran.get("cycles_per_frame", 4608) == sizing["cycles_per_frame"] == 4608
+    assert sizing["cycles_per_frame"] == 4608
+    assert ran.get("cycles_per_frame") == (4608 if backend == "rtlsim" else None)
+
+
+def test_a_build_opens_in_python():
+    built = open_build("build")
+    assert (built.status, built.cycles_per_frame) == ("complete", 4608)
+    assert [port["direction"] for port in built.ports] == ["input", "output"]
+    assert all(node["why"] for node in built.host_nodes)
+    np.testing.assert_array_equal(built.run("few.npz").ravel(), np.load("few.npz")["labels"])
 
 
 def test_a_build_and_its_certificate_are_checked_and_shown():

@@ -11,10 +11,10 @@ import xxhash
 
 from leeboard import __version__
 from leeboard.diagnostics.finding import Finding
-from leeboard.interop.flow_folder import MANIFEST_VERSION
+from leeboard.support.documents import require_known_version
 from leeboard.support.errors import LeeboardError
 
-FORMAT_VERSION = MANIFEST_VERSION
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 _LIBRARIES = ("numpy", "onnx", "onnx-ir", "onnxruntime", "qonnx")
 
@@ -81,19 +81,14 @@ def read_manifest(folder: Path) -> Manifest:
         )
     try:
         document = json.loads(path.read_bytes())
-        if document["format_version"] > FORMAT_VERSION:
-            raise LeeboardError(
-                f"{folder} has format version {document['format_version']}, which is newer than "
-                f"this release reads ({FORMAT_VERSION})",
-                "upgrade Leeboard, or build again",
-            )
+        require_known_version(document, FORMAT_VERSION, folder)
         known = {key: document[key] for key in Manifest.__dataclass_fields__ if key in document}
         if document["format_version"] == 1:
             for step in document["steps"]:
                 step["settings"] = _settings_of_version_1(step, document["clock_ns"])
         known["steps"] = [StepRecord(**step) for step in document["steps"]]
         return Manifest(**known)
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise LeeboardError(f"{path} is damaged: {error!r}", "build again") from error
 
 

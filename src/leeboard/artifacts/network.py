@@ -15,11 +15,11 @@ from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.frozen import FrozenModel, FrozenNode
 from leeboard.graph.partitions import PARTITION_OP, subgraph
-from leeboard.graph.samples import Feed
+from leeboard.graph.samples import Feed, export_batch, split_samples, stacks_batches
 from leeboard.hardware.design import Design, read_design
 from leeboard.hardware.evaluation import evaluate
 from leeboard.ops.execute import Executor
-from leeboard.support.errors import LeeboardError
+from leeboard.support.errors import LeeboardError, suggest
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,28 @@ class RunOptions:
     waveform: Path | None = None
     progress: Callable[[int, int], None] | None = None
 
+    def backend(self, named: str | None) -> str:
+        """The back end that was named, or else the one that these options imply."""
+        given = {
+            "--sanitize": self.sanitize and "cppsim",
+            "--fifo-depth": self.fifo_depths and "rtlsim",
+            "--stalls": self.stall_seed is not None and "rtlsim",
+            "--waveform": self.waveform and "rtlsim",
+        }
+        needs = {flag: needed for flag, needed in given.items() if isinstance(needed, str)}
+        backend = named or next(iter(needs.values()), "python")
+        if backend not in _BACKENDS:
+            raise LeeboardError(f"there is no back end {backend!r}", suggest(backend, _BACKENDS))
+        for flag, needed in needs.items():
+            if needed != backend:
+                raise LeeboardError(
+                    f"{flag} works with --backend {needed}, not {backend}", "drop one of the two"
+                )
+        return backend
+
 
 @dataclass(frozen=True)
-class Run:
+class AcceleratorRun:
     """What the accelerator did. Arrays have a row for each sample.
 
     After a finding (a deadlock, a memory error) there are no outputs.
@@ -47,6 +66,7 @@ class Run:
     cycles_per_frame: float | None = None
     latency_cycles: int | None = None
     peak_fill: Mapping[str, int] = field(default_factory=dict)
+    samples: int = 0
 
 
 @dataclass(frozen=True)
@@ -65,6 +85,18 @@ class Network:
     def call(self) -> FrozenNode:
         """The parent's node for the accelerator; its tensors are the accelerator's, in order."""
         return next(node for node in self.parent.graph.nodes if node.op_type == PARTITION_OP)
+
+    def run(
+        self, arrays: Mapping[str, Array], source: str, backend: str, options: RunOptions
+    ) -> tuple[dict[str, Array], AcceleratorRun]:
+        """The whole network's outputs by name, one sample a row; none after a finding."""
+        graph = self.parent.graph
+        sent = self.host_before(split_samples(arrays, graph, source))
+        run = self.accelerate(self.streams(sent), backend, options)
+        rows = {} if run.findings else as_rows(self.host_after(sent, run.outputs))
+        if any(stacks_batches(array, graph) for array in arrays.values()):
+            rows = {n: a.reshape(-1, export_batch(graph), *a.shape[1:]) for n, a in rows.items()}
+        return rows, replace(run, samples=len(sent))
 
     def host_before(self, feeds: Sequence[Feed]) -> list[Feed]:
         """For each sample, the tensors that the accelerator and the host's later nodes read."""
@@ -90,7 +122,9 @@ class Network:
             arrays.append(array)
         return arrays
 
-    def accelerate(self, streams: Sequence[Array], backend: str, options: RunOptions) -> Run:
+    def accelerate(
+        self, streams: Sequence[Array], backend: str, options: RunOptions
+    ) -> AcceleratorRun:
         return _BACKENDS[backend](self, streams, options)
 
     def host_after(self, sent: Sequence[Feed], received: Sequence[Array]) -> list[Feed]:
@@ -146,13 +180,13 @@ def as_rows(samples: Sequence[Feed]) -> dict[str, Array]:
     }
 
 
-def _python(network: Network, streams: Sequence[Array], options: RunOptions) -> Run:
+def _python(network: Network, streams: Sequence[Array], options: RunOptions) -> AcceleratorRun:
     design = network.design
     tensors = evaluate(design, streams, design.links if options.taps else design.outputs)
-    return Run([tensors[link.tensor] for link in design.outputs], tensors)
+    return AcceleratorRun([tensors[link.tensor] for link in design.outputs], tensors)
 
 
-def _cppsim(network: Network, streams: Sequence[Array], options: RunOptions) -> Run:
+def _cppsim(network: Network, streams: Sequence[Array], options: RunOptions) -> AcceleratorRun:
     from leeboard.hardware import hls
 
     result = hls.simulate(
@@ -162,10 +196,10 @@ def _cppsim(network: Network, streams: Sequence[Array], options: RunOptions) -> 
         SimulationFault.finding(fault.message, node=fault.layer, source=fault.source)
         for fault in result.faults
     )
-    return Run(result.outputs, result.tensors, findings)
+    return AcceleratorRun(result.outputs, result.tensors, findings)
 
 
-def _rtlsim(network: Network, streams: Sequence[Array], options: RunOptions) -> Run:
+def _rtlsim(network: Network, streams: Sequence[Array], options: RunOptions) -> AcceleratorRun:
     from leeboard.hardware import rtl
 
     result = rtl.simulate(
@@ -179,9 +213,9 @@ def _rtlsim(network: Network, streams: Sequence[Array], options: RunOptions) -> 
         taps=options.taps,
     )
     if result.deadlock:
-        return Run([], result.tensors, (Deadlock.finding(str(result.deadlock)),))
+        return AcceleratorRun([], result.tensors, (Deadlock.finding(str(result.deadlock)),))
     timing = result.cycles_per_frame, result.latency_cycles
-    return Run(result.outputs, result.tensors, (), *timing, result.peak_fill)
+    return AcceleratorRun(result.outputs, result.tensors, (), *timing, result.peak_fill)
 
 
 _BACKENDS = {"python": _python, "cppsim": _cppsim, "rtlsim": _rtlsim}

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from leeboard.artifacts.folder import REPORT, owning_build
-from leeboard.graph.model_files import model_files
+from leeboard.graph.io import model_files
 from leeboard.support.errors import LeeboardError
 from leeboard.support.files import same_file
 

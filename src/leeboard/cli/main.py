@@ -35,7 +35,7 @@ def cli() -> None:
 
 
 # Packages that only `leeboard[all]` installs.
-_EXTRAS = ("jinja2", "llvmlite", "pydantic", "tqdm")
+_EXTRAS = ("llvmlite", "pydantic", "tqdm")
 
 
 def main() -> NoReturn:

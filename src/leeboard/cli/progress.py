@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from leeboard.build_steps.runner import Observer
+
 
 def progress_bar(name: str) -> Callable[[int, int], None] | None:
     """A callback that draws a bar once a job has taken a second; None if nobody is watching."""
@@ -26,7 +28,7 @@ def progress_bar(name: str) -> Callable[[int, int], None] | None:
     return update
 
 
-class StepPrinter:
+class StepPrinter(Observer):
     """One line for each step. On a terminal it shows while the step runs, then gets its time."""
 
     def __init__(self) -> None:

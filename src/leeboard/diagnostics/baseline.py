@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from leeboard.diagnostics.finding import SEVERITIES, Finding
-from leeboard.support.documents import Document, read_document, whole_number
+from leeboard.support.documents import Document, read_document, require_known_version
 from leeboard.support.errors import LeeboardError
 from leeboard.support.files import write_json
 
@@ -101,16 +101,8 @@ def write_baseline(path: Path, findings: Iterable[Finding]) -> None:
 
 def read_baseline(path: Path) -> Baseline:
     document = read_document(path, "baseline")
-    version, entries = (
-        whole_number(document.data.get("format_version")),
-        document.data.get("accepted"),
-    )
-    if version is not None and version > FORMAT_VERSION:
-        raise LeeboardError(
-            f"the baseline {path} has format_version {version}, and this Leeboard reads "
-            f"{FORMAT_VERSION}",
-            f"upgrade Leeboard, or {_WRITE_AGAIN}",
-        )
+    version = require_known_version(document.data, FORMAT_VERSION, f"the baseline {path}")
+    entries = document.data.get("accepted")
     if version is None or not isinstance(entries, list):
         raise LeeboardError(
             f"{path} is not a baseline: it needs format_version and accepted", _WRITE_AGAIN

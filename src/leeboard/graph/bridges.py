@@ -11,7 +11,7 @@ from leeboard.graph.from_proto import freeze_proto
 from leeboard.graph.frozen import FrozenModel
 from leeboard.graph.io import load_proto
 from leeboard.graph.sparse import densify
-from leeboard.graph.to_proto import model_proto
+from leeboard.graph.to_proto import copy_proto, model_proto
 from leeboard.support.errors import LeeboardError
 
 if TYPE_CHECKING:
@@ -78,12 +78,6 @@ def as_ir(model: object) -> "ir.Model":
         raise LeeboardError(
             f"the graph is not valid ONNX: {cause}", "run `leeboard check` on it to see each fault"
         ) from error
-
-
-def copy_proto(model: onnx.ModelProto) -> onnx.ModelProto:
-    copy = onnx.ModelProto()
-    copy.CopyFrom(model)
-    return copy
 
 
 def as_wrapper(model: onnx.ModelProto) -> Any:

@@ -71,6 +71,13 @@ def load_proto(path: Path, *, external_data: bool = True) -> onnx.ModelProto:
     return model
 
 
+def model_files(path: Path) -> list[Path]:
+    """The model's own file, then those of its external data."""
+    tensors = _tensors(load_proto(path, external_data=False).graph)
+    spans = (external_span(t, path.parent) for t in tensors if t.data_location == t.EXTERNAL)
+    return [path, *dict.fromkeys(file for file, _, _ in spans)]
+
+
 def save_proto(model: onnx.ModelProto, path: Path) -> None:
     """Write a model atomically."""
     try:

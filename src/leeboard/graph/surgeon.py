@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 import onnx_graphsurgeon as gs
 
-from leeboard.graph.bridges import copy_proto
+from leeboard.graph.to_proto import copy_proto
 
 _ANNOTATIONS = "leeboard_annotations"
 _SHELL = "leeboard_shell"

@@ -113,3 +113,9 @@ def _fill_graph(proto: onnx.GraphProto, graph: FrozenGraph) -> None:
         annotation = proto.quantization_annotation.add(tensor_name=tensor)
         for key, value in entries.items():
             annotation.quant_parameter_tensor_names.add(key=key, value=value)
+
+
+def copy_proto(model: onnx.ModelProto) -> onnx.ModelProto:
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    return copy

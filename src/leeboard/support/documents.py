@@ -1,13 +1,15 @@
 """Reading the files that people type (JSON, TOML, YAML), however their editor saved them."""
 
-import codecs
 import json
+import math
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import charset_normalizer
 
 from leeboard.support.errors import LeeboardError
 from leeboard.support.files import read_file
@@ -17,6 +19,7 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _MOST_BYTES = 1 << 28
 _MOST_LEVELS = 32
 # YAML's aliases let a short file stand for any number of values.
@@ -85,18 +88,23 @@ def read_document(path: Path, what: str, default_format: str = "json") -> Docume
 
 
 def read_text(path: Path, what: str) -> str:
-    """Text in UTF-8, UTF-16 or Windows-1252, with any line ends, as plain `\\n` text."""
+    """A file's text, with `\\n` for every line end."""
     raw = read_file(path, what, _MOST_BYTES)
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = raw.decode("utf-16", errors="replace")
-    elif b"\0" in raw[:2]:
-        text = raw.decode("utf-16-be" if raw[0] == 0 else "utf-16-le", errors="replace")
-    else:
-        try:
-            text = raw.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = raw.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    decoded = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    if decoded is None:
+        raise LeeboardError(f"the {what} {path} is not text", "save it as UTF-8")
+    return str(decoded).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def require_known_version(stored: Mapping[str, Any], newest: int, subject: object) -> int | None:
+    """A stored document's `format_version`, if it has one. A later release's is refused."""
+    version = whole_number(stored.get("format_version"))
+    if version is not None and version > newest:
+        raise LeeboardError(
+            f"{subject} has format_version {version}, and this Leeboard reads up to {newest}",
+            "upgrade Leeboard, or write it again with this release",
+        )
+    return version
 
 
 def whole_number(value: object) -> int | None:

@@ -46,29 +46,19 @@ def command(model: Path | None, config_file: Path | None, output_format: str, **
     import sys
     from contextlib import redirect_stdout
 
-    from leeboard.artifacts.folder import REPORT
+    from leeboard.api.building import build_project
     from leeboard.build_steps.project import open_project
-    from leeboard.build_steps.runner import run_build
-    from leeboard.cli.build_summary import summary, summary_lines
     from leeboard.cli.output import emit_findings
     from leeboard.cli.progress import StepPrinter
-    from leeboard.report import render_build
 
     project = open_project(model, config_file, flags)
-    root = project.config.output_dir
-    if root is None:
-        raise click.UsageError("say where to build, with -o OUT")
     # Whatever a user's step prints must not end up in a JSON document.
     with redirect_stdout(sys.stderr):
-        result = run_build(
-            project, root, StepPrinter(), lambda out: out.write(REPORT, render_build(out.root))
-        )
-    status = 0
-    if result.findings or output_format != "text":
-        fail_on = project.config.fail_on
-        status = emit_findings(
-            result.findings, output_format, fail_on, summary(result, root), subject=project.model
-        )
+        built = build_project(project, StepPrinter())
+    status, fail_on = 0, project.config.fail_on
+    if built.findings or output_format != "text":
+        facts = {key: value for key, value in built.to_json().items() if key != "findings"}
+        status = emit_findings(built.findings, output_format, fail_on, facts, subject=project.model)
     if output_format == "text":
-        click.echo("\n".join(summary_lines(result, root)))
+        click.echo(repr(built))
     return status

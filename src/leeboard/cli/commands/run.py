@@ -52,34 +52,23 @@ def command(
 
     A lone output is written as `y`, one sample a row; several keep their names.
     """
-    from leeboard.artifacts.network import RunOptions, as_rows, open_network
+    from leeboard.artifacts.network import RunOptions, open_network
     from leeboard.cli.destinations import require_writable
     from leeboard.cli.output import emit_findings
     from leeboard.cli.progress import progress_bar
-    from leeboard.graph.samples import (
-        export_batch,
-        load_arrays,
-        save_arrays,
-        split_samples,
-        stacks_batches,
-    )
+    from leeboard.graph.samples import load_arrays, save_arrays
 
-    backend = _backend(backend, chosen)
+    backend = RunOptions(**chosen).backend(backend)
     require_writable(output, inputs)
     require_writable(chosen["waveform"], inputs)
     if chosen["waveform"] and chosen["waveform"].resolve() == output.resolve():
         raise click.UsageError("--waveform and -o name the same file")
     network = open_network(build_dir, allow_edits=allow_edits or chosen["sanitize"])
-    arrays, graph = load_arrays(inputs), network.parent.graph
-    sent = network.host_before(split_samples(arrays, graph, str(inputs)))
     settings = RunOptions(**chosen, progress=progress_bar(backend))
-    run = network.accelerate(network.streams(sent), backend, settings)
-    if not run.findings:
-        rows = as_rows(network.host_after(sent, run.outputs))
-        if any(stacks_batches(array, graph) for array in arrays.values()):
-            rows = {n: a.reshape(-1, export_batch(graph), *a.shape[1:]) for n, a in rows.items()}
+    rows, run = network.run(load_arrays(inputs), str(inputs), backend, settings)
+    if rows:
         save_arrays(output, rows if len(rows) > 1 else {"y": next(iter(rows.values()))})
-    facts: dict[str, Any] = {"samples": len(sent), "backend": backend}
+    facts: dict[str, Any] = {"samples": run.samples, "backend": backend}
     if backend == "rtlsim":
         facts["cycles_per_frame"], facts["latency_cycles"] = (
             run.cycles_per_frame,
@@ -88,24 +77,7 @@ def command(
         facts["deadlock"] = bool(run.findings)
     if run.findings or output_format == "json":
         return emit_findings(run.findings, output_format, "error", facts)
-    click.echo(f"Ran {len(sent)} samples on {backend}, and wrote {output}")
+    click.echo(f"Ran {run.samples} samples on {backend}, and wrote {output}")
     if run.cycles_per_frame:
         click.echo(f"  {run.cycles_per_frame:,} cycles a frame, latency {run.latency_cycles:,}")
     return 0
-
-
-def _backend(given: str | None, chosen: dict[str, Any]) -> str:
-    """The back end that was named, or that the options imply."""
-    needs = {"--sanitize": "cppsim"} if chosen["sanitize"] else {}
-    for flag, key in (
-        ("--fifo-depth", "fifo_depths"),
-        ("--stalls", "stall_seed"),
-        ("--waveform", "waveform"),
-    ):
-        if chosen[key] not in (None, {}):
-            needs[flag] = "rtlsim"
-    backend = given or next(iter(needs.values()), "python")
-    for flag, needed in needs.items():
-        if needed != backend:
-            raise click.UsageError(f"{flag} works with --backend {needed}, not {backend}")
-    return backend

@@ -1,0 +1,1 @@
+"""Building and running from Python. The commands `build` and `run` call this."""

@@ -1,0 +1,191 @@
+"""A build folder, opened: what was built, and running it."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from leeboard.api.summary import summary_html, summary_text
+from leeboard.artifacts.folder import PARENT, checkpoint
+from leeboard.artifacts.manifest import Manifest, finding_from_json, read_manifest
+from leeboard.artifacts.network import RunOptions, open_network
+from leeboard.diagnostics.finding import DriftError, Finding
+from leeboard.graph.bridges import freeze
+from leeboard.graph.dtypes import Array
+from leeboard.graph.partitions import PARTITION_OP
+from leeboard.graph.samples import load_arrays
+from leeboard.hardware.design import read_design
+from leeboard.hardware.rtl.stitch import axi_ports
+from leeboard.support.documents import read_document
+from leeboard.support.errors import LeeboardError
+
+Samples = npt.ArrayLike | Mapping[str, npt.ArrayLike] | os.PathLike[str]
+
+_JSON_KEYS = (
+    *("status", "output", "steps", "cycles_per_frame", "latency_cycles", "fifo_bits"),
+    *("resources", "fits", "verified", "accuracy", "ports", "host_nodes"),
+)
+
+
+@dataclass(repr=False)
+class BuiltNetwork:
+    """A build. Its attributes are the keys of `leeboard build --format json`; a figure that the
+    build did not get as far as is None.
+    """
+
+    output: Path
+    _manifest: Manifest
+    findings: list[Finding]
+    _verification: Mapping[str, Any]
+
+    def run(
+        self,
+        inputs: Samples,
+        backend: str | None = None,
+        *,
+        sanitize: bool = False,
+        stalls: int | None = None,
+        fifo_depths: Mapping[str, int] | None = None,
+        waveform: str | os.PathLike[str] | None = None,
+        allow_edits: bool = False,
+    ) -> Array | dict[str, Array]:
+        """The network's output, host nodes included, one sample a row; several come by name.
+
+        `inputs` is an array, arrays by name, or a file of them. `backend` is `python`, `cppsim`
+        or `rtlsim`, and the options are those of `leeboard run`. A deadlock or a memory error in
+        a simulator raises `DriftError`.
+        """
+        options = RunOptions(
+            False, sanitize, fifo_depths or {}, stalls, Path(waveform) if waveform else None
+        )
+        is_file = isinstance(inputs, str | os.PathLike)
+        network = open_network(self.output, allow_edits=allow_edits or sanitize)
+        source = str(inputs) if is_file else "the arrays given"
+        outputs, run = network.run(named_arrays(inputs), source, options.backend(backend), options)
+        if run.findings:
+            raise DriftError(run.findings)
+        return outputs if len(outputs) > 1 else next(iter(outputs.values()))
+
+    @property
+    def status(self) -> str:
+        return self._manifest.status
+
+    @property
+    def steps(self) -> list[str]:
+        return [step.name for step in self._manifest.steps]
+
+    @cached_property
+    def cycles_per_frame(self) -> float | None:
+        """As measured in Verilator, or else as proved, or else as estimated."""
+        estimate = self._report("estimate_network_performance").get("max_cycles")
+        return self._timing("cycles_per_frame") or estimate
+
+    @cached_property
+    def latency_cycles(self) -> float | None:
+        return self._timing("latency_cycles")
+
+    @cached_property
+    def fifo_bits(self) -> int | None:
+        return self._report("fifo_sizing").get("total_bits")
+
+    @cached_property
+    def resources(self) -> dict[str, int] | None:
+        return self._report("estimate_board_fit").get("total")
+
+    @cached_property
+    def fits(self) -> list[str] | None:
+        return self._report("estimate_board_fit").get("fits")
+
+    @property
+    def verified(self) -> list[str]:
+        return list(self._verification.get("passed", ()))
+
+    @property
+    def accuracy(self) -> float | None:
+        score = self._verification.get("accuracy")
+        return score["right"] / score["samples"] if score else None
+
+    @cached_property
+    def ports(self) -> list[dict[str, Any]] | None:
+        if "step_create_dataflow_partition" not in self.steps:
+            return None
+        try:
+            design = read_design(freeze(self.output / checkpoint(self.steps[-1])))
+        except LeeboardError:
+            return None
+        return [
+            {
+                "name": name,
+                "direction": "output" if link.source else "input",
+                "datatype": link.stream.datatype.name,
+                "shape": list(link.stream.shape),
+                "width_bits": 8 * link.stream.beat_bytes,
+            }
+            for name, link in axi_ports(design).items()
+        ]
+
+    @cached_property
+    def host_nodes(self) -> list[dict[str, str]] | None:
+        if "step_create_dataflow_partition" not in self.steps:
+            return None
+        stored: list[dict[str, str]] | None = self._report("host_nodes").get("host_nodes")
+        if stored is not None:
+            return stored
+        why = "the release that made this build recorded no reason"
+        nodes = freeze(self.output / PARENT).graph.nodes
+        return [
+            {"name": n.label, "op": n.op_type, "why": why}
+            for n in nodes
+            if n.op_type != PARTITION_OP
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        """The document that `leeboard build --format json` prints."""
+        findings = [finding.to_json() for finding in self.findings]
+        facts = {key: getattr(self, key) for key in _JSON_KEYS}
+        return {"findings": findings, **facts, "output": str(self.output)}
+
+    def __repr__(self) -> str:
+        return summary_text(*self._summarised)
+
+    def _repr_html_(self) -> str:
+        return summary_html(*self._summarised)
+
+    @property
+    def _summarised(self) -> tuple[dict[str, Any], float, Mapping[str, Any] | None]:
+        return self.to_json(), self._manifest.clock_ns, self._verification.get("accuracy")
+
+    def _timing(self, key: str) -> float | None:
+        return self._report("rtlsim_performance").get(key) or self._report("fifo_sizing").get(key)
+
+    def _report(self, name: str) -> Mapping[str, Any]:
+        return _report(self.output, name)
+
+
+def open_build(folder: str | os.PathLike[str]) -> BuiltNetwork:
+    """The build that `leeboard.build`, or `leeboard build -o`, wrote to a folder."""
+    root = Path(folder)
+    manifest = read_manifest(root)
+    findings = list(map(finding_from_json, manifest.findings))
+    return BuiltNetwork(root, manifest, findings, _report(root, "verification"))
+
+
+def named_arrays(samples: Samples) -> dict[str, Array]:
+    """Samples by the input's name; a lone array is named `x`."""
+    if isinstance(samples, str | os.PathLike):
+        return load_arrays(Path(samples))
+    try:
+        named = samples if isinstance(samples, Mapping) else {"x": samples}
+        return {name: np.asarray(array) for name, array in named.items()}
+    except ValueError as error:
+        raise LeeboardError("the samples differ in shape", "give them as one array") from error
+
+
+def _report(root: Path, name: str) -> Mapping[str, Any]:
+    path = root / "report" / f"{name}.json"
+    return read_document(path, "report").data if path.is_file() else {}

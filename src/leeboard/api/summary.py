@@ -1,0 +1,73 @@
+"""A build's summary, as text for a terminal and as a table for a notebook."""
+
+from collections.abc import Mapping
+from html import escape
+from typing import Any
+
+from leeboard.diagnostics.wording import printable
+
+Facts = Mapping[str, Any]
+
+_NAMES_SHOWN = 3
+
+
+def summary_text(facts: Facts, clock_ns: float, score: Facts | None) -> str:
+    """`facts` is the build's JSON, and `score` its count of right labels."""
+    lines = [
+        _title(facts),
+        *(f"  {label:<10}{text}" for label, text in _rows(facts, clock_ns, score)),
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def summary_html(facts: Facts, clock_ns: float, score: Facts | None) -> str:
+    found = [(each["severity"], f"{each['rule']}: {each['message']}") for each in facts["findings"]]
+    cells = "".join(
+        f'<tr><th>{label}</th><td style="text-align: left">{escape(text)}</td></tr>'
+        for label, text in (*_rows(facts, clock_ns, score), *found)
+    )
+    return f"<table><caption>{escape(_title(facts))}</caption>{cells}</table>"
+
+
+def _title(facts: Facts) -> str:
+    root, last = facts["output"], facts["steps"][-1:]
+    if facts["status"] == "complete":
+        return f"Built {root}"
+    if facts["status"] == "failed" or not last:
+        return f"The build in {root} failed{''.join(f'; the last good step is {s}' for s in last)}."
+    return f"Stopped after {last[0]} in {root}"
+
+
+def _rows(facts: Facts, clock_ns: float, score: Facts | None) -> list[tuple[str, str]]:
+    if facts["status"] == "failed":
+        return []
+    rows = [
+        (port["direction"], "{name}: {datatype}{shape}, {width_bits} bits a beat".format(**port))
+        for port in facts["ports"] or ()
+    ]
+    by_reason: dict[str, list[str]] = {}
+    for node in facts["host_nodes"] or ():
+        by_reason.setdefault(node["why"], []).append(f"{node['name']} ({node['op']})")
+    for why, nodes in by_reason.items():
+        rows.append(("on host", f"{_some(nodes)}: {why}"))
+    if cycles := facts["cycles_per_frame"]:
+        rate = f"{1e9 / clock_ns / cycles:,.0f} frames/s at {1000 / clock_ns:g} MHz"
+        rows.append(("rate", f"{cycles:,} cycles a frame, {rate}"))
+    if latency := facts["latency_cycles"]:
+        rows.append(("latency", f"{latency:,} cycles, {latency * clock_ns / 1000:,.1f} us"))
+    if facts["fifo_bits"] is not None:
+        rows.append(("FIFOs", f"{facts['fifo_bits']:,} bits"))
+    if total := facts["resources"]:
+        counts = ", ".join(f"{n:,} {kind}" for kind, n in total.items() if kind.isupper() and n)
+        fits = f"fits {_some(facts['fits'])}" if facts["fits"] else "fits no known board"
+        rows.append(("estimate", f"{counts}; {fits}"))
+    rows.append(("verified", ", ".join(facts["verified"]) or "nothing"))
+    if score:
+        counted = "{right} of {samples} samples, simulated by {backend}".format(**score)
+        rows.append(("accuracy", f"{facts['accuracy']:.1%} ({counted})"))
+    return rows
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more
