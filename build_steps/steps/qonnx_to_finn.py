@@ -15,6 +15,7 @@ from leeboard.ops.windows import Window, runtimes_disagree
 from leeboard.passes import tidy
 from leeboard.passes.tidy.correct_pool_shapes import CorrectPoolShapes
 from leeboard.passes.tidy.drop_batch import DropBatch
+from leeboard.passes.tidy.drop_false_datatypes import DropFalseDatatypes
 from leeboard.passes.tidy.expand_qonnx_ops import ExpandQonnxOps
 from leeboard.passes.tidy.expand_qoperators import ExpandQOperators
 from leeboard.passes.tidy.fix_batch import FixBatch
@@ -39,7 +40,7 @@ def step_qonnx_to_finn(build: Build) -> None:
     _require_static_inputs(source)
     passes.run(ExpandQOperators())
     expanded = passes.model
-    passes.run(*tidy.PIPELINE)
+    passes.run(DropFalseDatatypes(), *tidy.PIPELINE)
     _require_one_meaning(as_ir(passes.source), passes.model)
     passes.run(UpgradeLayers(), ExpandQonnxOps(), QcdqToQuant(), tidy.FoldConstants())
     batched = passes.model

@@ -12,8 +12,8 @@ from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.frozen import FrozenNode
 from leeboard.graph.ir_values import array_of, input_of, sole_reader, static_shape
 from leeboard.graph.source_nodes import inherit_source
+from leeboard.numerics.executor import run_node
 from leeboard.ops.catalogue import has
-from leeboard.ops.execute import run_node
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.traits import Trait
 from leeboard.passes.rewriter import Rewriter

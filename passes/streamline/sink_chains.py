@@ -6,8 +6,8 @@ import onnx_ir as ir
 from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.ir_values import array_of, input_of, static_shape
+from leeboard.numerics.executor import run_node
 from leeboard.ops.catalogue import has, kinds_with
-from leeboard.ops.execute import run_node
 from leeboard.ops.traits import Trait
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter

@@ -47,8 +47,8 @@ def _why_not_quantised(value: ir.Value) -> str:
         return "its weights are floats\nquantise them (in Brevitas, with a weight_quant)"
     if node is None or not all(each is None or each.is_initializer() for each in node.inputs):
         return (
-            "its second operand is computed, and hardware multiplies only by constant weights\n"
-            "replace it by a layer with weights, or cut the network there with `leeboard extract`"
+            "its second operand is computed, and hardware needs constant weights there\n"
+            "write it as `x @ weights`, or cut the network there with `leeboard extract`"
         )
     return (
         f"the quantiser of its weights, a {source_of(node).op}, does not give scaled integers\n"

@@ -8,9 +8,9 @@ from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array, dtype_of
 from leeboard.graph.from_ir import frozen_node, value_type
 from leeboard.graph.ir_values import constant_of, input_of
+from leeboard.numerics.executor import run_node
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.catalogue import has, kind
-from leeboard.ops.execute import run_node
 from leeboard.ops.traits import Trait
 from leeboard.passes.base import Pass
 from leeboard.passes.rewriter import Rewriter

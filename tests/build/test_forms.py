@@ -116,10 +116,15 @@ def float_cnn():
 
 
 @pytest.mark.parametrize(
-    ("form", "activations", "per_channel"),
-    [("QOperator", "QUInt8", False), ("QOperator", "QInt8", True), ("QDQ", "QUInt8", True)],
+    ("form", "activations", "weights", "per_channel"),
+    [
+        ("QOperator", "QUInt8", "QInt8", False),
+        ("QOperator", "QInt8", "QInt8", True),
+        ("QDQ", "QUInt8", "QInt8", True),
+        ("QDQ", "QUInt8", "QInt4", False),
+    ],
 )
-def test_onnxruntimes_quantiser(form, activations, per_channel, tmp_path):
+def test_onnxruntimes_quantiser(form, activations, weights, per_channel, tmp_path):
     import onnxruntime
     from onnxruntime import quantization
 
@@ -138,6 +143,7 @@ def test_onnxruntimes_quantiser(form, activations, per_channel, tmp_path):
         quantization.QuantFormat[form],
         per_channel=per_channel,
         activation_type=quantization.QuantType[activations],
+        weight_type=quantization.QuantType[weights],
     )
     # Without these, onnxruntime fuses QDQ into other arithmetic, and may saturate uint8 times int8.
     options = onnxruntime.SessionOptions()
@@ -229,7 +235,7 @@ def test_finns_own_ops_for_windows_averages_and_matches(tmp_path):
 
 def test_retired_layers(corpus, tmp_path):
     from leeboard.graph.bridges import freeze
-    from leeboard.ops.execute import Executor
+    from leeboard.numerics.executor import Executor
 
     path = corpus / "finn" / "older_op_names" / "residual_testcase.onnx"
     model, x = freeze(path), RNG.integers(-8, 8, (2, 32, 32, 16)).astype(np.float32)
@@ -320,3 +326,10 @@ def test_a_declared_input_enters_as_its_integers(tmp_path):
     port = assert_builds_to(model, x, expected, tmp_path, *flags).json["ports"][0]
     wanted = {"direction": "input", "datatype": "UINT8", "shape": [1, 4, 4, 3], "width_bits": 8}
     assert port == {"name": "s_axis_0", **wanted}
+
+
+@pytest.mark.parametrize(("annotated", "status"), [("b", 0), ("w", 2)])
+def test_a_stale_datatype_matters_only_on_weights(annotated, status, tmp_path):
+    text = """g (float[1,2] x) => (float[1,1] y) <float[2,1] w = {1, 9}, float b = {0.5}>
+        { t = MatMul(x, w) y = Add(t, b) }"""
+    assert build(parse(text, x="INT4", **{annotated: "INT4"}), tmp_path).status == status

@@ -32,6 +32,9 @@ MODELS = {
         g (float[1,1,5] x) => (float[1,1,n] y)
         { y = MaxPool <kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1> (x) }""",
     "DropBatch": "g (float[4,2] x) => (float[4,2] y) { y = Relu(x) }",
+    "DropFalseDatatypes": """
+        # b: INT4
+        g (float[2] x) => (float[2] y) <float b = {0.5}> { y = Add(x, b) }""",
     "ExpandQOperators": """
         g (uint8[1,2] x) => (uint8[1,1] y)
         <float s = {0.3}, uint8 z = {3}, uint8[2,1] w = {1, 7}>

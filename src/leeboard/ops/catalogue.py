@@ -101,9 +101,14 @@ def is_hardware(node: Node | None) -> bool:
     return node is not None and node.domain.startswith(HARDWARE_DOMAIN)
 
 
+def is_contrib_quantiser(domain: str, op_type: str) -> bool:
+    """Whether it is onnxruntime's copy of an op of opset 21, for 4 and 16 bits in older opsets."""
+    return domain == "com.microsoft" and op_type in ("QuantizeLinear", "DequantizeLinear")
+
+
 @cache
 def _entry(domain: str, op_type: str) -> tuple[str, int]:
-    if domain in ("", "ai.onnx"):
+    if domain in ("", "ai.onnx") or is_contrib_quantiser(domain, op_type):
         return op_type, _STANDARD.get(op_type, T(0)).value
     if (op := op_class(domain, op_type)) is None:
         return f"{domain}.{base_op_type(op_type)}", 0

@@ -11,7 +11,7 @@ from leeboard.graph.from_proto import freeze_type
 from leeboard.graph.frozen import UNKNOWN, EmptyList, FrozenNode, RawAttribute, Shape, TensorType
 from leeboard.graph.to_proto import node_proto, opset_ids, type_proto
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
-from leeboard.ops.catalogue import has
+from leeboard.ops.catalogue import has, is_contrib_quantiser
 from leeboard.ops.constraints import shape_problem
 from leeboard.ops.registry import custom_op
 from leeboard.ops.traits import Trait
@@ -72,6 +72,8 @@ def _infer(
     constants: Mapping[str, Constant],
     opsets: Mapping[str, int],
 ) -> list[TensorType]:
+    if is_contrib_quantiser(node.domain, node.op_type):
+        return _infer_standard(node._replace(domain=""), types, {}, {"": 21})
     op = custom_op(node)
     if op is None:
         stored = {name: constants[name] for name in node.inputs if name in constants}
