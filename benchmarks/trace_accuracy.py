@@ -25,8 +25,8 @@ from leeboard.debug.trace.feeds import carried_over, load_feeds
 from leeboard.debug.trace.sides import open_side
 from leeboard.graph.constant import Constant
 from leeboard.interop.flow_folder import read_build
+from leeboard.numerics.executor import Executor
 from leeboard.ops.catalogue import kind
-from leeboard.ops.execute import Executor
 
 MODELS = ("tfc_w2a2", "cnv_w2a2", "resnet8_w4a4")
 SAMPLES = 2

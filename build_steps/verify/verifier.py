@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from leeboard.artifacts.folder import REFERENCE, checkpoint
-from leeboard.artifacts.network import Network, Run, RunOptions, as_rows
+from leeboard.artifacts.network import AcceleratorRun, Network, RunOptions, as_rows
 from leeboard.build_steps.config import BuildConfig
+from leeboard.build_steps.verify.agreement import Mismatch, TieChecker, compare_codes, mismatch
 from leeboard.build_steps.verify.backends import choose_backends, installed_tool, tool_version
 from leeboard.build_steps.verify.labels import count_right, expected_rows
 from leeboard.build_steps.verify.samples import (
@@ -27,8 +28,8 @@ from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenGraph, FrozenModel
 from leeboard.graph.samples import Feed, load_arrays, split_samples
-from leeboard.numerics.ties import Mismatch, TieChecker, compare_codes, mismatch
-from leeboard.ops.execute import Executor
+from leeboard.numerics.arrays import differs
+from leeboard.numerics.executor import Executor
 from leeboard.ops.finn.reductions import LabelSelect
 from leeboard.support.errors import LeeboardError
 
@@ -44,7 +45,7 @@ class Verifier:
         self.accuracy: tuple[str, int, int] | None = None
         self.tool_versions: dict[str, str] = {}
         # The timing of the last run of the Verilog without stalls.
-        self.measured: Run | None = None
+        self.measured: AcceleratorRun | None = None
         inputs, expected = config.verify_input_npy, config.verify_expected_output_npy
         self._arrays = load_arrays(inputs) if inputs else None
         self._expected = load_arrays(expected) if expected and inputs else None
@@ -170,7 +171,12 @@ class Verifier:
         }
 
     def _simulated(
-        self, network: Network, streams: Sequence[Array], backend: str, python: Run, run: Run
+        self,
+        network: Network,
+        streams: Sequence[Array],
+        backend: str,
+        python: AcceleratorRun,
+        run: AcceleratorRun,
     ) -> list[Finding]:
         name = {"cppsim": "folded_hls_cppsim", "rtlsim": "stitched_ip_rtlsim"}[backend]
         if run.findings:
@@ -206,7 +212,7 @@ class Verifier:
                         f"{theirs.dtype}{list(theirs.shape)} in {oracle}"
                     )
                     return [VerificationFailed.finding(message, tensor=tensor)]
-                wrong = (theirs != ours) & ((theirs == theirs) | (ours == ours))
+                wrong = differs(theirs, ours)
                 if wrong.any():
                     return [
                         _failure(name, mismatch(tensor, "", wrong, theirs, ours), number, oracle)

@@ -10,9 +10,9 @@ class ValueChange(Rule):
     """The graph computes something else from the same inputs.
 
     The outputs decide, and the finding names the first tensor that differs on the way to them.
-    Integers must be equal. Floats may differ by what rounding can do to that very graph, which is
-    measured by running it with each op's result disturbed in its last place. A value that such
-    rounding moves across a quantiser's boundary is no fault. A quantiser that gets the same input
+    Integers must be equal. Floats may differ by the reach of rounding in the two graphs, and a
+    level or a label may differ at a tie, as in a build's verification.
+    A quantiser that gets the same input
     must give the same output, unless the contract allows `rounding` or `precision`.
     """
 
@@ -43,5 +43,5 @@ class ValueChange(Rule):
                 before=found.before,
                 after=found.after,
                 why=f"{found.detail}: {found.before} became {found.after} ({found.sample})",
-                effects=(f"output {found.output} differs",) * (found.output != found.tensor),
+                effects=() if found.output == found.tensor else (f"output {found.output} differs",),
             )

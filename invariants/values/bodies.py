@@ -1,21 +1,19 @@
 """The arrays inside subgraphs and functions, which a run of the whole graph does not show."""
 
-from collections import ChainMap, Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenGraph, FrozenNode
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.values.run import Run
+from leeboard.numerics.control_flow import run_control_flow
+from leeboard.numerics.executor import Values, body_tensors
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
-from leeboard.ops.bodies import run_control_flow
-from leeboard.ops.execute import run_node
 from leeboard.ops.functions import Functions, called_function, function_table
-
-Values = Mapping[str, Any]
 
 # A loop's second round is the first that reads what the body itself computed.
 _MOST_VISITS = 3
@@ -25,11 +23,11 @@ class _SeenEnoughError(Exception):
     """Ends a loop whose body has been looked at often enough."""
 
 
-def scope_values(run: Run) -> Iterator[tuple[Scope, Values]]:
+def scope_values(snapshot: Snapshot, main: Values) -> Iterator[tuple[Scope, Values]]:
     """The main graph's arrays, then those of the first few entries into each body that ran."""
-    entries = _Entries(function_table(run.snapshot.model))
-    entries.found.append((run.snapshot.main, run.values))
-    unproven = run.snapshot.memo(_unproven)
+    entries = _Entries(function_table(snapshot.model))
+    entries.found.append((snapshot.main, main))
+    unproven = snapshot.memo(_unproven)
     for scope, values in entries.found:
         yield scope, values
         for node in scope.nodes if scope.children else ():
@@ -52,6 +50,8 @@ def _unproven(snapshot: Snapshot) -> dict[int, bool]:
 
 
 class _Entries:
+    """The entries into bodies so far, each with its tensors."""
+
     def __init__(self, functions: Functions) -> None:
         self.found: list[tuple[Scope, Values]] = []
         self._functions = functions
@@ -71,10 +71,7 @@ class _Entries:
         self._visits[id(body)] += 1
         if self._visits[id(body)] > _MOST_VISITS:
             raise _SeenEnoughError
-        own = {name: constant.array for name, constant in body.graph.initializers}
-        own.update(zip((name for name, _ in body.graph.fed_inputs), inputs))
-        values = ChainMap(own, {n: outer[n] for n in body.graph.outer_reads if n in outer})
+        graph = replace(body.graph, nodes=tuple(body.nodes))
+        values = body_tensors(graph, inputs, outer, body.opsets, self._functions)
         self.found.append((body, values))
-        for node in body.nodes:
-            own.update(run_node(node, values, body.opsets, self._functions))
         return [values[name] for name, _ in body.graph.outputs]

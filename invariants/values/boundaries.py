@@ -5,7 +5,7 @@ import numpy as np
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.values.arrays import is_numeric
+from leeboard.numerics.arrays import is_numeric
 from leeboard.ops.catalogue import has, kind
 from leeboard.ops.traits import Trait
 

@@ -1,4 +1,4 @@
-"""Holding the arrays of a run against what the graph declares of them."""
+"""Checking the arrays of a run against what the graph declares of them."""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,23 +9,16 @@ from leeboard.graph.dtypes import dtype_of
 from leeboard.graph.frozen import UNKNOWN, format_shape
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.values.arrays import is_numeric
-from leeboard.invariants.values.bodies import Values, scope_values
+from leeboard.invariants.values.bodies import scope_values
 from leeboard.invariants.values.outcome import Mismatch
-from leeboard.invariants.values.run import Run
-from leeboard.ops.catalogue import has, kind, kinds_with
+from leeboard.numerics.arrays import is_numeric
+from leeboard.numerics.executor import Values
+from leeboard.ops.catalogue import has, kind
 from leeboard.ops.infer import shapes_conflict
 from leeboard.ops.traits import Trait
 
 # Ops whose output's shape may depend on the values of other inputs, but not of the first.
-_SHAPED_BY_OTHERS = {*kinds_with(Trait.REORDERS)} | {
-    "Expand",
-    "Slice",
-    "Tile",
-    "Pad",
-    "Resize",
-    "Split",
-}
+_SHAPED_BY_OTHERS = Trait.SELECTS | Trait.PADS | Trait.RESIZES
 
 
 def shaped_by_values(snapshot: Snapshot) -> set[str]:
@@ -35,26 +28,26 @@ def shaped_by_values(snapshot: Snapshot) -> set[str]:
     found: set[str] = set()
     for node in scope.nodes:
         reads = scope.reads(node)
-        deciding = reads[1:] if node.op_type in _SHAPED_BY_OTHERS else reads
+        deciding = reads[1:] if has(node, _SHAPED_BY_OTHERS) else reads
         for name in node.outputs:
             shape = scope.derived.get(name, UNKNOWN).shape
             open_shape = shape is None or None in shape
             if not found.isdisjoint(reads) or (open_shape and not varying.isdisjoint(deciding)):
                 found.add(name)
-        if node.op_type not in ("Shape", "Size") and not varying.isdisjoint(reads):
+        if not has(node, Trait.READS_SHAPE) and not varying.isdisjoint(reads):
             varying.update(node.outputs)
     return found
 
 
-def mismatches(run: Run) -> Iterator[Mismatch]:
+def mismatches(snapshot: Snapshot, main: Values) -> Iterator[Mismatch]:
     sizes = {
         dim: size
-        for name, declared in run.snapshot.graph.fed_inputs
-        if isinstance(array := run.values.get(name), np.ndarray)
+        for name, declared in snapshot.graph.fed_inputs
+        if isinstance(array := main.get(name), np.ndarray)
         for dim, size in zip(declared.shape or (), array.shape)
         if isinstance(dim, str)
     }
-    for scope, values in scope_values(run):
+    for scope, values in scope_values(snapshot, main):
         # A function names its dims without knowing its caller.
         yield from _mismatches(scope, values, {} if " in function " in scope.where else sizes)
 
@@ -84,6 +77,6 @@ def _mismatches(scope: Scope, values: Values, sizes: Mapping[str, int]) -> Itera
             yield Mismatch(scope, name, aspect, format_shape(shape), format_shape(array.shape))
         datatype = declared_datatype(graph, name)
         if datatype and datatype.step and is_numeric(array) and name not in counts:
-            strays = array[~datatype.allows(array)]
-            if strays.size:
-                yield Mismatch(scope, name, "datatype", datatype.name, str(strays[0]))
+            outside = array[~datatype.allows(array)]
+            if outside.size:
+                yield Mismatch(scope, name, "datatype", datatype.name, str(outside[0]))

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
-
-Failure = InvalidNodeError | UnsupportedOpError
+from leeboard.numerics.executor import Failure
 
 
 class Mismatch(NamedTuple):
@@ -39,7 +37,7 @@ class Divergence(NamedTuple):
 
 @dataclass
 class Outcome:
-    """Each thing is kept once, as the first sample showed it. `gaps` says what was not checked."""
+    """What the samples showed, each thing as it first showed. `gaps` says what was not checked."""
 
     snapshot: Snapshot
     mismatches: dict[tuple[str, str], Mismatch] = field(default_factory=dict)

@@ -12,12 +12,13 @@ from leeboard.graph.frozen import UNKNOWN, Declaration, format_shape
 from leeboard.graph.samples import Feed
 from leeboard.invariants.change import Change
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.values.arrays import is_numeric, is_real, readings
-from leeboard.invariants.values.comparison import Comparison
+from leeboard.invariants.values.comparison import RunComparison
 from leeboard.invariants.values.declarations import mismatches, shaped_by_values
 from leeboard.invariants.values.inputs import NoInputsError, generate_feeds
 from leeboard.invariants.values.outcome import Outcome
-from leeboard.invariants.values.run import Run, run_graph
+from leeboard.invariants.values.run import executor_of
+from leeboard.numerics.arrays import is_numeric, is_real, readings
+from leeboard.numerics.executor import Execution
 from leeboard.ops.base import InvalidNodeError
 from leeboard.ops.infer import shapes_conflict
 from leeboard.ops.runtime import PLAIN_DTYPES, EndlessError, NoKernelError
@@ -27,13 +28,13 @@ _MOST_LAYOUTS = 9
 
 
 def try_graph(snapshot: Snapshot, feeds: Sequence[Feed] | None) -> Outcome:
-    """Made-up inputs may be ones that the graph is right to refuse; given ones are not."""
+    """What running one graph shows. A node that fails is a fault only on inputs that were given."""
     outcome = Outcome(snapshot)
     excused = set() if feeds else shaped_by_values(snapshot)
     stops: list[list[str]] = []
     for feed, sample in _samples(feeds or generate_feeds(snapshot), feeds, outcome):
-        run = run_graph(snapshot, feed)
-        for found in mismatches(run):
+        run = executor_of(snapshot).attempt(feed)
+        for found in mismatches(snapshot, run.values):
             by_values = bool(excused) if found.scope.where else found.tensor in excused
             if not by_values or found.aspect not in ("shape", "dim"):
                 outcome.mismatches.setdefault((found.tensor, found.aspect), found)
@@ -65,6 +66,8 @@ def try_change(change: Change) -> Outcome:
 
 
 class _Trial:
+    """The comparison of the graphs before and after a pass, sample by sample."""
+
     def __init__(self, change: Change) -> None:
         self._change = change
         self.outcome = Outcome(change.after)
@@ -80,26 +83,27 @@ class _Trial:
         layouts = list(islice(_translations(feed, change), _MOST_LAYOUTS))
         if not layouts:
             return
-        before = run_graph(change.before, feed)
-        self._old_mismatches.update((each.tensor, each.aspect) for each in mismatches(before))
+        before = executor_of(change.before).attempt(feed)
+        for found in mismatches(change.before, before.values):
+            self._old_mismatches.add((found.tensor, found.aspect))
         explained = {each.output for each in outcome.divergences.values()}
         pairs = {now: was for now, was in self._pairs.items() if now not in explained}
         attempts = []
         for translated in layouts:
-            after = run_graph(change.after, translated)
-            attempts.append(
-                (after, list(Comparison(change, before, after).divergences(pairs, sample)))
-            )
+            after = executor_of(change.after).attempt(translated)
+            comparison = RunComparison(change, before, after)
+            attempts.append((after, list(comparison.divergences(pairs, sample)), comparison.gaps))
             if not attempts[-1][1]:
                 break
-        after, divergences = min(attempts, key=lambda attempt: len(attempt[1]))
+        after, divergences, gaps = min(attempts, key=lambda attempt: len(attempt[1]))
+        outcome.gaps.update(gaps)
         for divergence in divergences:
             outcome.divergences.setdefault(divergence.tensor, divergence)
         self._note_coverage(before, after)
         if all(name in before.values for name, _ in change.before.graph.outputs):
             self._note_failures(after, sample)
         if not any(isinstance(failure, InvalidNodeError) for failure in before.failures):
-            for found in mismatches(after):
+            for found in mismatches(change.after, after.values):
                 outcome.mismatches.setdefault((found.tensor, found.aspect), found)
         all_differ = bool(divergences) and len(divergences) == len(pairs)
         self.done = all_differ or bool(outcome.failures) or _was_stopped(before)
@@ -122,7 +126,7 @@ class _Trial:
             outcome.gaps["no output was compared: none corresponds to an earlier tensor"] = None
         return outcome
 
-    def _note_coverage(self, before: Run, after: Run) -> None:
+    def _note_coverage(self, before: Execution, after: Execution) -> None:
         for now in list(self._unchecked):
             was = self._pairs[now]
             if now in after.random and was in before.random:
@@ -136,14 +140,14 @@ class _Trial:
             else:
                 self._unchecked[now] = "nothing produces it"
 
-    def _note_failures(self, after: Run, sample: str) -> None:
+    def _note_failures(self, after: Execution, sample: str) -> None:
         for failure in after.failures:
             if isinstance(failure, InvalidNodeError | NoKernelError | EndlessError):
                 self.outcome.failures.setdefault(id(failure.node), (failure, sample))
 
 
-def _was_stopped(run: Run) -> bool:
-    """One wait for the time limit is enough: no more samples are tried."""
+def _was_stopped(run: Execution) -> bool:
+    """Whether a node met the time limit, after which no more samples are tried."""
     return any(isinstance(failure, EndlessError) for failure in run.failures)
 
 
@@ -226,7 +230,7 @@ def _as_input(value: Any, port: Declaration, movable: bool) -> list[Any]:
         return []
     fits = not shapes_conflict(shape, array.shape)
     if not movable or shape is None:
-        return [array] * fits
+        return [array] if fits else []
     wanted = array.shape if fits else tuple(dim if isinstance(dim, int) else -1 for dim in shape)
     try:
         wanted = array.reshape(wanted).shape

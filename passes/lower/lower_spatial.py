@@ -6,7 +6,7 @@ import onnx_ir as ir
 from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.ir_values import array_of, input_of
 from leeboard.graph.views import View
-from leeboard.ops.execute import run_node
+from leeboard.numerics.executor import run_node
 from leeboard.ops.windows import Window
 from leeboard.passes.base import Pass
 from leeboard.passes.lower.base import Lowering, lower_each

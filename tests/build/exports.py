@@ -11,7 +11,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from leeboard.graph.from_proto import freeze_node
-from leeboard.ops.execute import run_node
+from leeboard.numerics.executor import run_node
 
 QONNX = "qonnx.custom_op.general"
 SAMPLES = 3

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from leeboard.build_steps.verify.agreement import TieChecker
 from leeboard.graph.constant import Constant
-from leeboard.numerics.ties import TieChecker
 from leeboard.passes import PassManager, streamline, tidy
 from tests.build.networks import Net
 

@@ -10,7 +10,7 @@ from leeboard.graph.bridges import freeze
 from leeboard.invariants.examples import parse_model
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.inputs import generate_feeds
-from leeboard.ops.execute import Executor
+from leeboard.numerics.executor import Executor
 from tests.invariants.checking import faults, findings
 
 

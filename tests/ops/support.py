@@ -7,7 +7,7 @@ from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import dtype_of
 from leeboard.graph.frozen import TensorType
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.ops.execute import Executor
+from leeboard.numerics.executor import Executor
 
 
 def one_node(domain, op_type, inputs, constants=(), version=1, **attrs):

@@ -7,8 +7,8 @@ import pytest
 
 from leeboard.graph.bridges import freeze
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.numerics.executor import Executor
 from leeboard.ops.base import UnsupportedOpError
-from leeboard.ops.execute import Executor
 from leeboard.ops.registry import HARDWARE_DOMAIN, custom_op, op_class
 from tests.ops.support import one_node, run, run_in_onnxruntime
 

@@ -6,8 +6,8 @@ import pytest
 
 from leeboard.graph.bridges import freeze
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.numerics.executor import Executor
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
-from leeboard.ops.execute import Executor
 from leeboard.ops.registry import CHANNELS_LAST_DOMAIN, QONNX_DOMAIN, op_class
 from tests.ops.support import one_node, run, run_in_qonnx
 

@@ -14,7 +14,7 @@ from leeboard.graph.dtypes import dtype_of
 from leeboard.graph.frozen import TensorType
 from leeboard.invariants.examples import parse_model
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.ops.execute import Executor
+from leeboard.numerics.executor import Executor
 from leeboard.ops.ranges import Operand, Reach, graph_ranges, node_ranges
 from leeboard.ops.ranges.interval import exactly, of_datatype
 from tests.layers import KINDS, design_of, evaluate, model_of, random_inputs, random_layer

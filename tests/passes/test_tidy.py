@@ -2,7 +2,7 @@ import numpy as np
 import onnx
 import pytest
 
-from leeboard.ops.execute import Executor
+from leeboard.numerics.executor import Executor
 from leeboard.passes import PassManager, tidy
 from leeboard.passes.tidy.qcdq_to_quant import QcdqToQuant
 from leeboard.passes.tidy.remove_identities import RemoveIdentities

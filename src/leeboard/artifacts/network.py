@@ -18,7 +18,7 @@ from leeboard.graph.partitions import PARTITION_OP, subgraph
 from leeboard.graph.samples import Feed, export_batch, split_samples, stacks_batches
 from leeboard.hardware.design import Design, read_design
 from leeboard.hardware.evaluation import evaluate
-from leeboard.ops.execute import Executor
+from leeboard.numerics.executor import Executor
 from leeboard.support.errors import LeeboardError, suggest
 
 

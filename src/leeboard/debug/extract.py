@@ -11,7 +11,7 @@ from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel
 from leeboard.graph.partitions import subgraph
 from leeboard.graph.samples import Feed
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.ops.execute import Executor
+from leeboard.numerics.executor import Executor
 from leeboard.support.errors import LeeboardError, closest
 
 

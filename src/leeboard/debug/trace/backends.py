@@ -13,7 +13,7 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
 from leeboard.graph.samples import Feed
 from leeboard.graph.to_proto import model_proto
-from leeboard.invariants.values.run import run_graph
+from leeboard.invariants.values.run import executor_of
 from leeboard.support.errors import LeeboardError
 
 BACKENDS = ("python", "cppsim", "rtlsim")
@@ -51,7 +51,7 @@ def _around(python: Side, feed: Feed, taps: Mapping[str, Array]) -> dict[str, Ar
             if name in taps
         }
 
-    return run_graph(python.snapshot, feed, tapped).values
+    return executor_of(python.snapshot).attempt(feed, tapped).values
 
 
 def optimised_side(side: Side) -> Side:

@@ -14,8 +14,8 @@ from leeboard.debug.trace.replay import Replay
 from leeboard.debug.trace.sides import Side, with_top_k
 from leeboard.diagnostics.finding import Finding
 from leeboard.graph.samples import Feed
-from leeboard.invariants.values.arrays import is_whole
-from leeboard.invariants.values.run import Run
+from leeboard.numerics.arrays import is_whole
+from leeboard.numerics.executor import Execution
 from leeboard.ops.catalogue import has, kind
 from leeboard.ops.traits import Trait
 from leeboard.report.trace_records import Verdict
@@ -40,8 +40,8 @@ class _Batch:
 
     ours: Side
     theirs: Side
-    free: Sequence[Run]
-    recorded: Sequence[Run]
+    free: Sequence[Execution]
+    recorded: Sequence[Execution]
     start: int
 
     def replay(
@@ -100,7 +100,7 @@ def _ranked_like(side: Side, other: Side) -> Side:
     ours, theirs = (
         structure.computing_node(s.graph, s.graph.outputs[0].name) for s in (side, other)
     )
-    if not ours or not theirs or kind(ours) in structure.RANKING:
+    if not ours or not theirs or has(ours, Trait.RANKS):
         return side
     count = (other.graph.outputs[0].type.static_shape or (0,))[-1]
     is_ranking = kind(theirs) in ("TopK", "LabelSelect")

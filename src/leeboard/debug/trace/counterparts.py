@@ -10,12 +10,13 @@ from leeboard.debug.trace.fitting import Reading, agreement, best_fit, best_layo
 from leeboard.debug.trace.sides import Side
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.values.arrays import is_numeric, is_whole
+from leeboard.numerics.arrays import is_numeric, is_whole
 from leeboard.numerics.ties import source_levels
-from leeboard.ops.catalogue import kind
+from leeboard.ops.catalogue import has, kind
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import Quantiser
 from leeboard.ops.registry import custom_op
+from leeboard.ops.traits import Trait
 
 Samples = Sequence[Mapping[str, Array]]
 # Two tensors that agree in this share of their elements are taken for the same one.
@@ -82,7 +83,7 @@ class Matcher:
             yield from self._known(self.twins.get(name, ""), value)
             return
         yield from self._by_annotation(node, name, value, replayed)
-        if name in self._outputs and (not self._lacks_host or kind(node) in structure.RANKING):
+        if name in self._outputs and (not self._lacks_host or has(node, Trait.RANKS)):
             yield from self._known(self._outputs[name], value)
         if name in self._depths and value.size and value.min() != value.max():
             yield from self._by_values(node, name, value)
@@ -114,9 +115,8 @@ class Matcher:
         if own:
             yield Counterpart(other, Reading(levels, how), certain=True)
         elif isinstance(op := custom_op(node), Quantiser | MultiThreshold):
-            inputs = [[values[each] for each in node.inputs] for values in replayed]
-            ours = np.stack([source_levels(node, each) for each in inputs])
-            step = _step(op, inputs[0], ours, value)
+            ours = np.stack([source_levels(node, values) for values in replayed])
+            step = _step(op, [replayed[0][each] for each in node.inputs], ours, value)
             scaled = value + (levels - ours) * step
             how = ", ".join(filter(None, (how, "integer levels")))
             yield Counterpart(other, Reading(scaled, how), certain=True)

@@ -11,8 +11,8 @@ import numpy as np
 from leeboard.debug.trace.sides import Side
 from leeboard.graph.dtypes import Array
 from leeboard.graph.samples import Feed, load_arrays
-from leeboard.invariants.values.arrays import is_numeric
-from leeboard.support.documents import Document, read_document, whole_number
+from leeboard.numerics.arrays import is_numeric
+from leeboard.support.documents import Document, read_document, require_known_version, whole_number
 from leeboard.support.errors import LeeboardError, suggest
 from leeboard.support.files import atomic_file, write_json
 
@@ -123,12 +123,8 @@ def _by_file_name(folder: Path, known: Sequence[str]) -> dict[str, _Entry]:
 
 def _read_mapping(path: Path, folder: Path, known: Sequence[str]) -> dict[str, _Entry]:
     document = read_document(path, "mapping file")
-    version = whole_number(document.data.get("format_version"))
-    if version != FORMAT_VERSION:
-        raise LeeboardError(
-            f"{path} has format_version {version}, and this Leeboard reads {FORMAT_VERSION}",
-            "upgrade Leeboard" if version else f'add "format_version": {FORMAT_VERSION}',
-        )
+    if not require_known_version(document.data, FORMAT_VERSION, path):
+        raise LeeboardError(f"{path} has no format_version", 'add "format_version": 1')
     tensors = document.data.get("tensors")
     if not isinstance(tensors, dict):
         raise LeeboardError(f"{path} has no table `tensors`", "add one: {TENSOR: {file: DUMP}}")

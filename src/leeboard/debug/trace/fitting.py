@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leeboard.graph.dtypes import Array
-from leeboard.invariants.values.arrays import readings, rms
+from leeboard.numerics.arrays import readings, rms
 
 # A fit is judged on this many rows, and a scale for each channel needs that many to mean anything.
 _PROBED_ROWS, _FEWEST_ROWS = 256, 8

@@ -7,20 +7,26 @@ a simulator or a device. A second, free run gives the error that has built up.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from leeboard.debug.trace.counterparts import Counterpart, Matcher, stacked
 from leeboard.debug.trace.records import Comparison, Element
-from leeboard.debug.trace.rounding import Rounding, beyond_noise, differs
-from leeboard.debug.trace.structure import role
+from leeboard.debug.trace.structure import quantiser_chain, role
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.values.run import Run
-from leeboard.ops.base import InvalidNodeError
-from leeboard.ops.execute import run_node
-from leeboard.ops.functions import function_table
+from leeboard.invariants.values.run import executor_of
+from leeboard.numerics.arrays import differs, is_whole, rms
+from leeboard.numerics.executor import Execution
+from leeboard.numerics.rounding import FLOAT32_EPSILON, RoundingBounds
+from leeboard.numerics.ties import DOUBT, beyond_rounding, is_stepped, step_range, tied_labels
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 from leeboard.report.trace_records import MAX_PAIRS, Verdict
+
+# How closely a fitted scale is known, in epsilons of the tensor's size.
+_FIT_EPSILONS = 16
 
 
 @dataclass(frozen=True)
@@ -29,29 +35,34 @@ class _Local:
 
     wrong: Array
     ties: Array
+    note: str = ""
 
 
 class Replay:
-    """`free` holds the replayed side's own runs of the samples that `matcher` has recorded."""
+    """A second run of one side. `free` are its own runs of the samples that `matcher` recorded."""
 
-    def __init__(self, matcher: Matcher, free: Sequence[Run], first_sample: int) -> None:
+    def __init__(self, matcher: Matcher, free: Sequence[Execution], first_sample: int) -> None:
         self._matcher, self._first_sample = matcher, first_sample
-        self._model = matcher.ours.model
-        self._functions = function_table(self._model)
-        self._free = [run.values for run in free]
-        self._random = free[0].random
+        self._executor = executor_of(matcher.ours.snapshot)
+        self._free, self._random = [run.values for run in free], free[0].random
         self._values = [dict(values) for values in self._free]
-        self._changed: set[str] = set()
-        self._rounding = Rounding(self._model, self._values)
         arrays = [*self._free[0].values(), *matcher.recorded[0].values()]
         halved = any(getattr(array, "dtype", None) == np.float16 for array in arrays)
-        self._epsilon = float(np.finfo(np.float16).eps / 4 if halved else np.finfo(np.float32).eps)
+        self._epsilon = float(np.finfo(np.float16).eps) if halved else FLOAT32_EPSILON
+        self._bounds = [
+            RoundingBounds(self._executor, values, (), (self._epsilon, 1))
+            for values in self._values
+        ]
         # The pairs that agree only up to a fitted scale.
         self.rescaled: set[tuple[str, str]] = set()
 
     def comparisons(self) -> Iterator[Comparison]:
-        for node in self._matcher.ours.snapshot.main.nodes:
-            self._recompute(node)
+        runs = [Execution(values) for values in self._values]
+        steps = [self._executor.steps(run, None, free) for run, free in zip(runs, self._free)]
+        for node, *_ in zip(*steps):
+            # The other side's values can be beyond an op, as an index out of range is.
+            if any(failure.node is node for run in runs for failure in run.failures):
+                continue
             for name in node.outputs:
                 value = stacked(self._values, name)
                 if value is None or name in self._random:
@@ -60,19 +71,6 @@ class Replay:
                     found = self._compare(node, name, value)
                 if found:
                     yield found
-
-    def _recompute(self, node: FrozenNode) -> None:
-        if self._changed.isdisjoint(node.reads):
-            return
-        self._changed.update(node.outputs)
-        opsets = self._matcher.ours.snapshot.main.opsets_of(node)
-        for values in self._values:
-            if all(name in values for name in node.outputs if name):
-                try:
-                    values.update(run_node(node, values, opsets, self._functions))
-                except InvalidNodeError:
-                    # The other side's values can be beyond this op, as an index out of range is.
-                    self._random = self._random | set(node.outputs)
 
     def _compare(self, node: FrozenNode, name: str, value: Array) -> Comparison | None:
         for other in self._matcher.candidates(node, name, value, self._values):
@@ -94,14 +92,36 @@ class Replay:
         assert other.reading is not None
         theirs = other.reading.values
         grid = self._matcher.theirs.grids.get(other.name, 0.0) / 2
-        wrong = beyond_noise(value, theirs, self._epsilon, grid)
+        slack = grid + (self._fit_error(value, theirs) if other.reading.rescaled else 0)
+        apart = partial(beyond_rounding, value, theirs, self._epsilon)
+        wrong, none = apart(slack), np.zeros(value.shape, bool)
         if not wrong.any():
-            return _Local(wrong, wrong)
-        allowed = self._rounding.ties(node, name, theirs)
-        if allowed is not None:
-            return _Local(wrong & ~allowed, wrong & allowed)
-        slack = self._rounding.slack(name) + grid
-        return _Local(beyond_noise(value, theirs, self._epsilon, slack), np.zeros_like(wrong))
+            return _Local(none, none)
+        if (tied := self._ties(node, name, theirs)) is not None:
+            return _Local(wrong & ~tied, wrong & tied)
+        bound = np.stack([np.broadcast_to(each[name], value.shape[1:]) for each in self._bounds])
+        wrong, unruled = apart(slack + bound), self._bounds[0].estimated.get(name)
+        if wrong.any() and unruled and not apart(slack + DOUBT * bound).any():
+            return _Local(none, none, f"not judged: the rounding of {unruled.label} is estimated")
+        return _Local(wrong, none)
+
+    def _ties(self, node: FrozenNode, name: str, theirs: Array) -> Array | None:
+        """Where `theirs` is a level or a label that rounding could give; None for any other op."""
+        if has(node, Trait.RANKS) and name == node.outputs[-1]:
+            return np.stack([tied_labels(b, node, row) for b, row in zip(self._bounds, theirs)])
+        chain = quantiser_chain(self._matcher.ours.graph, node)
+        if name != node.outputs[0] or not is_stepped(chain[0], self._values[0]):
+            return None
+        ends = np.array([step_range(each, chain) for each in self._bounds], np.float64)
+        low, high = ends[:, 0], ends[:, 1]
+        # The other side's levels may have been read through a fitted scale.
+        margin = (high - low) / 100
+        return np.asarray((low - margin <= theirs) & (theirs <= high + margin))
+
+    def _fit_error(self, ours: Array, theirs: Array) -> Array | float:
+        if is_whole(ours) and is_whole(theirs):
+            return 0.0
+        return np.asarray(_FIT_EPSILONS * FLOAT32_EPSILON * (np.abs(ours) + rms(ours)))
 
     def _adopt(
         self, node: FrozenNode, name: str, value: Array, other: Counterpart, local: _Local
@@ -113,9 +133,9 @@ class Replay:
             theirs = np.where(local.wrong | local.ties, theirs, value)
             self.rescaled.add((name, other.name))
         if not other.reading.rescaled or role(node) == "quantiser":
-            self._rounding.shared.add(name)
+            for bounds in self._bounds:
+                bounds.share(name)
         if differs(value, theirs).any():
-            self._changed.add(name)
             for values, row in zip(self._values, theirs):
                 dtype = values[name].dtype
                 values[name] = np.asarray(row if dtype.kind == "f" else np.rint(row)).astype(dtype)
@@ -125,14 +145,17 @@ class Replay:
     ) -> Comparison:
         assert other.reading is not None
         theirs = other.reading.values
-        free = stacked(self._free, pair.tensor_a) if pair.tensor_a in self._changed else None
+        name, apart = pair.tensor_a, local.wrong | local.ties
+        changed = any(a.get(name) is not b.get(name) for a, b in zip(self._free, self._values))
+        free = stacked(self._free, name) if changed else None
         if free is None or free.shape != value.shape:
-            free, apart = value, local.wrong | local.ties
+            free = value
         else:
-            apart = beyond_noise(free, theirs, self._epsilon) & beyond_noise(
-                free, value, self._epsilon
+            first, second = (
+                beyond_rounding(free, each, self._epsilon, self._fit_error(free, each))
+                for each in (theirs, value)
             )
-            apart |= local.wrong | local.ties
+            apart |= first & second
         errors = _errors(free, theirs)
         is_fault = bool(local.wrong.any())
         ranked = np.where(local.wrong, _errors(value, theirs), -1) if is_fault else errors
@@ -146,7 +169,7 @@ class Replay:
         return replace(
             pair,
             verdict=_verdict(local, apart, errors),
-            note=other.reading.how,
+            note=", ".join(filter(None, (other.reading.how, local.note))),
             elements=value.size,
             mismatches=int(apart.sum()),
             ties=int(local.ties.sum()),
@@ -160,7 +183,7 @@ class Replay:
 
 
 def _errors(ours: Array, theirs: Array) -> Array:
-    """A NaN on one side alone is an infinite error."""
+    """The absolute differences. A NaN on one side alone is an infinite error."""
     errors = np.nan_to_num(np.abs(ours - theirs), nan=np.inf, posinf=np.inf)
     return np.where(differs(ours, theirs), errors, 0.0)
 

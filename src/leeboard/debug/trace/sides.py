@@ -15,7 +15,8 @@ from leeboard.graph.partitions import joined, partition_calls
 from leeboard.graph.samples import Feed
 from leeboard.interop.flow_folder import PARENT_FILE
 from leeboard.invariants.snapshot import Snapshot
-from leeboard.invariants.values.run import Run, run_graph
+from leeboard.invariants.values.run import executor_of
+from leeboard.numerics.executor import Execution
 from leeboard.ops.catalogue import is_hardware
 from leeboard.support.errors import LeeboardError
 
@@ -61,11 +62,10 @@ class Side:
     def lacks_host(self) -> bool:
         return self.parent is None and is_accelerator(self.own)
 
-    def run(self, feeds: Sequence[Feed], start: int = 0) -> list[Run]:
+    def run(self, feeds: Sequence[Feed], start: int = 0) -> list[Execution]:
         if self.recorder is None:
-            return [run_graph(self.snapshot, feed) for feed in feeds]
-        recorded = self.recorder(feeds, start)
-        return [Run(self.snapshot, feed, values) for feed, values in zip(feeds, recorded)]
+            return [executor_of(self.snapshot).attempt(feed) for feed in feeds]
+        return [Execution(values) for values in self.recorder(feeds, start)]
 
     def hosted_by(self, parent: FrozenModel | None) -> "Side":
         """With that host's graph around it, if it needs one and that one fits."""

@@ -12,22 +12,31 @@ from leeboard.ops.traits import Trait
 
 Role = Literal["product", "quantiser"]
 
-RANKING = frozenset({"TopK", "ArgMax", "LabelSelect"})
-_PRODUCTS = frozenset(
-    """Conv ConvTranspose MatMul Gemm ConvInteger MatMulInteger QLinearConv QLinearMatMul FusedConv
-    FusedGemm FusedMatMul XnorPopcountMatMul MVAU VVAU""".split()  # noqa: SIM905
-)
-_QUANTISERS = frozenset(
-    {"Quant", "BipolarQuant", "Trunc", "MultiThreshold", "Thresholding", "DequantizeLinear", "Sign"}
-)
-_SCALED = ("BatchNormalization", "Quant", "BipolarQuant", "DequantizeLinear")
+# The products that onnxruntime's optimiser makes, which the catalogue does not know.
+_FUSED_PRODUCTS = ("FusedConv", "FusedGemm", "FusedMatMul")
 
 
 def role(node: FrozenNode) -> Role | None:
-    """Products and quantisers survive every flow, up to scale and layout. Other ops need not."""
-    if kind(node) in _PRODUCTS:
+    """The node's role, if it has one that survives every flow, up to scale and layout."""
+    if _is_product(node):
         return "quantiser" if is_hardware(node) and len(node.inputs) > 2 else "product"
-    return "quantiser" if kind(node) in _QUANTISERS else None
+    gives_levels = has(node, Trait.LEVELS) or kind(node) in ("Thresholding", "Sign")
+    return "quantiser" if gives_levels or kind(node) == "DequantizeLinear" else None
+
+
+def _is_product(node: FrozenNode) -> bool:
+    return has(node, Trait.PRODUCT) or node.op_type in (*_FUSED_PRODUCTS, "XnorPopcountMatMul")
+
+
+def quantiser_chain(graph: FrozenGraph, node: FrozenNode) -> list[FrozenNode]:
+    """The nodes of the quantiser that ends in `node`: QCDQ spreads one over up to three."""
+    chain = [node]
+    while kind(chain[0]) in ("DequantizeLinear", "Clip"):
+        maker = graph.producers.get(chain[0].inputs[0])
+        if maker is None or kind(maker) not in ("QuantizeLinear", "Clip"):
+            break
+        chain.insert(0, maker)
+    return chain
 
 
 def depths(graph: FrozenGraph) -> dict[str, int]:
@@ -35,7 +44,7 @@ def depths(graph: FrozenGraph) -> dict[str, int]:
     found = dict.fromkeys((name for name, _ in graph.fed_inputs), 0)
     for node in graph.nodes:
         if known := [found[name] for name in node.reads if name in found]:
-            found.update(dict.fromkeys(node.outputs, max(known) + (kind(node) in _PRODUCTS)))
+            found.update(dict.fromkeys(node.outputs, max(known) + _is_product(node)))
     return found
 
 
@@ -48,7 +57,8 @@ def origins(graph: FrozenGraph) -> dict[str, Origin]:
 def lowering(graph: FrozenGraph) -> tuple[bool, int]:
     """Sorts graphs from the float source to the integer one."""
     is_lowered = bool(origins(graph)) or any(map(is_hardware, graph.nodes))
-    scalings = sum(kind(node) in ("Mul", "Div", "Add", "Sub", *_SCALED) for node in graph.nodes)
+    scaling = Trait.ARITHMETIC | Trait.NORMALISES | Trait.QUANTISER
+    scalings = sum(has(node, scaling) and not has(node, Trait.COMPARES) for node in graph.nodes)
     return is_lowered, -scalings
 
 

@@ -1,19 +1,15 @@
 """Ops that compute nothing of their own: a debug marker, and a reference to another model."""
 
 from collections.abc import Sequence
-from contextvars import ContextVar
 from pathlib import Path
 
 from leeboard.graph.bridges import freeze
 from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
-from leeboard.graph.frozen import TensorType
+from leeboard.graph.frozen import FrozenModel, TensorType
 from leeboard.ops.base import Attribute, Op, UnsupportedOpError
-from leeboard.ops.execute import Executor
 from leeboard.ops.traits import Trait
 from leeboard.support.errors import LeeboardError
-
-_running: ContextVar[tuple[Path, ...]] = ContextVar("partitions", default=())
 
 
 class DebugMarker(Op):
@@ -41,20 +37,10 @@ class Partition(Op):
     ) -> list[TensorType]:
         return []
 
-    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+    def load(self) -> FrozenModel:
         if not self.path.is_file():
             raise UnsupportedOpError(self.node, f"its model {self.path} is not there")
-        if self.path in _running.get():
-            raise self.invalid(f"its model {self.path} contains itself")
         try:
-            model = freeze(self.path)
+            return freeze(self.path)
         except LeeboardError as error:
             raise UnsupportedOpError(self.node, error.cause) from error
-        names = [name for name, _ in model.graph.fed_inputs]
-        if len(names) != len(inputs):
-            raise self.invalid(f"it has {len(inputs)} inputs, and its model has {len(names)}")
-        token = _running.set((*_running.get(), self.path))
-        try:
-            return list(Executor(model).run(dict(zip(names, inputs))).values())
-        finally:
-            _running.reset(token)

@@ -23,6 +23,25 @@ def is_whole(array: Array) -> bool:
     return all(np.all((part == np.rint(part)) & (np.abs(part) < limit)) for part in parts)
 
 
+def has_few_digits(array: Array) -> bool:
+    """Whether every element has so few significant bits that it was hardly rounded."""
+    return is_whole(array if array.dtype == np.float16 else np.frexp(array)[0] * 2**12)
+
+
+def common_grid(values: Array) -> float:
+    """The greatest power of two that every element is a whole multiple of."""
+    mantissas, exponents = np.frexp(values[values != 0].astype(np.float64))
+    if not mantissas.size or not np.isfinite(mantissas).all():
+        return 1.0
+    whole = np.abs(mantissas * 2.0**53).astype(np.int64)
+    return float(np.min(np.ldexp((whole & -whole).astype(np.float64), exponents - 53)))
+
+
+def differs(first: Array, second: Array) -> Array:
+    """Where two arrays are unequal, with NaN equal to NaN."""
+    return np.asarray((first != second) & ((first == first) | (second == second)))
+
+
 def rms(array: Array) -> float:
     """The root mean square of the finite values, from a few thousand of them."""
     some = array.flat[:: array.size // 4093 | 1].astype(np.float64)
