@@ -1,4 +1,4 @@
-"""One cause is one finding: what follows from it is listed beneath it."""
+"""Folding findings into their causes: what follows from one is listed beneath it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ _EFFECTS_SHOWN = 8
 def fold_effects(
     findings: Sequence[Finding], snapshot: Snapshot, rules: Mapping[str, Rule]
 ) -> list[Finding]:
-    """The causes among `findings`, gravest first, each with its effects."""
+    """The causes among `findings`, most severe first, each with its effects."""
     causes = _Causes(findings, rules)
     if len(findings) > 1:
         may_follow = any(rules[f.rule].follows or rules[f.rule].executes for f in findings)
@@ -47,7 +47,11 @@ class _Causes:
         return index
 
     def sweep(self, scope: Scope) -> None:
-        """A declaration that holds ends the reach of a static flaw; nothing ends a value's."""
+        """Attaches each finding to its cause upstream, in one pass over the scope's nodes.
+
+        A static flaw explains nothing beyond a declared tensor that has no finding. An error
+        explains what a run shows anywhere after it.
+        """
         near: dict[str, dict[str, int]] = {}
         error_above: dict[str, int] = {}
         steps = [((), (name,)) for name in self._on if name not in scope.graph.producers]
@@ -86,10 +90,10 @@ class _Causes:
         ]
         if rule.executes and error is not None:
             candidates.append(error)
-        gravity = SEVERITIES.index(finding.severity)
+        rank = SEVERITIES.index(finding.severity)
         for root in map(self.root, candidates):
-            grave_enough = SEVERITIES.index(self._findings[root].severity) <= gravity
-            if self._cause[index] == index and root != index and grave_enough:
+            severe_enough = SEVERITIES.index(self._findings[root].severity) <= rank
+            if self._cause[index] == index and root != index and severe_enough:
                 self._cause[index] = root
 
 
@@ -101,7 +105,7 @@ def with_effects(cause: Finding, effects: Sequence[Finding]) -> Finding:
 
 
 def _folded(cause: Finding, family: Sequence[Finding], outputs: set[str]) -> Finding:
-    """What reaches an output comes first, and is named in the message."""
+    """The cause with its effects. One on an output comes first, and is named in the message."""
     effects = sorted((f for f in family if f is not cause), key=lambda f: f.tensor not in outputs)
     if effects and effects[0].tensor in outputs and cause.tensor not in outputs:
         cause = replace(cause, message=f"{cause.message} (output {effects[0].tensor} is affected)")

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Change:
-    """`flawed` holds the tensors that had a flaw before the pass, which it is free to mend."""
+    """The graphs around one pass. `flawed` names the tensors that had a flaw, which it may mend."""
 
     before: Snapshot
     after: Snapshot
@@ -43,9 +43,9 @@ class Change:
         found = {id(self.after.main): self.matching}
         pending = [self.matching]
         for matching in pending:
-            for inner in matching.inner():
-                if found.setdefault(id(inner.after), inner) is inner:
-                    pending.append(inner)
+            pending += [
+                each for each in matching.inner() if found.setdefault(id(each.after), each) is each
+            ]
         return pending
 
     def ports(self) -> Iterator[tuple[str, Declaration, Declaration]]:

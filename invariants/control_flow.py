@@ -8,10 +8,6 @@ from leeboard.ops.base import InvalidNodeError
 _BODIES = {"If": ("then_branch", "else_branch"), "Loop": ("body",), "Scan": ("body",)}
 
 
-def is_control_flow(node: FrozenNode) -> bool:
-    return not node.domain and node.op_type in _BODIES
-
-
 def body_inputs(node: FrozenNode, given: Sequence[TensorType], opset: int) -> list[TensorType]:
     """What the node hands to its body. Shapes may change from one iteration to the next."""
     containers = [TensorType(each.dtype) for each in given]

@@ -41,7 +41,7 @@ def compare(
     execute: bool = False,
     feeds: Sequence[Feed] | None = None,
 ) -> list[Finding]:
-    """What changed outside the contract, and the flaws that are new, gravest first."""
+    """What changed outside the contract, and the flaws that are new, most severe first."""
     old = before.memo(static_flaws)
     rules = all_rules()
     flawed = frozenset(flaw.tensor for flaw in old if flaw.severity != "note")

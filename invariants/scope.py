@@ -9,11 +9,14 @@ from functools import cached_property
 
 from leeboard.graph.constant import Constant
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenNode, RawAttribute, TensorType
+from leeboard.graph.traversal import sorted_nodes
 from leeboard.invariants import control_flow
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
+from leeboard.ops.catalogue import has
 from leeboard.ops.functions import MAX_NESTING, Functions, bound_body, called_function
 from leeboard.ops.infer import constant_value, infer_node, merge_types, mistyped_constant
 from leeboard.ops.registry import op_class
+from leeboard.ops.traits import Trait
 
 # qonnx's transformations write nodes for this opset, whichever one the model imports.
 _LENIENT_OPSET = 11
@@ -31,7 +34,7 @@ class ScopeTree:
 
 
 class Scope:
-    """`types` and `constants` include what the graph can read from the graphs around it.
+    """One graph with its inferred types. `types` and `constants` include the outer graphs'.
 
     `derived` is what each tensor's producer makes it, and `types` is that, with whatever it leaves
     unknown taken from the declaration. `where` is empty for the main graph, and otherwise ends a
@@ -84,7 +87,7 @@ class Scope:
     @cached_property
     def nodes(self) -> Sequence[FrozenNode]:
         """The nodes in an order that can run, whatever the file's; those on a cycle come last."""
-        return _sorted(self.graph) if self.early_reads else self.graph.nodes
+        return sorted_nodes(self.graph) if self.early_reads else self.graph.nodes
 
     @cached_property
     def early_reads(self) -> list[tuple[FrozenNode, str]]:
@@ -109,8 +112,8 @@ class Scope:
         flow: nx.DiGraph[str] = nx.DiGraph()
         for name, node in self.graph.producers.items():
             flow.add_edges_from((read, name) for read in node.reads)
-        knots = [sorted(knot) for knot in nx.strongly_connected_components(flow)]
-        return [knot for knot in knots if len(knot) > 1 or flow.has_edge(knot[0], knot[0])]
+        components = [sorted(each) for each in nx.strongly_connected_components(flow)]
+        return [each for each in components if len(each) > 1 or flow.has_edge(each[0], each[0])]
 
     @property
     def output_types(self) -> list[TensorType]:
@@ -142,7 +145,7 @@ class Scope:
         ]
 
     def reads(self, node: FrozenNode) -> tuple[str, ...]:
-        """`node.reads`, sooner; it may hold the empty name."""
+        """The tensors that the node reads, perhaps with an empty name; faster than `node.reads`."""
         return node.reads if id(node) in self._owners else node.inputs
 
     def excess_of(self, node: FrozenNode) -> str | None:
@@ -173,7 +176,7 @@ class Scope:
     def operands(self, node: FrozenNode) -> str:
         """A node's inputs with their types, for a message."""
         shown = [f"{name} ({self.types.get(name, UNKNOWN)})" for name in node.inputs if name]
-        return ", ".join(shown[:6]) + ", ..." * (len(shown) > 6) or "no input"
+        return ", ".join([*shown[:6], "..."] if len(shown) > 6 else shown) or "no input"
 
     def _derive(self, name: str, found: TensorType) -> None:
         self.derived[name] = found
@@ -215,7 +218,7 @@ class Scope:
 
     @cached_property
     def _is_qonnx(self) -> bool:
-        """FINN builds from such a graph without ever loading the whole of it in a runtime."""
+        """Whether the graph has custom ops. FINN never loads the whole of one in a runtime."""
         return any(op_class(node.domain, node.op_type) for node in self.graph.nodes)
 
     def _given(self, node: FrozenNode) -> list[TensorType]:
@@ -226,7 +229,7 @@ class Scope:
 
     def _enter(self, node: FrozenNode) -> Sequence[TensorType]:
         given = self._given(node)
-        known = control_flow.is_control_flow(node)
+        known = has(node, Trait.CONTROL_FLOW)
         handed = control_flow.body_inputs(node, given, self.opsets.get("", 9)) if known else []
         keys = {id(value): key for key, value in node.attrs.items()}
         bodies = self.children[id(node)] = {}
@@ -265,18 +268,3 @@ class Scope:
         self.children[id(node)] = {"": scope}
         self._inner_nodes[id(node)] = scope.expanded
         return scope.output_types
-
-
-def _sorted(graph: FrozenGraph) -> list[FrozenNode]:
-    waiting = {
-        id(node): {name for name in node.reads if name in graph.producers} for node in graph.nodes
-    }
-    order = [node for node in graph.nodes if not waiting[id(node)]]
-    for node in order:
-        for name in node.outputs:
-            for reader in graph.consumers.get(name, ()):
-                if name in (needs := waiting[id(reader)]):
-                    needs.remove(name)
-                    if not needs:
-                        order.append(reader)
-    return order + [node for node in graph.nodes if waiting[id(node)]]

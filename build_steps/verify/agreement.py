@@ -9,11 +9,10 @@ from functools import partial
 
 import numpy as np
 
-from leeboard.graph.annotations import ORIGIN
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenModel, FrozenNode
 from leeboard.graph.samples import Feed
-from leeboard.graph.views import Origin
+from leeboard.graph.views import origins
 from leeboard.numerics.executor import Executor, Values
 from leeboard.numerics.rounding import RoundingBounds
 from leeboard.numerics.ties import beyond_rounding, source_levels, step_range, tied_labels
@@ -71,14 +70,8 @@ class TieChecker:
     def __init__(self, reference: FrozenModel, compiled: FrozenModel) -> None:
         self._model, self._compiled = reference, compiled
         self._reference, self.executor = Executor(reference), Executor(compiled)
-        parsed = {
-            name: Origin.parse(a.get(ORIGIN)) for name, a in compiled.graph.annotations.items()
-        }
-        self.origins = {
-            name: origin
-            for name, origin in parsed.items()
-            if origin and origin.tensor in reference.graph.producers
-        }
+        known = reference.graph.producers
+        self.origins = {n: o for n, o in origins(compiled.graph).items() if o.tensor in known}
 
     def compare(self, feed: Feed) -> Agreement:
         tensors, producers = self._reference.tensors(feed), self._model.graph.producers

@@ -66,8 +66,8 @@ def _indices(labels: Array, samples: int, classes: int | None) -> Array:
     values = values.reshape(-1)
     valid = (values == np.round(values)) & (values >= 0) & (values < (classes or np.inf))
     if not valid.all():
-        span = f" from 0 to {classes - 1}" if classes else ""
-        raise LeeboardError(f"{values[~valid][0]:g} is not a class index{span}", _SAVE_INDICES)
+        limits = f" from 0 to {classes - 1}" if classes else ""
+        raise LeeboardError(f"{values[~valid][0]:g} is not a class index{limits}", _SAVE_INDICES)
     return values
 
 

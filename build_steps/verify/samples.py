@@ -46,21 +46,23 @@ def generated_samples(graph: FrozenGraph) -> list[Feed]:
     size = sum(declared.size or 0 for _, declared in graph.fed_inputs)
     ranges = _FLOAT_RANGES[:2] if size > _LARGE_INPUT else _FLOAT_RANGES
     return [
-        {name: _draw(graph, name, generator, span) for name, _ in graph.fed_inputs}
-        for span in ranges
+        {name: _draw(graph, name, generator, limits) for name, _ in graph.fed_inputs}
+        for limits in ranges
     ]
 
 
 def _draw(
-    graph: FrozenGraph, name: str, generator: np.random.Generator, span: tuple[float, float]
+    graph: FrozenGraph, name: str, generator: np.random.Generator, limits: tuple[float, float]
 ) -> Array:
-    declared, held = graph.declared[name], declared_datatype(graph, name)
+    declared, datatype = graph.declared[name], declared_datatype(graph, name)
     shape, dtype = declared.static_shape or (), declared.dtype or "float32"
-    if held is not None and held.step:
-        low, high = max(held.min, -(2**20)), min(held.max, 2**20)
-        values = low + held.step * generator.integers(0, int((high - low) // held.step) + 1, shape)
+    if datatype is not None and datatype.step:
+        low, high = max(datatype.min, -(2**20)), min(datatype.max, 2**20)
+        values = low + datatype.step * generator.integers(
+            0, int((high - low) // datatype.step) + 1, shape
+        )
     elif is_float(dtype):
-        values = generator.uniform(*span, shape)
+        values = generator.uniform(*limits, shape)
     else:
         values = generator.integers(0, 256 if dtype.endswith("int8") else 2, shape)
     return np.asarray(values).astype(numpy_dtype(dtype))

@@ -21,7 +21,7 @@ from leeboard.ops.traits import Trait
 
 @dataclass(frozen=True)
 class Matching:
-    """`was` takes a tensor's name after the pass to its name before it.
+    """The tensors of two graphs, paired. `was` takes a name after the pass to the name before it.
 
     The tensors in `same` should hold the values that they held; the rest only stand in the same
     place, as when a scale has moved past them.
@@ -95,6 +95,8 @@ class _Side:
 
 
 class _Aligner:
+    """The state of matching two scopes by structure."""
+
     def __init__(self, before: Scope, after: Scope, outer: Mapping[str, str]) -> None:
         self._inputs = pair_ports(before.graph.fed_inputs, after.graph.fed_inputs, {}, {})
         self._was = {new.name: old.name for old, new in self._inputs.pairs}
@@ -140,7 +142,7 @@ class _Aligner:
         )
 
     def _match_numbers(self) -> None:
-        """Among tensors with one number, a name decides, then the producer's kind and order."""
+        """Pairs tensors of equal value number: by name, or else by producer's kind and order."""
         old, new = self._old, self._new
         first = {number: name for name, number in reversed(old.numbers.items())}
         queues: dict[tuple[int, str], deque[str]] = {}
@@ -190,7 +192,7 @@ class _Aligner:
                 self._link_weights(node, self._old.producers[was])
 
     def _link_weights(self, node: FrozenNode, old: FrozenNode) -> None:
-        """An op that gave way to another hands on its constants, perhaps rearranged."""
+        """Pairs the constants of an op with those of the op that it replaced, by size."""
         for now, was in zip(node.inputs, old.inputs):
             mine, theirs = self._new.scope.constants.get(now), self._old.scope.constants.get(was)
             if mine is not None and theirs is not None and mine.size == theirs.size:

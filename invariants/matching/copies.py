@@ -14,7 +14,7 @@ def originals(
     nodes: Iterable[FrozenNode],
     is_copy: Callable[[FrozenNode], bool] = lambda node: has(node, Trait.COPIES),
 ) -> dict[str, str]:
-    """For each tensor that only copies another, the first of its line. `nodes` are sorted."""
+    """For each tensor that only copies another, the original. `nodes` are sorted."""
     found: dict[str, str] = {}
     for node in nodes:
         if node.inputs and is_copy(node):
@@ -23,7 +23,7 @@ def originals(
 
 
 def copies(scope: Scope) -> dict[str, str]:
-    """For each tensor that holds just what an earlier one holds, the first of its line."""
+    """For each tensor that holds just what an earlier one holds, the original."""
     found: dict[str, str] = {}
     for node in scope.nodes:
         if not node.inputs or not node.outputs:
@@ -39,7 +39,7 @@ def copies(scope: Scope) -> dict[str, str]:
 
 
 def _may_copy(node: FrozenNode) -> bool:
-    """Whether some constants, or a result of the input's type and shape, make the node idle."""
+    """Whether some constants, or a result of the input's type and shape, make the node a no-op."""
     by_type = kind(node) in ("Cast", "CastLike", "Expand", "Tile", "Concat", "Split")
     return by_type or has(node, Trait.REORDERS) or kind(node) in (*NEUTRAL, "Dropout", "Pad")
 

@@ -26,27 +26,30 @@ def new_flaws(change: Change, old: Sequence[Finding], present: Sequence[Finding]
             claimed.add(key)
         else:
             unplaced.append((flaw, place))
-    return _without_heirs(change, known - claimed, unplaced) if unplaced else []
+    return _without_moved(change, known - claimed, unplaced) if unplaced else []
 
 
-def _without_heirs(
+def _without_moved(
     change: Change, gone: Set[_Key], unplaced: Sequence[tuple[Finding, str | None]]
 ) -> list[Finding]:
-    """Each flaw that is gone from its tensor may live on in one other.
+    """The `unplaced` flaws, without those that are one of `gone` on another tensor.
 
-    That is a copy of the tensor, as behind a new FIFO; or any, if either of the two has no match.
+    A flaw may move to a copy of its tensor, as behind a new FIFO. It may move to any tensor if the
+    old or the new one has no match.
     """
     was = change.matching.was
-    old_lines, new_lines = (originals(side.main.nodes) for side in (change.before, change.after))
+    old_originals, new_originals = (
+        originals(side.main.nodes) for side in (change.before, change.after)
+    )
     survivors = set(was.values())
-    lines: dict[_Key, list[str | None]] = {}
+    by_original: dict[_Key, list[str | None]] = {}
     for kind, place in gone:
-        lines.setdefault((kind, old_lines.get(place or "", place)), []).append(place)
+        by_original.setdefault((kind, old_originals.get(place or "", place)), []).append(place)
     spare = Counter((kind, place in survivors) for kind, place in gone)
     new = []
     for flaw, place in unplaced:
-        first = was.get(new_lines.get(place or "", place or ""), "")
-        if copies := lines.get((_kind(flaw), old_lines.get(first, first))):
+        first = was.get(new_originals.get(place or "", place or ""), "")
+        if copies := by_original.get((_kind(flaw), old_originals.get(first, first))):
             survived = [copies.pop() in survivors]
         else:
             survived = [False] if place in was else [False, True]

@@ -37,9 +37,9 @@ def number_tensors(
     table: dict[Hashable, int],
     copied: Mapping[str, str],
 ) -> dict[str, int]:
-    """`sources` identifies what enters the graph; `table` is shared with the other graph.
+    """Each tensor's value number, from a `table` that is shared with the other graph.
 
-    `copied` takes a tensor to an earlier one that it equals.
+    `sources` identifies what enters the graph. `copied` takes a tensor to an earlier, equal one.
     """
     graph = scope.graph
     numbers = {name: table.setdefault(key, len(table)) for name, key in sources.items()}

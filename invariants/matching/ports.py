@@ -9,7 +9,7 @@ from leeboard.graph.frozen import Declaration
 
 @dataclass(frozen=True)
 class Ports:
-    """`pairs` holds (before, after), in the order of before."""
+    """The inputs, or the outputs, around a pass. `pairs` are (before, after), in the old order."""
 
     pairs: tuple[tuple[Declaration, Declaration], ...]
     lost: tuple[Declaration, ...]
@@ -24,7 +24,7 @@ def pair_ports(
     old_identity: Mapping[str, Hashable],
     new_identity: Mapping[str, Hashable],
 ) -> Ports:
-    """A port is known by its identity (what computes it), or else by its name, type or place."""
+    """Pairs ports by their identity (what computes them), or else by name, type or place."""
     clues: list[Callable[[Declaration, Mapping[str, Hashable]], Hashable]] = [
         lambda port, known: (port.name, known.get(port.name)),
         lambda port, known: known.get(port.name),

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Provenance:
-    """`matches` takes the name of a tensor before the pass to the name of the tensor that holds
-    the same values after it; a tensor that is absent was removed. `sources` gives the `file:line`
-    that created or last declared a tensor, or edited a node, by its name after the pass.
+    """A pass's record of its edits.
+
+    `matches` takes the name of a tensor before the pass to the name of the tensor that holds the
+    same values after it; a tensor that is absent was removed. `sources` gives the `file:line` that
+    created or last declared a tensor, or edited a node, by its name after the pass.
     """
 
     matches: Mapping[str, str] = field(default_factory=dict)

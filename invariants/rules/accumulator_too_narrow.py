@@ -35,6 +35,7 @@ class AccumulatorTooNarrow(Rule):
     """
 
     name = "accumulator-too-narrow"
+    facets = ("datatype",)
     grouped = True
     bad = Example(_EXAMPLE % "INT8")
     good = Example(_EXAMPLE % "INT9")
@@ -45,7 +46,8 @@ class AccumulatorTooNarrow(Rule):
             if breach.cause == "sum" and breach.node:
                 _, name, datatype, values = breach.claim
                 yield self._overflow(breach.node, name, datatype, values)
-        for node, op, *_ in snapshot.memo(hardware_layers).layers:
+        for layer in snapshot.memo(hardware_layers).layers:
+            node, op = layer.node, layer.op
             if isinstance(op, DotProductOp) and "accDataType" in node.attrs and node.outputs:
                 sums = analysis.ranges.accumulators.get(node.outputs[0])
                 if sums and sums.misfit(op.acc_type):

@@ -27,6 +27,7 @@ class AnnotationLost(Rule):
     """
 
     name = "annotation-lost"
+    facets = ("annotations",)
     severity = "warning"
     fix = "copy the annotations to the new tensor, or put them back after the tool has run"
     grouped = True

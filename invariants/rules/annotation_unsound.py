@@ -30,6 +30,7 @@ class AnnotationUnsound(Rule):
     """
 
     name = "annotation-unsound"
+    facets = ("datatype",)
     follows = ("annotation-unsound", "accumulator-too-narrow", "bipolar-padding")
     bad = Example("""
         g (float[1,4] x) => (float[1,4] y) <float k = {0.5}> {

@@ -25,6 +25,7 @@ class ContainerTooNarrow(Rule):
     """
 
     name = "container-too-narrow"
+    facets = ("dtype",)
     severity = "warning"
     fix = "hold it in float64 or in an integer container"
     grouped = True

@@ -19,6 +19,7 @@ class DatatypeDrift(Rule):
     """
 
     name = "datatype-drift"
+    facets = ("datatype",)
     severity = "warning"
     fix = "copy the datatype of the tensor it replaces, or allow `datatypes`"
     grouped = True

@@ -24,6 +24,7 @@ class DtypeDrift(Rule):
     """
 
     name = "dtype-drift"
+    facets = ("dtype",)
     fix = "give the new tensor the element type of the one it replaces"
     follows = ("dtype-drift", "initializer-dtype")
     bad = Example("""
@@ -114,7 +115,7 @@ class DtypeDrift(Rule):
                     before=before,
                     after=after,
                     why=f"{node.op_type} now computes in {after}",
-                    fix=f"keep it {before}" + ", or allow `precision`" * floats,
+                    fix=f"keep it {before}" + (", or allow `precision`" if floats else ""),
                 )
 
 

@@ -17,6 +17,7 @@ class DynamicDimFrozen(Rule):
     """
 
     name = "dynamic-dim-frozen"
+    facets = ("shape",)
     fix = "carry the symbolic dim over, and reshape with -1 or 0"
     follows = ("dynamic-dim-frozen",)
     grouped = True

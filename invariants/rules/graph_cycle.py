@@ -19,9 +19,9 @@ class GraphCycle(Rule):
 
     def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
         for cycle in scope.cycles:
-            others = ", ".join(cycle[1:6]) + ", ..." * (len(cycle) > 6)
+            others = ", ".join(cycle[1:6]) + (", ..." if len(cycle) > 6 else "")
             yield self.finding(
-                f"{cycle[0]}{scope.where} depends on itself" + f", through {others}" * bool(others),
+                f"{cycle[0]}{scope.where} depends on itself" + (others and f", through {others}"),
                 tensor=cycle[0],
                 node=scope.graph.producers[cycle[0]],
             )

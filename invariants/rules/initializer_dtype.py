@@ -17,6 +17,7 @@ class InitializerDtype(Rule):
     """
 
     name = "initializer-dtype"
+    facets = ("dtype",)
     fix = "cast the array before storing it"
     bad = Example("g (float[4] x) => (float[4] y) <double k = {0.25}> { y = Mul(x, k) }")
     good = Example("g (float[4] x) => (float[4] y) <float k = {0.25}> { y = Mul(x, k) }")

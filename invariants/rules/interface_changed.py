@@ -14,6 +14,7 @@ class InterfaceChanged(Rule):
     """
 
     name = "interface-changed"
+    facets = ("dtype", "shape")
     fix = "keep the inputs and outputs and their order, or allow `interface`"
     bad = Example(
         before="g (float[4] x) => (float[4] y, float[4] z) { y = Relu(x) z = Neg(x) }",

@@ -19,6 +19,7 @@ class InvalidDim(Rule):
     """
 
     name = "invalid-dim"
+    facets = ("shape",)
     fix = "name a dim that varies, or leave it empty"
     grouped = True
     bad = Example("g (float[-3,4] x) => (float[-3,4] y) { y = Relu(x) }")

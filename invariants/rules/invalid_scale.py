@@ -6,12 +6,12 @@ from leeboard.graph.constant import Constant
 from leeboard.invariants.examples import Example
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
+from leeboard.ops.catalogue import kind
 from leeboard.ops.ranges.site import is_numeric, summary
 
 # For each quantiser, what its inputs are, by their place.
 _SETTINGS = {
     "Quant": {1: "scale", 2: "zero point", 3: "bit width"},
-    "IntQuant": {1: "scale", 2: "zero point", 3: "bit width"},
     "BipolarQuant": {1: "scale"},
     "FloatQuant": {1: "scale"},
     "Trunc": {1: "scale", 2: "zero point"},
@@ -39,7 +39,7 @@ class InvalidScale(Rule):
 
     def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
         for node in scope.nodes:
-            for slot, role in _SETTINGS.get(node.op_type, {}).items():
+            for slot, role in _SETTINGS.get(kind(node), {}).items():
                 name = node.inputs[slot] if slot < len(node.inputs) else ""
                 constant = scope.constants.get(name)
                 if constant is not None and (fault := _fault(constant, role)):

@@ -14,6 +14,7 @@ class IoRenamed(Rule):
     """
 
     name = "io-renamed"
+    facets = ("name",)
     severity = "warning"
     fix = "keep the name, or allow `io-names`"
     grouped = True

@@ -17,6 +17,7 @@ class LayoutDrift(Rule):
     """
 
     name = "layout-drift"
+    facets = ("layout",)
     severity = "warning"
     fix = "copy the layout of the tensor it replaces, or allow `layouts`"
     follows = ("layout-mismatch",)

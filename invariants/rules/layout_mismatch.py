@@ -20,6 +20,7 @@ class LayoutMismatch(Rule):
     """
 
     name = "layout-mismatch"
+    facets = ("layout",)
     severity = "warning"
     fix = "add the missing Transpose, or correct the annotation"
     follows = ("layout-mismatch",)

@@ -18,6 +18,7 @@ class ShapeDrift(Rule):
     """
 
     name = "shape-drift"
+    facets = ("shape",)
     fix = "mend the rewrite if the declaration is right; otherwise infer the shapes again"
     follows = ("shape-drift",)
     bad = Example("g (float[1,3] x) => (float[1,3,1] y) { y = Relu(x) }")

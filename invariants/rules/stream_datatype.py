@@ -3,7 +3,8 @@ from collections.abc import Iterator
 from leeboard.diagnostics.finding import Finding
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.datatypes import Datatype
-from leeboard.invariants.analyses.layers import Layer, hardware_layers
+from leeboard.hardware.design import Layer
+from leeboard.invariants.analyses.layers import hardware_layers
 from leeboard.invariants.examples import Example
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.snapshot import Snapshot
@@ -24,6 +25,7 @@ class StreamDatatype(Rule):
     """
 
     name = "stream-datatype"
+    facets = ("datatype",)
     fix = "update the layer's datatype attribute together with the tensor's annotation"
     follows = ("stream-datatype",)
     bad = Example(_EXAMPLE % "INT32")
@@ -32,12 +34,12 @@ class StreamDatatype(Rule):
     def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
         hardware = snapshot.memo(hardware_layers)
         reported = set()
-        for link in hardware.links:
-            sent, received = link.sent.datatype, link.received.datatype
+        for link in hardware.inner_links:
+            sent, received = link.source.stream.datatype, link.sink.stream.datatype
             if sent.name != received.name:
                 reported.add(link.tensor)
-                source = f"{link.writer.node.label} sends"
-                yield self._mismatch(link.reader, "reads", link.tensor, received, source, sent)
+                source = f"{link.source.layer.node.label} sends"
+                yield self._mismatch(link.sink.layer, "reads", link.tensor, received, source, sent)
         for layer in hardware.layers:
             for verb, ports in (("writes", layer.writes), ("reads", layer.reads)):
                 for tensor, stream in ports:

@@ -31,6 +31,7 @@ class ThresholdType(Rule):
     """
 
     name = "threshold-type"
+    facets = ("datatype",)
     bad = Example(_EXAMPLE % "INT4")
     good = Example(_EXAMPLE % "INT8")
 

@@ -16,6 +16,7 @@ class UnknownDatatype(Rule):
     """
 
     name = "unknown-datatype"
+    facets = ("datatype",)
     fix = "use a name such as INT4, UINT8, BINARY, BIPOLAR, TERNARY or FLOAT32"
     grouped = True
     bad = Example("# x: NIBBLE\ng (float[4] x) => (float[4] y) { y = Relu(x) }")

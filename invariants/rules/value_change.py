@@ -11,9 +11,8 @@ class ValueChange(Rule):
 
     The outputs decide, and the finding names the first tensor that differs on the way to them.
     Integers must be equal. Floats may differ by the reach of rounding in the two graphs, and a
-    level or a label may differ at a tie, as in a build's verification.
-    A quantiser that gets the same input
-    must give the same output, unless the contract allows `rounding` or `precision`.
+    level or a label may differ at a tie, as in a build's verification. A quantiser that gets the
+    same input must give the same output, unless the contract allows `rounding` or `precision`.
     """
 
     name = "value-change"

@@ -8,6 +8,7 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import format_shape
+from leeboard.graph.traversal import breadth_first, downstream
 from leeboard.invariants.change import Change
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.outcome import Divergence
@@ -119,30 +120,21 @@ class RunComparison:
     @cached_property
     def _fixed(self) -> set[str]:
         """The tensors that no input affects, which a pass is free to recompute."""
-        scope = self._change.after.main
-        fixed = set(scope.constants)
-        for node in scope.nodes:
-            if fixed.issuperset(node.reads):
-                fixed.update(node.outputs)
-        return fixed
+        graph = self._change.after.graph
+        return set(graph.defined - downstream(graph, dict(graph.fed_inputs)))
 
     def _changed_by(self, tensor: str) -> tuple[str, ...]:
         """The constants behind the tensor's producer that are not what they were."""
         scope, was = self._change.after.main, self._change.matching.was
         known = self._change.before.main.constants
-        pending, seen = [tensor], {tensor}
-        changed: dict[str, None] = {}
-        for name in pending:
-            producer = scope.graph.producers.get(name)
-            for read in producer.reads if producer else ():
-                if read in scope.constants:
-                    old = was.get(read, read)
-                    if known.get(old) != scope.constants[read]:
-                        changed[read if old == read else f"{read} (was {old})"] = None
-                elif read in self._fixed and read not in seen:
-                    seen.add(read)
-                    pending.append(read)
-        return tuple(changed)
+        makers = scope.graph.producers
+        opened = (self._fixed - scope.constants.keys() | {tensor}) & makers.keys()
+        behind = breadth_first([tensor], lambda name: makers[name].reads if name in opened else ())
+        return tuple(
+            name if was.get(name, name) == name else f"{name} (was {was[name]})"
+            for name in behind[1:]
+            if name in scope.constants and known.get(was.get(name, name)) != scope.constants[name]
+        )
 
     def _difference(self, was: str, now: str, inner: bool = False) -> Difference | None:
         old, new = self._before.values.get(was), self._after.values.get(now)

@@ -55,7 +55,7 @@ def test_samples_may_be_the_accelerators_own(digits, tmp_path):
     assert (found["samples"], found["first_divergence"]) == (1, None)
 
 
-def test_the_ladder_names_the_step_and_the_layer(digits, tmp_path):
+def test_a_trace_of_a_build_names_the_step_and_the_layer(digits, tmp_path):
     shutil.copytree(digits / "out", tmp_path / "out")
     path = checkpoint(tmp_path, "minimize_bit_width")
     edit(path, path, "MVAU_hls_1", 1, flip_a_channel)
@@ -66,7 +66,7 @@ def test_the_ladder_names_the_step_and_the_layer(digits, tmp_path):
     assert chosen["first_divergence"] is None
 
 
-def test_the_ladder_says_which_tools_are_missing(digits, monkeypatch, tmp_path):
+def test_a_trace_of_a_build_says_which_tools_are_missing(digits, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("LEEBOARD_CACHE", str(tmp_path))
     monkeypatch.delenv("CXX", raising=False)

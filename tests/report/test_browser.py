@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 
 from leeboard.invariants.examples import parse_model
-from leeboard.report import Rung, TensorError, render_build, render_trace
+from leeboard.report import StageResult, TensorError, render_build, render_trace
 from tests.report.folders import drifting, residual, write_reports, write_steps
 
 pytestmark = pytest.mark.needs("chromium")
@@ -224,11 +224,15 @@ def test_a_trace(show):
         TensorError("c", "c", "last", "inherited", math.nan, pairs=((1, math.nan), (2, 2))),
         TensorError("d", "", "fused", "not-compared"),
     ]
-    page = show(render_trace(tensors, "<script>", "b", [Rung("python", True), Rung("rtl", False)]))
+    page = show(
+        render_trace(
+            tensors, "<script>", "b", [StageResult("python", True), StageResult("rtl", False)]
+        )
+    )
     assert_on_screen(page, "#verdict h2", f"first divergence is at {MARKUP[1]}")
     assert page.locator("tr.selected td").all_text_contents()[1:] == ["4", "0.4", "10%", "12.5 dB"]
     assert page.locator(".sample").count() == 11 and page.locator(".sample.off").count() == 1
-    assert page.locator(".plot .area").count() == page.locator("#ladder .error").count() == 1
+    assert page.locator(".plot .area").count() == page.locator("#stages .error").count() == 1
     page.click("tbody tr >> nth=0")
     press(page, "ArrowDown", "ArrowDown")
     assert selected(page) == "last" and "1 pair with NaN" in page.text_content("#inspector")

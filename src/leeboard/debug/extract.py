@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from leeboard.debug.trace.structure import back_to
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel
 from leeboard.graph.partitions import subgraph
 from leeboard.graph.samples import Feed
+from leeboard.graph.traversal import downstream, upstream
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.numerics.executor import Executor
 from leeboard.support.errors import LeeboardError, closest
@@ -29,7 +29,7 @@ def cut(model: FrozenModel, starts: Sequence[str], ends: Sequence[str]) -> Froze
         raise LeeboardError(
             f"no node of the cut would compute {idle[0]!r}", "end it at a later tensor"
         )
-    needed = set(back_to(graph, ends, starts))
+    needed = set(upstream(graph, ends, starts))
     nodes = [node for node in graph.nodes if not needed.isdisjoint(node.outputs)]
     read = {name for node in nodes for name in node.reads}
     made = {name for node in nodes for name in node.outputs}
@@ -63,7 +63,7 @@ def expose(model: FrozenModel, names: Sequence[str]) -> FrozenModel:
 def captured(whole: FrozenModel, part: FrozenModel, feeds: Sequence[Feed]) -> dict[str, Array]:
     """What each input of `part` holds when `whole` runs, with a row for each sample."""
     names = [name for name, _ in part.graph.fed_inputs]
-    needed = set(back_to(whole.graph, names, ()))
+    needed = set(upstream(whole.graph, names))
     nodes = [node for node in whole.graph.nodes if not needed.isdisjoint(node.outputs)]
     executor = Executor(replace(whole, graph=subgraph(whole.graph, nodes, [], names)))
     runs = [executor.run(feed) for feed in feeds]
@@ -71,14 +71,16 @@ def captured(whole: FrozenModel, part: FrozenModel, feeds: Sequence[Feed]) -> di
 
 
 def _tensors(graph: FrozenGraph, names: Sequence[str], *, last: bool) -> list[str]:
-    """A node's name stands for its outputs at the end of a cut, and its inputs at the start."""
+    """The named tensors. A node stands for its outputs if `last`, else for its variable inputs."""
     nodes = {node.name: node for node in graph.nodes if node.name}
     found: list[str] = []
     for name in names:
         if name in graph.defined:
             found.append(name)
         elif node := nodes.get(name):
-            fed = [each for each in node.inputs if _is_fed(graph, each)]
+            fed = [
+                each for each in node.inputs if each in downstream(graph, dict(graph.fed_inputs))
+            ]
             found.extend(filter(None, node.outputs if last else fed))
         else:
             near = closest(name, [*graph.defined, *nodes])
@@ -89,22 +91,13 @@ def _tensors(graph: FrozenGraph, names: Sequence[str], *, last: bool) -> list[st
     return list(dict.fromkeys(found))
 
 
-def _is_fed(graph: FrozenGraph, name: str) -> bool:
-    """Whether the tensor depends on an input, as a quantised weight does not."""
-    reads = [r for each in back_to(graph, [name], ()) for r in graph.producers[each].reads]
-    return not dict(graph.fed_inputs).keys().isdisjoint([name, *reads])
-
-
 def _outputs_after(graph: FrozenGraph, starts: Sequence[str]) -> list[str]:
-    reached = set(starts)
-    for node in graph.nodes:
-        if not reached.isdisjoint(node.reads):
-            reached.update(node.outputs)
+    reached = downstream(graph, starts)
     return [name for name, _ in graph.outputs if name in reached] or [n for n, _ in graph.outputs]
 
 
 def _with_graph(model: FrozenModel, graph: FrozenGraph) -> FrozenModel:
-    """Ports get the types that the whole model derives, since inner tensors often declare none."""
+    """The model with this graph, whose ports get the types that the whole model derives."""
     types = Snapshot(model).types
 
     def typed(ports: Sequence[Declaration]) -> tuple[Declaration, ...]:

@@ -33,6 +33,8 @@ class Code:
     grouped: ClassVar[bool] = False
     # Whether it applies only with `execute`. Any error upstream then explains its finding.
     executes: ClassVar[bool] = False
+    # What of a tensor it is about: dtype, shape, datatype, layout, name, or all its annotations.
+    facets: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def finding(

@@ -7,7 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from leeboard.graph.annotations import ORIGIN
 from leeboard.graph.dtypes import Array
+from leeboard.graph.frozen import FrozenGraph
 
 Move = tuple[Literal["Reshape", "Transpose"], tuple[int, ...]]
 
@@ -98,3 +100,9 @@ class Origin:
             return cls(tensor, View(tuple(start), tuple((kind, tuple(a)) for kind, a in moves)))
         except (ValueError, TypeError):
             return None
+
+
+def origins(graph: FrozenGraph) -> dict[str, Origin]:
+    """The origin of each tensor that has one: the computed ones first, in graph order."""
+    names = (name for name in (*graph.producers, *graph.annotations) if name in graph.annotations)
+    return {n: found for n in names if (found := Origin.parse(graph.annotations[n].get(ORIGIN)))}

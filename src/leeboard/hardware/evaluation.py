@@ -28,21 +28,23 @@ class _StackedExecutor(Executor):
     """Runs layers on frames that are stacked on the first axis, whose rows no layer mixes."""
 
     def __init__(self, design: Design, kept: Sequence[Link]) -> None:
-        nodes = tuple(layer.op.node for layer in design.layers)
+        nodes = tuple(layer.node for layer in design.layers)
         outputs = tuple(Declaration(link.tensor, UNKNOWN) for link in kept)
         super().__init__(FrozenModel(FrozenGraph(nodes, (), outputs), {}), nodes)
-        self._layers = {id(layer.op.node): layer for layer in design.layers}
+        self._layers = {id(layer.node): layer for layer in design.layers}
 
     def compute(self, node: FrozenNode, values: Values) -> dict[str, Array]:
         layer = self._layers[id(node)]
         op, own = layer.op, layer.op.out_dtype(None)
         stacked = [
             values[name].reshape(-1, *(stream.shape[1:] or stream.shape))
-            for name, stream in zip(node.inputs, op.in_streams)
+            for name, stream in layer.reads
         ]
         dtype = numpy_dtype(own) if own else stacked[0].dtype
+        for slot, constant in layer.constants.items():
+            stacked.insert(slot, constant.array)
         with np.errstate(all="ignore"):
-            results = op.compute([*stacked, *layer.constants])
+            results = op.compute(stacked)
             return {
                 name: result.reshape(-1, *stream.shape).astype(dtype, copy=False)
                 for name, result, stream in zip(node.outputs, results, op.out_streams)

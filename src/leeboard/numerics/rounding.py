@@ -72,18 +72,20 @@ class RoundingBounds:
         own = float(np.finfo(value.dtype).eps) if is_real(value) else FLOAT32_EPSILON
         return min(max(own, finest), coarsest)
 
+    def is_too_coarse(self, name: str) -> bool:
+        """Whether a float tensor's type rounds by more than is excused."""
+        return bool(np.finfo(self.values[name].dtype).eps > self._epsilons[1])
+
     def extremes(self, name: str, extra: Array = _ZERO) -> tuple[Array, Array]:
         """The least and greatest that each element could be, in the tensor's own type."""
         value, bound = self.values[name], self[name] + extra
         if not is_real(value) or not np.any(bound):
             return value, value
         with np.errstate(all="ignore"):
-            low, high = (
-                np.nextafter(
-                    (value + side * bound).astype(value.dtype), value.dtype.type(side * np.inf)
-                )
-                for side in (-1, 1)
-            )
+            low, high = (np.asarray(value + side * bound, value.dtype) for side in (-1, 1))
+            if not self.is_too_coarse(name):
+                far = value.dtype.type(np.inf)
+                low, high = np.nextafter(low, -far), np.nextafter(high, far)
         return np.where(bound > 0, low, value), np.where(bound > 0, high, value)
 
     def _is_pending(self, name: str) -> bool:
@@ -268,7 +270,8 @@ def _accumulation(site: _Site, mass: Array, terms: int, grid: float) -> Array:
     measured, growth = _ZERO, np.sqrt(terms)
     with suppress(*_CANNOT_RUN):
         wide = {n: values[n].astype(np.float64) for n in site.node.reads if is_real(values[n])}
-        measured, growth = np.abs(site.rerun(wide) - result), growth / 8
+        if not site.bounds.is_too_coarse(site.name):
+            measured, growth = np.abs(site.rerun(wide) - result), growth / 8
     # Half precision is summed in float32, and rounded once.
     summed = ROUNDINGS * min(site.epsilon, FLOAT32_EPSILON) * (mass + np.abs(result) * growth)
     return np.asarray(np.maximum(summed, site.rounding(np.abs(result))) + 2 * measured)

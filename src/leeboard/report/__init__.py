@@ -1,6 +1,6 @@
 """One self-contained HTML page about a build, or about a trace."""
 
 from leeboard.report.page import render_build, render_trace
-from leeboard.report.trace_records import Rung, TensorError
+from leeboard.report.trace_records import StageResult, TensorError
 
-__all__ = ["Rung", "TensorError", "render_build", "render_trace"]
+__all__ = ["StageResult", "TensorError", "render_build", "render_trace"]

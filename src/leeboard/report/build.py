@@ -18,10 +18,10 @@ def view_build(folder: Path) -> BuildView:
     source, lineage = read_source(folder), Lineage()
     steps = [_follow(stage, lineage) for stage in source.stages]
     names = [{t.name for t in g.tensors} | {n.name for n in g.nodes} for g in lineage.graphs]
-    held = [names[step.graph] for step in steps]
-    findings = [_placed(finding, None, held) for finding in source.loose]
+    shown = [names[step.graph] for step in steps]
+    findings = [_placed(finding, None, shown) for finding in source.loose]
     for column, stage in enumerate(source.stages):
-        findings += [_placed(finding, column, held) for finding in stage.findings]
+        findings += [_placed(finding, column, shown) for finding in stage.findings]
     findings.sort(key=lambda view: SEVERITIES.index(view.finding.severity))
     hardware, gaps = read_hardware(source.root, lineage.scope.graph if lineage.scope else None)
     return BuildView(
@@ -48,8 +48,8 @@ def _follow(stage: Stage, lineage: Lineage) -> StepView:
     return StepView(stage.step, stage.detail, graph, words, stage.seconds, stage.passes)
 
 
-def _placed(finding: Finding, column: int | None, held: Sequence[set[str]]) -> FindingView:
-    """A later pass of the step may have removed the subject; then an earlier graph shows it."""
-    earlier = range(len(held) - 1 if column is None else column, -1, -1)
-    showing = (place for place in earlier if held[place] & {finding.tensor, finding.node})
+def _placed(finding: Finding, column: int | None, shown: Sequence[set[str]]) -> FindingView:
+    """The finding with the last column, up to its own, that shows its tensor or node."""
+    earlier = range(len(shown) - 1 if column is None else column, -1, -1)
+    showing = (place for place in earlier if shown[place] & {finding.tensor, finding.node})
     return FindingView(finding, column, next(showing, None), described(finding))

@@ -21,7 +21,7 @@ _LONGEST_ATTRIBUTE = 80
 
 
 class _Weights(Constant):
-    """Matches any constant of its type and shape, so that matching never hashes it."""
+    """A constant that equals any other of its type and shape, so that matching never hashes it."""
 
     digest = ""
 
@@ -82,7 +82,7 @@ def _attribute(value: Any) -> str:
 def _tensor(
     name: str, role: Literal["input", "output", "constant", ""], scope: Scope
 ) -> TensorView:
-    """The declaration comes first: it is what drifts, and what other tools believe."""
+    """A tensor as it is declared, since that is what drifts, and what other tools believe."""
     derived = scope.types.get(name, UNKNOWN)
     declared = scope.graph.declared.get(name, derived)
     shown = declared if declared == derived else merge_types(declared, derived)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import get_args
 
+from leeboard.diagnostics.code import all_codes
 from leeboard.diagnostics.finding import Finding, at_least
-from leeboard.graph.annotations import ORIGIN
 from leeboard.graph.dtypes import is_float
-from leeboard.graph.views import Origin
+from leeboard.graph.views import origins
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.matching import match_scopes
 from leeboard.invariants.scope import Scope
@@ -17,19 +18,11 @@ from leeboard.ops.traits import Trait
 from leeboard.report.graphs import view_graph
 from leeboard.report.records import Change, Facet, GraphView, TensorView
 
-# The words in a rule's name that say which of a tensor's facets it is about.
-_RULE_WORDS: Mapping[Facet, frozenset[str]] = {
-    "dtype": frozenset({"dtype", "container", "interface"}),
-    "shape": frozenset({"shape", "dim", "interface"}),
-    "datatype": frozenset({"datatype", "accumulator", "unsound", "type"}),
-    "layout": frozenset({"layout"}),
-    "name": frozenset({"renamed"}),
-}
 _PORTS = ("input", "output")
 
 
 class Lineage:
-    """Is given the graphs in order, and keeps only the last one's model."""
+    """The graphs of a timeline, with tensors linked across them. It keeps only the last model."""
 
     def __init__(self) -> None:
         self.graphs: list[GraphView] = []
@@ -40,13 +33,13 @@ class Lineage:
         graph = view_graph(scope)
         olds = self.graphs[-1].tensors if self.graphs else ()
         places = {tensor.name: place for place, tensor in enumerate(olds)}
-        was, heirs = _ancestry(self.scope, scope, contract) if self.scope else ({}, set())
+        was, continued = _ancestry(self.scope, scope, contract) if self.scope else ({}, set())
         judge = _Judge(scope, contract, at_least(findings, "warning"))
         tensors = []
         for new in graph.tensors:
             place = places.get(was.get(new.name, ""))
             old = None if place is None else olds[place]
-            track = old.track if old and new.name in heirs else next(self._tracks)
+            track = old.track if old and new.name in continued else next(self._tracks)
             changes = tuple(judge.changes(old, new)) if old else ()
             tensors.append(replace(new, track=track, was=place, changes=changes))
         self.graphs.append(GraphView(graph.nodes, tuple(tensors)))
@@ -73,21 +66,19 @@ def _ancestry(
 
 
 def _is_cut_from(before: Scope, after: Scope) -> bool:
-    """A partition keeps its nodes as they were, and its ports are inner tensors of the whole."""
+    """Whether `after` is a partition of `before`: some of its nodes, as they were."""
     olds, news = ({node[:3] for node in scope.nodes} for scope in (before, after))
     return news < olds
 
 
 def _by_origin(before: Scope, after: Scope) -> dict[str, str]:
-    """Streamlining and lowering leave no structure to match, but they note each quantiser."""
-    olds = {origin: name for name, origin in _origins(before)}
-    return {name: olds.get(origin, origin) for name, origin in _origins(after)}
+    """Old names by origin, for streamlining and lowering, which leave no structure to match."""
+    olds = {origin.tensor: name for name, origin in origins(before.graph).items()}
+    return {name: olds.get(o.tensor, o.tensor) for name, o in origins(after.graph).items()}
 
 
-def _origins(scope: Scope) -> Iterator[tuple[str, str]]:
-    for name, notes in scope.graph.annotations.items():
-        if origin := Origin.parse(notes.get(ORIGIN)):
-            yield name, origin.tensor
+class _Judge:
+    """Says of each change to a tensor whether it is declared, and which finding is about it."""
 
 
 class _Judge:
@@ -102,7 +93,7 @@ class _Judge:
         self._objected = {(finding.before, finding.after): finding for finding in findings}
 
     def changes(self, old: TensorView, new: TensorView) -> Iterator[Change]:
-        for facet in _RULE_WORDS:
+        for facet in get_args(Facet):
             before, after = getattr(old, facet), getattr(new, facet)
             # The name of an inner tensor is no part of any contract.
             if before == after or (facet == "name" and not old.role == new.role in _PORTS):
@@ -122,10 +113,11 @@ class _Judge:
                 yield Change(facet, before, after, "benign")
 
     def _findings(self, facet: Facet, tensor: TensorView, lost: bool) -> Iterator[Finding]:
-        words = _RULE_WORDS[facet] | ({"lost"} if lost else set())
+        facets = {facet, "annotations"} if lost else {facet}
+        rules = {name for name, code in all_codes().items() if facets & set(code.facets)}
         producer = self._producers.get(tensor.name)
         for name in (tensor.name, producer.label) if producer else (tensor.name,):
-            yield from (f for f in self._about.get(name, ()) if words & set(f.rule.split("-")))
+            yield from (f for f in self._about.get(name, ()) if f.rule in rules)
 
 
 def _word(facet: Facet, old: TensorView, new: TensorView) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 from leeboard import __version__
 from leeboard.diagnostics.wording import printable
 from leeboard.report.build import view_build
-from leeboard.report.trace_records import MAX_PAIRS, Rung, TensorError
+from leeboard.report.trace_records import MAX_PAIRS, StageResult, TensorError
 
 _ASSETS = Path(__file__).with_name("assets")
 _STYLES = ("page.css", "views.css")
@@ -34,12 +34,12 @@ def render_build(root: Path) -> str:
 
 
 def render_trace(
-    tensors: Sequence[TensorError], name_a: str, name_b: str, rungs: Sequence[Rung] = ()
+    tensors: Sequence[TensorError], name_a: str, name_b: str, stages: Sequence[StageResult] = ()
 ) -> str:
     """The page for a comparison of `name_b` with its reference, `name_a`, in graph order."""
     limit = max(2, min(MAX_PAIRS, _ALL_PAIRS // max(1, len(tensors))))
     thinned = [replace(tensor, pairs=_thin(tensor.pairs, limit)) for tensor in tensors]
-    data = {"a": name_a, "b": name_b, "tensors": thinned, "rungs": list(rungs)}
+    data = {"a": name_a, "b": name_b, "tensors": thinned, "stages": list(stages)}
     return _page(f"{name_b} against {name_a}", data, ("trace.js",))
 
 

@@ -32,7 +32,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Source:
-    """`loose` holds the findings that belong to no stage."""
+    """A folder as the page reads it. `loose` holds the findings that belong to no stage."""
 
     root: Path
     title: str
@@ -56,7 +56,7 @@ def _checked(folder: Path) -> Source:
     found = check_build(build)
     timeline = found.without(load_suppressions())
     stages = tuple(
-        Stage(s.step or s.path.stem, s.path, s.findings, s.contract, "custom" * s.custom)
+        Stage(s.step or s.path.stem, s.path, s.findings, s.contract, "custom" if s.custom else "")
         for s in timeline.steps
     )
     order = build.order_from.name if build.order_from else "the graphs themselves"
@@ -107,12 +107,12 @@ def _finished(root: Path, manifest: Manifest, findings: list[Finding]) -> Iterat
 
 
 def _failed(root: Path, step: str, findings: list[Finding], has_model: bool) -> list[Stage]:
-    """A step that left no checkpoint shows as the two models around its faulty pass."""
+    """The stages of a step that left no checkpoint: the two models around its faulty pass."""
     folder = root / "reproducer"
     before, after, record = (folder / n for n in ("before.onnx", "after.onnx", "reproducer.json"))
     culprit = next((finding for finding in findings if finding.reproducer), None)
     if culprit is None or not before.is_file():
-        return [Stage(step, None, tuple(findings), detail="failed, not saved")] * has_model
+        return [Stage(step, None, tuple(findings), detail="failed, not saved")] if has_model else []
     first = Stage(step, before, tuple(findings), detail=f"before {culprit.pass_name}")
     if not after.is_file():
         return [first]

@@ -30,8 +30,8 @@ class TensorError:
 
 
 @dataclass(frozen=True)
-class Rung:
-    """One comparison on the way from the reference to the Verilog; None if it could not run."""
+class StageResult:
+    """One stage of a build against the one before; `passed` is None if it could not run."""
 
     name: str
     passed: bool | None

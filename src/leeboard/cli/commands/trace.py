@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 @options.inputs_option
 @click.option(
     "--rung",
-    "rungs",
+    "stages",
     multiple=True,
     metavar="NAME",
-    help="Of a build: reference, a step, python, cppsim or rtlsim. Twice, to compare two.",
+    help="A stage of a build: reference, a step, python, cppsim or rtlsim. Twice, to compare two.",
 )
-@click.option("--up-to", metavar="NAME", help="Stop climbing the build at this rung.")
+@click.option("--up-to", metavar="NAME", help="Stop tracing the build at this stage.")
 @click.option("--onnxruntime", is_flag=True, help="Compare A with onnxruntime's optimised form.")
 @click.option("--mapping", type=options.PATH, help="Says which file of DUMP_DIR is which tensor.")
 @click.option("--dump", type=options.PATH, help="Write every tensor to this folder, as .npy.")
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 def command(html: Path | None, every_tensor: bool, output_format: str, **asked: Any) -> int:
     """Find the layer in which two models, or two stages of a build, first differ.
 
-    A build folder alone is climbed from its float reference to its Verilog.
+    A build folder alone is traced from its float reference to its Verilog.
     """
     import json
 
@@ -62,7 +62,7 @@ def _trace(
     a: Path,
     b: Path | None,
     inputs: Path | None,
-    rungs: tuple[str, ...],
+    stages: tuple[str, ...],
     up_to: str | None,
     onnxruntime: bool,
     mapping: Path | None,
@@ -72,17 +72,17 @@ def _trace(
     from leeboard.debug.trace.compare import compare
     from leeboard.debug.trace.dumps import dump_side, write_dumps
     from leeboard.debug.trace.feeds import carried_over, load_feeds
-    from leeboard.debug.trace.ladder import Ladder
+    from leeboard.debug.trace.stages import BuildStages
     from leeboard.support.files import same_file
 
     dumps = b if b and b.is_dir() else None
     if mapping and not dumps:
         raise click.UsageError("--mapping describes a folder of dumps; name it as B")
-    if a.is_dir() and not (b or rungs or onnxruntime or dump):
-        return Ladder(a).climb(inputs, up_to)
+    if a.is_dir() and not (b or stages or onnxruntime or dump):
+        return BuildStages(a).trace(inputs, up_to)
     if up_to:
-        raise click.UsageError("--up-to is for climbing a build folder, with nothing to compare")
-    sides = _sides(a, None if dumps else b, rungs, onnxruntime)
+        raise click.UsageError("--up-to is for tracing a build folder, with nothing to compare")
+    sides = _sides(a, None if dumps else b, stages, onnxruntime)
     count = len(sides) + bool(dumps)
     if count > 2 or (count < 2 and not dump):
         raise click.UsageError(
@@ -105,15 +105,15 @@ def _trace(
     return compare(sides[0], sides[1], feeds) if count > 1 else None
 
 
-def _sides(a: Path, b: Path | None, rungs: tuple[str, ...], onnxruntime: bool) -> "list[Side]":
+def _sides(a: Path, b: Path | None, stages: tuple[str, ...], onnxruntime: bool) -> "list[Side]":
     from leeboard.debug.trace.backends import optimised_side
-    from leeboard.debug.trace.ladder import Ladder
     from leeboard.debug.trace.sides import open_side
+    from leeboard.debug.trace.stages import BuildStages
 
     if a.is_dir():
-        ladder = Ladder(a)
-        sides = [ladder.side(name) for name in rungs or ladder.names[:1]]
-    elif rungs:
+        build = BuildStages(a)
+        sides = [build.side(name) for name in stages or build.names[:1]]
+    elif stages:
         raise click.UsageError(f"--rung picks from a build folder, and {a} is none")
     else:
         sides = [open_side(a)]

@@ -9,11 +9,12 @@ import numpy as np
 from leeboard.debug.trace import structure
 from leeboard.debug.trace.counterparts import Matcher, Suspects
 from leeboard.debug.trace.feeds import carried_over
-from leeboard.debug.trace.records import Comparison, Trace
+from leeboard.debug.trace.records import TensorDiff, Trace
 from leeboard.debug.trace.replay import Replay
 from leeboard.debug.trace.sides import Side, with_top_k
 from leeboard.diagnostics.finding import Finding
 from leeboard.graph.samples import Feed
+from leeboard.graph.traversal import upstream
 from leeboard.numerics.arrays import is_whole
 from leeboard.numerics.executor import Execution
 from leeboard.ops.catalogue import has, kind
@@ -23,7 +24,7 @@ from leeboard.support.errors import LeeboardError
 
 # Every tensor of a batch of samples is in memory at once, on both sides.
 _BATCH_ELEMENTS, _LARGEST_BATCH = 2**25, 64
-_GRAVITY = get_args(Verdict)
+_SEVERITY = get_args(Verdict)
 
 
 class StoppedError(Exception):
@@ -36,7 +37,7 @@ class StoppedError(Exception):
 
 @dataclass(frozen=True)
 class _Batch:
-    """`ours` is the side that is replayed."""
+    """Both sides' runs of some samples. `ours` is the side that is replayed."""
 
     ours: Side
     theirs: Side
@@ -46,7 +47,7 @@ class _Batch:
 
     def replay(
         self, twins: dict[str, str] | None, suspects: Suspects | None = None
-    ) -> tuple[list[Comparison], Replay]:
+    ) -> tuple[list[TensorDiff], Replay]:
         values = [run.values for run in self.recorded]
         matcher = Matcher(self.ours, self.theirs, values, twins, suspects or Suspects())
         replay = Replay(matcher, self.free, self.start)
@@ -54,13 +55,13 @@ class _Batch:
 
 
 def compare(a: Side, b: Side, feeds: Sequence[Feed]) -> Trace:
-    """`feeds` are A's. The side with more float arithmetic is replayed, since it has the ties."""
+    """Traces B against A on A's `feeds`. The side with more float arithmetic is replayed."""
     our_feeds, their_feeds = list(feeds), carried_over(feeds, a, b)
     a, b = _ranked_like(a, b), _ranked_like(b, a)
     ours, theirs = sorted((a, b), key=lambda s: (bool(s.recorder), structure.lowering(s.graph)))
     if ours is not a:
         our_feeds, their_feeds = their_feeds, our_feeds
-    rows: dict[tuple[str, str], Comparison] = {}
+    rows: dict[tuple[str, str], TensorDiff] = {}
     failures: list[LeeboardError] = []
     for start, stop in _batches(ours, theirs, feeds):
         try:
@@ -90,11 +91,11 @@ def compare(a: Side, b: Side, feeds: Sequence[Feed]) -> Trace:
 
 def stopped(a: str, b: str, samples: int, node: str | None, reason: str) -> Trace:
     """The trace of a side that could not run to its end, which is a divergence in itself."""
-    return Trace(a, b, samples, (Comparison("", "", "", node or "", "fault", reason),))
+    return Trace(a, b, samples, (TensorDiff("", "", "", node or "", "fault", reason),))
 
 
 def _ranked_like(side: Side, other: Side) -> Side:
-    """A build may have put a top-k after the scores that its source ends in."""
+    """The side with a top-k added, if it ends in scores and the other in their labels."""
     if len(side.graph.outputs) != 1 or len(other.graph.outputs) != 1 or side.recorder:
         return side
     ours, theirs = (
@@ -124,7 +125,7 @@ def _batches(ours: Side, theirs: Side, feeds: Sequence[Feed]) -> Iterator[tuple[
             start = place
 
 
-def _compare_batch(batch: _Batch) -> list[Comparison]:
+def _compare_batch(batch: _Batch) -> list[TensorDiff]:
     a, b = batch.ours.graph, batch.theirs.graph
     twins = {name: name for name in a.producers} if a is b else structure.twins(a, b)
     if twins is not None:
@@ -144,12 +145,12 @@ def _compare_batch(batch: _Batch) -> list[Comparison]:
     return narrowed if _faults(narrowed) else rows
 
 
-def _faults(rows: Sequence[Comparison]) -> list[Comparison]:
+def _faults(rows: Sequence[TensorDiff]) -> list[TensorDiff]:
     return [row for row in rows if row.verdict == "fault"]
 
 
-def _suspects(batch: _Batch, rows: Sequence[Comparison], replay: Replay) -> Suspects:
-    """Only where a fault is certain to follow is a likeness enough to pair tensors that differ."""
+def _suspects(batch: _Batch, rows: Sequence[TensorDiff], replay: Replay) -> Suspects:
+    """The tensors on the way to a fault. Only there may a likeness pair two that differ."""
     faults, recorded = _faults(rows), batch.recorded[0].values
     agreed = [
         row
@@ -160,15 +161,15 @@ def _suspects(batch: _Batch, rows: Sequence[Comparison], replay: Replay) -> Susp
     ours = [row.tensor_a for row in faults], {row.tensor_a for row in agreed}
     theirs = [row.tensor_b for row in faults], {row.tensor_b for row in agreed}
     return Suspects(
-        set(structure.back_to(batch.ours.graph, *ours)),
-        set(structure.back_to(batch.theirs.graph, *theirs)),
+        set(upstream(batch.ours.graph, *ours)),
+        set(upstream(batch.theirs.graph, *theirs)),
     )
 
 
-def _merged(first: Comparison, second: Comparison) -> Comparison:
-    graver = max(first, second, key=lambda row: (_GRAVITY.index(row.verdict), row.max_error))
+def _merged(first: TensorDiff, second: TensorDiff) -> TensorDiff:
+    worse = max(first, second, key=lambda row: (_SEVERITY.index(row.verdict), row.max_error))
     return replace(
-        graver,
+        worse,
         elements=first.elements + second.elements,
         mismatches=first.mismatches + second.mismatches,
         ties=first.ties + second.ties,
@@ -179,11 +180,11 @@ def _merged(first: Comparison, second: Comparison) -> Comparison:
     )
 
 
-def _with_unmatched(rows: Sequence[Comparison], b: Side) -> list[Comparison]:
+def _with_unmatched(rows: Sequence[TensorDiff], b: Side) -> list[TensorDiff]:
     compared, makers = {row.tensor_b for row in rows}, b.graph.producers
 
     def before(name: str) -> tuple[str, ...]:
-        nodes = [makers[each] for each in structure.back_to(b.graph, [name], compared)[:0:-1]]
+        nodes = [makers[each] for each in upstream(b.graph, [name], compared)[:0:-1]]
         return tuple(dict.fromkeys(node.label for node in nodes if not has(node, Trait.REORDERS)))
 
     return [
@@ -193,7 +194,7 @@ def _with_unmatched(rows: Sequence[Comparison], b: Side) -> list[Comparison]:
 
 
 def _notes(
-    a: Side, b: Side, rows: Sequence[Comparison], failures: Sequence[LeeboardError]
+    a: Side, b: Side, rows: Sequence[TensorDiff], failures: Sequence[LeeboardError]
 ) -> Iterator[str]:
     yield from dict.fromkeys(failure.cause for failure in failures)
     compared = {row.tensor_a for row in rows}

@@ -10,6 +10,7 @@ from leeboard.debug.trace.fitting import Reading, agreement, best_fit, best_layo
 from leeboard.debug.trace.sides import Side
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
+from leeboard.graph.views import origins
 from leeboard.numerics.arrays import is_numeric, is_whole
 from leeboard.numerics.ties import source_levels
 from leeboard.ops.catalogue import has, kind
@@ -25,9 +26,9 @@ _MOST = 0.55
 
 @dataclass(frozen=True)
 class Counterpart:
-    """If it is `certain`, a difference is a fault; otherwise it only shows that the guess is wrong.
+    """A tensor of the other side that may be ours. `reading` is None if the sizes differ.
 
-    `reading` is None if the sizes differ.
+    If it is `certain`, a difference is a fault; otherwise it only shows that the guess is wrong.
     """
 
     name: str
@@ -54,7 +55,7 @@ def stacked(samples: Samples, name: str) -> Array | None:
 
 @dataclass
 class Matcher:
-    """`twins` pairs every tensor, if the graphs have one structure. Else values have to tell."""
+    """Finds counterparts: by `twins` if the graphs have one structure, and else by values."""
 
     ours: Side
     theirs: Side
@@ -70,15 +71,17 @@ class Matcher:
         for name, depth in structure.depths(b).items():
             if name in b.producers and name in self.recorded[0]:
                 self._by_depth.setdefault(depth, []).append(name)
-        self._origins = structure.origins(a)
-        self._by_origin = {o.tensor: (n, o) for n, o in reversed(structure.origins(b).items())}
+        self._origins = origins(a)
+        self._by_origin = {
+            o.tensor: (n, o) for n, o in reversed(origins(b).items()) if n in b.producers
+        }
         self._outputs = structure.output_pairs(a, b)
         self._lacks_host = self.theirs.lacks_host and not self.ours.lacks_host
 
     def candidates(
         self, node: FrozenNode, name: str, value: Array, replayed: Samples
     ) -> Iterator[Counterpart]:
-        """The likeliest first."""
+        """The tensor's possible counterparts, the likeliest first."""
         if self.twins is not None:
             yield from self._known(self.twins.get(name, ""), value)
             return
@@ -148,7 +151,7 @@ class Matcher:
     def _by_likeness(
         self, name: str, value: Array, peers: Mapping[str, Array], *, may_rescale: bool
     ) -> Iterator[Counterpart]:
-        """A suspect that a scale explains in full is read as it is: that scale may be the fault."""
+        """Peers that mostly agree. A suspect is not rescaled if that hides all of the fault."""
         suspects = [n for n in peers if name in self.suspects.ours and n in self.suspects.theirs]
         fits = [(*best_fit(value, theirs), n) for n, theirs in peers.items() if may_rescale]
         for share, reading, other in sorted(fits, key=lambda fit: -fit[0]):

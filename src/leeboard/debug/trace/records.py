@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from leeboard.report.trace_records import Rung, Verdict
+from leeboard.report.trace_records import StageResult, Verdict
 
 FORMAT_VERSION = 1
 
@@ -20,7 +20,7 @@ class Element:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class TensorDiff:
     """One pair of tensors over all samples. `node` makes `tensor_b`, and `node_a` `tensor_a`.
 
     `unmatched` lists the nodes before `node` whose outputs have no counterpart, so that a fault
@@ -58,7 +58,7 @@ class Comparison:
             return None
         return 10 * (math.log10(self.signal) - math.log10(self.noise))
 
-    def swapped(self) -> "Comparison":
+    def swapped(self) -> "TensorDiff":
         return replace(
             self,
             tensor_a=self.tensor_b,
@@ -78,22 +78,22 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Trace:
-    """`tensors` are in graph order, and `notes` say what could not be compared."""
+    """What a trace found. `tensors` are in graph order; `notes` say what was not compared."""
 
     a: str
     b: str
     samples: int
-    tensors: tuple[Comparison, ...]
+    tensors: tuple[TensorDiff, ...]
     notes: tuple[str, ...] = ()
-    rungs: tuple[Rung, ...] = ()
+    stages: tuple[StageResult, ...] = ()
 
     @property
-    def first_divergence(self) -> Comparison | None:
+    def first_divergence(self) -> TensorDiff | None:
         return next((each for each in self.tensors if each.verdict == "fault"), None)
 
     @property
-    def broken_rung(self) -> str | None:
-        return next((rung.name for rung in self.rungs if rung.passed is False), None)
+    def broken_stage(self) -> str | None:
+        return next((each.name for each in self.stages if each.passed is False), None)
 
     def to_json(self) -> dict[str, Any]:
         first = self.first_divergence
@@ -103,8 +103,8 @@ class Trace:
             "b": self.b,
             "samples": self.samples,
             "first_divergence": first.to_json() if first else None,
-            "broken_rung": self.broken_rung,
-            "rungs": [asdict(rung) for rung in self.rungs],
+            "broken_rung": self.broken_stage,
+            "rungs": [asdict(each) for each in self.stages],
             "notes": self.notes,
             "tensors": [each.to_json() for each in self.tensors],
         }

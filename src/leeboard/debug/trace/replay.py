@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from leeboard.debug.trace.counterparts import Counterpart, Matcher, stacked
-from leeboard.debug.trace.records import Comparison, Element
+from leeboard.debug.trace.records import Element, TensorDiff
 from leeboard.debug.trace.structure import quantiser_chain, role
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
@@ -56,7 +56,7 @@ class Replay:
         # The pairs that agree only up to a fitted scale.
         self.rescaled: set[tuple[str, str]] = set()
 
-    def comparisons(self) -> Iterator[Comparison]:
+    def comparisons(self) -> Iterator[TensorDiff]:
         runs = [Execution(values) for values in self._values]
         steps = [self._executor.steps(run, None, free) for run, free in zip(runs, self._free)]
         for node, *_ in zip(*steps):
@@ -72,10 +72,10 @@ class Replay:
                 if found:
                     yield found
 
-    def _compare(self, node: FrozenNode, name: str, value: Array) -> Comparison | None:
+    def _compare(self, node: FrozenNode, name: str, value: Array) -> TensorDiff | None:
         for other in self._matcher.candidates(node, name, value, self._values):
             maker = self._matcher.theirs.graph.producers.get(other.name, node)
-            pair = Comparison(name, other.name, node.label, maker.label, "fault")
+            pair = TensorDiff(name, other.name, node.label, maker.label, "fault")
             if other.reading is None:
                 shapes = value.shape[1:], self._matcher.recorded[0][other.name].shape
                 return replace(pair, note="shapes {} and {}".format(*map(list, shapes)))
@@ -141,8 +141,8 @@ class Replay:
                 values[name] = np.asarray(row if dtype.kind == "f" else np.rint(row)).astype(dtype)
 
     def _measure(
-        self, pair: Comparison, value: Array, other: Counterpart, local: _Local
-    ) -> Comparison:
+        self, pair: TensorDiff, value: Array, other: Counterpart, local: _Local
+    ) -> TensorDiff:
         assert other.reading is not None
         theirs = other.reading.values
         name, apart = pair.tensor_a, local.wrong | local.ties

@@ -1,12 +1,11 @@
 """What the graphs alone say about which tensor is which: twins, origins, roles and depths."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Literal
 
 from leeboard.debug.trace.feeds import paired_by_name
-from leeboard.graph.annotations import ORIGIN
 from leeboard.graph.frozen import FrozenGraph, FrozenNode
-from leeboard.graph.views import Origin
+from leeboard.graph.views import origins
 from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.traits import Trait
 
@@ -46,12 +45,6 @@ def depths(graph: FrozenGraph) -> dict[str, int]:
         if known := [found[name] for name in node.reads if name in found]:
             found.update(dict.fromkeys(node.outputs, max(known) + _is_product(node)))
     return found
-
-
-def origins(graph: FrozenGraph) -> dict[str, Origin]:
-    """The origin of each computed tensor that has one, in graph order."""
-    parsed = {n: Origin.parse(graph.annotations.get(n, {}).get(ORIGIN)) for n in graph.producers}
-    return {name: origin for name, origin in parsed.items() if origin}
 
 
 def lowering(graph: FrozenGraph) -> tuple[bool, int]:
@@ -106,18 +99,6 @@ def edited_nodes(a: FrozenGraph, b: FrozenGraph, pairs: Mapping[str, str]) -> in
         for left in a.nodes
         if left.outputs and (right := b.producers.get(pairs.get(left.outputs[0], "")))
     )
-
-
-def back_to(graph: FrozenGraph, starts: Iterable[str], stops: Collection[str]) -> list[str]:
-    """`starts`, and the computed tensors that they depend on, short of `stops`; nearest first."""
-    found = [name for name in starts if name in graph.producers]
-    seen = set(found)
-    for name in found:
-        for read in graph.producers[name].reads:
-            if read in graph.producers and read not in stops and read not in seen:
-                seen.add(read)
-                found.append(read)
-    return found
 
 
 def computing_node(graph: FrozenGraph, name: str) -> FrozenNode | None:

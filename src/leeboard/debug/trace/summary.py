@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from leeboard.debug.trace.records import Comparison, Trace
+from leeboard.debug.trace.records import TensorDiff, Trace
 from leeboard.diagnostics.wording import counted, printable, table
 
 _MARKS = {True: "ok", False: "BROKEN", None: "left out"}
 
 
 def as_text(trace: Trace, every_tensor: bool) -> str:
-    lines = table([(rung.name, _MARKS[rung.passed], rung.note) for rung in trace.rungs], "  ")
+    lines = table([(each.name, _MARKS[each.passed], each.note) for each in trace.stages], "  ")
     tally = Counter(each.verdict for each in trace.tensors)
     counts = ", ".join(f"{count} {verdict}" for verdict, count in tally.items())
     samples = counted(trace.samples, "sample")
@@ -20,11 +20,11 @@ def as_text(trace: Trace, every_tensor: bool) -> str:
     lines += table([heads, *map(_cells, shown)], "  ") if shown else []
     lines += [printable(f"note: {note}") for note in trace.notes]
     if first := trace.first_divergence:
-        rung = f", at rung {trace.broken_rung}" if trace.broken_rung else ""
-        lines.append(printable(f"first divergence: {first.node or first.note}{rung}"))
+        stage = f", at stage {trace.broken_stage}" if trace.broken_stage else ""
+        lines.append(printable(f"first divergence: {first.node or first.note}{stage}"))
         lines += table(_details(first), "  ")
     else:
-        lines.append("no divergence" + ", but for rounding ties" * ("tie" in tally))
+        lines.append("no divergence, but for rounding ties" if "tie" in tally else "no divergence")
     return "\n".join(lines)
 
 
@@ -40,10 +40,10 @@ def as_html(trace: Trace) -> str:
         )
         for each in trace.tensors
     ]
-    return render_trace(tensors, trace.a, trace.b, trace.rungs)
+    return render_trace(tensors, trace.a, trace.b, trace.stages)
 
 
-def _cells(each: Comparison) -> tuple[str, ...]:
+def _cells(each: TensorDiff) -> tuple[str, ...]:
     return (
         *(each.node, each.tensor_b, each.verdict),
         *(f"{each.max_error:.3g}", f"{each.mean_error:.3g}", f"{each.mismatch_share:.2%}"),
@@ -52,7 +52,7 @@ def _cells(each: Comparison) -> tuple[str, ...]:
     )
 
 
-def _details(each: Comparison) -> Iterator[tuple[str, str]]:
+def _details(each: TensorDiff) -> Iterator[tuple[str, str]]:
     if each.tensor_b:
         yield "tensor", f"{each.tensor_b}, against {each.tensor_a} of {each.node_a}"
     if worst := each.worst:

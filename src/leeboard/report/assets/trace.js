@@ -19,16 +19,16 @@ const firstFault = TENSORS.find((tensor) => tensor.verdict === "fault");
 function traceVerdict() {
   const count = (verdict) => TENSORS.filter((tensor) => tensor.verdict === verdict).length;
   const compared = TENSORS.length - count("not-compared");
-  const broken = DATA.rungs.find((rung) => rung.passed === false);
-  const rungs = DATA.rungs.map(({ name, passed, note }) => {
+  const broken = DATA.stages.find((stage) => stage.passed === false);
+  const stages = DATA.stages.map(({ name, passed, note }) => {
     const [tone, mark] = passed === null ? ["benign", "not run:"] : passed ? ["good", "✓"] : ["error", "✕"];
     return el("span", {}, el(`span.chip.${tone}`, {}, `${mark} ${name}`), note);
   });
-  const ladder = rungs.length > 0 && el("p.legend", { id: "ladder" }, rungs);
+  const legend = stages.length > 0 && el("p.legend", { id: "stages" }, stages);
   const summary = el("p", {}, `${compared} of ${plural(TENSORS.length, "tensor")} compared; ${count("tie") || "none"} with rounding ties.`);
-  if (firstFault) return banner("error", `The first divergence is at ${firstFault.node || firstFault.tensor_b}`, el("p", {}, firstFault.note), summary, ladder);
-  if (broken) return banner("error", `${broken.name} differs, and no layer was found at fault`, summary, ladder);
-  return banner(compared ? "good" : "warning", compared ? "No layer diverges" : "Nothing could be compared", summary, ladder);
+  if (firstFault) return banner("error", `The first divergence is at ${firstFault.node || firstFault.tensor_b}`, el("p", {}, firstFault.note), summary, legend);
+  if (broken) return banner("error", `${broken.name} differs, and no layer was found at fault`, summary, legend);
+  return banner(compared ? "good" : "warning", compared ? "No layer diverges" : "Nothing could be compared", summary, legend);
 }
 
 function scatterPlot(pairs) {

@@ -1,4 +1,4 @@
-"""Climbing a build from its float reference to its Verilog, to the first rung that breaks."""
+"""Tracing a build stage by stage, from its float reference to its Verilog, until one differs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,15 +17,15 @@ from leeboard.graph.frozen import FrozenGraph
 from leeboard.graph.samples import Feed
 from leeboard.interop.flow_folder import read_build
 from leeboard.ops.base import InvalidNodeError
-from leeboard.report.trace_records import Rung
+from leeboard.report.trace_records import StageResult
 from leeboard.support.errors import LeeboardError, MissingToolError, suggest
 
 _FIRST_COMPILED = "step_streamline"
 _NOT_REACHED = "not reached"
 
 
-class Ladder:
-    """The rungs of a build of ours or of FINN's, by name."""
+class BuildStages:
+    """The stages of a build of ours or of FINN's, by name."""
 
     def __init__(self, folder: Path) -> None:
         build = read_build(folder)
@@ -41,40 +41,40 @@ class Ladder:
             return open_side(self._files[name], name)
         return backend_side(open_network(self._root, allow_edits=True), name)
 
-    def climb(self, inputs: Path | None, top: str | None = None) -> Trace:
-        """Each rung against the one below. The tensors are those of the rung that broke, or else
-        of the highest that was compared with the lowest.
+    def trace(self, inputs: Path | None, last: str | None = None) -> Trace:
+        """Each stage against the one before. The tensors are those of the stage that differs, or
+        else of the last that was compared with the first.
         """
         (base,), feeds = load_feeds([self.side(self.names[0])], inputs)
         if failures := base.run(feeds[:1])[0].failures:
             raise failures[0]
-        names = self.names[: self.names.index(self._known(top)) + 1] if top else self.names
-        rungs = [Rung(base.name, True, "the others are held to it")]
-        below, shown = base, None
+        names = self.names[: self.names.index(self._known(last)) + 1] if last else self.names
+        stages = [StageResult(base.name, True, "the others are compared with it")]
+        previous, shown = base, None
         for name in names[1:]:
             if shown and shown.first_divergence:
-                rungs.append(Rung(name, None, _NOT_REACHED))
+                stages.append(StageResult(name, None, _NOT_REACHED))
                 continue
             try:
                 side = self._comparable(name, base)
-                trace = _step_up(below, side, carried_over(feeds, base, below))
+                trace = _compared(previous, side, carried_over(feeds, base, previous))
             except LeeboardError as error:
-                rungs.append(Rung(name, None, error.cause))
+                stages.append(StageResult(name, None, error.cause))
                 continue
-            rungs.append(Rung(name, trace.first_divergence is None, _summary(trace)))
-            shown = trace if below is base or trace.first_divergence else shown
-            below = below if side.recorder or self._is_before_reference(name) else side
+            stages.append(StageResult(name, trace.first_divergence is None, _summary(trace)))
+            shown = trace if previous is base or trace.first_divergence else shown
+            previous = previous if side.recorder or self._is_before_reference(name) else side
         if shown is None:
-            reason = f": {rungs[1].note}" if rungs[1:] else ""
+            reason = f": {stages[1].note}" if stages[1:] else ""
             raise LeeboardError(
-                f"no rung could be compared with {base.name}{reason}", "run more of the build"
+                f"no stage could be compared with {base.name}{reason}", "run more of the build"
             )
-        return replace(shown, rungs=tuple(rungs), notes=(*shown.notes, *self._notes(rungs)))
+        return replace(shown, stages=tuple(stages), notes=(*shown.notes, *self._notes(stages)))
 
     def _known(self, name: str) -> str:
         name = f"step_{name}" if f"step_{name}" in self._files else name
         if name not in self.names:
-            raise LeeboardError(f"{self._root} has no rung {name!r}", suggest(name, self.names))
+            raise LeeboardError(f"{self._root} has no stage {name!r}", suggest(name, self.names))
         return name
 
     def _comparable(self, name: str, base: Side) -> Side:
@@ -90,24 +90,26 @@ class Ladder:
             and self.names.index(name) < self.names.index(_FIRST_COMPILED)
         )
 
-    def _notes(self, rungs: Sequence[Rung]) -> Iterator[str]:
+    def _notes(self, stages: Sequence[StageResult]) -> Iterator[str]:
         if self._missing:
             yield f"these steps left no checkpoint: {', '.join(self._missing)}"
-        left = [rung.name for rung in rungs if rung.passed is None and rung.note != _NOT_REACHED]
+        left = [
+            stage.name for stage in stages if stage.passed is None and stage.note != _NOT_REACHED
+        ]
         if left:
             yield f"left out: {', '.join(left)}"
 
 
-def _step_up(below: Side, side: Side, feeds: Sequence[Feed]) -> Trace:
-    """A graph that is invalid, or code that does not compile, is a broken rung."""
+def _compared(previous: Side, side: Side, feeds: Sequence[Feed]) -> Trace:
+    """The trace of two stages. An invalid graph, or code that does not compile, diverges."""
     try:
-        return compare(below, side, feeds)
+        return compare(previous, side, feeds)
     except InvalidNodeError as error:
-        return stopped(below.name, side.name, len(feeds), error.node.label, error.cause)
+        return stopped(previous.name, side.name, len(feeds), error.node.label, error.cause)
     except LeeboardError as error:
         if side.recorder is None or isinstance(error, MissingToolError):
             raise
-        return stopped(below.name, side.name, len(feeds), None, error.cause)
+        return stopped(previous.name, side.name, len(feeds), None, error.cause)
 
 
 def _differ_by_design(reference: FrozenGraph, earlier: FrozenGraph) -> bool:
@@ -122,7 +124,7 @@ def _differ_by_design(reference: FrozenGraph, earlier: FrozenGraph) -> bool:
 
 def _summary(trace: Trace) -> str:
     if first := trace.first_divergence:
-        return f"parts from {trace.a} in {first.node or 'the simulator'}"
+        return f"differs from {trace.a} in {first.node or 'the simulator'}"
     ties = sum(each.ties for each in trace.tensors)
     agreed = f"{len(trace.tensors)} tensors agree with {trace.a}"
     return f"{agreed}, but for {counted(ties, 'tie')}" if ties else agreed
