@@ -115,7 +115,7 @@ def main():
     print("| shapes of | layers | weights | frames | generate | compile | simulate | numpy |")
     print("|---|---|---|---|---|---|---|---|")
     for name, design, frames in (("CNV", cnv(), 17), ("MobileNet-V1", mobilenet(), 3)):
-        weights = sum(layer.constants[0].size for layer in design.layers if layer.constants)
+        weights = sum(each.constants[1].size for each in design.layers if each.constants)
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["LEEBOARD_CACHE"] = scratch
             seconds = " | ".join(f"{s:.2f}" for s in measure(design, frames, Path(scratch, "hls")))

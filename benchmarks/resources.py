@@ -14,7 +14,9 @@ import numpy as np
 
 from benchmarks.measuring import CORPUS
 from leeboard.artifacts.folder import RTL
-from leeboard.hardware.resources import Resources, layer_cost
+from leeboard.hardware.devices.amd import AMD
+from leeboard.hardware.layers import spec_of
+from leeboard.hardware.resources import Resources
 from leeboard.hardware.synthesis import synthesise
 from tests.folding.corpus import build, design_after
 from tests.layers import KINDS, design_of, random_layer
@@ -31,7 +33,7 @@ def generated(folder):
     rng, layers = np.random.default_rng(2024), []
     for kind in KINDS:
         layer = random_layer(kind, rng, f"{kind}_{len(layers)}")
-        while layer_cost(layer).luts > MOST_LUTS:
+        while spec_of(layer).cost(AMD).luts > MOST_LUTS:
             layer = random_layer(kind, rng, layer.name)
         layers.append(layer)
     design = design_of(layers)
@@ -40,7 +42,7 @@ def generated(folder):
 
 
 def row(name, design, counted):
-    estimated = {layer.name: layer_cost(layer) for layer in design.layers}
+    estimated = {layer.name: spec_of(layer).cost(AMD) for layer in design.layers}
     totals = [sum(costs.values(), Resources()) for costs in (estimated, counted)]
     cells = []
     for field in FIELDS:
@@ -64,7 +66,7 @@ def main():
             else:
                 build(CORPUS, name, folder, "step_create_stitched_ip")
                 design = design_after(folder, "step_create_stitched_ip")
-            print(row(name, design, synthesise(design, folder / RTL)), flush=True)
+            print(row(name, design, synthesise(design, folder / RTL, AMD)), flush=True)
     print("\nEach pair is estimate / Yosys.")
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import named_datatype, smallest_datatype
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode, TensorType
-from leeboard.hardware.design import Layer, read_design
+from leeboard.hardware.design import read_design, read_layer
 from leeboard.ops.registry import HARDWARE_DOMAIN, custom_op
 
 NARROW = ("BINARY", "BIPOLAR", "TERNARY", "INT2", "UINT2", "INT3", "UINT4", "INT5", "INT8", "UINT8")
@@ -29,11 +29,13 @@ def make_layer(op_type, name, constants=(), reads=None, **attrs):
     if any(stream.datatype.bits > 24 for stream in op.out_streams):
         attrs["outputContainer"] = "float64"
     streamed = reads or [f"{name}_in{n}" for n in range(len(op.in_streams))]
-    node = node._replace(
-        inputs=(*streamed, *(f"{name}_param{n}" for n in range(len(constants)))),
-        outputs=tuple(f"{name}_out{n}" for n in range(len(op.out_streams))),
-    )
-    return Layer(name, custom_op(node), tuple(_contained(array) for array in constants))
+    stored = {f"{name}_param{n}": Constant(_contained(each)) for n, each in enumerate(constants)}
+    inputs = list(stored)
+    for slot, tensor in zip(op.in_slots, streamed):
+        inputs.insert(slot, tensor)
+    outputs = tuple(f"{name}_out{n}" for n in range(len(op.out_streams)))
+    node = node._replace(inputs=tuple(inputs), outputs=outputs)
+    return read_layer(name, node, custom_op(node), stored)
 
 
 def random_layer(kind, rng, name=None):
@@ -46,12 +48,12 @@ def model_of(layers):
     """Streams that no layer sends are the inputs, and those that none reads are the outputs."""
     sent, read, constants = {}, {}, []
     for layer in layers:
-        node, streams = layer.op.node, layer.op.in_streams
-        for name, stream in zip(node.inputs, streams):
+        node = layer.op.node
+        for name, stream in layer.reads:
             wide = stream.datatype.is_integer and stream.datatype.bits > 24
             read[name] = sent.get(name, TensorType("float64" if wide else "float32", stream.shape))
-        constants += zip(node.inputs[len(streams) :], map(Constant, layer.constants))
-        dtype = layer.op.out_dtype(read[node.inputs[0]].dtype)
+        constants += [(node.inputs[slot], each) for slot, each in layer.constants.items()]
+        dtype = layer.op.out_dtype(read[layer.reads[0][0]].dtype)
         for name, stream in zip(node.outputs, layer.op.out_streams):
             sent[name] = TensorType(dtype, stream.shape)
     graph = FrozenGraph(
@@ -79,7 +81,8 @@ def evaluate(design, inputs):
     tensors = {link.tensor: array for link, array in zip(design.inputs, inputs)}
     for layer in design.layers:
         streamed = [_contained(tensors[link.tensor]) for link in design.links_into(layer)]
-        frames = [layer.op.execute([*frame, *layer.constants]) for frame in zip(*streamed)]
+        stored = [constant.array for constant in layer.constants.values()]
+        frames = [layer.op.execute([*frame, *stored]) for frame in zip(*streamed)]
         for link, results in zip(design.links_from(layer), zip(*frames)):
             exact = np.int64 if link.stream.datatype.is_integer else np.float32
             tensors[link.tensor] = np.stack(results).astype(exact)

@@ -1,4 +1,5 @@
 from leeboard.build_steps.build import Build
+from leeboard.build_steps.steps.generate_estimate_reports import target_device
 from leeboard.build_steps.steps.target_fps_parallelization import cycles_for
 from leeboard.passes.folding import SetFolding, choose_folding, folding_document, resolve_entries
 
@@ -13,6 +14,7 @@ def step_apply_folding_config(build: Build) -> None:
             design,
             target_cycles=cycles_for(config.target_fps, config),
             fixed=fixed,
+            device=target_device(config),
             clock_ns=config.synth_clk_period_ns,
         )
         build.report([*findings, *choice.findings])

@@ -2,6 +2,7 @@ import shutil
 
 from leeboard.artifacts.folder import RTL
 from leeboard.build_steps.build import Build
+from leeboard.build_steps.steps.generate_estimate_reports import target_device
 from leeboard.build_steps.verify.backends import tool_version
 from leeboard.diagnostics.codes.build import NotProduced
 from leeboard.hardware.estimates import fit_report, resource_report
@@ -14,8 +15,9 @@ def step_out_of_context_synthesis(build: Build) -> None:
     if not shutil.which("yosys"):
         message = "out_of_context_synth is not produced: yosys is not on PATH"
         return build.report([NotProduced.finding(message, fix="install yosys")])
-    costs = synthesise(build.design, build.folder.root / RTL, build.bar("yosys"))
+    device = target_device(build.config)
+    costs = synthesise(build.design, build.folder.root / RTL, device, build.bar("yosys"))
     build.verifier.tool_versions["yosys"] = tool_version("yosys")
-    build.folder.write_json("report/ooc_synth_resources.json", resource_report(costs))
+    build.folder.write_json("report/ooc_synth_resources.json", resource_report(costs, device))
     fit = fit_report(sum(costs.values(), Resources()), build.config.board, build.design)
     return build.folder.write_json("report/ooc_synth_board_fit.json", fit)

@@ -1,5 +1,6 @@
 from leeboard.build_steps.build import Build
 from leeboard.build_steps.config import BuildConfig
+from leeboard.build_steps.steps.generate_estimate_reports import target_device
 from leeboard.hardware.boards import find_board
 from leeboard.hardware.resources import Resources, resource_budget
 from leeboard.passes.folding import SetFolding, choose_folding, folding_document
@@ -14,6 +15,7 @@ def step_target_fps_parallelization(build: Build) -> None:
         build.design,
         target_cycles=cycles_for(config.target_fps, config),
         budget=_budget(config),
+        device=target_device(config),
         clock_ns=config.synth_clk_period_ns,
     )
     build.report(choice.findings)

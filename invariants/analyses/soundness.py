@@ -41,7 +41,7 @@ class Breach(NamedTuple):
         return self.claim.scope.graph.producers.get(self.claim.tensor)
 
 
-class Comparison(NamedTuple):
+class ThresholdSite(NamedTuple):
     """A node that compares `values` with the constant named `tensor`."""
 
     node: FrozenNode
@@ -82,7 +82,7 @@ def soundness(snapshot: Snapshot) -> Soundness:
     return Soundness(main, claims, breaches, constants)
 
 
-def comparisons(snapshot: Snapshot) -> Mapping[str, Comparison]:
+def comparisons(snapshot: Snapshot) -> Mapping[str, ThresholdSite]:
     """For `Snapshot.memo`: every node with constant thresholds, by the name of its output."""
     scope, ranges = snapshot.main, snapshot.memo(soundness).ranges
     sites = [(n, 1) for n in scope.nodes if n.op_type == "MultiThreshold"] + [
@@ -98,7 +98,7 @@ def comparisons(snapshot: Snapshot) -> Mapping[str, Comparison]:
         values = ranges.accumulators.get(node.outputs[0])
         if slot == 1 and (values := ranges.derived.get(node.inputs[0])):
             values = values.assuming(declared_datatype(scope.graph, node.inputs[0]))
-        found[node.outputs[0]] = Comparison(node, node.inputs[slot], table, values)
+        found[node.outputs[0]] = ThresholdSite(node, node.inputs[slot], table, values)
     return found
 
 
@@ -158,7 +158,8 @@ def _promised(snapshot: Snapshot) -> Iterator[tuple[str, Datatype]]:
             yield from ((name, kind) for name in node.outputs)
     for layer in snapshot.memo(hardware_layers).layers:
         yield from ((name, out.datatype) for name, out in layer.writes if out.datatype.step)
-        yield from ((name, kind) for name, kind in layer.parameters if kind.step)
+        stored, types = enumerate(layer.node.inputs), layer.op.parameter_types
+        yield from ((name, types[at]) for at, name in stored if at in types and types[at].step)
 
 
 def _inferred_type(node: FrozenNode) -> Datatype | None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leeboard.graph.dtypes import Array
-from leeboard.invariants.analyses.layers import Layer, Layers
+from leeboard.hardware.design import Design, Layer
 from leeboard.ops.finn import elementwise, image, matrix, plumbing, reductions, retired
 from leeboard.ops.finn.base import Stream
 from leeboard.ops.finn.normalising import Requant
@@ -40,8 +40,8 @@ class _Path(NamedTuple):
     taken: Bound
 
 
-def find_stalls(graph: Layers) -> Iterator[Stall]:
-    layers = graph.layers
+def find_stalls(design: Design) -> Iterator[Stall]:
+    layers = design.layers
     for place, fork in enumerate(layers):
         if len(fork.writes) < 2 or len(fork.reads) != 1:
             continue
@@ -52,7 +52,7 @@ def find_stalls(graph: Layers) -> Iterator[Stall]:
         for layer in reversed(region[1:]):
             _pull_back(layer, counts)
         for port, (branch, _) in enumerate(fork.writes):
-            if path := _path(fork, 0, port):
+            if path := port_bounds(fork, 0, port):
                 stuck = path.taken(counts.get(branch, trials + np.inf)) <= trials
                 if stuck.any():
                     yield Stall(fork, int(trials[stuck.argmax()]), branch)
@@ -72,7 +72,7 @@ def _push_forward(layers: Iterable[Layer], counts: dict[str, Array]) -> list[Lay
             bounds = [
                 np.where(counts[name] < layer.reads[port][1].size, path.sent(counts[name]), np.inf)
                 for port, name in fed
-                if (path := _path(layer, port, out))
+                if (path := port_bounds(layer, port, out))
             ]
             counts[written] = np.min(bounds or [counts[fed[0][1]] + np.inf], axis=0)
             open_ends.add(written)
@@ -84,7 +84,7 @@ def _push_forward(layers: Iterable[Layer], counts: dict[str, Array]) -> list[Lay
 def _pull_back(layer: Layer, counts: dict[str, Array]) -> None:
     for port, (name, _) in enumerate(layer.reads):
         for out, (written, stream) in enumerate(layer.writes):
-            if name in counts and (path := _path(layer, port, out)):
+            if name in counts and (path := port_bounds(layer, port, out)):
                 sent = counts[written]
                 bound = np.where(sent < stream.size, path.taken(sent), np.inf)
                 counts[name] = np.minimum(counts[name], bound)
@@ -97,8 +97,8 @@ def fifo_capacity(op: plumbing.Fifo) -> int:
     return op.depth
 
 
-def _path(layer: Layer, port: int, out: int) -> _Path | None:
-    """None for a layer of which nothing is known: it may send and take without limit."""
+def port_bounds(layer: Layer, port: int, out: int) -> _Path | None:
+    """The bounds from an input to an output; None if it may send and take without limit."""
     op, source, target = layer.op, layer.reads[port][1], layer.writes[out][1]
     if isinstance(op, plumbing.Fifo):
         return _blocks(1, 1, fifo_capacity(op) * target.lanes)
@@ -117,6 +117,8 @@ def _path(layer: Layer, port: int, out: int) -> _Path | None:
         return _blocks(op.width, op.height, slack + op.height)
     if isinstance(op, matrix.VVAU | reductions.Pool):
         return _blocks(op.taps, 1, slack + op.channels)
+    if isinstance(op, reductions.LabelSelect):
+        return _blocks(op.labels, op.k, slack + op.k)
     if isinstance(op, reductions.GlobalAccPool):
         early = source.size // op.vectors[0] - op.channels
         return _Path(lambda taken: np.maximum(taken - early, 0), lambda sent: sent + np.inf)
@@ -201,7 +203,8 @@ def branch_fifos(start: str, readers: Mapping[str, Layer]) -> list[Layer]:
     """The FIFOs from a fork's output up to the next join."""
     fifos, seen = [], {start}
     while (layer := readers.get(start)) and len(layer.reads) == len(layer.writes) == 1:
-        fifos += [layer] * isinstance(layer.op, plumbing.Fifo)
+        if isinstance(layer.op, plumbing.Fifo):
+            fifos.append(layer)
         if (start := layer.writes[0][0]) in seen:
             break
         seen.add(start)

@@ -58,6 +58,6 @@ class FifoCertificate(Rule):
             return
         design = read_design(snapshot.model)
         if flaw := verify(design, certificate):
-            nodes = {layer.name: layer.op.node for layer in design.layers}
+            nodes = {layer.name: layer.node for layer in design.layers}
             message = f"the FIFO certificate does not hold: {flaw.problem}"
             yield self.finding(message, node=nodes.get(flaw.layer or ""))

@@ -44,10 +44,10 @@ class FifoDeadlock(Rule):
         if not depths:
             return
         unsized = max(depths) <= _UNSIZED and all(
-            isinstance(link.writer.op, Fifo) or isinstance(link.reader.op, Fifo)
-            for link in hardware.links
+            isinstance(link.source.layer.op, Fifo) or isinstance(link.sink.layer.op, Fifo)
+            for link in hardware.inner_links
         )
-        readers = {link.tensor: link.reader for link in hardware.links}
+        readers = {link.tensor: link.sink.layer for link in hardware.inner_links}
         for fork, taken, branch in find_stalls(hardware):
             fifo = next(iter(branch_fifos(branch, readers)), None)
             place = f"{branch}, which has no FIFO,"

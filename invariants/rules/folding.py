@@ -26,7 +26,7 @@ class Folding(Rule):
 
     def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
         for layer in snapshot.memo(hardware_layers).layers:
-            for fold in layer.folds:
+            for fold in layer.op.folds:
                 if fold.size % fold.value == 0:
                     continue
                 ports = (*layer.reads, *layer.writes)

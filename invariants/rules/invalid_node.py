@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.analyses.layers import Layer, hardware_layers
+from leeboard.hardware.design import Layer
+from leeboard.invariants.analyses.layers import hardware_layers
 from leeboard.invariants.examples import Example
 from leeboard.invariants.rule import Rule
 from leeboard.invariants.scope import Scope
@@ -27,7 +28,7 @@ class InvalidNode(Rule):
         yield from super().flaws(snapshot)
         scope = snapshot.main
         for layer in snapshot.memo(hardware_layers).layers:
-            if id(layer.node) not in scope.invalid and (problem := _layer_problem(layer, scope)):
+            if id(layer.node) not in scope.invalid and (problem := _layer_problem(layer)):
                 yield self._invalid(layer.node, problem, scope)
 
     def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
@@ -45,13 +46,13 @@ class InvalidNode(Rule):
         )
 
 
-def _layer_problem(layer: Layer, scope: Scope) -> str | None:
+def _layer_problem(layer: Layer) -> str | None:
     """What code generation refuses, though the layer's outputs have types."""
     node, op = layer.node, layer.op
     if isinstance(op, Duplicate | Split) and len(op.out_streams) != len(node.outputs):
         return f"it sends {len(op.out_streams)} streams, but has {len(node.outputs)} outputs"
-    if isinstance(op, MVAU) and layer.parameters:
-        weights, due = scope.constants.get(layer.parameters[0][0]), [op.width, op.height]
+    if isinstance(op, MVAU) and op.parameter_types:
+        weights, due = layer.constants.get(1), [op.width, op.height]
         if weights is not None and len(weights.shape) == 2 and list(weights.shape) != due:
             return f"its weights are {list(weights.shape)}, but [MW, MH] is {due}"
     return None

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from leeboard.diagnostics.finding import Finding, Severity
-from leeboard.invariants.analyses.layers import Layer, Layers, Link, hardware_layers
+from leeboard.hardware.design import Design, InnerLink, Layer
+from leeboard.invariants.analyses.layers import hardware_layers
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
 from leeboard.invariants.matching.copies import originals
@@ -45,12 +46,11 @@ class StreamWidth(Rule):
 
     def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
         hardware = snapshot.memo(hardware_layers)
-        if not hardware.is_stitched:
+        if not hardware.plumbing:
             return
-        yield from (self._width(link) for link in hardware.links if not link.fits)
-        for layer in hardware.layers:
-            if isinstance(layer.op, Fifo | WidthConverter):
-                yield from self._beats(layer)
+        yield from (self._width(link) for link in hardware.inner_links if not link.fits)
+        for layer in hardware.plumbing:
+            yield from self._beats(layer)
         yield from self._orders(hardware)
 
     def retell(self, flaw: Finding, change: Change) -> Finding:
@@ -61,24 +61,24 @@ class StreamWidth(Rule):
 
     def changes(self, change: Change) -> Iterator[Finding]:
         old, new = (each.memo(hardware_layers) for each in (change.before, change.after))
-        if new.is_stitched or change.contract.allows("folding"):
+        if new.plumbing or change.contract.allows("folding"):
             return
         # A tensor with several readers may have fitted only some of them.
         was = change.matching.was
-        fitted = Counter(link.tensor for link in old.links if link.fits)
-        fitted -= Counter(was.get(link.tensor, "") for link in new.links if link.fits)
-        for link in new.links:
+        fitted = Counter(link.tensor for link in old.inner_links if link.fits)
+        fitted -= Counter(was.get(link.tensor, "") for link in new.inner_links if link.fits)
+        for link in new.inner_links:
             if not link.fits and was.get(link.tensor) in fitted:
                 found = self._width(link)
-                severity: Severity = "error" if old.is_stitched else "warning"
+                severity: Severity = "error" if old.plumbing else "warning"
                 yield replace(found, severity=severity, fix=f"{found.fix}, or allow `folding`")
 
-    def _width(self, link: Link) -> Finding:
-        tensor, writer, sent, reader, received = link
+    def _width(self, link: InnerLink) -> Finding:
+        (writer, _, sent), (reader, _, received) = link.source, link.sink
         return self.finding(
             f"{writer.node.label} sends {sent.width} bits a beat, but {reader.node.label} reads "
             f"{received.width}",
-            tensor=tensor,
+            tensor=link.tensor,
             node=reader.node,
             before=f"{sent.width} bits",
             after=f"{received.width} bits",
@@ -103,13 +103,14 @@ class StreamWidth(Rule):
                 )
                 return
 
-    def _orders(self, hardware: Layers) -> Iterator[Finding]:
+    def _orders(self, hardware: Design) -> Iterator[Finding]:
         windows: dict[str, Layer] = {}
-        for tensor, writer, _, reader, _ in hardware.links:
+        for link in hardware.inner_links:
+            tensor, writer, reader = link.tensor, link.source.layer, link.sink.layer
             source = writer if isinstance(writer.op, SlidingWindow) else windows.get(tensor)
             if source is None or not isinstance(window := source.op, SlidingWindow):
                 continue
-            if isinstance(reader.op, Fifo | WidthConverter):
+            if reader.is_plumbing:
                 windows.update((name, source) for name, _ in reader.writes)
             elif isinstance(reader.op, VVAU | Pool | MVAU) and window.taps > 1:
                 sent = window.simd if window.depthwise else window.channels
@@ -130,16 +131,20 @@ class StreamWidth(Rule):
 def _old_misfits(change: Change) -> set[tuple[str, str, str]]:
     """The links, with their two widths, that only the graph's first FIFOs have made a flaw."""
     old, new = (each.memo(hardware_layers) for each in (change.before, change.after))
-    if old.is_stitched or any(isinstance(layer.op, WidthConverter) for layer in new.layers):
+    if old.plumbing or any(isinstance(layer.op, WidthConverter) for layer in new.layers):
         return set()
-    widths = {link.tensor: (link.sent.width, link.received.width) for link in old.links}
+    widths = {link.tensor: _widths(link) for link in old.inner_links}
     was, fifos = (
         change.matching.was,
         originals(change.after.main.nodes, lambda node: kind(node) == "StreamingFIFO"),
     )
     return {
-        (tensor, f"{sent.width} bits", f"{received.width} bits")
-        for tensor, _, sent, _, received in new.links
-        for name in (tensor, fifos.get(tensor, tensor))
-        if widths.get(was.get(name, "")) == (sent.width, received.width)
+        (link.tensor, *_widths(link))
+        for link in new.inner_links
+        for name in (link.tensor, fifos.get(link.tensor, link.tensor))
+        if widths.get(was.get(name, "")) == _widths(link)
     }
+
+
+def _widths(link: InnerLink) -> tuple[str, str]:
+    return f"{link.source.stream.width} bits", f"{link.sink.stream.width} bits"

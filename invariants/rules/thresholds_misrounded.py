@@ -4,7 +4,7 @@ import numpy as np
 
 from leeboard.diagnostics.finding import Finding, Severity
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.analyses.soundness import Comparison, comparisons, counts_matches
+from leeboard.invariants.analyses.soundness import ThresholdSite, comparisons, counts_matches
 from leeboard.invariants.change import Change
 from leeboard.invariants.examples import Example
 from leeboard.invariants.rule import Rule
@@ -58,7 +58,7 @@ class ThresholdsMisrounded(Rule):
                 )
 
 
-def _moved(old: Comparison, new: Comparison) -> str | None:
+def _moved(old: ThresholdSite, new: ThresholdSite) -> str | None:
     """For a table that was only rounded and clipped, an integer that it now treats otherwise."""
     if old.table.shape != new.table.shape or old.values is None or new.values is None:
         return None
@@ -92,7 +92,7 @@ def _by_row(values: Range, rows: int) -> Range:
     return values.along(-len(shape), rows) if shape and values.low.size == rows else values.hull()
 
 
-def _off_boundary(change: Change, old_node: FrozenNode, new: Comparison) -> str | None:
+def _off_boundary(change: Change, old_node: FrozenNode, new: ThresholdSite) -> str | None:
     """For thresholds that replace a Quant, a float for which the two differ by more than a tie."""
     quant, op = custom_op(old_node), custom_op(new.node)
     if not isinstance(quant, Quant) or not isinstance(op, MultiThreshold):

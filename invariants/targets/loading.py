@@ -26,13 +26,16 @@ class _BadValueError(Exception):
 
 def load_target(name_or_path: str | Path) -> Target:
     """One of the shipped targets by its name, or a TOML file."""
+    if name_or_path == "dataflow":
+        from leeboard.invariants.targets.dataflow import DATAFLOW
+
+        return DATAFLOW
     shipped = {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
     path = shipped.get(name_or_path) if isinstance(name_or_path, str) else None
     path = path or Path(name_or_path)
     if not path.exists() and not path.suffix and len(path.parts) <= 1:
-        raise LeeboardError(
-            f"'{name_or_path}' is neither a shipped target nor a file", suggest(path.name, shipped)
-        )
+        remedy = suggest(path.name, ["dataflow", *shipped])
+        raise LeeboardError(f"'{name_or_path}' is neither a shipped target nor a file", remedy)
     document = read_document(path, "target file", default_format="toml")
     _check_version(document)
     settings = _table(document, document.data, _TARGET_KEYS, "the target")

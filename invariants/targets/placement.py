@@ -13,7 +13,7 @@ from leeboard.invariants.targets.kernels import Kernels
 from leeboard.invariants.targets.limits import Excess, excesses, op_name
 from leeboard.invariants.targets.report import Place, Placement, TargetReport
 from leeboard.invariants.targets.target import Target
-from leeboard.invariants.targets.traits import PRODUCTS, Facts
+from leeboard.invariants.targets.traits import Facts, is_product
 
 _NAMES_SHOWN = 8
 _BETWEEN = "and it lies between layers of the accelerator"
@@ -84,7 +84,7 @@ def _keep_in_one_piece(verdicts: Sequence[_Verdict]) -> list[_Verdict]:
     cores = {
         index
         for index, (node, place, _) in enumerate(verdicts)
-        if place == "accelerator" and op_name(node) in PRODUCTS
+        if place == "accelerator" and is_product(node)
     }
     hosted = {index for index, verdict in enumerate(verdicts) if verdict.place == "host"}
     below, above = _spread(verdicts, cores, forward=True), _spread(verdicts, cores, forward=False)
@@ -133,7 +133,8 @@ def _grouped(verdicts: Sequence[_Verdict], target: Target) -> Iterator[Finding]:
             groups.setdefault((place, excess.reason), []).append((node, excess))
     for (place, reason), ((node, excess), *others) in groups.items():
         effects = [f"likewise {other.label}" for other, _ in others[:_NAMES_SHOWN]]
-        effects += [f"and {len(others) - _NAMES_SHOWN} more"] * (len(others) > _NAMES_SHOWN)
+        if len(others) > _NAMES_SHOWN:
+            effects.append(f"and {len(others) - _NAMES_SHOWN} more")
         message = {
             "refused": f"{target.name} refuses {node.label}",
             "host": f"{node.label} stays on the host",
@@ -153,10 +154,10 @@ def _grouped(verdicts: Sequence[_Verdict], target: Target) -> Iterator[Finding]:
 def _version_findings(model: FrozenModel, target: Target) -> Iterator[Finding]:
     opset = model.opsets.get("")
     if opset is not None and not (target.min_opset or 0) <= opset <= (target.max_opset or opset):
-        span = f"{target.min_opset or 1} to {target.max_opset or 'the newest'}"
+        opsets = f"{target.min_opset or 1} to {target.max_opset or 'the newest'}"
         yield TargetLimit.finding(
             f"{target.name} refuses opset {opset}",
-            why=f"it reads opsets {span}",
+            why=f"it reads opsets {opsets}",
             fix="export the model with such an opset, or convert it with onnx.version_converter",
         )
     if model.ir_version > (target.max_ir_version or model.ir_version):

@@ -1,30 +1,26 @@
 """The named traits of a node that a target's `when` and `requires` can ask for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from leeboard.graph.annotations import declared_datatype
-from leeboard.graph.frozen import UNKNOWN, FrozenNode
-from leeboard.invariants.scope import Scope
-from leeboard.ops.catalogue import is_hardware
-from leeboard.ops.ranges.site import is_numeric, summary
-from leeboard.ops.registry import base_op_type
+import numpy as np
 
-PRODUCTS = frozenset({"Conv", "MatMul", "Gemm", "XnorPopcountMatMul", "MVAU", "VVAU"})
-_QUANTISERS = frozenset(
-    {"Quant", "IntQuant", "BipolarQuant", "Trunc", "MultiThreshold", "QuantAvgPool2d"}
-    | {"QuantizeLinear", "DequantizeLinear"}
-)
+from leeboard.graph.annotations import declared_datatype
+from leeboard.graph.dtypes import Array
+from leeboard.graph.frozen import UNKNOWN, FrozenNode, Shape
+from leeboard.graph.traversal import reachable
+from leeboard.invariants.scope import Scope
+from leeboard.ops.catalogue import has, is_hardware, kind
+from leeboard.ops.ranges.site import is_numeric, summary
+from leeboard.ops.traits import Trait
+
 # If their first input lies on a grid, up to a scale and an offset, so do their outputs.
-_KEEP_GRID = frozenset(
-    {"Identity", "Dropout", "DebugMarker", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}
-    | {"Transpose", "Pad", "Split", "Slice", "Gather", "Resize", "Upsample", "Im2Col", "Relu"}
-    | {"MaxPool", "MaxPoolNHWC", "GlobalMaxPool", "AveragePool", "GlobalAveragePool", "Neg"}
-    | {"ReduceMean", "ReduceSum", "ReduceMax", "BatchNormalization", "Clip"}
-)
-_JOINS = frozenset({"Add", "Sub", "Mul", "Div", "Concat"})
-_RANDOM = ("Random", "Bernoulli", "Multinomial")
+_KEEPS_GRID = Trait.EXACT | Trait.SELECTS | Trait.RESIZES | Trait.MAXIMUM | Trait.TOTALS
+
+
+def is_product(node: FrozenNode) -> bool:
+    return has(node, Trait.PRODUCT) or kind(node) in ("com.microsoft.QGemm", "XnorPopcountMatMul")
 
 
 class Facts:
@@ -41,25 +37,40 @@ class Facts:
             shape = self.scope.types.get(node.inputs[0], UNKNOWN).shape if node.inputs else None
             # The size of a batch does not count: a compiler that needs it fixes it at 1.
             sized = node.op_type == "Shape" and shape and all(type(n) is int for n in shape[1:])
-            if sized or (fixed.issuperset(node.reads) and not node.op_type.startswith(_RANDOM)):
+            if sized or (fixed.issuperset(node.reads) and not has(node, Trait.RANDOM)):
                 fixed.update(node.outputs)
         return fixed
 
     def computed(self, node: FrozenNode) -> list[str]:
         return [name for name in node.inputs if name and name not in self.fixed]
 
+    def shape(self, name: str) -> Shape:
+        """Empty if it is not known."""
+        return self.scope.types.get(name, UNKNOWN).shape or ()
+
+    def setting(self, node: FrozenNode, name: str, slot: int) -> Array:
+        """An attribute, or the constant input that took its place; empty if neither is known."""
+        constant = self.scope.constants.get(node.inputs[slot]) if node.inputs[slot:] else None
+        return np.ravel(node.attrs.get(name, ()) if constant is None else constant.read())
+
+    def changed_axes(self, node: FrozenNode) -> set[int]:
+        """The axes along which a node's first output and first input differ in length."""
+        sizes = enumerate(zip(*map(self.shape, (*node.inputs[:1], *node.outputs[:1]))))
+        return {axis for axis, (a, b) in sizes if type(a) is type(b) is int and a != b}
+
     @cached_property
     def _on_grid(self) -> set[str]:
         grid = {name for name in self.scope.types if self._is_integer(name)}
         for node in self.scope.nodes:
             data = self.computed(node) or node.inputs[:1]
-            if node.op_type in _JOINS:
+            if has(node, Trait.ARITHMETIC) or kind(node) == "Concat":
                 keeps = grid.issuperset(data)
-            elif node.op_type in PRODUCTS:
+            elif is_product(node):
                 keeps = all(name in grid or self._is_whole(name) for name in node.inputs[:2])
             else:
-                keeps = node.op_type in _KEEP_GRID and grid.issuperset(node.inputs[:1])
-            if keeps or node.op_type in _QUANTISERS or is_hardware(node):
+                keeps = has(node, _KEEPS_GRID) or node.op_type in ("Cast", "BatchNormalization")
+                keeps &= grid.issuperset(node.inputs[:1])
+            if keeps or has(node, Trait.QUANTISER) or is_hardware(node):
                 grid.update(node.outputs)
         return grid
 
@@ -69,18 +80,18 @@ class Facts:
     @cached_property
     def before_quantiser(self) -> set[str]:
         """The tensors all of whose uses meet a quantiser before any product or output."""
-        return self._leading_to(_QUANTISERS, PRODUCTS)
+        return self._leading_to(Trait.QUANTISER)
 
     @cached_property
     def before_layer(self) -> set[str]:
         """The tensors all of whose uses meet a quantiser, a product or a ranking."""
-        return self._leading_to(_QUANTISERS | PRODUCTS | {"TopK", "ArgMax"}, frozenset())
+        return self._leading_to(Trait.QUANTISER | Trait.PRODUCT | Trait.RANKS)
 
-    def _leading_to(self, goals: frozenset[str], walls: frozenset[str]) -> set[str]:
+    def _leading_to(self, goals: Trait) -> set[str]:
         failing = {name for name, _ in self.scope.graph.outputs}
         for node in reversed(self.scope.nodes):
-            kind = base_op_type(node.op_type)
-            if kind not in goals and (kind in walls or not failing.isdisjoint(node.outputs)):
+            is_goal = has(node, goals) or (Trait.PRODUCT in goals and is_product(node))
+            if not is_goal and (is_product(node) or not failing.isdisjoint(node.outputs)):
                 failing.update(node.reads)
         return self.scope.graph.producers.keys() - failing
 
@@ -95,7 +106,9 @@ class Facts:
         return constant is not None and is_numeric(constant) and summary(constant).whole
 
 
-class Trait(NamedTuple):
+class Condition(NamedTuple):
+    """A test of a node, and what to say of one that fails it."""
+
     holds: Callable[[FrozenNode, Facts], bool]
     lacking: str
 
@@ -103,7 +116,7 @@ class Trait(NamedTuple):
 def _quantised(node: FrozenNode, facts: Facts) -> bool:
     consumers = facts.scope.graph.consumers
     readers = [reader for name in node.outputs for reader in consumers.get(name, ())]
-    feeds_quantiser = any(reader.op_type in _QUANTISERS for reader in readers)
+    feeds_quantiser = any(has(reader, Trait.QUANTISER) for reader in readers)
     return feeds_quantiser or _quantised_input(node, facts)
 
 
@@ -121,7 +134,7 @@ def _absorbable(node: FrozenNode, facts: Facts) -> bool:
 
 def _whole_factors(node: FrozenNode, facts: Facts) -> bool:
     ends = (*node.inputs[:1], *node.outputs[:1])
-    shapes = [facts.scope.types.get(name, UNKNOWN).shape or () for name in ends]
+    shapes = [facts.shape(name) for name in ends]
     sizes = [(a, b) for a, b in zip(*shapes) if isinstance(a, int) and isinstance(b, int) and a]
     return all(after >= before and after % before == 0 for before, after in sizes)
 
@@ -138,20 +151,94 @@ def _indices_only(node: FrozenNode, facts: Facts) -> bool:
     return not any(name in graph.consumers or name in dict(graph.outputs) for name in values)
 
 
-TRAITS: Mapping[str, Trait] = {
-    "quantised": Trait(_quantised, "it is not quantised"),
-    "quantised-input": Trait(_quantised_input, "its input is not quantised"),
-    "quantised-weights": Trait(_quantised_weights, "its weights are not quantised constants"),
-    "constant-operands": Trait(
+def _quantised_operands(node: FrozenNode, facts: Facts) -> bool:
+    return len(facts.computed(node)) < 2 or _quantised_input(node, facts)
+
+
+def _equal_shapes(node: FrozenNode, facts: Facts) -> bool:
+    return len({facts.shape(name)[1:] for name in facts.computed(node)} - {()}) < 2
+
+
+def _equal_windows(node: FrozenNode, facts: Facts) -> bool:
+    return bool(node.attrs.get("count_include_pad")) or not any(node.attrs.get("pads", ()))
+
+
+def _whole_image(node: FrozenNode, facts: Facts) -> bool:
+    rank, axes = len(facts.shape(node.inputs[0])), facts.setting(node, "axes", 1)
+    return not rank or not axes.size or len({*axes % rank} - {0}) == rank - 2 > 0
+
+
+def _zero_border(node: FrozenNode, facts: Facts) -> bool:
+    changed = facts.changed_axes(node)
+    grows = (facts.setting(node, "pads", 1) >= 0).all() and not changed & {0, 1}
+    return bool(grows) and not facts.setting(node, "value", 2).any()
+
+
+def _plain_slice(node: FrozenNode, facts: Facts) -> bool:
+    if (facts.setting(node, "steps", 4) != 1).any() or not facts.changed_axes(node) <= {1}:
+        return False
+    readers = facts.scope.graph.consumers[node.inputs[0]]
+    parts = [facts.shape(each.outputs[0])[1:2] for each in readers if kind(each) == "Slice"]
+    taken = sum(size for part in parts for size in part if isinstance(size, int))
+    return all(
+        not isinstance(size, int) or taken >= size for size in facts.shape(node.inputs[0])[1:2]
+    )
+
+
+def _keeps_order(node: FrozenNode, facts: Facts) -> bool:
+    """Between two ops on channels-first images, a stream is in the order of its pixels."""
+    graph, shape = facts.scope.graph, facts.shape(node.inputs[0])
+
+    def meets_image(names: Sequence[str], *, forward: bool) -> bool:
+        def nodes(name: str) -> Sequence[FrozenNode]:
+            if forward:
+                return graph.consumers.get(name, ())
+            return [graph.producers[name]] if name in graph.producers else []
+
+        def onward(name: str) -> list[str]:
+            alike = [each for each in nodes(name) if has(each, Trait.ELEMENTWISE)]
+            return [
+                n for each in alike for n in (each.outputs if forward else facts.computed(each))
+            ]
+
+        met = (each for name in reachable(names, onward) for each in nodes(name))
+        return any(has(n, Trait.CHANNELS_FIRST) and not has(n, Trait.NORMALISES) for n in met)
+
+    if kind(node) == "Transpose":
+        moved = [axis for axis in node.attrs.get("perm", ()) if shape[axis:][:1] != (1,)]
+        keeps = moved == sorted(moved)
+    else:
+        keeps = facts.changed_axes(node) <= {1}
+    ends = meets_image(node.inputs[:1], forward=False), meets_image(node.outputs, forward=True)
+    return keeps or not all(ends)
+
+
+def _monotone(node: FrozenNode, facts: Facts) -> bool:
+    return not (has(node, Trait.SLOPED) and (facts.setting(node, "alpha", 1) < 0).any())
+
+
+TRAITS: Mapping[str, Condition] = {
+    "quantised": Condition(_quantised, "it is not quantised"),
+    "quantised-input": Condition(_quantised_input, "its input is not quantised"),
+    "quantised-weights": Condition(_quantised_weights, "its weights are not quantised constants"),
+    "constant-operands": Condition(
         lambda node, facts: len(set(facts.computed(node))) <= 1,
         "more than one of its inputs is computed",
     ),
-    "before-quantiser": Trait(
+    "before-quantiser": Condition(
         lambda node, facts: facts.before_quantiser.issuperset(node.outputs),
         "no quantiser follows it, so it cannot become thresholds",
     ),
-    "absorbable": Trait(_absorbable, "no layer follows that could absorb it"),
-    "whole-factors": Trait(_whole_factors, "it does not enlarge by whole factors"),
-    "channel-axis": Trait(_channel_axis, "it does not work along the channels"),
-    "indices-only": Trait(_indices_only, "its values are used, and not only its indices"),
+    "absorbable": Condition(_absorbable, "no layer follows that could absorb it"),
+    "whole-factors": Condition(_whole_factors, "it does not enlarge by whole factors"),
+    "channel-axis": Condition(_channel_axis, "it does not work along the channels"),
+    "indices-only": Condition(_indices_only, "its values are used, and not only its indices"),
+    "quantised-operands": Condition(_quantised_operands, "it joins tensors that are not quantised"),
+    "equal-shapes": Condition(_equal_shapes, "it broadcasts one computed tensor against another"),
+    "equal-windows": Condition(_equal_windows, "it leaves its padding out of the count"),
+    "whole-image": Condition(_whole_image, "it does not reduce exactly the whole image"),
+    "zero-border": Condition(_zero_border, "it does more than put zeros around an image"),
+    "plain-slice": Condition(_plain_slice, "it does not share out the channels"),
+    "keeps-order": Condition(_keeps_order, "it reorders the pixels of a stream"),
+    "monotone": Condition(_monotone, "its slope is negative, so it is not monotone"),
 }

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leeboard.hardware.resources import PRICES, Resources
+from leeboard.hardware.resources import REPORT_KEYS, Resources
 from leeboard.passes.folding.elimination import Table
 from leeboard.passes.folding.search import Folding, Search
 
@@ -31,8 +31,8 @@ def fastest_within(search: Search, cycles: int, budget: Resources) -> Folding | 
 
 def _fit(search: Search, cycles: int, limits: Table) -> Folding | None:
     """Raises the price of whatever is overspent, in ever smaller steps, until nothing is."""
-    prices, steps = np.array(PRICES), np.full(len(PRICES), 4.0)
-    was_over = np.zeros(len(PRICES), dtype=bool)
+    prices = np.array(search.device.prices)
+    steps, was_over = np.full(len(prices), 4.0), np.zeros(len(prices), dtype=bool)
     for _ in range(_REPRICINGS):
         folding = search.cheapest(cycles, prices.tolist())
         used = _vector(folding.cost)
@@ -53,25 +53,25 @@ def _rebalance(search: Search, folding: Folding, limits: Table) -> Folding | Non
 
     Prices alone move all alike layers at once, where the budget may call for some of each.
     """
-    moves = search.replacements(folding)
+    moves, prices = search.replacements(folding), np.array(search.device.prices)
     options, total = dict(folding.options), np.array(folding.cost)
     costs = np.array([option.cost for _, option in moves])
-    while overspent := _overspent(total, limits):
+    while overspent := _overspent(total, limits, prices):
         if not moves:
             return None
         totals = total + costs - np.array([options[layer].cost for layer, _ in moves])
-        best = int(_overspent(totals, limits).argmin())
-        if _overspent(totals[best], limits) >= overspent:
+        best = int(_overspent(totals, limits, prices).argmin())
+        if _overspent(totals[best], limits, prices) >= overspent:
             return None
         layer, option = moves[best]
         options[layer], total = option, totals[best]
     return Folding(options, Resources(*total.tolist()))
 
 
-def _overspent(totals: Table, limits: Table) -> Table:
+def _overspent(totals: Table, limits: Table, prices: Table) -> Table:
     """The excess over the limits, in LUTs."""
-    return np.asarray(np.maximum(totals[..., : len(PRICES)] - limits, 0) @ np.array(PRICES))
+    return np.asarray(np.maximum(totals[..., : len(prices)] - limits, 0) @ prices)
 
 
 def _vector(resources: Resources) -> Table:
-    return np.array(resources[: len(PRICES)], dtype=float)
+    return np.array(resources[: len(REPORT_KEYS)], dtype=float)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from leeboard.diagnostics.codes.hardware import OverBudget, UnreachableTarget
 from leeboard.diagnostics.finding import Finding, Severity
 from leeboard.hardware.design import Design
+from leeboard.hardware.devices import DEFAULT_DEVICE
+from leeboard.hardware.devices.device import Device
 from leeboard.hardware.resources import Resources
 from leeboard.passes.folding.budget import fastest_within
 from leeboard.passes.folding.kinds import AttrsByNode
@@ -31,6 +33,7 @@ def choose_folding(
     target_cycles: int | None = None,
     fixed: AttrsByNode | None = None,
     budget: Resources | None = None,
+    device: Device = DEFAULT_DEVICE,
     clock_ns: float = 10.0,
 ) -> FoldingChoice:
     """The folding with the least estimated resources that takes `target_cycles` a frame or fewer.
@@ -44,7 +47,7 @@ def choose_folding(
 
     `clock_ns` serves only to speak of frames a second in findings.
     """
-    search = Search(design, fixed or {}, repriced=budget is not None)
+    search = Search(design, fixed or {}, device, repriced=budget is not None)
     fastest = search.periods[0]
     goal = _goal(search, target_cycles)
     findings = []
@@ -60,7 +63,7 @@ def choose_folding(
         folding = search.cheapest(cycles if goal else max(DEFAULT_CYCLES, cycles))
     if budget is not None:
         findings += _judge_budget(folding, budget, cycles if goal else None, clock_ns)
-    attrs = {layer.op.node.name: option.attrs for layer, option in folding.options.items()}
+    attrs = {layer.node.name: option.attrs for layer, option in folding.options.items()}
     return FoldingChoice(attrs, folding.cycles, folding.cost, tuple(findings))
 
 
@@ -87,9 +90,9 @@ def _unreachable(search: Search, target: int, severity: Severity, clock_ns: floa
     best = _rate(search.periods[0], clock_ns)
     return UnreachableTarget.finding(
         f"the target of {target:,} cycles a frame is out of reach: "
-        f"{layer.op.node.label} limits the design to {best}",
+        f"{layer.node.label} limits the design to {best}",
         severity=severity,
-        node=layer.op.node.name,
+        node=layer.node.name,
         why="the folding file fixes its parallelism" if pinned else "it is fully parallel already",
         fix=f"lower the target, or {'fold it wider' if pinned else 'shorten the clock period'}",
     )

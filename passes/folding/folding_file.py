@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from leeboard.hardware.design import Design
-from leeboard.passes.folding.kinds import PLUMBING, free_folds, kind_of, kinds_by_spelling
+from leeboard.passes.folding.kinds import free_folds, kinds_by_spelling
 from leeboard.support.documents import Document, read_document
 from leeboard.support.errors import LeeboardError
 
@@ -101,7 +101,7 @@ def folding_document(design: Design) -> dict[str, dict[str, Any]]:
     document: dict[str, dict[str, Any]] = {_DEFAULTS: {}}
     for layer in design.layers:
         op = layer.op
-        if kind_of(op) not in PLUMBING:
+        if not layer.is_plumbing:
             placement = [name for name in ("ram_style", "resType") if name in op.node.attrs]
             document[op.node.name] = {
                 **{fold.attribute: fold.value for fold in free_folds(op)},

@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from functools import cache
 
-from leeboard.hardware.layers import layer_folders
+from leeboard.hardware.layers import layer_specs, spec_type
 from leeboard.ops.finn.base import Fold, HardwareOp
-from leeboard.ops.finn.elementwise import Elementwise
-from leeboard.ops.finn.matrix import VVAU
 
 Attrs = Mapping[str, int | str]
 AttrsByNode = Mapping[str, Attrs]
@@ -15,29 +13,6 @@ WINDOW = "ConvolutionInputGenerator"
 PLUMBING = ("StreamingFIFO", "StreamingDataWidthConverter")
 # Retired layers whose work is now done by some of the layers of another kind.
 RETIRED = ("StreamingMaxPool", "ChannelwiseOp", "AddStreams", "DownSampler")
-
-# FINN's variants of each kind, the usual one first. Every other kind has `hls` alone.
-_STYLES = {
-    WINDOW: ("rtl",),
-    "FMPadding": ("rtl",),
-    "StreamingFIFO": ("rtl",),
-    "StreamingDataWidthConverter": ("rtl", "hls"),
-    "Thresholding": ("rtl", "hls"),
-    "MVAU": ("hls", "rtl"),
-    "VVAU": ("hls", "rtl"),
-    "ElementwiseAdd": ("hls", "rtl"),
-    "ElementwiseSub": ("hls", "rtl"),
-    "ElementwiseMul": ("hls", "rtl"),
-}
-
-
-def kind_of(op: HardwareOp) -> str:
-    """The op type under its present name, with no `_hls` or `_rtl`."""
-    return f"Elementwise{op.function}" if isinstance(op, Elementwise) else op.op_types[0]
-
-
-def styles_of(kind: str) -> tuple[str, ...]:
-    return _STYLES.get(kind, ("hls",))
 
 
 def style_of(op: HardwareOp) -> str | None:
@@ -50,14 +25,10 @@ def style_of(op: HardwareOp) -> str | None:
 def kinds_by_spelling() -> dict[str, str]:
     """The kind for each name that FINN has used, in lower case and with no `_Batch`."""
     kinds = {kind.lower(): kind for kind in RETIRED} | {"streamingeltwise": "AddStreams"}
-    for op in layer_folders():
-        for name in op.op_types:
-            kinds[name.lower().removesuffix("_batch")] = (
-                name if op is Elementwise else op.op_types[0]
-            )
+    for op in layer_specs():
+        kinds |= {name.lower().removesuffix("_batch"): op.kind_of(name) for name in op.op_types}
     return kinds
 
 
 def free_folds(op: HardwareOp) -> tuple[Fold, ...]:
-    """The folds that our hardware has: a vector-vector unit takes one tap a cycle."""
-    return op.folds[:1] if isinstance(op, VVAU) else op.folds
+    return spec_type(op).free_folds(op)

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from leeboard.diagnostics.codes.hardware import UramNotInitialised, VitisWidth
 from leeboard.diagnostics.finding import Finding
-from leeboard.hardware.boards import initialises_uram
 from leeboard.hardware.design import Design
+from leeboard.hardware.devices import family_of
+from leeboard.hardware.estimates import uram_constants
 from leeboard.hardware.hls.limits import excess_widths
-from leeboard.hardware.resources import uram_constants
 
 
 def limit_findings(design: Design, part: str | None) -> Iterator[Finding]:
     """A finding for each layer that is too wide for Vitis, or has constants in UltraRAM in vain."""
     for layer in design.layers:
         if widths := excess_widths(design, layer):
-            node = layer.op.node
+            node = layer.node
             parts = (
                 f"its {w.part} has {w.bits:,} bits, and the limit is {w.limit:,}" for w in widths
             )
@@ -26,11 +26,11 @@ def limit_findings(design: Design, part: str | None) -> Iterator[Finding]:
                 fix=f"{remedy if folds else 'quantise its output to fewer bits'}; "
                 "or use the Verilog, which has no such limit",
             )
-    if part and initialises_uram(part):
+    if family_of(part).initialises_uram:
         return
     device = f"{part} cannot initialise" if part else "only Versal devices can initialise"
     for layer, attribute in uram_constants(design):
-        node = layer.op.node
+        node = layer.node
         yield UramNotInitialised.finding(
             f"{node.label} keeps constants in UltraRAM ({attribute}=ultra), which {device}",
             severity="warning" if part else "note",

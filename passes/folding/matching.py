@@ -7,12 +7,13 @@ kind's entries count only those of our layers that its design would have had und
 from collections import Counter
 
 from leeboard.hardware.design import Design, Layer
+from leeboard.ops.catalogue import kind as kind_of
 from leeboard.ops.finn.elementwise import Elementwise
 from leeboard.ops.finn.image import SlidingWindow
 from leeboard.ops.finn.matrix import DotProductOp
 from leeboard.ops.finn.reductions import Pool
 from leeboard.passes.folding.folding_file import Entry, FoldingFile
-from leeboard.passes.folding.kinds import PLUMBING, RETIRED, WINDOW, kind_of, style_of
+from leeboard.passes.folding.kinds import PLUMBING, RETIRED, WINDOW, style_of
 
 
 def match_entries(file: FoldingFile, design: Design) -> dict[Entry, Layer]:
@@ -22,13 +23,13 @@ def match_entries(file: FoldingFile, design: Design) -> dict[Entry, Layer]:
         if kind is not None and kind not in PLUMBING:
             matched |= _pair(file.of_kind(kind), counted_layers(kind, file, design))
     # A layer that its author named is meant by that name.
-    by_name = {layer.op.node.name: layer for layer in design.layers}
+    by_name = {layer.node.name: layer for layer in design.layers}
     matched |= {e: by_name[e.key] for e in file.entries if e.kind is None and e.key in by_name}
     return {entry: matched[entry] for entry in file.entries if entry in matched}
 
 
 def layers_of_kind(kind: str, design: Design) -> list[Layer]:
-    return [layer for layer in design.layers if kind in (kind_of(layer.op), _retired_kind(layer))]
+    return [layer for layer in design.layers if kind in (kind_of(layer.node), _retired_kind(layer))]
 
 
 def counted_layers(kind: str, file: FoldingFile, design: Design) -> list[Layer]:

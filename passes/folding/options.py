@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from leeboard.hardware.design import Design, Layer
+from leeboard.hardware.devices.device import Device
 from leeboard.hardware.hls.limits import excess_widths
-from leeboard.hardware.resources import Resources, layer_cost
+from leeboard.hardware.layers import spec_of
+from leeboard.hardware.resources import Resources
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.image import SlidingWindow
 from leeboard.ops.finn.matrix import DotProductOp
 from leeboard.passes.folding.kinds import Attrs, free_folds
-
-# A LUT holds 64 bits.
-_BITS_WORTH_A_BLOCK = 64 * Resources(bram18=1).area
 
 
 @dataclass(frozen=True)
@@ -31,21 +30,40 @@ def is_settled(op: HardwareOp, fixed: Attrs) -> bool:
     return all(fold.attribute in fixed for fold in free_folds(op))
 
 
-def layer_options(design: Design, layer: Layer, fixed: Attrs, *, repriced: bool) -> list[Option]:
-    """Unless resources may be `repriced`, placements that lose at the usual prices are left out,
-    and a layer whose folding is all fixed is placed as its author left it.
+def layer_options(
+    design: Design, layer: Layer, fixed: Attrs, device: Device, *, repriced: bool
+) -> list[Option]:
+    """The layer's options on a device, given the attributes that are `fixed`.
+
+    Unless resources may be `repriced`, placements that lose at the usual prices are left out, and
+    a layer whose folding is all fixed is placed as its author left it.
     """
+
+    def option(attrs: Attrs) -> Option:
+        changed = layer.with_attrs(**attrs)
+        lanes = changed.op.in_streams[0].lanes, changed.op.out_streams[0].lanes
+        return Option(attrs, lanes, changed.op.cycles, spec_of(changed).cost(device))
+
     op = layer.op.with_attrs(**fixed)
-    place = repriced or not is_settled(op, fixed)
-    multipliers = _multipliers(layer, op, fixed, repriced) if place else [{}]
+    foldings, place = list(_foldings(op, fixed)), repriced or not is_settled(op, fixed)
+    multipliers: list[Attrs] = [{}]
+    if place and isinstance(op, DotProductOp) and _is_open(op, fixed, "resType"):
+        # Which of LUTs and DSPs is the cheaper for a product does not depend on the folding.
+        usual = option({**foldings[0], **fixed})
+        other = {"resType": "lut" if usual.cost.dsps else "dsp"}
+        if repriced:
+            multipliers.append(other)
+        elif device.area(option({**usual.attrs, **other}).cost) < device.area(usual.cost):
+            multipliers = [other]
     place_memories = place and _is_open(op, fixed, "ram_style")
     options = []
-    for folds in _foldings(op, fixed):
-        too_wide = len(excess_widths(design, replace(layer, op=op.with_attrs(**folds))))
+    for folds in foldings:
+        too_wide = len(excess_widths(design, layer.with_attrs(**{**folds, **fixed})))
         for multiplier in multipliers:
-            option = _option(layer, {**folds, **multiplier, **fixed})
-            moved = _moved(layer, option, repriced) if place_memories else ()
-            options += [replace(each, too_wide=too_wide) for each in (option, *moved)]
+            first = option({**folds, **multiplier, **fixed})
+            styles = _other_styles(first.cost, device, repriced) if place_memories else ()
+            moved = (option({**first.attrs, "ram_style": style}) for style in styles)
+            options += [replace(each, too_wide=too_wide) for each in (first, *moved)]
     return options
 
 
@@ -64,28 +82,10 @@ def _is_open(op: HardwareOp, fixed: Attrs, name: str) -> bool:
     return name not in fixed and op.node.attrs.get(name, "auto") == "auto"
 
 
-def _multipliers(layer: Layer, op: HardwareOp, fixed: Attrs, repriced: bool) -> list[Attrs]:
-    """Which of LUTs and DSPs is the cheaper for a product does not depend on the folding."""
-    if not (isinstance(op, DotProductOp) and _is_open(op, fixed, "resType")):
-        return [{}]
-    usual = _option(layer, fixed).cost
-    other: Attrs = {"resType": "lut" if usual.dsps else "dsp"}
-    if repriced:
-        return [{}, other]
-    return [other] if _option(layer, {**fixed, **other}).cost.area < usual.area else [{}]
-
-
-def _moved(layer: Layer, option: Option, repriced: bool) -> Iterator[Option]:
-    """At the usual prices the one move that pays is out of blocks that are far from full."""
-    blocks, bits = option.cost.bram18, option.cost.memory_bits
-    if repriced:
-        styles = ["distributed"] * bool(blocks) + ["block"] * bool(bits)
-    else:
-        styles = ["distributed"] if bits < blocks * _BITS_WORTH_A_BLOCK else []
-    return (_option(layer, {**option.attrs, "ram_style": style}) for style in styles)
-
-
-def _option(layer: Layer, attrs: Attrs) -> Option:
-    op = layer.op.with_attrs(**attrs)
-    lanes = op.in_streams[0].lanes, op.out_streams[0].lanes
-    return Option(attrs, lanes, op.cycles, layer_cost(Layer(layer.name, op, layer.constants)))
+def _other_styles(cost: Resources, device: Device, repriced: bool) -> Iterator[str]:
+    """The memory styles to try. At the usual prices, only leaving blocks far from full pays."""
+    bits_in_luts = device.lut_words * device.area(Resources(bram18=cost.bram18))
+    if cost.bram18 and (repriced or cost.memory_bits < bits_in_luts):
+        yield "distributed"
+    if repriced and cost.memory_bits:
+        yield "block"

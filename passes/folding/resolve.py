@@ -17,7 +17,6 @@ from leeboard.ops.registry import base_op_type
 from leeboard.passes.folding.folding_file import Default, Entry, FoldingFile, parse_name
 from leeboard.passes.folding.kinds import (
     PLUMBING,
-    kind_of,
     kinds_by_spelling,
     style_of,
 )
@@ -73,7 +72,7 @@ def resolve_entries(file: FoldingFile, design: Design) -> tuple[_Attrs, list[Fin
     for setting in settings:
         value, verdict = _judge(file, setting)
         if value is not None:
-            attrs.setdefault(setting.layer.op.node.name, {})[setting.name] = value
+            attrs.setdefault(setting.layer.node.name, {})[setting.name] = value
         if verdict is not None:
             refused.setdefault((setting.name, verdict), []).append(setting)
     _trade_simd_for_pe(design, attrs)
@@ -126,7 +125,7 @@ def _default_layers(default: Default, design: Design) -> list[Layer]:
         for kind, style, _ in map(parse_name, default.op_types):
             alike = layers_of_kind(kind, design) if kind else []
             layers += [layer for layer in alike if style_of(layer.op) == style] or alike
-    return [layer for layer in layers if kind_of(layer.op) not in PLUMBING]
+    return [layer for layer in layers if not layer.is_plumbing]
 
 
 def _require_distinct(file: FoldingFile, matched: dict[Entry, Layer]) -> None:
@@ -135,14 +134,14 @@ def _require_distinct(file: FoldingFile, matched: dict[Entry, Layer]) -> None:
         if first.setdefault(layer, entry) is not entry:
             raise LeeboardError(
                 f"{file.document.where(entry.key)}: {first[layer].key} and {entry.key} both mean "
-                f"the layer {layer.op.node.label}",
+                f"the layer {layer.node.label}",
                 "keep one of the two",
             )
 
 
 def _trade_simd_for_pe(design: Design, attrs: _Attrs) -> None:
     for layer in design.layers:
-        given = attrs.get(layer.op.node.name, {})
+        given = attrs.get(layer.node.name, {})
         if isinstance(layer.op, VVAU) and (simd := int(given.pop("SIMD", 1))) > 1:
             legal, wanted = layer.op.folds[0].legal, int(given.get("PE", 1)) * simd
             given["PE"] = next((pe for pe in legal if pe >= wanted), legal[-1])
@@ -153,10 +152,10 @@ def _join_windows(
 ) -> Iterator[Finding]:
     """A depthwise window and its reader must agree, and get the larger of their two folds."""
     keys = {layer: entry.key for entry, layer in matched.items()}
-    for link in design.links:
-        if not (link.source and link.sink and link.stream.taps > 1):
+    for link in design.inner_links:
+        if link.stream.taps == 1:
             continue
-        window, reader = link.source.layer.op.node.name, link.sink.layer.op.node.name
+        window, reader = link.source.layer.node.name, link.sink.layer.node.name
         simd, pe = attrs.get(window, {}).get("SIMD"), attrs.get(reader, {}).get("PE")
         if simd is None or pe is None or simd == pe:
             continue
@@ -173,7 +172,7 @@ def _join_windows(
 
 def _unmatched(file: FoldingFile, design: Design, matched: dict[Entry, Layer]) -> Iterator[Finding]:
     taken = set(matched.values())
-    free = [layer.op.node.name for layer in design.layers if layer not in taken]
+    free = [layer.node.name for layer in design.layers if layer not in taken]
     for entry in file.entries:
         if entry not in matched and entry.kind not in PLUMBING:
             yield UnmatchedFoldingEntry.finding(
@@ -185,12 +184,12 @@ def _unmatched(file: FoldingFile, design: Design, matched: dict[Entry, Layer]) -
 
 def _suggestion(entry: Entry, file: FoldingFile, design: Design, free: list[str]) -> str:
     if entry.kind is None:
-        names = [layer.op.node.name for layer in design.layers]
+        names = [layer.node.name for layer in design.layers]
         return suggest(entry.key, free if closest(entry.key, free) else names)
     layers = counted_layers(entry.kind, file, design)
     if not layers:
         return _ABSENT.get(entry.kind, f"remove it: this design has no {entry.kind} layer")
-    unnamed = [layer.op.node.name for layer in layers if layer.op.node.name in free]
+    unnamed = [layer.node.name for layer in layers if layer.node.name in free]
     count = f"this design has {len(layers)} {entry.kind} layers, numbered from 0"
     return f"{count}; did you mean '{unnamed[-1]}'?" if unnamed else f"remove it: {count}"
 
@@ -212,9 +211,9 @@ def _unsupported(file: FoldingFile, verdict: Unsupported, group: Sequence[_Setti
     others = f" and {len(group) - 1} more" if len(group) > 1 else ""
     return UnsupportedFoldingSetting.finding(
         f"{first.name} = {values} is not supported, and is not applied to "
-        f"{first.layer.op.node.label}{others}",
+        f"{first.layer.node.label}{others}",
         severity=verdict.severity,
-        node=first.layer.op.node.name,
+        node=first.layer.node.name,
         source=file.document.where(*first.keys),
         why=verdict.instead,
     )

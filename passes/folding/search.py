@@ -7,13 +7,14 @@ ties its own two together, and a width converter's cost ties those at the ends o
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from leeboard.hardware.design import Design, Layer, Link
-from leeboard.hardware.layers.width_converter.cost import converter_cost
-from leeboard.hardware.resources import PRICES, Resources
+from leeboard.hardware.design import Design, Layer
+from leeboard.hardware.devices.device import Device
+from leeboard.hardware.layers.width_converter import converter_cost
+from leeboard.hardware.resources import REPORT_KEYS, Resources
 from leeboard.passes.folding.elimination import Factor, Table, minimise
 from leeboard.passes.folding.kinds import AttrsByNode
 from leeboard.passes.folding.options import Option, layer_options
@@ -23,7 +24,7 @@ from leeboard.support.errors import LeeboardError
 _PRICE_OF_A_LANE = 1e-4
 # In units of the dearest resource: more than any design costs, so only a frame rate outweighs it.
 _PRICE_OF_TOO_WIDE = 1e6
-_COUNTED = len(PRICES)
+_COUNTED = len(REPORT_KEYS)
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,13 @@ class Menu:
 class Search:
     """Only a `repriced` search is exact at other prices than the usual ones."""
 
-    def __init__(self, design: Design, fixed: AttrsByNode, *, repriced: bool = False) -> None:
-        self.design = design
+    def __init__(
+        self, design: Design, fixed: AttrsByNode, device: Device, *, repriced: bool = False
+    ) -> None:
+        self.design, self.device = design, device
         self.fixed = _with_windows_joined(design, fixed)
         self.menus = {
-            layer: Menu(layer_options(design, layer, self.fixed[layer], repriced=repriced))
+            layer: Menu(layer_options(design, layer, self.fixed[layer], device, repriced=repriced))
             for layer in design.layers
         }
         self._numbers = {layer: 2 * index for index, layer in enumerate(design.layers)}
@@ -103,12 +106,12 @@ class Search:
         first = bisect_left(self.periods, True, key=lambda p: self.cheapest(p).too_wide <= least)
         return self.periods[first]
 
-    def cheapest(self, cycles: int, prices: Sequence[float] = PRICES) -> Folding:
+    def cheapest(self, cycles: int, prices: Sequence[float] = ()) -> Folding:
         """The cheapest folding among those with the fewest parts that are too wide for Vitis.
 
         `cycles` is at least the first of `periods`.
         """
-        priced = np.array(prices)
+        priced = np.array(prices or self.device.prices)
         factors = [
             Factor((number, number + 1), self.menus[layer].table(cycles, priced))
             for layer, number in self._numbers.items()
@@ -120,10 +123,9 @@ class Search:
             for layer, number in self._numbers.items()
         }
         costs = [option.cost for option in options.values()]
-        costs += [
-            converter_cost(link.stream.datatype.bits, options[a].lanes[1], options[b].lanes[0])
-            for link, a, b in _inner_links(self.design)
-        ]
+        for link in self.design.inner_links:
+            lanes = options[link.source.layer].lanes[1], options[link.sink.layer].lanes[0]
+            costs.append(converter_cost(self.device, link.stream.datatype.bits, *lanes))
         return Folding(options, sum(costs, Resources()))
 
     def replacements(self, folding: Folding) -> list[tuple[Layer, Option]]:
@@ -139,12 +141,12 @@ class Search:
     def _converters(self) -> list[tuple[tuple[int, int], Table, Table]]:
         """For each link its variables, each converter's resources, and infinity where none fits."""
         converters = []
-        for link, source, sink in _inner_links(self.design):
+        for link in self.design.inner_links:
+            source, sink = link.source.layer, link.sink.layer
             sent, received = self.menus[source].writes, self.menus[sink].reads
-            bits = link.stream.datatype.bits
+            cost = partial(converter_cost, self.device, link.stream.datatype.bits)
             costs = np.array(
-                [[converter_cost(bits, a, b) for b in received.tolist()] for a in sent.tolist()],
-                dtype=float,
+                [[cost(a, b) for b in received.tolist()] for a in sent.tolist()], float
             )
             barred = np.not_equal.outer(sent, received) & (link.stream.taps > 1)
             ends = self._numbers[source] + 1, self._numbers[sink]
@@ -152,18 +154,11 @@ class Search:
         return converters
 
 
-def _inner_links(design: Design) -> list[tuple[Link, Layer, Layer]]:
-    return [
-        (link, link.source.layer, link.sink.layer)
-        for link in design.links
-        if link.source and link.sink
-    ]
-
-
 def _with_windows_joined(design: Design, fixed: AttrsByNode) -> dict[Layer, dict[str, int | str]]:
     """Fixing either a depthwise window or its reader fixes the other."""
-    attrs = {layer: dict(fixed.get(layer.op.node.name, {})) for layer in design.layers}
-    for link, window, reader in _inner_links(design):
+    attrs = {layer: dict(fixed.get(layer.node.name, {})) for layer in design.layers}
+    for link in design.inner_links:
+        window, reader = link.source.layer, link.sink.layer
         lanes = {attrs[window].get("SIMD"), attrs[reader].get("PE")} - {None}
         if link.stream.taps == 1 or not lanes:
             continue

@@ -4,9 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from leeboard.diagnostics.finding import Severity
+from leeboard.hardware.layers import spec_type
+from leeboard.hardware.parts.kernel import STORAGE
+from leeboard.ops.catalogue import kind
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import DotProductOp
-from leeboard.passes.folding.kinds import free_folds, kind_of, style_of, styles_of
+from leeboard.passes.folding.kinds import free_folds, style_of
 from leeboard.support.documents import whole_number
 from leeboard.support.errors import LeeboardError, suggest
 
@@ -20,7 +23,7 @@ class Unsupported:
 
 
 CHOICES = {
-    "ram_style": ("auto", "block", "distributed", "ultra"),
+    "ram_style": tuple(STORAGE),
     "resType": ("auto", "lut", "dsp"),
     "preferred_impl_style": ("", "hls", "rtl"),
 }
@@ -90,7 +93,7 @@ def _fold(op: HardwareOp, name: str, value: Any, place: object) -> int | Unsuppo
     count = whole_number(value)
     folds = {fold.attribute: fold for fold in op.folds}
     if name not in folds:
-        reason = f"{kind_of(op)} layers have {' and '.join(folds)} only"
+        reason = f"{kind(op.node)} layers have {' and '.join(folds)} only"
         return None if count == 1 else Unsupported("warning", reason)
     if count is None:
         raise LeeboardError(
@@ -114,7 +117,7 @@ def _choice(op: HardwareOp, name: str, value: Any, place: object) -> str | Unsup
         return word
     if not word or word == style_of(op):
         return None
-    if word not in styles_of(kind_of(op)):
+    if word not in spec_type(op).styles:
         return Unsupported("note", "FINN has no such variant; the layer gets both kinds of code")
     if style_of(op):
         return Unsupported("note", "the layers are already specialised; use a specialisation file")

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from leeboard.hardware.layers import layer_specs
+from leeboard.ops.catalogue import kind
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import MVAU
-from leeboard.ops.registry import HARDWARE_DOMAIN
+from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
 from leeboard.passes.base import Pass
-from leeboard.passes.folding.kinds import kind_of, style_of, styles_of
+from leeboard.passes.folding.kinds import style_of
 from leeboard.passes.lower.name_layers import NameLayers
 from leeboard.passes.rewriter import Rewriter
 from leeboard.support.errors import LeeboardError, suggest
@@ -31,15 +33,17 @@ class SpecializeLayers(Pass):
         self._require_known([op.node.name for op in layers.values()])
         matrix_style = _matrix_style(layers.values())
         for node, op in layers.items():
-            kind = kind_of(op)
+            # FINN has an HLS variant of each layer that we do not build.
+            styles = spec.styles if (spec := layer_specs().get(type(op))) else ("hls",)
+            name = kind(node) if kind(node) in op.op_types else base_op_type(node.op_type)
             wishes = (
                 self.styles.get(op.node.name),
                 style_of(op),
                 op.node.attrs.get("preferred_impl_style"),
-                matrix_style if isinstance(op, MVAU) else styles_of(kind)[0],
+                matrix_style if isinstance(op, MVAU) else styles[0],
             )
-            style = next(wish for wish in wishes if wish in styles_of(kind))
-            rewriter.set_op(node, f"{kind}_{style}", f"{HARDWARE_DOMAIN}.{style}")
+            style = next(wish for wish in wishes if wish in styles)
+            rewriter.set_op(node, f"{name}_{style}", f"{HARDWARE_DOMAIN}.{style}")
         NameLayers().run(rewriter)
 
     def _require_known(self, names: list[str]) -> None:

@@ -6,11 +6,9 @@ the graph's meaning; those between two layers then cancel.
 
 from leeboard.passes.base import Stage
 from leeboard.passes.lower.cancel_views import CancelViews
-from leeboard.passes.lower.fuse_thresholds import FuseThresholds
 from leeboard.passes.lower.lower_channelwise import LowerChannelwise
 from leeboard.passes.lower.lower_products import LowerProducts
 from leeboard.passes.lower.lower_spatial import LowerSpatial
-from leeboard.passes.lower.name_layers import NameLayers
 from leeboard.passes.streamline.chains_to_thresholds import ChainsToThresholds
 from leeboard.passes.streamline.integer_topk import IntegerTopK
 
@@ -24,4 +22,3 @@ TO_LAYERS: tuple[Stage, ...] = (
     LowerChannelwise(),
     CancelViews(),
 )
-PIPELINE = (*TO_LAYERS, FuseThresholds(), NameLayers())

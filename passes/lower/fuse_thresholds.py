@@ -4,6 +4,7 @@ import onnx_ir as ir
 
 from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.ir_values import input_of, sole_reader
+from leeboard.ops.catalogue import kind
 from leeboard.ops.finn.matrix import DotProductOp, Thresholding
 from leeboard.passes.base import RewritePass
 from leeboard.passes.lower.layers import LOWERING, add_layer, shape_of
@@ -29,7 +30,7 @@ class FuseThresholds(RewritePass):
         }
         attrs.pop("outputContainer", None)
         inputs = [input_of(unit, 0), input_of(unit, 1), input_of(node, 1)]
-        fused = add_layer(rewriter, rewriter.kind(unit), inputs, **attrs)
+        fused = add_layer(rewriter, kind(unit), inputs, **attrs)
         rewriter.replace(node.outputs[0], fused.outputs[0])
         rewriter.succeed(unit, fused)
 

@@ -3,13 +3,12 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.ir_values import array_of, input_of
+from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.graph.source_nodes import inherit_source
 from leeboard.graph.views import View
 from leeboard.ops.catalogue import is_hardware
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.passes.base import Pass
-from leeboard.passes.lower.base import Lowering, lower_each
 from leeboard.passes.lower.elementwise import constant_layer, threshold_layer
 from leeboard.passes.lower.layers import (
     LOWERING,
@@ -22,11 +21,13 @@ from leeboard.passes.lower.layers import (
     shape_of,
     stream_type,
 )
+from leeboard.passes.lower.placement import lower_each
+from leeboard.passes.lower.registry import lowering, reads_integers
 from leeboard.passes.lower.stream_order import rows_by_channel, stream_order
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.infer_datatypes import quantiser_type
 from leeboard.passes.streamline.integer_joins import NO_BROADCAST
-from leeboard.passes.streamline.integer_topk import ranked_axis
+from leeboard.passes.streamline.integer_topk import gives_labels_only, ranked_axis
 from leeboard.passes.streamline.integers import (
     datatype_for,
     integer_type,
@@ -41,9 +42,10 @@ class LowerChannelwise(Pass):
     contract = LOWERING
 
     def run(self, rewriter: Rewriter) -> None:
-        lower_each(rewriter, _LOWERINGS)
+        lower_each(rewriter, "channelwise")
 
 
+@lowering("channelwise", "MultiThreshold", is_ready=lambda node: is_integer_stream(node.outputs[0]))
 def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, table = input_of(node, 0), array_of(node.inputs[1])
     op, datatype = rewriter.op(node), quantiser_type(node)
@@ -62,6 +64,7 @@ def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
     return None
 
 
+@lowering("channelwise", "Add", "Sub", "Mul")
 def _arithmetic(node: ir.Node, rewriter: Rewriter) -> str | None:
     result, operands = node.outputs[0], [input_of(node, 0), input_of(node, 1)]
     sources = [value for value in operands if array_of(value) is None]
@@ -73,7 +76,7 @@ def _arithmetic(node: ir.Node, rewriter: Rewriter) -> str | None:
         return "its constant is not whole"
     view, datatype = stream_order(node, sources), stream_type(result)
     streams = [enter(rewriter, value, view) for value in sources]
-    function = "Mul" if node.op_type == "Mul" else "Add"
+    function = "Add" if node.op_type == "Sub" else node.op_type
     if len(sources) == 1:
         constant = next(array for value in operands if (array := array_of(value)) is not None)
         rows, shape = rows_by_channel(np.arange(constant.size).reshape(constant.shape), view)
@@ -119,6 +122,7 @@ def _axis_last(value: ir.Value, axis: int) -> View:
     return view if len(shape) > 1 else view.reshape((1, *shape))
 
 
+@lowering("channelwise", "Concat")
 def _concat(node: ir.Node, rewriter: Rewriter) -> str | None:
     result, parts = node.outputs[0], list(filter(None, node.inputs))
     if not all(map(is_integer_stream, parts)):
@@ -139,6 +143,7 @@ def _concat(node: ir.Node, rewriter: Rewriter) -> str | None:
     return None
 
 
+@lowering("channelwise", "Split")
 def _split(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, results = input_of(node, 0), list(node.outputs)
     axis = node.attributes.get_int("axis", 0) % len(shape_of(source))
@@ -165,6 +170,11 @@ def _split(node: ir.Node, rewriter: Rewriter) -> str | None:
     return None
 
 
+def _gives_static_labels(node: ir.Node) -> bool:
+    return gives_labels_only(node) and bool(static_shape(node.outputs[-1]))
+
+
+@lowering("channelwise", "TopK", "ArgMax", fits=_gives_static_labels, is_ready=reads_integers)
 def _label_select(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, result, axis = input_of(node, 0), node.outputs[-1], ranked_axis(node)
     view = _axis_last(source, axis)
@@ -184,15 +194,3 @@ def _label_select(node: ir.Node, rewriter: Rewriter) -> str | None:
     back = _axis_last(result, axis).inverse() if keeps_axis else View(shape_of(result))
     rewriter.replace(result, leave(rewriter, layer.outputs[0], back, result))
     return None
-
-
-_LOWERINGS: dict[str, Lowering] = {
-    "MultiThreshold": _thresholding,
-    "Add": _arithmetic,
-    "Sub": _arithmetic,
-    "Mul": _arithmetic,
-    "Concat": _concat,
-    "Split": _split,
-    "TopK": _label_select,
-    "ArgMax": _label_select,
-}

@@ -9,7 +9,6 @@ from leeboard.graph.views import View
 from leeboard.numerics.executor import run_node
 from leeboard.ops.windows import Window
 from leeboard.passes.base import Pass
-from leeboard.passes.lower.base import Lowering, lower_each
 from leeboard.passes.lower.elementwise import constant_layer, retype
 from leeboard.passes.lower.layers import (
     LOWERING,
@@ -20,11 +19,15 @@ from leeboard.passes.lower.layers import (
     shape_of,
     stream_type,
 )
+from leeboard.passes.lower.placement import is_window_sum, lower_each
+from leeboard.passes.lower.registry import lowering
 from leeboard.passes.lower.windows import image_problem, padded, pool_layer, windows
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.averages_to_sums import reduced_axes
-from leeboard.passes.streamline.integers import datatype_for
+from leeboard.passes.streamline.integers import datatype_for, is_move
 from leeboard.passes.streamline.windows import ONLY_ZEROS, window_of, zero_border
+
+_INTERPOLATES = ("it interpolates, and hardware only repeats pixels", "use mode='nearest'")
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,11 @@ class LowerSpatial(Pass):
     contract = LOWERING
 
     def run(self, rewriter: Rewriter) -> None:
-        lower_each(rewriter, _LOWERINGS)
+        lower_each(rewriter, "spatial")
 
 
+@lowering("spatial", "MaxPool", "GlobalMaxPool")
+@lowering("spatial", "Conv", fits=is_window_sum)
 def _pool(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, result = input_of(node, 0), node.outputs[0]
     window = _whole_image(source) if node.op_type == "GlobalMaxPool" else window_of(node)
@@ -72,6 +77,7 @@ def _whole_image(source: ir.Value) -> Window:
     return Window(size, ones, ones, zeros, zeros)
 
 
+@lowering("spatial", "ReduceSum")
 def _global_sum(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, result = input_of(node, 0), node.outputs[0]
     rank = len(shape_of(source))
@@ -95,6 +101,7 @@ def _global_sum(node: ir.Node, rewriter: Rewriter) -> str | None:
     return None
 
 
+@lowering("spatial", "Pad")
 def _pad(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, result, border = input_of(node, 0), node.outputs[0], zero_border(node)
     if border is None:
@@ -108,6 +115,7 @@ def _pad(node: ir.Node, rewriter: Rewriter) -> str | None:
     return None
 
 
+@lowering("spatial", "Resize", "Upsample", fits=is_move, advice=_INTERPOLATES)
 def _upsample(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, result = input_of(node, 0), node.outputs[0]
     if len(shape_of(source)) < 3 or not _repeats_pixels(node, rewriter):
@@ -146,14 +154,3 @@ def _repeats_pixels(node: ir.Node, rewriter: Rewriter) -> bool:
         expected = np.repeat(expected, after[axis] // before[axis], axis)
     (actual,) = run_node(frozen, arrays, {"": rewriter.opset}).values()
     return np.array_equal(actual, expected)
-
-
-_LOWERINGS: dict[str, Lowering] = {
-    "Conv": _pool,
-    "MaxPool": _pool,
-    "GlobalMaxPool": _pool,
-    "ReduceSum": _global_sum,
-    "Pad": _pad,
-    "Resize": _upsample,
-    "Upsample": _upsample,
-}

@@ -9,14 +9,13 @@ from functools import cached_property
 
 import onnx_ir as ir
 
-from leeboard.graph.ir_values import array_of, input_of
+from leeboard.graph.ir_values import input_of
 from leeboard.graph.source_nodes import SourceNode, source_of
 from leeboard.graph.traversal import reachable
-from leeboard.ops.catalogue import has, is_hardware
+from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.traits import Trait
 from leeboard.passes.lower.layers import is_view
-from leeboard.passes.lower.placement import CHANNELWISE, MATRIX_UNITS, SPATIAL
-from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.lower.registry import LOWERINGS, REPLACED_EARLIER, computed_inputs
 from leeboard.passes.streamline.affine import affine_form, is_scaling
 from leeboard.passes.streamline.chain import data_input, nearest_chain
 from leeboard.passes.streamline.integers import is_integer_stream, is_move
@@ -25,7 +24,6 @@ from leeboard.support.errors import LeeboardError
 # By node name: the pass that came nearest to handling the node, and why it did not.
 Declined = Mapping[str, tuple[str, str]]
 
-PRODUCTS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "ConvInteger", "MatMulInteger")
 _CUT = "replace it, or cut the network there with `leeboard extract` and build each part"
 _ADD_QUANTISER = "add a quantiser after it (in Brevitas, QuantReLU or QuantIdentity)"
 _NOT_MONOTONE = (
@@ -39,13 +37,10 @@ _DYNAMIC = (
 )
 # The reason and the remedy for ops that have no layer.
 _NO_LAYER = {
-    **dict.fromkeys(("Gelu", "HardSwish", "Mish", "Swish", "Abs", "PRelu"), _NOT_MONOTONE),
     **dict.fromkeys(("DynamicQuantizeLinear", "ConvInteger", "MatMulInteger"), _DYNAMIC),
     "ConvTranspose": ("hardware has no transposed convolution", _NOT_REPEATED),
     "DepthToSpace": ("hardware cannot move channels into pixels", _NOT_REPEATED),
     "SpaceToDepth": ("hardware cannot move pixels into channels", "use a Conv with a stride"),
-    "Resize": ("it interpolates, and hardware only repeats pixels", "use mode='nearest'"),
-    "Upsample": ("it interpolates, and hardware only repeats pixels", "use mode='nearest'"),
     "Slice": (
         "hardware cuts a stream only along its channels",
         "avoid the crop; for a causal Conv, pad on the left only",
@@ -77,8 +72,8 @@ class Diagnosis:
     def __init__(self, graph: ir.Graph, declined: Declined) -> None:
         self._declined = declined
         self.host = [node for node in graph if not is_hardware(node)]
-        self.products = [node for node in self.host if Rewriter.kind(node) in PRODUCTS]
-        ends = [*self.products, *(node for node in graph if Rewriter.kind(node) in MATRIX_UNITS)]
+        self.products = [node for node in self.host if has(node, Trait.PRODUCT)]
+        ends = [node for node in graph if has(node, Trait.PRODUCT)]
         self._inner = reachable(ends, ir.Node.successors) & reachable(ends, ir.Node.predecessors)
 
     @cached_property
@@ -121,21 +116,20 @@ class Diagnosis:
         )
 
     def _at(self, node: ir.Node) -> Iterator[Obstacle]:
-        kind = Rewriter.kind(node)
-        lowered = kind in (*SPATIAL, *CHANNELWISE, "MatMul", "Gemm", "AveragePool", "Cast")
+        found = LOWERINGS.get(kind(node))
         if node.name and node.name in self._declined:
             why, _, fix = self._declined[node.name][1].partition("\n")
             yield Obstacle(node, why, fix or _CUT)
         elif _is_gated(node):
             yield Obstacle(node, *_NOT_MONOTONE)
-        elif (
-            data_input(node)
-            or is_view(node)
-            or (lowered and (kind not in _NO_LAYER or is_move(node)))
-        ):
+        elif found and found.advice and not found.fits(node):
+            yield Obstacle(node, *found.advice)
+        elif found or kind(node) in REPLACED_EARLIER or data_input(node) or is_view(node):
             return
-        elif kind in _NO_LAYER:
-            yield Obstacle(node, *_NO_LAYER[kind])
+        elif has(node, Trait.BENDS_BACK) or kind(node) == "PRelu":
+            yield Obstacle(node, *_NOT_MONOTONE)
+        elif kind(node) in _NO_LAYER:
+            yield Obstacle(node, *_NO_LAYER[kind(node)])
         elif has(node, Trait.MONOTONE):
             yield Obstacle(node, "hardware has it only in float32, with constant operands", _CUT)
         elif not source_of(node).is_part:
@@ -143,9 +137,9 @@ class Diagnosis:
 
     def _at_inputs(self, node: ir.Node) -> Iterator[Obstacle]:
         """The missing quantisers before a node that needs integers."""
-        kind, operands = Rewriter.kind(node), _computed_inputs(node)
-        is_join = kind in ("Add", "Sub", "Mul", "Concat") and len(operands) > 1
-        if _is_gated(node) or not (is_join or kind in (*PRODUCTS, "ReduceSum")):
+        is_product, operands = has(node, Trait.PRODUCT), computed_inputs(node)
+        is_join = kind(node) in LOWERINGS and len(operands) > 1
+        if _is_gated(node) or not (is_join or is_product or kind(node) == "ReduceSum"):
             return
         why = f"its result goes into {source_of(node)} with no quantiser in between"
         for value in operands:
@@ -159,13 +153,13 @@ class Diagnosis:
                 yield from (each for step in quantisers for each in self._at(step))
                 continue
             bent = [step for step in steps if not is_scaling(step)]
-            if is_integer_stream(chain.root) or (kind in PRODUCTS and maker in self._inner):
+            if is_integer_stream(chain.root) or (is_product and maker in self._inner):
                 yield from (Obstacle(step, why, _ADD_QUANTISER) for step in bent[-1:])
-            elif kind in PRODUCTS and maker is not None and not bent and _is_quantised(maker):
+            elif is_product and maker is not None and not bent and _is_quantised(maker):
                 yield from self._at(maker)
-            elif kind in PRODUCTS and maker is not None:
+            elif is_product and maker is not None:
                 yield Obstacle(bent[-1] if bent else maker, why, _ADD_QUANTISER)
-            elif kind in PRODUCTS:
+            elif is_product:
                 yield Obstacle(
                     node,
                     f"it reads the float input {chain.root.name!r}, which has no quantiser",
@@ -178,25 +172,21 @@ def _some(names: list[str]) -> str:
     return ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} like it"
 
 
-def _computed_inputs(node: ir.Node) -> list[ir.Value]:
-    return [value for value in node.inputs if value is not None and array_of(value) is None]
-
-
 def _keeps_values(node: ir.Node, result: ir.Value) -> bool:
-    picks = is_move(node) or node.op_type in ("MaxPool", "GlobalMaxPool", "Pad")
+    picks = is_move(node) or has(node, Trait.MAXIMUM | Trait.PADS)
     return picks and not is_integer_stream(result)
 
 
 def _is_quantised(node: ir.Node) -> bool:
     """Whether a node of the host's quantises, or reads what is quantised already."""
-    roots = (nearest_chain(value).root for value in _computed_inputs(node))
+    roots = (nearest_chain(value).root for value in computed_inputs(node))
     return node.op_type == "FloatQuant" or any(map(is_integer_stream, roots))
 
 
 def _is_gated(node: ir.Node) -> bool:
     """Whether it multiplies a tensor by a function of that tensor, as a spelt-out SiLU does."""
-    chains = [nearest_chain(value) for value in _computed_inputs(node)]
-    is_product = Rewriter.kind(node) == "Mul" and len(chains) == 2
+    chains = [nearest_chain(value) for value in computed_inputs(node)]
+    is_product = kind(node) == "Mul" and len(chains) == 2
     return (
         is_product and chains[0].root is chains[1].root and not is_integer_stream(node.outputs[0])
     )

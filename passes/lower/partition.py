@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-import networkx as nx
-
-from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode
+from leeboard.graph.frozen import FrozenModel, FrozenNode
 from leeboard.graph.partitions import PARTITION_OP, subgraph
-from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
-from leeboard.passes.lower.placement import MATRIX_UNITS, select_region
+from leeboard.graph.traversal import reachable
+from leeboard.ops.catalogue import is_hardware
+from leeboard.ops.registry import HARDWARE_DOMAIN
+from leeboard.passes.lower.placement import is_matrix_unit, select_region
 
 
 @dataclass(frozen=True)
@@ -26,19 +26,20 @@ def partition(model: FrozenModel, child_file: str) -> Partition | None:
     `child_file` is what the parent's node gives as the accelerator's model.
     """
     graph, nodes = model.graph, model.graph.nodes
-    flow = _flow(graph)
-    layers = {index for index, node in enumerate(nodes) if node.domain.startswith(HARDWARE_DOMAIN)}
-    cores = {index for index in layers if base_op_type(nodes[index].op_type) in MATRIX_UNITS}
-    region = select_region(flow, cores, layers)
-    if not cores or region.blockers:
+    maker = {name: index for index, node in enumerate(nodes) for name in node.outputs}
+    feeders = [[maker[name] for name in node.reads if name in maker] for node in nodes]
+    readers: list[list[int]] = [[] for _ in nodes]
+    for index, sources in enumerate(feeders):
+        for source in sources:
+            readers[source].append(index)
+    layers = {index for index, node in enumerate(nodes) if is_hardware(node)}
+    cores = {index for index in layers if is_matrix_unit(nodes[index])}
+    if not (members := select_region(cores, layers, readers.__getitem__, feeders.__getitem__)):
         return None
-    inside = [nodes[index] for index in sorted(region.members)]
-    later = set(region.members)
-    for index in range(len(nodes)):
-        if not later.isdisjoint(flow.predecessors(index)):
-            later.add(index)
+    inside = [nodes[index] for index in sorted(members)]
+    later = reachable(members, readers.__getitem__)
     before = tuple(node for index, node in enumerate(nodes) if index not in later)
-    after = tuple(nodes[index] for index in sorted(later - region.members))
+    after = tuple(nodes[index] for index in sorted(later - members))
 
     made = dict.fromkeys(name for node in inside for name in node.outputs)
     reads = dict.fromkeys(name for node in inside for name in node.inputs)
@@ -61,16 +62,3 @@ def partition(model: FrozenModel, child_file: str) -> Partition | None:
         before,
         after,
     )
-
-
-def _flow(graph: FrozenGraph) -> "nx.DiGraph[int]":
-    maker = {name: index for index, node in enumerate(graph.nodes) for name in node.outputs}
-    flow: nx.DiGraph[int] = nx.DiGraph()
-    flow.add_nodes_from(range(len(graph.nodes)))
-    flow.add_edges_from(
-        (maker[name], index)
-        for index, node in enumerate(graph.nodes)
-        for name in node.reads
-        if name in maker
-    )
-    return flow

@@ -1,41 +1,40 @@
 """Which nodes belong on the accelerator: one convex region around the matrix products."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-import networkx as nx
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.ir_values import array_of, static_shape
+from leeboard.graph.ir_values import array_of
 from leeboard.graph.traversal import reachable
-from leeboard.ops.catalogue import is_hardware
+from leeboard.ops.catalogue import Node, has, is_hardware, kind
+from leeboard.ops.traits import Trait
 from leeboard.passes.lower.layers import is_view
+from leeboard.passes.lower.registry import LOWERINGS, Group
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.integer_topk import gives_labels_only
-from leeboard.passes.streamline.integers import is_integer_stream, is_move
 
-MATRIX_UNITS = ("MVAU", "VVAU")
-SPATIAL = ("Conv", "MaxPool", "GlobalMaxPool", "ReduceSum", "Resize", "Upsample", "Pad")
-CHANNELWISE = ("MultiThreshold", "Add", "Sub", "Mul", "Concat", "Split", "TopK", "ArgMax")
+T = TypeVar("T")
+Neighbours = Callable[[T], Iterable[T]]
 
 
-@dataclass(frozen=True)
-class Region:
-    """Nodes by their place in the graph. `blockers` lie between two matrix products, and cannot
-    be on the accelerator themselves.
+def is_matrix_unit(node: Node) -> bool:
+    return is_hardware(node) and has(node, Trait.PRODUCT)
+
+
+def select_region(
+    cores: set[T], able: set[T], successors: Neighbours[T], predecessors: Neighbours[T]
+) -> set[T] | None:
+    """The cores, and each able node that reaches them, or is reached, without crossing the host.
+
+    None if a node that is not able lies between two cores.
     """
-
-    members: frozenset[int]
-    blockers: tuple[int, ...]
-
-
-def select_region(flow: "nx.DiGraph[int]", cores: set[int], able: set[int]) -> Region:
-    """The cores, and each able node that reaches them, or is reached, without crossing the host."""
-    below, above = reachable(cores, flow.successors), reachable(cores, flow.predecessors)
-    body = below - reachable(below - able, flow.successors)
-    feeders = reachable(body, flow.predecessors)
-    front = feeders - reachable(feeders - able, flow.predecessors)
-    return Region(frozenset(body | front), tuple(sorted((below & above) - able)))
+    below, above = reachable(cores, successors), reachable(cores, predecessors)
+    if (below & above) - able:
+        return None
+    body = below - reachable(below - able, successors)
+    feeders = reachable(body, predecessors)
+    return body | (feeders - reachable(feeders - able, predecessors))
 
 
 def is_window_sum(node: ir.Node) -> bool:
@@ -46,50 +45,38 @@ def is_window_sum(node: ir.Node) -> bool:
     return bool(np.all(weights == 1))
 
 
+def lower_each(rewriter: Rewriter, group: Group) -> None:
+    """Apply a group's lowerings in order, so that each sees how the layers before it stream."""
+    placed = nodes_to_lower(rewriter.graph)
+    for node in [node for node in rewriter.graph if node in placed]:
+        found = LOWERINGS.get(kind(node))
+        if found is not None and found.group == group and node.graph is not None:
+            rewriter.cursor = node
+            if problem := found.lower(node, rewriter):
+                rewriter.decline(node, problem)
+
+
 def nodes_to_lower(graph: ir.Graph) -> set[ir.Node]:
     """The nodes that should become layers, once the matrix products have.
 
     Scales and offsets at the very end are left to the host, where they cost nothing. While a
     blocker stands, all that can be lowered is, so that the error can name the blocker alone.
     """
-    nodes = list(graph)
-    place = {node: index for index, node in enumerate(nodes)}
-    flow: nx.DiGraph[int] = nx.DiGraph()
-    flow.add_nodes_from(range(len(nodes)))
-    flow.add_edges_from(
-        (place[node], place[reader])
-        for node in nodes
-        for reader in node.successors()
-        if reader in place
-    )
-    able = {place[node] for node in nodes if _can_be_layer(node)}
-    cores = {place[node] for node in nodes if Rewriter.kind(node) in MATRIX_UNITS}
-    region = select_region(flow, cores or able, able)
-    members = able if region.blockers else set(region.members)
-    for index in sorted(members, reverse=True):
-        if _is_scaling(nodes[index]) and members.isdisjoint(flow.successors(index)):
-            members.remove(index)
-    return {nodes[index] for index in members}
+    able = set(filter(_can_be_layer, graph))
+    cores = set(filter(is_matrix_unit, graph)) or able
+    members = select_region(cores, able, ir.Node.successors, ir.Node.predecessors) or able
+    for node in reversed(graph):
+        if node in members and _is_scaling(node) and members.isdisjoint(node.successors()):
+            members.remove(node)
+    return members
 
 
 def _is_scaling(node: ir.Node) -> bool:
     by_constant = any(array_of(value) is not None for value in node.inputs)
-    return is_view(node) or (node.op_type in ("Add", "Sub", "Mul") and by_constant)
+    return is_view(node) or (has(node, Trait.ARITHMETIC) and by_constant)
 
 
 def _can_be_layer(node: ir.Node) -> bool:
-    kind = Rewriter.kind(node)
-    if is_hardware(node) or is_view(node):
-        return True
-    if kind not in (*SPATIAL, *CHANNELWISE):
-        return False
-    if kind == "MultiThreshold":
-        return is_integer_stream(node.outputs[0])
-    streams = [value for value in node.inputs if value is not None and array_of(value) is None]
-    if not streams or not all(map(is_integer_stream, streams)):
-        return False
-    if kind in ("TopK", "ArgMax"):
-        return gives_labels_only(node) and bool(static_shape(node.outputs[-1]))
-    if kind in ("Resize", "Upsample") and not is_move(node):
-        return False
-    return all(map(is_integer_stream, node.outputs)) and (kind != "Conv" or is_window_sum(node))
+    if found := LOWERINGS.get(kind(node)):
+        return found.is_ready(node) and found.fits(node)
+    return is_hardware(node) or is_view(node)

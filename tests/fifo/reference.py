@@ -3,14 +3,14 @@
 from collections import defaultdict
 from fractions import Fraction
 
-from leeboard.hardware.schedule import layer_schedule
+from leeboard.hardware.layers import spec_of
 
 
 def measured_period(design):
     """Runs until the state repeats. Cycles a frame, or None for a deadlock."""
     lengths, rules = {}, defaultdict(list)
     for layer in design.layers:
-        schedule = layer_schedule(layer.op)
+        schedule = spec_of(layer).schedule()
         ports = [link.tensor for link in (*design.links_into(layer), *design.links_from(layer))]
         names = [*ports, *((layer.name, n) for n in range(len(ports), len(schedule.lengths)))]
         lengths.update(zip(names, schedule.lengths))

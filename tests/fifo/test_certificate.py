@@ -7,12 +7,13 @@ import pytest
 
 import leeboard
 from leeboard.hardware.design import read_design
-from leeboard.hardware.schedule import Schedule, Wait, layer_schedule
-from leeboard.hardware.sizing import CERTIFICATE_KEY, verifier
+from leeboard.hardware.layers.duplicate import DuplicateSpec
+from leeboard.hardware.schedule import Schedule, Wait
+from leeboard.hardware.sizing import CERTIFICATE_KEY
 from leeboard.hardware.sizing.certificate import Certificate
 from leeboard.hardware.sizing.certify import certify
 from leeboard.hardware.sizing.verifier import verify
-from leeboard.ops.finn.plumbing import Duplicate, Fifo
+from leeboard.ops.finn.plumbing import Fifo
 from tests.fifo.networks import crossing, edited, random_network, sized
 
 
@@ -93,13 +94,13 @@ def test_a_forged_cycle_is_rejected(proof):
 def test_waits_that_meet_within_a_cycle_are_no_proof_against_deadlock(monkeypatch):
     _, design, certificate = certified(crossing())
 
-    def with_a_loop(op):
-        schedule = layer_schedule(op)
+    def with_a_loop(spec, plain=DuplicateSpec.schedule):
+        schedule = plain(spec)
         beats = np.arange(schedule.lengths[0])
-        loop = (Wait(0, beats, 0, beats, 0),) if isinstance(op, Duplicate) else ()
+        loop = (Wait(0, beats, 0, beats, 0),)
         return Schedule(schedule.lengths, schedule.waits + loop)
 
-    monkeypatch.setattr(verifier, "layer_schedule", with_a_loop)
+    monkeypatch.setattr(DuplicateSpec, "schedule", with_a_loop)
     assert "within one cycle" in verify(design, certificate).problem
 
 

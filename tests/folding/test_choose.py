@@ -3,7 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from leeboard.hardware.resources import design_cost, resource_budget
+from leeboard.hardware.devices.amd import AMD
+from leeboard.hardware.estimates import design_cost
+from leeboard.hardware.resources import resource_budget
 from leeboard.passes.folding import choose_folding
 from leeboard.passes.folding.kinds import free_folds
 from leeboard.support.errors import LeeboardError
@@ -30,8 +32,8 @@ def every_folding(layers):
     for chosen in itertools.product(*variants):
         design = design_of(chosen)
         inner = [link for link in design.links if link.source and link.sink]
-        if all(link.sent.taps == 1 or link.sent.lanes == link.received.lanes for link in inner):
-            yield max(layer.op.cycles for layer in chosen), design_cost(design)
+        if all(link.stream.taps == 1 or link.fits for link in inner):
+            yield max(layer.op.cycles for layer in chosen), design_cost(design, AMD)
 
 
 @pytest.mark.parametrize("name", SMALL)
@@ -39,8 +41,8 @@ def test_agrees_with_exhaustive_search(name):
     foldings, design = list(every_folding(SMALL[name])), design_of(SMALL[name])
     for target in sorted({cycles for cycles, _ in foldings}):
         choice = choose_folding(design, target_cycles=target)
-        least = min(cost.area for cycles, cost in foldings if cycles <= target)
-        assert (choice.resources.area, choice.findings) == (pytest.approx(least), ())
+        least = min(AMD.area(cost) for cycles, cost in foldings if cycles <= target)
+        assert (AMD.area(choice.resources), choice.findings) == (pytest.approx(least), ())
         assert choice.cycles <= target
 
 
@@ -59,7 +61,7 @@ def test_the_choice_describes_the_design_that_it_gives():
     choice = choose_folding(design_of(layers), target_cycles=150)
     design = designs.folded(layers, choice.attrs)
     assert max(layer.op.cycles for layer in design.layers) == choice.cycles <= 150
-    assert design_cost(design) == choice.resources
+    assert design_cost(design, AMD) == choice.resources
     assert not [link for link, _ in design.mismatches() if link.stream.taps > 1]
 
 

@@ -6,8 +6,10 @@ import pytest
 from leeboard.graph.bridges import freeze
 from leeboard.hardware.boards import find_board
 from leeboard.hardware.design import read_design
+from leeboard.hardware.devices.amd import AMD
 from leeboard.hardware.estimates import estimate_reports, fit_report
-from leeboard.hardware.resources import UNLIMITED, Resources, layer_cost, resource_budget
+from leeboard.hardware.layers import spec_of
+from leeboard.hardware.resources import UNLIMITED, Resources, resource_budget
 from leeboard.support.errors import LeeboardError
 from tests.folding import designs
 from tests.layers import KINDS, design_of, random_layer
@@ -39,7 +41,7 @@ def test_latency_follows_the_longest_branch():
 def test_every_layer_has_a_cost_in_whole_numbers(kind):
     rng = np.random.default_rng(1)
     for _ in range(30):
-        cost = layer_cost(random_layer(kind, rng))
+        cost = spec_of(random_layer(kind, rng)).cost(AMD)
         assert all(type(count) is int and count >= 0 for count in cost)
         assert cost.luts > 0
 

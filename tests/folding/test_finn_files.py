@@ -1,6 +1,7 @@
 import pytest
 
-from leeboard.hardware.resources import design_cost
+from leeboard.hardware.devices.amd import AMD
+from leeboard.hardware.estimates import design_cost
 from leeboard.passes.folding import choose_folding
 from tests.folding.corpus import FOLDING_FILES, build, design_after
 
@@ -26,4 +27,4 @@ def test_a_file_gives_finns_rate_and_automatic_folding_is_no_larger(corpus, tmp_
 
     choice = choose_folding(design_after(tmp_path, "step_specialize_layers"), target_cycles=cycles)
     assert choice.cycles <= cycles
-    assert choice.resources.area <= design_cost(design).area
+    assert AMD.area(choice.resources) <= AMD.area(design_cost(design, AMD))

@@ -1,13 +1,12 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from leeboard.hardware.boards import BOARDS, find_board, initialises_uram
+from leeboard.hardware.boards import BOARDS, find_board
+from leeboard.hardware.devices import family_of
 from leeboard.hardware.estimates import estimate_reports
-from leeboard.hardware.hls.arithmetic import rom_widths
-from leeboard.hardware.layers import layer_part
+from leeboard.hardware.layers import spec_of
 from leeboard.hardware.resources import resource_budget
 from leeboard.passes.folding import choose_folding
 from leeboard.passes.folding.limits import limit_findings
@@ -19,7 +18,7 @@ ZCU104, VERSAL = find_board("ZCU104").part, find_board("VCK190").part
 
 
 def with_attrs(layer, **attrs):
-    return replace(layer, op=layer.op.with_attrs(**attrs))
+    return layer.with_attrs(**attrs)
 
 
 def thresholds(*channels):
@@ -60,8 +59,8 @@ def test_a_row_of_weights_has_at_most_65536_bits(pe, expected):
 def test_rom_widths_are_those_of_the_kernel(kind):
     for seed in range(40):
         layer = random_layer(kind, np.random.default_rng(seed))
-        roms = layer_part(layer.op, "hls").kernel(layer).roms
-        assert rom_widths(layer) == {rom.name: 64 * rom.words_a_row for rom in roms}
+        roms = spec_of(layer).kernel().roms
+        assert spec_of(layer).rom_widths() == {rom.name: 64 * rom.words_a_row for rom in roms}
 
 
 @pytest.mark.parametrize("layers", [thresholds(4096), designs.perceptron(256, 256)])
@@ -104,6 +103,10 @@ def test_only_versal_holds_constants_in_ultraram(layer, attribute, is_initialise
 
 
 def test_versal_parts_are_told_from_virtex():
+    def initialises_uram(part):
+        return family_of(part).initialises_uram
+
+    assert all(b.device.parts == family_of(b.part).parts for b in BOARDS)
     assert [b.name for b in BOARDS if initialises_uram(b.part)] == ["VEK280", "VCK190", "V80"]
     assert all(map(initialises_uram, ["XCVM1802-vsva2197", "xqrvc1902", "xc2ve3858", "xcvh1582"]))
     assert not any(map(initialises_uram, ["xcvu9p-flga2104-2-e", "xc7vx690t", "xqvu3p"]))

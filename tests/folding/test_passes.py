@@ -3,9 +3,10 @@ import json
 import numpy as np
 import pytest
 
+from leeboard.hardware.layers import layer_specs
 from leeboard.passes import PassManager
 from leeboard.passes.folding import SetFolding, SpecializeLayers
-from leeboard.passes.folding.kinds import PLUMBING, kinds_by_spelling, styles_of
+from leeboard.passes.folding.kinds import PLUMBING
 from leeboard.passes.lookup import parse_pass
 from leeboard.support.errors import LeeboardError
 from tests.folding import designs
@@ -50,13 +51,15 @@ def test_a_second_run_changes_nothing():
 
 def test_the_styles_are_those_that_finn_has(corpus):
     ops = json.loads((corpus / "finn/hardware_ops.json").read_text())
-    kinds = set(kinds_by_spelling().values()) & set(ops["finn.custom_op.fpgadataflow"])
+    styles = {name: spec.styles for op, spec in layer_specs().items() for name in op.op_types}
+    built = {kind for kind in styles if "Elementwise" not in kind or kind[-3:] in "Add Sub Mul"}
+    kinds = built & set(ops["finn.custom_op.fpgadataflow"])
     assert kinds >= {"MVAU", "LabelSelect", *PLUMBING}
     for kind in kinds:
         finns = {
             s for s in ("hls", "rtl") if f"{kind}_{s}" in ops[f"finn.custom_op.fpgadataflow.{s}"]
         }
-        assert set(styles_of(kind)) == finns, kind
+        assert set(styles[kind]) == finns, kind
 
 
 @pytest.mark.parametrize(

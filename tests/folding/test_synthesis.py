@@ -7,7 +7,10 @@ import pytest
 from leeboard.artifacts.folder import RTL
 from leeboard.graph.datatypes import named_datatype
 from leeboard.hardware import synthesis
-from leeboard.hardware.resources import Resources, design_cost, layer_cost
+from leeboard.hardware.devices.amd import AMD
+from leeboard.hardware.estimates import design_cost
+from leeboard.hardware.layers import spec_of
+from leeboard.hardware.resources import Resources
 from leeboard.hardware.synthesis import count_cells, synthesise
 from leeboard.support.errors import LeeboardError, MissingToolError
 from tests.folding import designs
@@ -41,22 +44,22 @@ def assert_close(estimate, counted):
 def test_placement_is_honoured_and_estimated(tmp_path, attrs, used):
     layer = matrix(**attrs)
     design = design_of([layer])
-    counted = synthesise(design, write_design(design, tmp_path / "a b;$c"))["MVAU_0"]
+    counted = synthesise(design, write_design(design, tmp_path / "a b;$c"), AMD)["MVAU_0"]
     assert {field for field in ("bram18", "urams", "dsps") if getattr(counted, field)} == used
-    assert_close(layer_cost(layer), counted)
+    assert_close(spec_of(layer).cost(AMD), counted)
 
 
 @pytest.mark.slow
 def test_the_shortened_script_counts_what_plain_synth_xilinx_does(tmp_path):
     design = design_of([matrix(height=512, SIMD=4)])
-    ours = synthesise(design, write_design(design, tmp_path))["MVAU_0"]
+    ours = synthesise(design, write_design(design, tmp_path), AMD)["MVAU_0"]
     script = "synth_xilinx -flatten -noiopad -noclkbuf -top MVAU_0; tee -o cells.json stat -json"
     files = (tmp_path / "files.f").read_text().split()
     read = f"read_verilog -defer {' '.join(files)}; "
     subprocess.run(["yosys", "-q", "-p", read + script], cwd=tmp_path, check=True)
     cells = json.loads((tmp_path / "cells.json").read_text())["design"]["num_cells_by_type"]
-    assert ours.bram18 == count_cells(cells).bram18 > 0
-    assert ours[:2] == pytest.approx(count_cells(cells)[:2], rel=0.1)
+    assert ours.bram18 == count_cells(cells, AMD.recipe).bram18 > 0
+    assert ours[:2] == pytest.approx(count_cells(cells, AMD.recipe)[:2], rel=0.1)
 
 
 def test_layers_that_are_alike_are_synthesised_once(tmp_path, monkeypatch):
@@ -64,7 +67,7 @@ def test_layers_that_are_alike_are_synthesised_once(tmp_path, monkeypatch):
     monkeypatch.setenv("LEEBOARD_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(synthesis, "run_program", lambda *args: runs.append(args) or run(*args))
     alike = design_of([designs.thresholding(name, None, 2) for name in ("a_1", "!ls; b_0")])
-    costs = synthesise(alike, write_design(alike, tmp_path), lambda *done: told.append(done))
+    costs = synthesise(alike, write_design(alike, tmp_path), AMD, lambda *done: told.append(done))
     assert (len(runs), told) == (1, [(1, 2), (2, 2)])
     assert costs["a_1"] == costs["ls_b_0"] != Resources()
 
@@ -72,18 +75,18 @@ def test_layers_that_are_alike_are_synthesised_once(tmp_path, monkeypatch):
 def test_what_keeps_yosys_from_running_is_named(tmp_path, monkeypatch):
     design = design_of([matrix()])
     with pytest.raises(LeeboardError, match="step_hw_ipgen"):
-        synthesise(design, tmp_path)
+        synthesise(design, tmp_path, AMD)
     (write_design(design, tmp_path) / "MVAU_0.v").write_text("module MVAU_0 (")
     with pytest.raises(LeeboardError, match=r"cannot synthesise MVAU_0.*syntax error"):
-        synthesise(design, tmp_path)
+        synthesise(design, tmp_path, AMD)
     monkeypatch.setenv("PATH", "")
     with pytest.raises(MissingToolError, match="apt install yosys"):
-        synthesise(design, tmp_path)
+        synthesise(design, tmp_path, AMD)
 
 
 def test_a_cell_of_unknown_size_is_not_counted_as_nothing():
     with pytest.raises(LeeboardError, match="2 cells of type LDCE"):
-        count_cells({"LUT6": 1, "LDCE": 2})
+        count_cells({"LUT6": 1, "LDCE": 2}, AMD.recipe)
 
 
 @pytest.mark.slow
@@ -91,4 +94,6 @@ def test_a_cell_of_unknown_size_is_not_counted_as_nothing():
 def test_real_networks_synthesise_to_about_their_estimates(corpus, tmp_path, file):
     build(corpus, file, tmp_path, "step_create_stitched_ip")
     design = design_after(tmp_path, "step_create_stitched_ip")
-    assert_close(design_cost(design), sum(synthesise(design, tmp_path / RTL).values(), Resources()))
+    assert_close(
+        design_cost(design, AMD), sum(synthesise(design, tmp_path / RTL, AMD).values(), Resources())
+    )

@@ -9,13 +9,14 @@ import pytest
 from leeboard.graph.datatypes import named_datatype
 from leeboard.hardware.hls import layer_sources, top_sources
 from leeboard.hardware.hls.depths import stream_depths
-from leeboard.hardware.hls.rom import Rom, initialiser
+from leeboard.hardware.parts.rom import Rom, initialiser
 from leeboard.support.errors import LeeboardError
 from tests.hls.harness import assert_matches_numpy, random_design, write_sources
 from tests.layers import KINDS, design_of, make_layer
 
 TYPES = {"inputDataType": "INT4", "weightDataType": "INT4", "outputDataType": "INT12"}
-WINDOW = {"ConvKernelDim": 3, "IFMDim": 32, "OFMDim": 30, "IFMChannels": 4, **TYPES}
+WINDOW = {"ConvKernelDim": 3, "IFMDim": 32, "OFMDim": 30, "IFMChannels": 4}
+WINDOW |= {"inputDataType": "INT4", "outputDataType": "INT4"}
 
 
 def mvau(**attrs):
@@ -99,7 +100,7 @@ def test_a_residual_design_matches_numpy(tmp_path):
     [
         (mvau(PE=4), "PE = 4 does not divide MH = 6 of unit_0\n.*1, 2, 3, 6"),
         (mvau(ram_style="blok"), "did you mean 'block'"),
-        (mvau(resType="dsp impl=x"), "resType cannot be"),
+        (mvau(resType="dsp impl=x"), "resType is .dsp impl=x"),
         (mvau(inputDataType="FLOAT32"), "computes with FLOAT32"),
         (
             make_layer(

@@ -5,8 +5,8 @@ import subprocess
 
 import numpy as np
 
+from leeboard.hardware.layers import spec_of
 from leeboard.hardware.rtl import layer_sources, top_sources
-from leeboard.hardware.schedule import layer_schedule
 from leeboard.ops.finn.plumbing import Fifo
 from leeboard.support.files import write_file
 from tests.layers import design_of, make_layer
@@ -28,7 +28,7 @@ def assert_schedule_holds(design, layer, handshakes):
         np.testing.assert_array_equal(*seen)
         return
     own = [READY] * len(ins) + [VALID] * len(outs)
-    schedule = layer_schedule(layer.op)
+    schedule = spec_of(layer).schedule()
     assert list(schedule.lengths[: len(seen)]) == [link.stream.beats for link in (*ins, *outs)]
     frames = len(seen[0]) // schedule.lengths[0]
     times = [rows[:, TRANSFER] for rows in seen]

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from leeboard.hardware.layers.sliding_window.schedule import buffer_words
+from leeboard.hardware.layers import spec_of
 from leeboard.hardware.rtl import simulate
 from tests.layers import KINDS, design_of, evaluate, make_layer, random_inputs, random_layer
 from tests.rtl.support import TRANSFER, assert_schedule_holds, edit, run_tool, write_design
@@ -98,7 +98,7 @@ def test_a_line_buffer_one_word_smaller_loses_the_full_rate(tmp_path):
     design = design_of(layers)
     write_design(design, tmp_path)
     for layer in layers:
-        size = f".BUFFER_WORDS({buffer_words(layer.op) - 1})"
+        size = f".BUFFER_WORDS({spec_of(layer).buffer_words() - 1})"
         edit(tmp_path / f"{layer.name}.v", re.compile(r"\.BUFFER_WORDS\(\d+\)"), size)
     result = simulate(design, tmp_path, random_inputs(design, rng, FRAMES), trace=True)
     for layer, output in zip(design.layers, result.outputs):

@@ -5,7 +5,6 @@ import sys
 import numpy as np
 import pytest
 
-from leeboard.hardware.design import Layer
 from leeboard.hardware.rtl import layer_sources, top_sources
 from leeboard.hardware.rtl.modules import sources_of
 from leeboard.support.errors import LeeboardError
@@ -89,4 +88,4 @@ def test_ends_of_different_widths_are_not_stitched():
 def test_what_has_no_verilog_is_refused(kind, attrs, message):
     layer = random_layer(kind, np.random.default_rng(0))
     with pytest.raises(LeeboardError, match=message):
-        sources_of([Layer(layer.name, layer.op.with_attrs(**attrs), layer.constants)])
+        sources_of([layer.with_attrs(**attrs)])

@@ -1,8 +1,10 @@
 """The boards that FINN's configs name, with their parts and what those parts hold."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from leeboard.hardware.devices.amd import AMD, VERSAL
+from leeboard.hardware.devices.device import Device
 from leeboard.hardware.resources import Resources
 from leeboard.support.errors import LeeboardError, suggest
 
@@ -12,18 +14,20 @@ _USABLE_PERCENT = 80
 
 @dataclass(frozen=True)
 class Board:
+    """A device, under the name of a board and of its part."""
+
     name: str
     part: str
-    capacity: Resources
+    device: Device
 
     @property
     def budget(self) -> Resources:
         """What automatic folding may spend on layers and width converters."""
-        return Resources(*(count * _USABLE_PERCENT // 100 for count in self.capacity))
+        return Resources(*(count * _USABLE_PERCENT // 100 for count in self.device.capacity))
 
 
-def _device(luts: int, bram36: int, urams: int, dsps: int) -> Resources:
-    return Resources(luts, 2 * luts, 2 * bram36, urams, dsps)
+def _device(luts: int, bram36: int, urams: int, dsps: int, family: Device = AMD) -> Device:
+    return replace(family, capacity=Resources(luts, 2 * luts, 2 * bram36, urams, dsps))
 
 
 _Z7020 = _device(53_200, 140, 0, 220)
@@ -43,14 +47,14 @@ BOARDS = (
     Board("ZCU111", "xczu28dr-ffvg1517-2-e", _RFSOC),
     Board("RFSoC2x2", "xczu28dr-ffvg1517-2-e", _RFSOC),
     Board("RFSoC4x2", "xczu48dr-ffvg1517-2-e", _RFSOC),
-    Board("VEK280", "xcve2802-vsvh1760-2MP-e-S", _device(520_704, 600, 264, 1312)),
+    Board("VEK280", "xcve2802-vsvh1760-2MP-e-S", _device(520_704, 600, 264, 1312, VERSAL)),
     Board("U50", "xcu50-fsvh2104-2L-e", _device(871_680, 1344, 640, 5952)),
-    Board("VCK190", "xcvc1902-vsva2197-2MP-e-S", _device(899_840, 967, 463, 1968)),
+    Board("VCK190", "xcvc1902-vsva2197-2MP-e-S", _device(899_840, 967, 463, 1968, VERSAL)),
     Board("U200", "xcu200-fsgd2104-2-e", _device(1_182_240, 2160, 960, 6840)),
     Board("U280", "xcu280-fsvh2892-2L-e", _VU47P),
     Board("U55C", "xcu55c-fsvh2892-2L-e", _VU47P),
     Board("U250", "xcu250-figd2104-2L-e", _device(1_728_000, 2688, 1280, 12_288)),
-    Board("V80", "xcv80-lsva4737-2MHP-e-s", _device(2_574_208, 3741, 1925, 10_848)),
+    Board("V80", "xcv80-lsva4737-2MHP-e-s", _device(2_574_208, 3741, 1925, 10_848, VERSAL)),
 )
 
 
@@ -63,11 +67,6 @@ def find_board(name: str) -> Board:
         f"{name!r} is not a board that Leeboard knows",
         suggest(name, [board.name for board in BOARDS]),
     )
-
-
-def initialises_uram(part: str) -> bool:
-    """Whether a bitstream can give UltraRAM its contents, as it can on Versal parts alone."""
-    return bool(re.match(r"x(a|c|qr?)2?v([cehmnpr]\d|80\b)", part.lower()))
 
 
 def _plain(name: str) -> str:

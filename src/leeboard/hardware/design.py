@@ -1,12 +1,13 @@
-"""An accelerator as layers and the links between them, read from its graph."""
+"""A graph as layers and the links between them, for the compiler and the checker alike."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
-from leeboard.graph.dtypes import Array
-from leeboard.graph.frozen import FrozenModel, FrozenNode
+from leeboard.graph.constant import Constant
+from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode
 from leeboard.ops.finn.base import HardwareOp, Stream
 from leeboard.ops.finn.plumbing import Fifo, WidthConverter
 from leeboard.ops.registry import custom_op
@@ -18,79 +19,128 @@ Sources = dict[str, str | bytes]
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """`name` is the node's name made into an identifier that is safe in C++, Verilog and Tcl.
+    """A hardware node, read as its op. `constants` are its constant inputs by their slots.
 
-    `constants` are the node's inputs after its streams: weights, thresholds.
+    In a design that is built, `name` is an identifier that is safe in C++, Verilog and Tcl.
+    Nodes with the same attributes may share one `op`, so take their names from `node`.
     """
 
     name: str
+    node: FrozenNode
     op: HardwareOp
-    constants: tuple[Array, ...] = ()
+    constants: Mapping[int, Constant]
 
-    def require_legal_folding(self) -> None:
-        for fold in self.op.folds:
-            fold.require_legal(self.name)
+    @cached_property
+    def reads(self) -> list[tuple[str, Stream]]:
+        """The tensors that are streamed in, each with its stream."""
+        inputs, ports = self.node.inputs, zip(self.op.in_slots, self.op.in_streams)
+        return [
+            (inputs[n], each) for n, each in ports if n < len(inputs) and n not in self.constants
+        ]
+
+    @cached_property
+    def writes(self) -> list[tuple[str, Stream]]:
+        return list(zip(self.node.outputs, self.op.out_streams))
+
+    @property
+    def is_plumbing(self) -> bool:
+        """Whether it is a FIFO or a width converter: those come in after the other layers."""
+        return isinstance(self.op, Fifo | WidthConverter)
+
+    def with_attrs(self, **attrs: Any) -> "Layer":
+        op = self.op.with_attrs(**attrs)
+        return Layer(self.name, self.node._replace(attrs=op.node.attrs), op, self.constants)
 
 
-@dataclass(frozen=True)
-class Port:
+class Port(NamedTuple):
+    """One of a layer's inputs or outputs."""
+
     layer: Layer
-    index: int
+    number: int
+    stream: Stream
 
 
 @dataclass(frozen=True)
 class Link:
-    """One tensor on its way. A missing end is the accelerator's boundary."""
+    """One tensor on its way to one reader. A missing end is the accelerator's boundary."""
 
     tensor: str
     source: Port | None
     sink: Port | None
 
     @property
-    def sent(self) -> Stream | None:
-        return self.source.layer.op.out_streams[self.source.index] if self.source else None
-
-    @property
-    def received(self) -> Stream | None:
-        return self.sink.layer.op.in_streams[self.sink.index] if self.sink else None
-
-    @property
     def stream(self) -> Stream:
-        stream = self.sent or self.received
-        assert stream is not None
-        return stream
+        port = self.source or self.sink
+        assert port is not None
+        return port.stream
+
+
+@dataclass(frozen=True)
+class InnerLink(Link):
+    """A link with a layer at each end."""
+
+    source: Port
+    sink: Port
+
+    @property
+    def fits(self) -> bool:
+        return self.source.stream.lanes == self.sink.stream.lanes
 
 
 @dataclass(frozen=True)
 class Design:
-    """Layers are in topological order; `inputs` and `outputs` are in the graph's order."""
+    """The layers of a graph, in its order, and the links at their ports."""
 
+    graph: FrozenGraph
     layers: tuple[Layer, ...]
-    links: tuple[Link, ...]
-    inputs: tuple[Link, ...]
-    outputs: tuple[Link, ...]
+
+    @cached_property
+    def links(self) -> tuple[Link, ...]:
+        """The graph's inputs first, and then what each layer sends."""
+        sources: dict[str, Port | None] = dict.fromkeys(name for name, _ in self.graph.fed_inputs)
+        sinks: dict[str, list[Port | None]] = {name: [None] for name, _ in self.graph.outputs}
+        for layer in self.layers:
+            for number, (name, stream) in enumerate(layer.reads):
+                sinks.setdefault(name, []).append(Port(layer, number, stream))
+            for number, (name, stream) in enumerate(layer.writes):
+                sources[name] = Port(layer, number, stream)
+        return tuple(
+            InnerLink(name, source, sink) if source and sink else Link(name, source, sink)
+            for name, source in sources.items()
+            for sink in sinks.get(name, ())
+        )
+
+    @cached_property
+    def inner_links(self) -> list[InnerLink]:
+        return [link for link in self.links if isinstance(link, InnerLink)]
 
     @cached_property
     def _by_tensor(self) -> dict[str, Link]:
         return {link.tensor: link for link in self.links}
 
+    @cached_property
+    def inputs(self) -> tuple[Link, ...]:
+        return tuple(self._by_tensor[name] for name, _ in self.graph.fed_inputs)
+
+    @cached_property
+    def outputs(self) -> tuple[Link, ...]:
+        return tuple(self._by_tensor[name] for name, _ in self.graph.outputs)
+
     def links_into(self, layer: Layer) -> list[Link]:
-        streamed = layer.op.node.inputs[: len(layer.op.in_streams)]
-        return [self._by_tensor[name] for name in streamed]
+        return [self._by_tensor[name] for name, _ in layer.reads]
 
     def links_from(self, layer: Layer) -> list[Link]:
-        return [self._by_tensor[name] for name in layer.op.node.outputs]
+        return [self._by_tensor[name] for name in layer.node.outputs]
 
     @property
     def plumbing(self) -> list[Layer]:
-        """The FIFOs and width converters, which come in after the others' code is written."""
-        return [layer for layer in self.layers if isinstance(layer.op, Fifo | WidthConverter)]
+        return [layer for layer in self.layers if layer.is_plumbing]
 
     def name_of(self, link: Link) -> str:
         """A link's name in generated code. Tensor names are a model's own, and stay out of it."""
         if link.source is None:
             return f"input{self.inputs.index(link)}"
-        return f"{link.source.layer.name}_out{link.source.index}"
+        return f"{link.source.layer.name}_out{link.source.number}"
 
     def carried(self, link: Link) -> Stream:
         """A link's stream in the order of the layers at its ends: a FIFO knows nothing of taps."""
@@ -99,24 +149,20 @@ class Design:
             (first,) = self.links_into(first.source.layer)
         while last.sink and isinstance(last.sink.layer.op, Fifo):
             (last,) = self.links_from(last.sink.layer)
-        ends = (first.sent, last.received)
-        return next((end for end in ends if end and end.taps > 1), link.stream)
+        ends = [port.stream for port in (first.source, last.sink) if port]
+        return next((end for end in ends if end.taps > 1), link.stream)
 
-    def mismatches(self) -> Iterator[tuple[Link, str]]:
+    def mismatches(self) -> Iterator[tuple[InnerLink, str]]:
         """Each link whose two ends disagree, so that it cannot be wired, and how."""
-        for link in self.links:
-            sent, received = link.sent, link.received
-            if sent is None or received is None:
-                continue
-            for what in ("datatype", "width", "beats"):
-                ends = getattr(sent, what), getattr(received, what)
-                if ends[0] != ends[1]:
-                    yield link, f"{what} {ends[0]} is sent, but {ends[1]} is expected"
+        for link in self.inner_links:
+            ends = ((s.datatype, s.width, s.beats) for s in (link.source.stream, link.sink.stream))
+            for what, sent, expected in zip(("datatype", "width", "beats"), *ends):
+                if sent != expected:
+                    yield link, f"{what} {sent} is sent, but {expected} is expected"
                     break
 
     def require_wired(self) -> None:
         for link, problem in self.mismatches():
-            assert link.source and link.sink
             raise LeeboardError(
                 f"cannot join {link.source.layer.name} to {link.sink.layer.name}: {problem}",
                 "run step_set_fifo_depths, which inserts width converters, after the last change "
@@ -124,42 +170,45 @@ class Design:
             )
 
 
+def read_layer(
+    name: str, node: FrozenNode, op: HardwareOp, constants: Mapping[str, Constant]
+) -> Layer:
+    """The layer of a node in a graph that has these constants."""
+    slots = {slot: constants[each] for slot, each in enumerate(node.inputs) if each in constants}
+    return Layer(name, node, op, slots)
+
+
 def read_design(model: FrozenModel) -> Design:
-    """Every node must be a layer, and every stream must have one reader."""
+    """A design that can be built: every node is a layer, and every stream has one reader."""
     graph = model.graph
     layers: list[Layer] = []
     taken: set[str] = set()
-    sources: dict[str, Port | None] = dict.fromkeys(name for name, _ in graph.fed_inputs)
-    sinks: dict[str, list[Port | None]] = {}
+    readers = dict.fromkeys((name for name, _ in graph.fed_inputs), 0)
     for node in graph.nodes:
         op = custom_op(node)
         if not isinstance(op, HardwareOp):
             raise _not_a_design(f"node {node.label} ({node.op_type}) is not a hardware layer")
-        count = len(op.in_streams)
-        if not all(name in graph.constants for name in node.inputs[count:]):
-            raise _not_a_design(f"the parameters of {node.label} are not constants")
-        constants = tuple(graph.constants[name].array for name in node.inputs[count:])
-        layer = Layer(_identifier(node, taken), op, constants)
-        layers.append(layer)
-        for index, name in enumerate(node.inputs[:count]):
-            if name not in sources:
-                raise _not_a_design(f"{node.label} reads {name!r}, which no earlier layer sends")
-            sinks.setdefault(name, []).append(Port(layer, index))
-        sources.update({name: Port(layer, index) for index, name in enumerate(node.outputs)})
+        layers.append(read_layer(_identifier(node, taken), node, op, graph.constants))
+        for slot, name in enumerate(node.inputs):
+            if slot in op.in_slots:
+                if name not in readers:
+                    raise _not_a_design(
+                        f"{node.label} reads {name!r}, which no earlier layer sends"
+                    )
+                readers[name] += 1
+            elif name not in graph.constants:
+                raise _not_a_design(f"the parameters of {node.label} are not constants")
+        if len(node.outputs) > len(op.out_streams):
+            raise op.invalid(f"it sends {len(op.out_streams)} streams, but has more outputs")
+        readers.update(dict.fromkeys(node.outputs, 0))
     for name, _ in graph.outputs:
-        if sources.get(name) is None:
+        if name not in graph.producers:
             raise _not_a_design(f"no layer produces the output {name!r}")
-        sinks.setdefault(name, []).append(None)
-    for name in sources:
-        if (readers := len(sinks.get(name, ()))) != 1:
-            raise _not_a_design(f"stream {name!r} has {readers} readers, and needs exactly one")
-    links = {name: Link(name, source, sinks[name][0]) for name, source in sources.items()}
-    return Design(
-        tuple(layers),
-        tuple(links.values()),
-        tuple(links[name] for name, _ in graph.fed_inputs),
-        tuple(links[name] for name, _ in graph.outputs),
-    )
+        readers[name] += 1
+    for name, count in readers.items():
+        if count != 1:
+            raise _not_a_design(f"stream {name!r} has {count} readers, and needs exactly one")
+    return Design(graph, tuple(layers))
 
 
 def _not_a_design(cause: str) -> LeeboardError:

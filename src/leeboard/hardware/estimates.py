@@ -1,47 +1,63 @@
 """Cycles, throughput, latency, resources and operation counts, in the form of FINN's reports."""
 
+import math
 from collections import Counter
 from typing import Any
 
-from leeboard.hardware.boards import BOARDS, Board, find_board, initialises_uram
+from leeboard.hardware.boards import BOARDS, Board, find_board
 from leeboard.hardware.design import Design, Layer
-from leeboard.hardware.resources import (
-    REPORT_KEYS,
-    Resources,
-    design_cost,
-    layer_cost,
-    uram_constants,
-)
-from leeboard.ops.finn.matrix import DotProductOp, Thresholding
+from leeboard.hardware.devices import DEFAULT_DEVICE
+from leeboard.hardware.devices.device import Device
+from leeboard.hardware.layers import spec_of
+from leeboard.hardware.layers.width_converter import converter_cost
+from leeboard.hardware.resources import REPORT_KEYS, Resources
 
 Report = dict[str, Any]
 FORMAT_VERSION = 1
-_BRAM18_BITS = 18 * 1024
-_URAM_BITS = 288 * 1024
+
+
+def design_cost(design: Design, device: Device) -> Resources:
+    """The cost of the layers, and of the width converters that are still to go between them."""
+    total = sum((spec_of(layer).cost(device) for layer in design.layers), Resources())
+    for link in design.inner_links:
+        sent, received = link.source.stream, link.sink.stream
+        total += converter_cost(device, sent.datatype.bits, sent.lanes, received.lanes)
+    return total
+
+
+def uram_constants(design: Design) -> list[tuple[Layer, str]]:
+    """Each layer that keeps constants in UltraRAM, with the attribute that puts them there."""
+    return [
+        (spec.layer, constant.style)
+        for spec in map(spec_of, design.layers)
+        for constant in spec.constants.values()
+        if constant.slot in spec.layer.constants and spec.setting(constant.style) == "ultra"
+    ]
 
 
 def estimate_reports(
-    design: Design, clock_ns: float, board: str | None = None
+    design: Design, clock_ns: float, board: str | None = None, device: Device = DEFAULT_DEVICE
 ) -> dict[str, Report]:
     """Each report by its file name. All but `estimate_board_fit.json` have FINN's keys."""
     return {
         "estimate_layer_cycles.json": {layer.name: layer.op.cycles for layer in design.layers},
         "estimate_layer_resources.json": resource_report(
-            {layer.name: layer_cost(layer) for layer in design.layers}
+            {layer.name: spec_of(layer).cost(device) for layer in design.layers}, device
         ),
         "estimate_network_performance.json": _performance(design, clock_ns),
         "op_and_param_counts.json": _counts(design),
-        "estimate_board_fit.json": fit_report(design_cost(design), board, design),
+        "estimate_board_fit.json": fit_report(design_cost(design, device), board, design),
     }
 
 
-def resource_report(costs: dict[str, Resources]) -> Report:
+def resource_report(costs: dict[str, Resources], device: Device) -> Report:
     """Estimated or synthesised resources by layer, and their `total`."""
+    block_bits, ultra_bits = math.prod(device.block_ram[0]), math.prod(device.ultra_ram)
     report: Report = {
         name: cost.to_json()
         | {
-            "BRAM_efficiency": _efficiency(cost.memory_bits, cost.bram18 * _BRAM18_BITS),
-            "URAM_efficiency": _efficiency(cost.memory_bits, cost.urams * _URAM_BITS),
+            "BRAM_efficiency": _efficiency(cost.memory_bits, cost.bram18 * block_bits),
+            "URAM_efficiency": _efficiency(cost.memory_bits, cost.urams * ultra_bits),
         }
         for name, cost in costs.items()
     }
@@ -63,18 +79,18 @@ def fit_report(total: Resources, board: str | None = None, design: Design | None
 
 
 def _fit(total: Resources, board: Board, needs_initial_uram: bool) -> Report:
-    excess = total.excess(board.capacity)
-    if needs_initial_uram and not initialises_uram(board.part):
+    excess = total.excess(board.device.capacity)
+    if needs_initial_uram and not board.device.initialises_uram:
         excess.append("URAM with initial contents")
     return {
         "name": board.name,
         "part": board.part,
         "fits": not excess,
         "excess": excess,
-        "capacity": dict(zip(REPORT_KEYS, board.capacity)),
+        "capacity": dict(zip(REPORT_KEYS, board.device.capacity)),
         "utilisation": {
             key: round(used / capacity, 4)
-            for key, used, capacity in zip(REPORT_KEYS, total, board.capacity)
+            for key, used, capacity in zip(REPORT_KEYS, total, board.device.capacity)
             if capacity
         },
     }
@@ -102,22 +118,5 @@ def _performance(design: Design, clock_ns: float) -> Report:
 
 
 def _counts(design: Design) -> Report:
-    counts = {layer.name: _layer_counts(layer) for layer in design.layers}
+    counts = {layer.name: spec_of(layer).counts() for layer in design.layers}
     return counts | {"total": dict(sum(map(Counter, counts.values()), Counter[str]()))}
-
-
-def _layer_counts(layer: Layer) -> dict[str, int]:
-    op = layer.op
-    if isinstance(op, Thresholding):
-        return {f"param_threshold_{op.threshold_type.bits}b": layer.constants[0].size}
-    if not isinstance(op, DotProductOp):
-        return {}
-    weights, sent = layer.constants[0].size, op.out_streams[0]
-    narrow, wide = sorted((op.in_type.bits, op.weight_type.bits))
-    counts = {
-        f"op_mac_{narrow}bx{wide}b": weights * sent.size // sent.shape[-1],
-        f"param_weight_{op.weight_type.bits}b": weights,
-    }
-    if op.has_thresholds:
-        counts[f"param_threshold_{op.acc_type.bits}b"] = layer.constants[1].size
-    return counts

@@ -1,11 +1,9 @@
-"""What a layer, and a whole design, costs on the device."""
+"""Counts of a device's resources, and budgets of them."""
 
 import operator
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from leeboard.hardware.design import Design, Layer
-from leeboard.hardware.layers import layer_part
 from leeboard.support.documents import whole_number
 from leeboard.support.errors import LeeboardError, suggest
 
@@ -33,11 +31,6 @@ class Resources(NamedTuple):
     def to_json(self) -> dict[str, int]:
         return dict(zip((*REPORT_KEYS, "memory_bits"), self))
 
-    @property
-    def area(self) -> float:
-        """All the resources as one figure, in LUTs."""
-        return sum(count * price for count, price in zip(self, PRICES))
-
     def excess(self, budget: "Resources") -> list[str]:
         """What there is too much of, in words; empty if this fits the budget."""
         return [
@@ -45,11 +38,6 @@ class Resources(NamedTuple):
             for key, used, allowed in zip(REPORT_KEYS, self, budget)
             if used > allowed
         ]
-
-
-# What each resource is worth in LUTs: roughly how much scarcer it is on the common boards.
-# Flip-flops are priced below their share, since most sit beside a LUT that is already paid for.
-PRICES = (1.0, 0.25, 200.0, 1600.0, 100.0)
 
 
 def resource_budget(limits: Mapping[str, object]) -> Resources:
@@ -65,30 +53,3 @@ def resource_budget(limits: Mapping[str, object]) -> Resources:
             )
         budget[key.upper()] = min(count, UNLIMITED)
     return Resources(*budget.values())
-
-
-def layer_cost(layer: Layer) -> Resources:
-    """An estimate for our Verilog. It reads the shapes of the constants, never their values."""
-    cost: Resources = layer_part(layer.op, "cost").cost(layer)
-    return cost
-
-
-def uram_constants(design: Design) -> list[tuple[Layer, str]]:
-    """Each layer that keeps constants in UltraRAM, with the attribute that puts them there."""
-    return [
-        (layer, attribute)
-        for layer in design.layers
-        for attribute in ("ram_style", "ram_style_thresholds")[: len(layer.constants)]
-        if layer.op.node.attrs.get(attribute) == "ultra"
-    ]
-
-
-def design_cost(design: Design) -> Resources:
-    """The layers, and the width converters that are still to go between them."""
-    from leeboard.hardware.layers.width_converter.cost import converter_cost
-
-    total = sum(map(layer_cost, design.layers), Resources())
-    for link in design.links:
-        if link.sent and link.received:
-            total += converter_cost(link.sent.datatype.bits, link.sent.lanes, link.received.lanes)
-    return total

@@ -16,9 +16,6 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from leeboard.hardware.layers import layer_part
-from leeboard.ops.finn.base import HardwareOp
-
 Indices = npt.NDArray[np.int64]
 
 
@@ -45,8 +42,3 @@ class Schedule:
 
     lengths: tuple[int, ...]
     waits: tuple[Wait, ...]
-
-
-def layer_schedule(op: HardwareOp) -> Schedule:
-    schedule: Schedule = layer_part(op, "schedule").schedule(op)
-    return schedule

@@ -6,9 +6,9 @@ from pathlib import Path
 from string import Template
 
 from leeboard.hardware.design import Design, Layer, Sources
-from leeboard.hardware.hls.kernel import Kernel
-from leeboard.hardware.hls.rom import Rom, initialiser
-from leeboard.hardware.layers import layer_part
+from leeboard.hardware.layers import spec_of
+from leeboard.hardware.parts.kernel import Kernel
+from leeboard.hardware.parts.rom import Rom, initialiser
 from leeboard.ops.registry import base_op_type
 
 _PACKAGE = Path(__file__).parent
@@ -23,12 +23,10 @@ def layer_sources(design: Design) -> Sources:
 def sources_of(layers: Iterable[Layer]) -> Sources:
     sources: Sources = {}
     for layer in layers:
-        layer.require_legal_folding()
-        module = layer_part(layer.op, "hls")
-        folder = Path(str(module.__file__)).parent
-        header = f"{folder.name}.hpp"
-        sources[f"include/{header}"] = _read(folder / header)
-        sources.update(_layer_files(layer, folder.name, module.kernel(layer)))
+        spec = spec_of(layer)
+        kind = spec.folder()
+        sources[f"include/{kind}.hpp"] = _read(_PACKAGE.parent / "layers" / kind / f"{kind}.hpp")
+        sources.update(_layer_files(layer, kind, spec.kernel()))
     return sources
 
 

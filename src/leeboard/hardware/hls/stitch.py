@@ -13,7 +13,7 @@ from leeboard.hardware.hls.codegen import (
     stream_type,
 )
 from leeboard.hardware.hls.depths import stream_depths
-from leeboard.hardware.hls.kernel import storage
+from leeboard.hardware.parts.kernel import STORAGE
 from leeboard.hardware.vendor import script_fields
 from leeboard.ops.finn.plumbing import Fifo
 
@@ -81,7 +81,7 @@ def _streams(design: Design) -> Iterator[str]:
         yield f'{INDENT}{stream_type(link.stream.width)} {name}("{name}");'
         yield f"#pragma HLS stream variable={name} depth={depths[link.tensor]}"
         writer = link.source and link.source.layer.op
-        if isinstance(writer, Fifo) and (chosen := storage(writer)):
+        if isinstance(writer, Fifo) and (chosen := STORAGE[writer.ram_style]):
             yield f"#pragma HLS bind_storage variable={name} type=fifo impl={chosen}"
 
 

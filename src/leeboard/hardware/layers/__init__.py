@@ -1,31 +1,42 @@
-"""One folder for each kind of layer.
-
-A folder's `__init__.py` names its op class as `OP`. Beside it are `hls.py` with a C++ kernel,
-`rtl.py` with a Verilog module, `schedule.py` and `cost.py`. Each is loaded when first needed.
+"""One folder for each kind of layer: a `LayerSpec` in `__init__.py`, a C++ kernel in `NAME.hpp`,
+and a Verilog module in `leeboard_NAME.v`.
 """
 
 import pkgutil
 from functools import cache
 from importlib import import_module
-from types import ModuleType
+from typing import Any
 
+from leeboard.hardware.design import Layer
+from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.support.errors import LeeboardError
 
 
 @cache
-def layer_folders() -> dict[type[HardwareOp], str]:
-    """The package of each op class that we can build."""
+def layer_specs() -> dict[type[HardwareOp], type[LayerSpec[Any]]]:
+    """The specification of each op that we can build."""
     names = [entry.name for entry in pkgutil.iter_modules(__path__, f"{__name__}.") if entry.ispkg]
-    return {import_module(name).OP: name for name in names}
+    return {
+        found.op_class: found
+        for name in names
+        for found in vars(import_module(name)).values()
+        if isinstance(found, type) and issubclass(found, LayerSpec) and found.__module__ == name
+    }
 
 
-def layer_part(op: HardwareOp, part: str) -> ModuleType:
-    """The `hls`, `rtl`, `schedule` or `cost` module of an op's layer."""
-    folder = layer_folders().get(type(op))
-    if folder is None:
+def spec_type(op: HardwareOp) -> type[LayerSpec[Any]]:
+    """The specification of an op's kind of layer."""
+    if (found := layer_specs().get(type(op))) is None:
         raise LeeboardError(
             f"node {op.node.label}: Leeboard has no hardware for {op.node.op_type}",
             "build from the QONNX model, so that Leeboard chooses the layers",
         )
-    return import_module(f"{folder}.{part}")
+    return found
+
+
+def spec_of(layer: Layer) -> LayerSpec[Any]:
+    """The layer's specification, if it can be built. C++, Verilog, schedule and cost start here."""
+    spec = spec_type(layer.op)(layer)
+    spec.require_buildable()
+    return spec

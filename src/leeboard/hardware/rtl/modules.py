@@ -7,8 +7,8 @@ from pathlib import Path
 
 from leeboard.hardware import layers as layer_package
 from leeboard.hardware.design import Design, Layer, Sources
-from leeboard.hardware.layers import layer_folders, layer_part
-from leeboard.hardware.rtl.parameters import literal, require_buildable
+from leeboard.hardware.layers import spec_of, spec_type
+from leeboard.hardware.parts.parameters import Parameters, literal
 
 SIGNALS = ("data", "valid", "ready")
 
@@ -23,9 +23,9 @@ def layer_sources(design: Design) -> Sources:
 def sources_of(layers: Sequence[Layer]) -> Sources:
     sources: Sources = {f"{name}.v": library_source(name) for name in library_modules(layers)}
     for layer in layers:
-        sources[f"{layer.name}.v"] = _layer_module(layer)
-        if memories := getattr(layer_part(layer.op, "rtl"), "memories", None):
-            sources.update(memories(layer, layer.op))
+        spec = spec_of(layer)
+        sources[f"{layer.name}.v"] = _layer_module(layer, spec.parameters())
+        sources.update(spec.memory_files())
     return sources
 
 
@@ -74,10 +74,9 @@ def _listed(items: Iterable[str]) -> str:
     return ",\n".join(f"    {item}" for item in items)
 
 
-def _layer_module(layer: Layer) -> str:
+def _layer_module(layer: Layer, values: Parameters) -> str:
     """Its ports are in0, in1, out0 and so on; the kind's module has each side as one vector."""
     op = layer.op
-    require_buildable(layer)
     comments, ports = [], ["input  wire clk", "input  wire rst"]
     connections = {"clk": "clk", "rst": "rst"}
     for side, streams in (("in", op.in_streams), ("out", op.out_streams)):
@@ -87,15 +86,13 @@ def _layer_module(layer: Layer) -> str:
         for signal in SIGNALS:
             parts = ", ".join(f"{side}{index}_{signal}" for index in reversed(range(len(streams))))
             connections[f"{side}_{signal}"] = f"{{{parts}}}" if len(streams) > 1 else parts
-    values = layer_part(op, "rtl").parameters(layer, op)
     parameters = {name: literal(value) for name, value in values.items()}
     core = instance(_kind_module(layer), "core", {**connections, "busy": "busy"}, **parameters)
     return module(layer.name, comments, [*ports, "output wire busy"], [core])
 
 
 def _kind_module(layer: Layer) -> str:
-    layer_part(layer.op, "rtl")  # Refuses an op that we have no hardware for.
-    return "leeboard_" + layer_folders()[type(layer.op)].rpartition(".")[2]
+    return f"leeboard_{spec_type(layer.op).folder()}"
 
 
 @cache

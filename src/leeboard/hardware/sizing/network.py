@@ -7,8 +7,9 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from leeboard.graph.frozen import FrozenNode
-from leeboard.hardware.design import Design, Port
-from leeboard.hardware.schedule import Schedule, layer_schedule
+from leeboard.hardware.design import Design, Layer, Port
+from leeboard.hardware.layers import spec_of
+from leeboard.hardware.schedule import Schedule
 from leeboard.hardware.sizing import MAX_DEPTH, fifo_names
 from leeboard.ops.finn.plumbing import Fifo
 from leeboard.support.errors import LeeboardError
@@ -142,10 +143,10 @@ def read_network(design: Design) -> Network:
         if port is None:
             return None
         inputs_before = len(port.layer.op.in_streams) if is_output else 0
-        return Track(numbers[port.layer], inputs_before + port.index)
+        return Track(numbers[port.layer], inputs_before + port.number)
 
     return Network(
-        tuple(Stage(layer.name, layer_schedule(layer.op)) for layer in design.layers),
+        tuple(Stage(layer.name, spec_of(layer).schedule()) for layer in design.layers),
         tuple(
             Channel(
                 name,
@@ -176,7 +177,8 @@ def fifo_waits(depth: int | None) -> tuple[FifoWait, ...]:
     if depth is None:
         return tuple(wait for wait in fifo_waits(MAX_DEPTH) if wait.track == 1)
     attrs = {"depth": depth, "folded_shape": (1, 1), "dataType": "BINARY"}
-    schedule = layer_schedule(Fifo(FrozenNode("StreamingFIFO_rtl", ("in",), ("out",), attrs)))
+    node = FrozenNode("StreamingFIFO_rtl", ("in",), ("out",), attrs)
+    schedule = spec_of(Layer("fifo", node, Fifo(node), {})).schedule()
     return tuple(
         FifoWait(number, wait.track, wait.source, -int(wait.after[0]), wait.delay)
         for number, wait in enumerate(schedule.waits)

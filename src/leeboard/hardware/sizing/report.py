@@ -4,8 +4,8 @@ from fractions import Fraction
 from typing import Any
 
 from leeboard.hardware.design import Design
-from leeboard.hardware.layers import layer_part
-from leeboard.hardware.layers.width_converter.schedule import buffer_bits
+from leeboard.hardware.layers import spec_of
+from leeboard.hardware.layers.width_converter import buffer_bits
 from leeboard.hardware.sizing.cycles import Cycle, plain_number
 from leeboard.hardware.sizing.network import Track
 from leeboard.hardware.sizing.plan import Plan, TradeOff
@@ -74,8 +74,8 @@ def _binding(plan: Plan, cycle: Cycle) -> dict[str, Any]:
 def _line_buffers(design: Design) -> list[dict[str, Any]]:
     entries = []
     for layer in design.layers:
-        if buffer_words := getattr(layer_part(layer.op, "schedule"), "buffer_words", None):
-            depth, width = buffer_words(layer.op), layer.op.in_streams[0].width
+        if depth := spec_of(layer).buffer_words():
+            width = layer.op.in_streams[0].width
             entries.append(
                 {"name": layer.name, "depth": depth, "width_bits": width, "bits": depth * width}
             )

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leeboard.hardware.design import Design
-from leeboard.hardware.schedule import Indices, Wait, layer_schedule
+from leeboard.hardware.design import Design, Layer
+from leeboard.hardware.layers import spec_of
+from leeboard.hardware.schedule import Indices, Wait
 from leeboard.hardware.sizing.certificate import Certificate, Witness
 from leeboard.ops.finn.plumbing import Fifo
 
@@ -40,12 +41,12 @@ class _Verifier:
         self.waits: dict[tuple[int, int], Wait] = {}
         of_tensor = {link.tensor: track for track, link in enumerate(design.inputs)}
         for place, layer in enumerate(design.layers):
-            schedule = layer_schedule(layer.op)
+            schedule = spec_of(layer).schedule()
             inputs = [of_tensor[link.tensor] for link in design.links_into(layer)]
             first = len(self.lengths)
             self.lengths += schedule.lengths[len(inputs) :]
             own = range(first, len(self.lengths))
-            of_tensor.update(zip(layer.op.node.outputs, own))
+            of_tensor.update(zip(layer.node.outputs, own))
             self.tracks.append([*inputs, *own])
             self.waits.update(self._placed(place, schedule.waits))
 
@@ -101,15 +102,15 @@ class _Verifier:
         for place, layer in enumerate(self.design.layers):
             if isinstance(layer.op, Fifo):
                 witness = self.certificate.binding.get(place)
-                waits = self._with_depth(place, layer.op, layer.op.depth - 1)
+                waits = self._with_depth(place, layer, layer.op.depth - 1)
                 delay, frames = self._measure(witness, waits) if witness else (0, None)
                 if frames is None or (frames and delay <= frames * limit):
                     yield Flaw(f"nothing in it shows that {layer.name} needs its depth", layer.name)
 
-    def _with_depth(self, place: int, fifo: Fifo, depth: int) -> Waits:
+    def _with_depth(self, place: int, fifo: Layer, depth: int) -> Waits:
         """At depth 0 the FIFO is gone, and the track of its reads is that of its writes."""
         if depth:
-            waits = layer_schedule(fifo.with_attrs(depth=depth)).waits
+            waits = spec_of(fifo.with_attrs(depth=depth)).schedule().waits
             return {**self.waits, **self._placed(place, waits)}
         written, read = self.tracks[place]
         merged = {read: written}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Attention(HardwareOp):
         )
         return Stream(element, (self.heads, rows, columns), lanes or 1)
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         streams = (
             self._stream("Q", self.queries, self.key_size),
@@ -54,11 +55,11 @@ class Attention(HardwareOp):
         element, lanes = datatype_attribute("MType").read(self), self.keys // self.sequence_fold
         return (*streams, Stream(element, (self.queries, self.keys), lanes or 1))
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (self._stream("O", self.queries, self.value_size),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         common = math.gcd(self.key_size, self.value_size)
         return (
@@ -126,11 +127,11 @@ class _Heads(MovingOp):
 class SplitHeads(_Heads):
     op_types = ("SplitMultiHeads",)
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return self._streams(*self.vectors, self.channels)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         if self.channels % self.heads:
             raise self.invalid(f"{self.heads} heads do not divide {self.channels} channels")
@@ -149,12 +150,12 @@ class MergeHeads(_Heads):
     op_types = ("MergeMultiHeads",)
     squeezed = Attribute("squeezed", bool)
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         stream = self._streams(*self.vectors, self.channels)
         return stream if self.packed else self._each_head(stream, len(self.node.inputs))
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         batch = () if self.squeezed else (1,)
         return self._streams(*self.vectors[self.packed :], *batch, self.heads * self.channels)
@@ -171,7 +172,7 @@ class _Tokens(MovingOp):
     in_type = datatype_attribute("inputDataType")
     _out_type = Attribute("outputDataType", str, "")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, (1, self.tokens, self.channels), self.simd),)
 
@@ -179,7 +180,7 @@ class _Tokens(MovingOp):
         element = named_datatype(self._out_type or self.in_type.name)
         return (Stream(element, (1, *tokens, self.channels), self.simd),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
 
@@ -191,7 +192,7 @@ class PadTokens(_Tokens):
     left = Attribute("PadLeft", int, 0)
     right = Attribute("PadRight", int, 0)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return self._sent(self.left + self.tokens + self.right)
 
@@ -207,7 +208,7 @@ class SelectToken(_Tokens):
     op_types = ("SelectToken",)
     index = Attribute("TokenIndex", int)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         if not -self.tokens <= self.index < self.tokens:
             raise self.invalid(f"TokenIndex is {self.index}, but it has {self.tokens} tokens")

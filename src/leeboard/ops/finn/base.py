@@ -102,25 +102,25 @@ class HardwareOp(Op):
     # Our one addition to FINN's attributes: float32 cannot hold every integer beyond 2**24.
     container = Attribute("outputContainer", str, "float32")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         raise NotImplementedError
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         raise NotImplementedError
 
-    @property
+    @cached_property
     def in_slots(self) -> tuple[int, ...]:
         """Where each of `in_streams` is among the node's inputs."""
         return tuple(range(len(self.in_streams)))
 
-    @property
+    @cached_property
     def parameter_types(self) -> dict[int, Datatype]:
         """The datatype in which each constant is stored, by its place among the node's inputs."""
         return {}
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return ()
 

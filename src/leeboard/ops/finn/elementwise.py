@@ -1,6 +1,7 @@
 """Layers that combine a stream, element by element, with a constant or a second stream."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -79,12 +80,12 @@ class Elementwise(BinaryOp):
     lhs_style = Attribute("lhs_style", str, "input")
     rhs_style = Attribute("rhs_style", str, "input")
 
-    @property
+    @cached_property
     def in_slots(self) -> tuple[int, ...]:
         styles = self.lhs_style, self.rhs_style
         return tuple(slot for slot, style in enumerate(styles) if style != "const")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         sides = (self.lhs_type, self.lhs_shape), (self.rhs_type, self.rhs_shape)
         return tuple(
@@ -92,16 +93,16 @@ class Elementwise(BinaryOp):
             for element, shape in (sides[slot] for slot in self.in_slots)
         )
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.out_type, self.out_shape, self.pe),)
 
-    @property
+    @cached_property
     def parameter_types(self) -> dict[int, Datatype]:
         types = enumerate((self.lhs_type, self.rhs_type))
         return {slot: element for slot, element in types if slot not in self.in_slots}
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self.pe, "the last axis", (1, *self.out_shape)[-1]),)
 
@@ -138,16 +139,16 @@ class Where(HardwareOp):
         shape = Attribute(f"{name}Shape", ints, ()).read(self)
         return shape if shape or self.node.attrs.get(f"{name}Rank") == 0 else self.shape
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         types = {"Cond": self.condition_type, "X": self.in_type, "Y": self.in_type}
         return tuple(self._stream(types[name], self._operand_shape(name)) for name in types)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (self._stream(named_datatype(self._out_type or self.in_type.name), self.shape),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self.out_streams[0].lanes, "the last axis", (1, *self.shape)[-1]),)
 

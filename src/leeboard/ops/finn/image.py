@@ -1,6 +1,7 @@
 """Layers that move the pixels of an NHWC image: windows, padding and upsampling."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -34,27 +35,30 @@ class SlidingWindow(MovingOp):
     def taps(self) -> int:
         return self.kernel[0] * self.kernel[1]
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, (1, *self.image, self.channels), self.simd),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         shape = (1, *self.out_image, self.taps * self.channels)
         if self.parallel_window:
             return (Stream(self.out_type, shape, self.simd * self.taps),)
         return (Stream(self.out_type, shape, self.simd, self.taps if self.depthwise else 1),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("SIMD", self.simd, "IFMChannels", self.channels),)
+
+    def require_fitting_windows(self) -> None:
+        fitting = tuple(map(window_count, self.image, self.kernel, self.stride, self.dilation))
+        if fitting != self.out_image:
+            raise self.invalid(f"OFMDim is {list(self.out_image)}, but {list(fitting)} windows fit")
 
     def infer(
         self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
     ) -> list[TensorType]:
-        fitting = tuple(map(window_count, self.image, self.kernel, self.stride, self.dilation))
-        if fitting != self.out_image:
-            raise self.invalid(f"OFMDim is {list(self.out_image)}, but {list(fitting)} windows fit")
+        self.require_fitting_windows()
         return super().infer(inputs, constants)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
@@ -84,15 +88,15 @@ class Padding(MovingOp):
         top, left, bottom, right = self.pads
         return self.image[0] + top + bottom, self.image[1] + left + right
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, (1, *self.image, self.channels), self.simd),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, (1, *self.out_image, self.channels), self.simd),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
 
@@ -123,17 +127,17 @@ class Upsample(MovingOp):
             node = node._replace(attrs={**attrs, **sizes, "SIMD": attrs.get("NumChannels")})
         super().__init__(node)
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         shape = (self.batch, self.in_height, self.in_width, self.channels)
         return (Stream(self.in_type, shape, self.simd),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         shape = (self.batch, self.out_height, self.out_width, self.channels)
         return (Stream(self.in_type, shape, self.simd),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
 

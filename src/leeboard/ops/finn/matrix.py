@@ -1,6 +1,7 @@
 """The matrix-vector and vector-vector units, and the thresholding that can be fused into them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -40,19 +41,19 @@ class Thresholding(HardwareOp):
     threshold_type = datatype_attribute("weightDataType", older="inputDataType")
     out_type = datatype_attribute("outputDataType")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, (*self.vectors, self.channels), self.pe),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.out_type, (*self.vectors, self.channels), self.pe),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self.pe, "NumChannels", self.channels),)
 
-    @property
+    @cached_property
     def parameter_types(self) -> dict[int, Datatype]:
         return {1: self.threshold_type}
 
@@ -94,7 +95,7 @@ class DotProductOp(HardwareOp):
     def counts_matches(self) -> bool:
         return self._xnor_mode or (self.in_type.is_bipolar and self.weight_type.is_bipolar)
 
-    @property
+    @cached_property
     def parameter_types(self) -> dict[int, Datatype]:
         return {} if 1 in self.in_slots else {1: self.weight_type}
 
@@ -155,7 +156,7 @@ class MVAU(DotProductOp):
     def terms(self) -> int:
         return self.width
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         data = Stream(self.in_type, (*self.vectors, self.width), self.simd)
         if not self.streams_weights:
@@ -163,11 +164,11 @@ class MVAU(DotProductOp):
         shape = (*self.vectors[:-1], self.width, self.height)
         return data, Stream(self.weight_type, shape, self.pe)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.out_type, (*self.vectors, self.height), self.pe),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return Fold("PE", self.pe, "MH", self.height), Fold("SIMD", self.simd, "MW", self.width)
 
@@ -210,16 +211,16 @@ class VVAU(DotProductOp):
     def terms(self) -> int:
         return self.taps
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         shape = (1, *self.image, self.taps * self.channels)
         return (Stream(self.in_type, shape, self.pe * self.simd, self.taps // self.simd or 1),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.out_type, (1, *self.image, self.channels), self.pe),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (
             Fold("PE", self.pe, "Channels", self.channels),

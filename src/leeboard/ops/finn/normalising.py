@@ -1,6 +1,7 @@
 """Layers that compute in floating point: softmax, normalisation, activations, requantisation."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -21,15 +22,15 @@ class RowOp(HardwareOp):
     shape = Attribute("ifm_dim", ints)
     in_type = datatype_attribute("inputDataType", older="input_data_type")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, self.shape, self.simd),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(named_datatype("FLOAT32"), self.shape, self.simd),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("SIMD", self.simd, "the last axis", (1, *self.shape)[-1]),)
 
@@ -48,7 +49,7 @@ class LayerNorm(RowOp):
     epsilon = Attribute("epsilon", float, 1e-5)
     out_type = datatype_attribute("outputDataType", "FLOAT32")
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.out_type, self.shape, self.simd),)
 
@@ -64,15 +65,15 @@ class _Pointwise(HardwareOp):
     in_type = datatype_attribute("inputDataType")
     out_type = datatype_attribute("outputDataType")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, (*self.vectors, self.channels), self.pe),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.out_type, (*self.vectors, self.channels), self.pe),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self.pe, "NumChannels", self.channels),)
 

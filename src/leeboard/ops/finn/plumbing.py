@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -23,13 +24,13 @@ class Fifo(MovingOp):
     _normal_shape = Attribute("normal_shape", ints, ())
     in_type = datatype_attribute("dataType")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         *outer, folds, lanes = 1, 1, *self.folded_shape
         shape = self._normal_shape or (*outer[2:], folds * lanes)
         return (Stream(self.in_type, shape, lanes),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return self.in_streams
 
@@ -54,11 +55,11 @@ class WidthConverter(MovingOp):
             raise self.invalid(f"{width} bits are no whole number of {self.in_type} elements")
         return (Stream(self.in_type, shape, width // self.in_type.bits),)
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return self._stream(self.shape, self.in_width)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         if math.prod(self.shape) != math.prod(self.out_shape):
             raise self.invalid(f"it cannot turn {list(self.shape)} into {list(self.out_shape)}")
@@ -75,17 +76,17 @@ class Duplicate(MovingOp):
     copies = Attribute("NumOutputStreams", positive, 2, older="num")
     in_type = datatype_attribute("inputDataType", older="dtype")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, (*self.vectors, self.channels), self.pe),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         if self.copies > max(len(self.node.outputs), _MOST_COPIES):
             raise self.invalid(f"NumOutputStreams cannot be {self.copies}")
         return self.in_streams * self.copies
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self.pe, "NumChannels", self.channels),)
 
@@ -103,7 +104,7 @@ class _Partitioned(MovingOp):
         lanes = channels if "ElemsPerStream" in self.node.attrs else self.simd
         return Stream(element, (*self.vectors, channels), lanes)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("SIMD", self.simd, "ChannelsPerStream", int(np.gcd.reduce(self.parts))),)
 
@@ -125,11 +126,11 @@ class Concat(_Partitioned):
     def out_type(self) -> Datatype:
         return common_datatype(self.in_types)
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return tuple(self._stream(*entry) for entry in zip(self.in_types, self.parts))
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (self._stream(self.out_type, sum(self.parts)),)
 
@@ -141,11 +142,11 @@ class Split(_Partitioned):
     op_types = ("StreamingSplit",)
     in_type = datatype_attribute("inputDataType")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (self._stream(self.in_type, sum(self.parts)),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return tuple(self._stream(self.in_type, channels) for channels in self.parts)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -29,18 +30,18 @@ class Crop(MovingOp):
         shape = tuple(size for size in (*self.vectors, height, width, self.channels) if size)
         return (Stream(self.in_type, shape, self.simd),)
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         if len(self.image) != 2:
             raise self.invalid("ImgDim needs two numbers")
         return self._streams(*self.image)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         height, width = self.image[0], self.image[-1]
         return self._streams(height - self.north - self.south, width - self.west - self.east)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
 
@@ -60,16 +61,16 @@ class PixelPadding(MovingOp):
     channels = Attribute("NumChannels", positive)
     in_type = datatype_attribute("inputDataType")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, (1, *self.image, self.channels), self.simd),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         image = ((size - 1) * stride + 1 for size, stride in zip(self.image, self.stride))
         return (Stream(self.in_type, (1, *image, self.channels), self.simd),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
 
@@ -89,15 +90,15 @@ class Shuffle(MovingOp):
     order = Attribute("perm", ints)
     in_type = datatype_attribute("data_type")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, self.in_shape, self.simd),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, self.out_shape, self.simd),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         common = int(np.gcd.reduce(self.in_shape[-1:] + self.out_shape[-1:]))
         return (Fold("SIMD", self.simd, "both last axes", common),)
@@ -114,18 +115,18 @@ class InnerShuffle(MovingOp):
     transposed_shape = Attribute("transpose_in_shape", ints, older="in_shape")
     in_type = datatype_attribute("data_type")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, self.in_shape, self.simd),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         if len(self.transposed_shape) < 2:
             raise self.invalid("in_shape needs at least two axes")
         *outer, rows, columns = self.transposed_shape
         return (Stream(self.in_type, (*outer, columns, rows), self.simd),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("SIMD", self.simd, "the output's last axis", self.out_streams[0].shape[-1]),)
 
@@ -147,17 +148,17 @@ class Reshape(MovingOp):
         """These layers have the op types of standard ops, and other inputs."""
         return f"HW{op_type}"
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, self.in_shape, self.pe),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         if math.prod(self.in_shape) != math.prod(self.out_shape):
             raise self.invalid(f"it cannot turn {list(self.in_shape)} into {list(self.out_shape)}")
         return (Stream(self.out_type, self.out_shape, self.pe),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         common = math.gcd(*self.in_shape[-1:], *self.out_shape[-1:])
         return (Fold("PE", self.pe, "both last axes", common),)
@@ -178,17 +179,17 @@ class Lookup(HardwareOp):
     _memory = Attribute("mem_mode", str, "internal_embedded")
     _bus_width = Attribute("ext_mem_width", positive, 32)
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, self.in_shape, 1),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         per_word = max(self._bus_width // self.out_type.bits, 1)
         lanes = per_word if self._memory == "external" else self.row_size
         return (Stream(self.out_type, (*self.in_shape, self.row_size), lanes),)
 
-    @property
+    @cached_property
     def parameter_types(self) -> dict[int, Datatype]:
         return {1: self.out_type}
 

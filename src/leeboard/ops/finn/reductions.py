@@ -1,6 +1,7 @@
 """Layers that reduce many elements to few: pooling and label selection."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -32,16 +33,16 @@ class Pool(HardwareOp):
     def taps(self) -> int:
         return self.kernel[0] * self.kernel[1]
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         shape = (self.batch, *self.image, self.taps * self.channels)
         return (Stream(self.in_type, shape, self.pe, self.taps),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.out_type, (self.batch, *self.image, self.channels), self.pe),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self.pe, "Channels", self.channels),)
 
@@ -72,16 +73,16 @@ class GlobalAccPool(HardwareOp):
     def out_type(self) -> Datatype:
         return smallest_datatype(self.in_type.min * self.pixels, self.in_type.max * self.pixels)
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, (*self.vectors, self.channels), self.pe),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         shape = (self.vectors[0], *(1 for _ in self.vectors[1:]), self.channels)
         return (Stream(self.out_type, shape, self.pe),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self.pe, "NumChannels", self.channels),)
 
@@ -107,15 +108,15 @@ class LabelSelect(HardwareOp):
             else smallest_datatype(0, self.labels - 1)
         )
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, (*self.vectors, self.labels), self.pe),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.out_type, (*self.vectors, self.k), 1),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self.pe, "Labels", self.labels),)
 

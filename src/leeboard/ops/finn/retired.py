@@ -1,6 +1,7 @@
 """Layers of earlier FINN releases that later ones express with other ops."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -22,7 +23,7 @@ class _ChannelOp(BinaryOp):
     def _stream(self, element: Datatype) -> Stream:
         return Stream(element, (*self.vectors, self.channels), self.pe)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self.pe, "NumChannels", self.channels),)
 
@@ -37,7 +38,7 @@ class StreamingEltwise(_ChannelOp):
     def function(self) -> str:
         return self._function
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         attrs = self.node.attrs
         listed = attrs.get("inputDataTypes") or (attrs.get("inputDataType"),) * 2
@@ -46,7 +47,7 @@ class StreamingEltwise(_ChannelOp):
             for side, name in enumerate(listed)
         )
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         left, right = (stream.datatype for stream in self.in_streams)
         if not (left.step and right.step):
@@ -77,15 +78,15 @@ class ChannelwiseOp(_ChannelOp):
     def function(self) -> str:
         return self._FUNCTIONS.get(self._function, self._function)
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (self._stream(self.in_type),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (self._stream(self.out_type),)
 
-    @property
+    @cached_property
     def parameter_types(self) -> dict[int, Datatype]:
         return {1: self.parameter_type}
 
@@ -120,15 +121,15 @@ class StreamingMaxPool(HardwareOp):
             for size, kernel in zip(self.image, self.kernel)
         )
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, (1, *self.image, self.channels), self._lanes),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, (1, *self.out_image, self.channels), self._lanes),)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self._lanes, "NumChannels", self.channels),) if self._is_1d else ()
 
@@ -158,15 +159,15 @@ class DownSampler(MovingOp):
         image = line if self._is_1d else (size, size)
         return (Stream(self.in_type, (*self.vectors, *image, self.channels), self.simd),)
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return self._streams(self.size)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return self._streams((self.size - 1) // self.stride + 1)
 
-    @property
+    @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
 

@@ -1,6 +1,7 @@
 """Nodes that join an accelerator to its surroundings, and those that hold other graphs."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
@@ -18,12 +19,12 @@ class IODMA(MovingOp):
     stream_width = Attribute("streamWidth", positive, 32)
     in_type = datatype_attribute("dataType")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         lanes = max(self.stream_width // self.in_type.bits, 1)
         return (Stream(self.in_type, (*self.vectors, self.channels), lanes),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return self.in_streams
 
@@ -38,12 +39,12 @@ class CheckSum(MovingOp):
     folded_shape = Attribute("folded_shape", ints)
     in_type = datatype_attribute("inputDataType")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         *outer, folds, lanes = 1, 1, *self.folded_shape
         return (Stream(self.in_type, (*outer[2:], folds * lanes), lanes),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return self.in_streams
 
@@ -61,11 +62,11 @@ class RemoveDataPath(MovingOp):
     folded_shape = Attribute("folded_shape", ints)
     in_type = datatype_attribute("dataType")
 
-    @property
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, self.shape, (1, *self.folded_shape)[-1]),)
 
-    @property
+    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return self.in_streams
 

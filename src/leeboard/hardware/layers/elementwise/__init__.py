@@ -1,5 +1,129 @@
 """Adding, subtracting or multiplying by a per-channel constant or a second stream."""
 
-from leeboard.ops.finn.elementwise import Elementwise
+from collections.abc import Sequence
 
-OP = Elementwise
+import numpy as np
+
+from leeboard.graph.dtypes import Array
+from leeboard.hardware.costs.arithmetic import multiplier
+from leeboard.hardware.costs.control import pointer, queue
+from leeboard.hardware.costs.memories import rom
+from leeboard.hardware.devices.device import Device
+from leeboard.hardware.layers.spec import Attrs, ConstantInput, LayerSpec, Widths, narrowest
+from leeboard.hardware.parts.kernel import STORAGE, Kernel, element
+from leeboard.hardware.parts.memories import memory_file, memory_path
+from leeboard.hardware.parts.parameters import Parameters, number
+from leeboard.hardware.parts.pipeline import Pipeline, indices
+from leeboard.hardware.parts.rom import Rom
+from leeboard.hardware.resources import Resources
+from leeboard.hardware.schedule import Schedule, Wait
+from leeboard.ops.finn.elementwise import Elementwise
+from leeboard.ops.ranges import Range
+
+_PIPELINE = Pipeline(2)
+_LEFT, _RIGHT, _OUT = range(3)
+
+
+class ElementwiseSpec(LayerSpec[Elementwise]):
+    """One beat is sent for each pair of operands."""
+
+    op_class = Elementwise
+    styles = ("hls", "rtl")
+    input_attributes = ("lhs_dtype", "rhs_dtype")
+    right = ConstantInput(1)
+
+    @property
+    def _rows(self) -> Array | None:
+        """The constant as [beats, PE], or None if the right side is a stream."""
+        if self.op.rhs_style != "const":
+            return None
+        return np.resize(self.right, (max(self.right.size // self.op.pe, 1), self.op.pe))
+
+    def check(self) -> None:
+        op, out = self.op, self.op.out_streams[0]
+        if op.function not in ("Add", "Sub", "Mul") or op.lhs_style == "const":
+            raise self.refusal(
+                f"it is {op.function} with {op.lhs_style} on the left",
+                "use Add or Mul, or Sub, with a stream on the left",
+            )
+        self.require_integers(op.lhs_type, op.rhs_type, op.out_type)
+        fits = all(stream.size == out.size for stream in op.in_streams)
+        if op.rhs_style == "const" and self.right.size > 1:
+            fits &= self.right.size == self.right.shape[-1] == out.shape[-1]
+        if not fits:
+            raise self.refusal(
+                f"it broadcasts {list(op.lhs_shape)} with {list(op.rhs_shape)}",
+                "use streams of one shape, or a constant with one value or one for each channel",
+            )
+
+    def kernel(self) -> Kernel:
+        op, rows = self.op, self._rows
+        types = {
+            "Function": op.function,
+            "Left": element(op.lhs_type),
+            "Right": element(op.rhs_type),
+            "Output": element(op.out_type),
+        }
+        sizes = {"BEATS": op.out_streams[0].beats, "PE": op.pe, "FOLDS": 1}
+        if rows is None:
+            return Kernel(sizes, types)
+        constants = Rom("constants", rows, op.rhs_type, STORAGE[op.ram_style])
+        return Kernel(sizes | {"FOLDS": len(rows)}, types, (constants,))
+
+    def parameters(self) -> Parameters:
+        op, rows = self.op, self._rows
+        arithmetic: Parameters = {
+            "PE": op.pe,
+            "INPUTS": len(op.in_streams),
+            "MULTIPLY": op.function == "Mul",
+            "SUBTRACT": op.function == "Sub",
+            **number("LEFT", op.lhs_type),
+            **number("RIGHT", op.rhs_type),
+            "OUT_BITS": op.out_type.bits,
+            "OUT_BIPOLAR": op.out_type.is_bipolar,
+            "QUEUE": _PIPELINE.slots,
+        }
+        if rows is None:
+            return arithmetic
+        path = memory_path(self.layer, "constants")
+        return {**arithmetic, "FOLDS": len(rows), "RAM_STYLE": op.ram_style, "CONSTANTS": path}
+
+    def memory_files(self) -> dict[str, bytes]:
+        if (rows := self._rows) is None:
+            return {}
+        contents = memory_file(rows, self.op.rhs_type, self.op.pe)
+        return {memory_path(self.layer, "constants"): contents}
+
+    def schedule(self) -> Schedule:
+        """Of two streams, the right one has a register in which a beat can wait for its partner."""
+        count = self.op.out_streams[0].beats
+        if len(self.op.in_streams) == 1:
+            return _PIPELINE.schedule(count)
+        beats = indices(count)
+        waits = (
+            Wait(_LEFT, beats, _RIGHT, beats, 0),
+            Wait(_RIGHT, beats, _LEFT, beats - 1, 1),
+            *_PIPELINE.waits(_LEFT, beats, _OUT, beats),
+        )
+        return Schedule((count, count, count), waits)
+
+    def cost(self, device: Device) -> Resources:
+        """An adder or a multiplier for each lane, its operands, and a queue."""
+        op, rows = self.op, self._rows
+        left_bits, right_bits = op.lhs_type.bits, op.rhs_type.bits
+        if rows is None:
+            right = Resources(3, op.pe * right_bits + 1)
+        else:
+            right = rom(device, op.pe * right_bits, len(rows), op.ram_style) + pointer(len(rows))
+        adder = Resources(max(left_bits, right_bits))
+        lane = multiplier(device, left_bits, right_bits) if op.function == "Mul" else adder
+        lanes = (lane + Resources(0, 0 if lane.dsps else left_bits)) * op.pe
+        return lanes + right + queue(device, op.out_streams[0].width, _PIPELINE.slots)
+
+    def reading(self, datatypes: Sequence[str]) -> Attrs:
+        return dict(zip((self.input_attributes[slot] for slot in self.op.in_slots), datatypes))
+
+    def widths(self, result: Range) -> Widths:
+        # Zero is kept, since padding downstream may need it.
+        datatype = narrowest(self.op.out_type, min(result.min, 0), max(result.max, 0))
+        return Widths({"out_dtype": datatype.name})

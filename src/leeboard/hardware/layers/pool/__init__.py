@@ -1,5 +1,75 @@
 """The maximum or the sum of each window."""
 
-from leeboard.ops.finn.reductions import Pool
+from collections.abc import Sequence
 
-OP = Pool
+from leeboard.graph.datatypes import smallest_datatype
+from leeboard.hardware.costs.control import counter, queue
+from leeboard.hardware.devices.device import Device
+from leeboard.hardware.layers.spec import Attrs, LayerSpec, Widths, narrowest
+from leeboard.hardware.parts.kernel import Kernel, element
+from leeboard.hardware.parts.parameters import Parameters, number, ordered
+from leeboard.hardware.parts.pipeline import Pipeline
+from leeboard.hardware.resources import Resources
+from leeboard.hardware.schedule import Schedule
+from leeboard.ops.finn.reductions import Pool
+from leeboard.ops.ranges import Range
+
+
+class PoolSpec(LayerSpec[Pool]):
+    """One beat of PE channels is sent for each window of taps."""
+
+    op_class = Pool
+    styles = ("hls",)
+    input_attributes = ("InputDataType",)
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(2, self.op.taps)
+
+    @property
+    def _is_maximum(self) -> bool:
+        return self.op.function == "MaxPool"
+
+    def check(self) -> None:
+        self.require_choice("Function", self.op.function, ("MaxPool", "QuantAvgPool"))
+        self.require_integers(self.op.in_type, self.op.out_type)
+
+    def kernel(self) -> Kernel:
+        op, maximum = self.op, self._is_maximum
+        total = smallest_datatype(op.in_type.min * op.taps, op.in_type.max * op.taps)
+        types = {"Input": element(op.in_type), "Output": element(op.out_type)}
+        types["Accumulator"] = element(op.in_type if maximum else total)
+        sizes = {"WINDOWS": op.out_streams[0].beats, "TAPS": op.taps, "PE": op.pe}
+        return Kernel(sizes | {"MAXIMUM": maximum, "SHIFT": 0 if maximum else op.shift}, types)
+
+    def parameters(self) -> Parameters:
+        op, maximum = self.op, self._is_maximum
+        return {
+            "PE": op.pe,
+            "TAPS": op.taps,
+            "MAXIMUM": maximum,
+            "SHIFT": 0 if maximum else op.shift,
+            **(ordered(op.in_type) if maximum else number("IN", op.in_type)),
+            "IN_BIPOLAR": op.in_type.is_bipolar and not op.out_type.is_bipolar,
+            "OUT_BITS": op.out_type.bits,
+            "QUEUE": self.pipeline.slots,
+        }
+
+    def schedule(self) -> Schedule:
+        return self.pipeline.schedule(self.op.in_streams[0].beats)
+
+    def cost(self, device: Device) -> Resources:
+        """A running maximum or sum for each lane, and a queue."""
+        op = self.op
+        bits = op.in_type.bits if self._is_maximum else op.shift + op.out_type.bits
+        lanes, control = Resources(bits, bits) * op.pe, counter(op.taps) + Resources(3, 2)
+        return lanes + control + queue(device, op.out_streams[0].width, self.pipeline.slots)
+
+    def reading(self, datatypes: Sequence[str]) -> Attrs:
+        passed_on = {"OutputDataType": datatypes[0]} if self._is_maximum else {}
+        return {**super().reading(datatypes), **passed_on}
+
+    def widths(self, result: Range) -> Widths:
+        if self._is_maximum:
+            return Widths()
+        return Widths({"OutputDataType": narrowest(self.op.out_type, result.min, result.max).name})

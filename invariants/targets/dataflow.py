@@ -1,0 +1,71 @@
+"""The target `dataflow`: what `leeboard build` takes, as limits on the model that it is given.
+
+Its ops come from the catalogue and the layers' specifications. Tests hold it to the compiler.
+"""
+
+from leeboard.hardware.layers import layer_specs
+from leeboard.invariants.targets.target import Limit, Target
+from leeboard.ops.catalogue import kinds_with
+from leeboard.ops.finn import retired, shell
+from leeboard.ops.finn.elementwise import Elementwise
+from leeboard.ops.traits import Trait
+
+_PRODUCTS = ("Conv", "MatMul", "Gemm", "XnorPopcountMatMul", "ConvInteger", "MatMulInteger")
+_WINDOWS = ("MaxPool", "MaxPoolNHWC", "AveragePool", "QuantAvgPool2d", "Im2Col")
+_REDUCTIONS = ("GlobalMaxPool", "GlobalAveragePool", "ReduceMean", "ReduceSum")
+_ALONG_CHANNELS = ("Concat", "Split", "TopK", "ArgMax")
+_SELECTIONS = (*_ALONG_CHANNELS, "Slice", "Pad", *kinds_with(Trait.RESIZES))
+_QUANTISERS = (*kinds_with(Trait.LEVELS), "IntQuant", "QuantizeLinear", "DequantizeLinear")
+_AFFINE = (*kinds_with(Trait.ARITHMETIC), "Neg", "BatchNormalization", "Relu", "Cast")
+_RESHAPES = (*kinds_with(Trait.REORDERS), "Dropout", "DebugMarker")
+_CURVES = tuple({*kinds_with(Trait.MONOTONE)} - {*_AFFINE, *_QUANTISERS, *_RESHAPES})
+_QOPERATORS = (
+    *("QLinearConv", "QLinearMatMul", "com.microsoft.QGemm"),
+    *(f"com.microsoft.QLinear{op}" for op in ("Add", "Mul", "Concat", "Sigmoid", "LeakyRelu")),
+    *(f"com.microsoft.QLinear{op}" for op in ("AveragePool", "GlobalAveragePool")),
+)
+# The import lowers these anew, or drops them.
+_UPGRADED = (
+    *(retired.StreamingEltwise, retired.ChannelwiseOp, retired.StreamingMaxPool),
+    *(retired.DownSampler, shell.IODMA, shell.TLastMarker),
+)
+_LAYERS = (
+    *(name for op in (*layer_specs(), *_UPGRADED) if op is not Elementwise for name in op.op_types),
+    *("ElementwiseAdd", "ElementwiseSub", "ElementwiseMul", "StreamingDataflowPartition"),
+)
+
+DATAFLOW = Target(
+    "dataflow",
+    "Leeboard's streaming accelerator",
+    (
+        *(*_PRODUCTS, *_WINDOWS, *_REDUCTIONS, *_SELECTIONS, *_QUANTISERS),
+        *(*_AFFINE, *_RESHAPES, *_CURVES, *_QOPERATORS, *_LAYERS),
+    ),
+    host="ends",
+    limits=(
+        Limit(
+            static_shapes=True,
+            dynamic_batch=True,
+            otherwise="refuse",
+            why="a stream has a fixed length, so every axis but the batch must be static",
+        ),
+        Limit(_PRODUCTS, requires=("quantised-weights", "quantised-input", "constant-operands")),
+        Limit(("Conv", *_WINDOWS), max_rank=4, why="windows have one or two dimensions"),
+        Limit(("Gemm",), attributes={"transA": (0,)}),
+        Limit((*_WINDOWS, *_REDUCTIONS, *_SELECTIONS), requires=("quantised-input",)),
+        Limit(("AveragePool",), requires=("equal-windows",)),
+        Limit(("ReduceMean", "ReduceSum"), requires=("whole-image",)),
+        Limit(_AFFINE, requires=("absorbable",)),
+        Limit(("Add", "Sub", "Mul"), requires=("equal-shapes", "quantised-operands")),
+        Limit(_CURVES, requires=("before-quantiser", "constant-operands", "monotone")),
+        Limit(("Div", *_QUANTISERS), requires=("constant-operands",)),
+        Limit(_ALONG_CHANNELS, requires=("channel-axis", "indices-only")),
+        Limit(("Concat", "Split", "Transpose"), requires=("keeps-order",)),
+        Limit(("TopK",), attributes={"largest": (1,)}),
+        Limit(("Slice",), requires=("plain-slice",)),
+        Limit(
+            ("Resize", "Upsample"), requires=("whole-factors",), attributes={"mode": ("nearest",)}
+        ),
+        Limit(("Pad",), requires=("zero-border",), attributes={"mode": ("constant",)}),
+    ),
+)

@@ -1,0 +1,68 @@
+"""What an FPGA holds, what it is made of, and how to synthesise for it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from leeboard.hardware.resources import Resources, resource_budget
+
+_UNLIMITED = resource_budget({})
+
+
+class RamShape(NamedTuple):
+    width: int
+    words: int
+
+
+class SynthesisHints(NamedTuple):
+    """What a recipe is told of a layer. `products` is its `resType`."""
+
+    products: str = "auto"
+    has_alike_lanes: bool = False
+    weight_words: int = 0
+
+
+class Recipe(NamedTuple):
+    """Yosys's commands that map a layer, the files that they read, and the cost of each cell
+    type, which is given as a regular expression.
+    """
+
+    commands: Callable[[SynthesisHints], Sequence[str]]
+    files: Sequence[Path]
+    cells: Mapping[str, Resources]
+
+
+@dataclass(frozen=True, eq=False)
+class Device:
+    """An FPGA. With no `capacity` it stands for its family, whose part names match `parts`."""
+
+    parts: str
+    lut_inputs: int
+    # A slice's own multiplexers join its LUTs. As RAM, they take a shallow or a deep shape.
+    slice_luts: int
+    slice_ram: tuple[RamShape, RamShape]
+    single_port_slice_ram: RamShape
+    block_ram: tuple[RamShape, ...]
+    ultra_ram: RamShape
+    initialises_uram: bool
+    # The bits of a DSP's two signed factors, the wider first.
+    dsp: tuple[int, int]
+    # Left to itself, synthesis gives a product of so many bits to a DSP, and takes a block in
+    # place of so many LUTs of ROM, or of RAM.
+    dsp_product_bits: int
+    rom_luts_a_block: int
+    ram_luts_a_block: int
+    # What each of the `Resources` is worth in LUTs.
+    prices: tuple[float, ...]
+    recipe: Recipe
+    capacity: Resources = _UNLIMITED
+
+    @property
+    def lut_words(self) -> int:
+        """The bits that one LUT holds."""
+        return 1 << self.lut_inputs
+
+    def area(self, resources: Resources) -> float:
+        """All the resources as one figure, in LUTs."""
+        return sum(count * price for count, price in zip(resources, self.prices))

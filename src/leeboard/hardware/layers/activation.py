@@ -1,0 +1,130 @@
+"""The thresholds of a layer, alone or fused: `activation.hpp` and `leeboard_activation.v`."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from leeboard.graph.datatypes import Datatype, smallest_datatype
+from leeboard.graph.dtypes import Array
+from leeboard.hardware.costs.arithmetic import threshold_search
+from leeboard.hardware.devices.device import Device
+from leeboard.hardware.host import pack
+from leeboard.hardware.layers.spec import LayerSpec
+from leeboard.hardware.parts.kernel import STORAGE, Kernel, element
+from leeboard.hardware.parts.memories import hex_lines, memory_path
+from leeboard.hardware.parts.parameters import Parameters, is_twos_complement
+from leeboard.hardware.parts.rom import Rom, row_bits
+from leeboard.hardware.resources import Resources
+
+# Each output bit doubles the threshold memory.
+_MOST_OUTPUT_BITS = 16
+_FLOAT_SIGN = 1 << 31
+
+
+@dataclass(frozen=True)
+class Activation:
+    """Sends `bias` plus the number of `table`'s thresholds that a `compared` value reaches."""
+
+    spec: LayerSpec[Any]
+    table: Array
+    compared: Datatype
+    out: Datatype
+    bias: int
+
+    @property
+    def _offset(self) -> int:
+        """A bipolar output encodes a count of 0 as -1, and a count of 1 as +1."""
+        return 0 if self.out.is_bipolar else self.bias
+
+    @property
+    def _lanes(self) -> int:
+        return int(self.spec.op.pe)
+
+    @property
+    def _sets(self) -> int:
+        """The beats after which the thresholds repeat. One row serves every channel."""
+        return max(len(self.table) // self._lanes, 1)
+
+    def check(self) -> None:
+        steps, out = self.table.shape[1], self.out
+        if not steps.bit_length() <= out.bits <= _MOST_OUTPUT_BITS or not out.is_integer:
+            raise self.spec.refusal(
+                f"the count of its {steps} thresholds is sent as {out}",
+                f"use the narrowest integer type that holds it, up to {_MOST_OUTPUT_BITS} bits",
+            )
+
+    def added_to(self, kernel: Kernel, style: str) -> Kernel:
+        keys = np.sort(self._kernel_keys(self.table), axis=1)
+        kept = smallest_datatype(keys.min(), keys.max())
+        per_channel = len(keys) > 1
+        rows = keys.reshape(-1, self._lanes * keys.shape[1]) if per_channel else keys
+        added = {"STEPS": keys.shape[1], "BIAS": self._offset, "PER_CHANNEL": per_channel}
+        return replace(
+            kernel,
+            constants={**kernel.constants, **added},
+            types={**kernel.types, "Threshold": element(kept)},
+            roms=(*kernel.roms, Rom("thresholds", rows, kept, STORAGE[style])),
+        )
+
+    def rom_width(self) -> int:
+        keys = self._kernel_keys(np.array([self.table.min(), self.table.max()]))
+        lanes = self.table.shape[1] * (self._lanes if len(self.table) > 1 else 1)
+        return row_bits(lanes, smallest_datatype(keys.min(), keys.max()))
+
+    def parameters(self) -> Parameters:
+        return {
+            "THRESHOLD_SETS": self._sets,
+            "OUT_BITS": self.out.bits,
+            "BIAS": self._offset,
+            "THRESHOLDS": memory_path(self.spec.layer, "thresholds").removesuffix(".mem"),
+        }
+
+    def memory_files(self) -> dict[str, bytes]:
+        """A file for each lane and each level of the search tree."""
+        lanes, bits, levels = self._lanes, self.compared.bits, self.out.bits
+        keys = np.sort(self._module_keys(), axis=1)
+        tree = np.full((max(len(keys), lanes), 2**levels - 1), 1 << bits, dtype=np.int64)
+        tree[:, : keys.shape[1]] = keys
+        by_lane = tree.reshape(-1, lanes, tree.shape[1]).swapaxes(0, 1)
+        files = {}
+        for level in range(levels):
+            gap = 2 ** (levels - level)
+            words = pack(by_lane[..., gap // 2 - 1 :: gap], f"UINT{bits + 1}", 1)
+            for lane, lines in enumerate(hex_lines(words, bits + 1).reshape(lanes, -1)):
+                path = memory_path(self.spec.layer, f"thresholds_{lane:05}_{level:02}")
+                files[path] = lines.tobytes()
+        return files
+
+    def cost(self, device: Device, style: str) -> Resources:
+        bits = self.compared.bits, self.out.bits
+        return threshold_search(device, self._lanes, self._sets, *bits, style)
+
+    def clipped(self, low: float, high: float) -> tuple[Array, Datatype]:
+        """The thresholds pulled in to the ends of their input's range, beyond which all act alike.
+
+        Their datatype holds that whole range, since the comparison is made in it.
+        """
+        table = np.clip(np.ceil(self.table), low, high + 1).astype(self.table.dtype)
+        return table, smallest_datatype(min(float(table.min()), low), max(float(table.max()), high))
+
+    def _kernel_keys(self, thresholds: Array) -> Array:
+        """Integers that compare with a kernel's values as the thresholds do with the real ones."""
+        if self.compared.is_integer:
+            limits = float(self.compared.min), float(self.compared.max) + 1
+            return np.asarray(np.ceil(thresholds.astype(np.float64)).clip(*limits), dtype=np.int64)
+        codes = thresholds.astype(np.float32).view(np.int32).astype(np.int64)
+        return np.where(codes < 0, -(codes & 0x7FFFFFFF), codes)
+
+    def _module_keys(self) -> Array:
+        """For each threshold, the least `leeboard_order_key` of an element that reaches it."""
+        table, datatype = self.table, self.compared
+        if not datatype.is_integer:
+            rounded = table.astype(np.float32)
+            rounded = np.where(rounded < table, np.nextafter(rounded, np.float32("inf")), rounded)
+            codes = rounded.view(np.uint32).astype(np.int64)
+            keys = np.where(codes > _FLOAT_SIGN, 2 * _FLOAT_SIGN - 1 - codes, codes | _FLOAT_SIGN)
+            return np.where(np.isnan(table), 2 * _FLOAT_SIGN, keys)
+        lowest = -(2 ** (datatype.bits - 1)) if is_twos_complement(datatype) else datatype.min
+        keys = np.ceil((np.ceil(table.astype(np.float64)) - lowest) / datatype.step)
+        return np.asarray(np.fmax(np.fmin(keys, 2.0**datatype.bits), 0), dtype=np.int64)

@@ -1,0 +1,168 @@
+"""What the MVAU and the VVAU share: `product.hpp` and `leeboard_dot_products.v`."""
+
+from typing import TypeVar
+
+from leeboard.graph.datatypes import Datatype
+from leeboard.graph.dtypes import Array
+from leeboard.hardware.costs.arithmetic import adder_tree, multiplier
+from leeboard.hardware.costs.control import counter, pointer, queue
+from leeboard.hardware.costs.memories import rom
+from leeboard.hardware.devices.device import Device
+from leeboard.hardware.layers.activation import Activation
+from leeboard.hardware.layers.spec import ConstantInput, LayerSpec, Widths, narrowest
+from leeboard.hardware.parts.kernel import STORAGE, Kernel, element, vector_count
+from leeboard.hardware.parts.memories import memory_file, memory_path
+from leeboard.hardware.parts.parameters import Parameters, is_twos_complement, number
+from leeboard.hardware.parts.pipeline import Pipeline, adder_levels, search_levels
+from leeboard.hardware.parts.rom import Rom, row_bits
+from leeboard.hardware.resources import Resources
+from leeboard.ops.finn.matrix import DotProductOp
+from leeboard.ops.ranges import Range
+
+UnitT = TypeVar("UnitT", bound=DotProductOp)
+
+# For each `resType`, the multiplier's C++ type and its `use_dsp` in Verilog.
+_MULTIPLIERS = {
+    "auto": ("AnyMultiplier", "auto"),
+    "lut": ("LutMultiplier", "no"),
+    "dsp": ("DspMultiplier", "yes"),
+}
+
+
+class DotProductSpec(LayerSpec[UnitT]):
+    """PE sums at a time, each of SIMD products a cycle, and then any thresholds."""
+
+    styles = ("hls", "rtl")
+    input_attributes = ("inputDataType",)
+    weights = ConstantInput(1)
+    thresholds = ConstantInput(2, "ram_style_thresholds")
+
+    @property
+    def activation(self) -> Activation | None:
+        op = self.op
+        if not op.has_thresholds:
+            return None
+        return Activation(self, self.thresholds, op.acc_type, op.out_type, op.bias)
+
+    @property
+    def accumulator(self) -> Datatype:
+        """Sums wrap around, so without thresholds no more bits are needed than are sent."""
+        return self.op.acc_type if self.op.has_thresholds else self.op.out_type
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """Operands, products, the adder tree, the accumulator, thresholds and the queue."""
+        op = self.op
+        search = search_levels(op.out_type) if op.has_thresholds else 0
+        return Pipeline(4 + adder_levels(op.simd) + search, op.terms // op.simd)
+
+    def check(self) -> None:
+        op = self.op
+        if len(op.in_streams) > 1:
+            raise self.refusal("its weights are a stream", "make them constants")
+        self.require_integers(op.in_type, op.weight_type, self.accumulator)
+        self.require_choice("resType", op.res_type, _MULTIPLIERS)
+        if op.counts_matches and (op.in_type.bits, op.weight_type.bits) != (1, 1):
+            raise self.refusal(
+                f"it counts matches between {op.in_type} inputs and {op.weight_type} weights",
+                "set binaryXnorMode to 0, or use types of one bit",
+            )
+        if self.accumulator.is_bipolar:
+            raise self.refusal("its sums are BIPOLAR", "give them an INT or UINT type")
+        if activation := self.activation:
+            activation.check()
+
+    def _tiles(self) -> Array:
+        """The weights of each cycle, in the order of use. A row has the terms of PE 0 first."""
+        op = self.op
+        blocks = op.matrix(self.weights).reshape(op.terms // op.simd, op.simd, -1, op.pe)
+        return blocks.transpose(2, 0, 3, 1).reshape(-1, op.pe * op.simd)
+
+    def sized_kernel(self, sizes: dict[str, int]) -> Kernel:
+        op = self.op
+        types = {
+            "Input": element(op.in_type),
+            "Weight": element(op.weight_type),
+            "Accumulator": element(self.accumulator),
+            "Output": element(op.out_type),
+            "Multiplier": "Xnor" if op.counts_matches else _MULTIPLIERS[op.res_type][0],
+        }
+        weights = Rom("weights", self._tiles(), op.weight_type, STORAGE[op.ram_style])
+        kernel, activation = Kernel(sizes, types, (weights,)), self.activation
+        style = self.setting(self.constants["thresholds"].style)
+        return activation.added_to(kernel, style) if activation else kernel
+
+    def rom_widths(self) -> dict[str, int]:
+        widths = {"weights": row_bits(self.op.pe * self.op.simd, self.op.weight_type)}
+        if activation := self.activation:
+            widths["thresholds"] = activation.rom_width()
+        return widths
+
+    def sized_parameters(self, sizes: dict[str, int]) -> Parameters:
+        op, activation = self.op, self.activation
+        plain = {"THRESHOLD_SETS": 0, "OUT_BITS": op.out_type.bits}
+        return {
+            **sizes,
+            **number("IN", op.in_type),
+            **number("WEIGHT", op.weight_type),
+            "XNOR": op.counts_matches,
+            "ACC_BITS": self.accumulator.bits,
+            "ACC_SIGNED": is_twos_complement(self.accumulator),
+            "QUEUE": self.pipeline.slots,
+            "USE_DSP": _MULTIPLIERS[op.res_type][1],
+            "RAM_STYLE": op.ram_style,
+            "WEIGHTS": memory_path(self.layer, "weights"),
+            **(activation.parameters() if activation else plain),
+        }
+
+    def memory_files(self) -> dict[str, bytes]:
+        op, activation = self.op, self.activation
+        weights = memory_file(self._tiles(), op.weight_type, op.pe * op.simd)
+        thresholds = activation.memory_files() if activation else {}
+        return {memory_path(self.layer, "weights"): weights, **thresholds}
+
+    def cost(self, device: Device) -> Resources:
+        """The products, their sums and their weights, behind a register for the operands."""
+        op, pipeline, acc_bits = self.op, self.pipeline, self.accumulator.bits
+        pe, simd, weight_bits, steps = op.pe, op.simd, op.weight_type.bits, pipeline.spacing
+        words = steps * op.out_streams[0].shape[-1] // pe
+        if op.counts_matches:
+            product, term_bits = Resources(1, 1), 1
+        else:
+            product = multiplier(device, op.in_type.bits, weight_bits, op.res_type)
+            term_bits = op.in_type.bits + weight_bits
+            product += Resources(0, 0 if product.dsps else term_bits)
+        accumulator = Resources(acc_bits if steps > 1 else 0, acc_bits)
+        lane = product * simd + adder_tree(simd, term_bits, acc_bits) + accumulator
+        total = lane * pe + rom(device, pe * simd * weight_bits, words, op.ram_style)
+        if activation := self.activation:
+            total += activation.cost(device, "auto")
+        registers = Resources(5, 2 * pipeline.latency + op.in_streams[0].width)
+        results = queue(device, op.out_streams[0].width, pipeline.slots)
+        return total + counter(steps) + pointer(words) + registers + results
+
+    def counts(self) -> dict[str, int]:
+        op, weights = self.op, self.weights.size
+        narrow, wide = sorted((op.in_type.bits, op.weight_type.bits))
+        counts = {
+            f"op_mac_{narrow}bx{wide}b": weights * vector_count(op.out_streams[0]),
+            f"param_weight_{op.weight_type.bits}b": weights,
+        }
+        if op.has_thresholds:
+            counts[f"param_threshold_{op.acc_type.bits}b"] = self.thresholds.size
+        return counts
+
+    def widths(self, result: Range) -> Widths:
+        op, sums = self.op, (result.min, result.max)
+        if len(op.in_streams) > 1 or not (op.in_type.is_integer and op.weight_type.is_integer):
+            return Widths()
+        attrs, constants = {"accDataType": narrowest(op.acc_type, *sums).name}, {}
+        if not op.counts_matches:
+            extremes = float(self.weights.min()), float(self.weights.max())
+            datatype = narrowest(op.weight_type, *extremes)
+            attrs["weightDataType"], constants["weights"] = datatype.name, (self.weights, datatype)
+        if activation := self.activation:
+            constants["thresholds"] = activation.clipped(*sums)
+        else:
+            attrs["outputDataType"] = narrowest(op.out_type, *sums).name
+        return Widths(attrs, constants)

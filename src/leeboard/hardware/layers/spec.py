@@ -1,0 +1,159 @@
+"""The interface of a kind of layer: all that the compiler needs to know to build it."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar, cast
+
+from leeboard.graph.datatypes import Datatype, smallest_datatype
+from leeboard.graph.dtypes import Array
+from leeboard.hardware.design import Layer
+from leeboard.hardware.devices.device import Device
+from leeboard.hardware.parts.kernel import STORAGE, Kernel
+from leeboard.hardware.parts.parameters import Parameters
+from leeboard.hardware.resources import Resources
+from leeboard.hardware.schedule import Schedule
+from leeboard.ops.finn.base import Fold, HardwareOp
+from leeboard.ops.ranges import Range
+from leeboard.support.errors import LeeboardError, suggest
+
+OpT = TypeVar("OpT", bound=HardwareOp)
+Attrs = Mapping[str, Any]
+MAX_ELEMENT_BITS = 64
+
+
+class ConstantInput:
+    """A node's constant input as a field of its specification. `style` is the attribute that
+    says in which kind of memory it is kept.
+    """
+
+    def __init__(self, slot: int, style: str = "ram_style") -> None:
+        self.slot, self.style = slot, style
+
+    def __set_name__(self, owner: type["LayerSpec[Any]"], name: str) -> None:
+        self.name = name
+        owner.constants = {**owner.constants, name: self}
+
+    def __get__(self, spec: "LayerSpec[Any]", owner: type) -> Array:
+        if self.slot not in spec.layer.constants:
+            raise spec.refusal(f"it has no constant {self.name}", "give them as an initializer")
+        return spec.layer.constants[self.slot].array
+
+
+@dataclass(frozen=True)
+class Widths:
+    """A layer's narrowest datatypes, as attributes, and its constants by name with theirs."""
+
+    attrs: Attrs = field(default_factory=dict)
+    constants: Mapping[str, tuple[Array, Datatype]] = field(default_factory=dict)
+
+
+class LayerSpec(ABC, Generic[OpT]):
+    """One layer, read as its kind. A subclass in a folder of `layers` is found by its `op_class`.
+
+    `styles` are FINN's variants of it, the usual one first. `input_attributes` give the datatype
+    of its first input.
+    """
+
+    op_class: ClassVar[type[HardwareOp]]
+    styles: ClassVar[tuple[str, ...]]
+    input_attributes: ClassVar[tuple[str, ...]]
+    constants: ClassVar[Mapping[str, ConstantInput]] = {}
+    # Whether its readers are sized for its whole output datatype, whatever its range.
+    fills_datatype: ClassVar[bool] = False
+
+    def __init__(self, layer: Layer) -> None:
+        self.layer, self.op = layer, cast(OpT, layer.op)
+
+    @classmethod
+    def folder(cls) -> str:
+        """The name of its folder, and so of its kernel and its module."""
+        return cls.__module__.rpartition(".")[2]
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise a `refusal` for whatever the kernel or the module cannot do."""
+
+    @abstractmethod
+    def kernel(self) -> Kernel:
+        """The configuration and the memories of its C++ kernel."""
+
+    @abstractmethod
+    def parameters(self) -> Parameters:
+        """The parameters of its Verilog module."""
+
+    @abstractmethod
+    def schedule(self) -> Schedule:
+        """When its Verilog module reads and writes."""
+
+    @abstractmethod
+    def cost(self, device: Device) -> Resources:
+        """An estimate for its Verilog module, from its constants' shapes and not their values."""
+
+    def memory_files(self) -> dict[str, bytes]:
+        """The contents of its Verilog module's memories, by path."""
+        return {}
+
+    def rom_widths(self) -> dict[str, int]:
+        """The bits of a row of its kernel's weights and thresholds, with no ROM laid out."""
+        return {}
+
+    def buffer_words(self) -> int:
+        """The size of its line buffer, in beats of the input."""
+        return 0
+
+    def counts(self) -> dict[str, int]:
+        """Its operations and parameters, under the keys of FINN's report."""
+        return {}
+
+    @classmethod
+    def free_folds(cls, op: OpT) -> tuple[Fold, ...]:
+        """The folds that our hardware has. Any other is 1."""
+        return op.folds
+
+    def reading(self, datatypes: Sequence[str]) -> Attrs:
+        """The attributes with which it reads streams of these datatypes."""
+        return dict.fromkeys(self.input_attributes, datatypes[0])
+
+    def widths(self, result: Range) -> Widths:
+        """The datatypes that it can choose. `result` is the range before any activation."""
+        return Widths()
+
+    def require_buildable(self) -> None:
+        """The one check of legality: what every kind of layer needs, and then its own `check`."""
+        op = self.op
+        for fold in op.folds:
+            fold.require_legal(self.layer.name)
+        for stream in (*op.in_streams, *op.out_streams):
+            if stream.datatype.name != "FLOAT32":
+                self.require_integers(stream.datatype, verb="has a stream of")
+        for style in ("ram_style", *(constant.style for constant in self.constants.values())):
+            self.require_choice(style, self.setting(style), STORAGE)
+        self.check()
+
+    def setting(self, attribute: str) -> str:
+        """The value of an attribute that leaves the choice to synthesis unless it is given."""
+        return str(self.op.node.attrs.get(attribute, "auto"))
+
+    def require_integers(self, *datatypes: Datatype, verb: str = "computes with") -> None:
+        for datatype in datatypes:
+            if not datatype.is_integer or datatype.bits > MAX_ELEMENT_BITS:
+                remedy = f"quantise its tensors to integers of at most {MAX_ELEMENT_BITS} bits"
+                raise self.refusal(f"it {verb} {datatype}", remedy)
+
+    def require_choice(self, attribute: str, value: str, choices: Collection[str]) -> None:
+        if value not in choices:
+            raise self.refusal(f"{attribute} is {value!r}", suggest(value, choices))
+
+    def refusal(self, problem: str, remedy: str) -> LeeboardError:
+        node = self.layer.node
+        return LeeboardError(f"cannot build {node.label} ({node.op_type}): {problem}", remedy)
+
+
+def narrowest(present: Datatype, low: float, high: float) -> Datatype:
+    """The least integer type for a range, if that is narrower. BIPOLAR and floats are kept."""
+    if not present.is_integer or present.is_bipolar or not math.isfinite(high - low):
+        return present
+    needed = smallest_datatype(low, high)
+    return needed if needed.bits < present.bits else present

@@ -1,0 +1,84 @@
+"""The size and timing of `leeboard_line_buffer`: a ring of words that nested loops read.
+
+A *window* is one run of the inner loops. When its last beat has left, every word before the start
+of the next window is free.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from leeboard.hardware.parts.pipeline import indices
+from leeboard.hardware.schedule import Indices, Schedule, Wait
+
+# A word can leave two cycles after it came: one to write the memory, and one to read it.
+_LATENCY = 2
+
+
+class Loop(NamedTuple):
+    turns: int
+    stride: int
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Loops are listed outermost first. `words` come in a frame."""
+
+    words: int
+    outer: tuple[Loop, ...]
+    inner: tuple[Loop, ...]
+
+    @property
+    def window_beats(self) -> int:
+        return math.prod(loop.turns for loop in self.inner)
+
+    def buffer_words(self) -> int:
+        """The smallest ring with which the busier port never idles, between frames too."""
+        starts, beats = _offsets(self.outer), self.window_beats
+        sending_is_slower = len(starts) * beats >= self.words
+        # Enough frames that the middle ones feel neither end.
+        frames = 3 + 2 * _LATENCY // self.words
+        starts = (indices(frames)[:, None] * self.words + starts).reshape(-1)
+        ends = (indices(len(starts)) + 1) * beats
+        # How far the input has to be ahead of the output, in beats, for each window.
+        leads = starts + self._inner_lead() + _LATENCY - (ends - beats)
+        if sending_is_slower:
+            # Each word comes as late as it may, which the windows yet to be sent decide.
+            held = np.maximum.accumulate(leads[::-1])[::-1][1:] + (ends - starts)[:-1]
+        else:
+            # Each window leaves as early as it may, which the windows before it decide.
+            held = np.maximum.accumulate(leads) + ends - starts
+        span = 1 + sum((loop.turns - 1) * loop.stride for loop in self.inner)
+        return max(int(held.max()), span)
+
+    def schedule(self) -> Schedule:
+        starts, beats = _offsets(self.outer), self.window_beats
+        reads = (starts[:, None] + _offsets(self.inner)).reshape(-1)
+        newest = np.maximum.accumulate(reads)
+        fresh = np.flatnonzero(np.diff(newest, prepend=-1))
+        # Word `starts[w] + size` is the first to need the room that the end of window w frees.
+        frames, blocked = np.divmod(starts + self.buffer_words(), self.words)
+        frees = (indices(len(starts)) + 1) * beats - 1 - frames * len(reads)
+        order = np.argsort(blocked)
+        waits = (
+            Wait(1, fresh, 0, reads[fresh], _LATENCY),
+            Wait(0, blocked[order], 1, frees[order], 1),
+        )
+        return Schedule((self.words, len(reads)), waits)
+
+    def _inner_lead(self) -> int:
+        """The most by which a word's place in a window exceeds the place of its beat."""
+        lead, period = 0, 1
+        for turns, stride in reversed(self.inner):
+            lead += (turns - 1) * max(stride - period, 0)
+            period *= turns
+        return lead
+
+
+def _offsets(loops: tuple[Loop, ...]) -> Indices:
+    offsets = indices(1)
+    for turns, stride in loops:
+        offsets = (offsets[:, None] + indices(turns) * stride).reshape(-1)
+    return offsets
