@@ -7,6 +7,7 @@ from typing import ClassVar
 import onnx_ir as ir
 
 from leeboard.invariants.contract import Contract
+from leeboard.isolation.loops import NeverSettlesError
 from leeboard.ops.catalogue import kind
 from leeboard.ops.registry import base_op_type, op_class
 from leeboard.passes.rewriter import Rewriter
@@ -15,13 +16,9 @@ from leeboard.passes.rewriter import Rewriter
 _REWRITES_A_NODE = 100
 
 
-class NeverSettlesError(Exception):
-    """A fixed-point driver reached its cap."""
-
-
 @dataclasses.dataclass(frozen=True)
 class Pass:
-    """`idempotent` claims that a second run changes nothing; `check_pass` tests the claim."""
+    """A pass. `idempotent` claims that a second run changes nothing, which `check_pass` tests."""
 
     contract: ClassVar[Contract] = Contract()
     idempotent: ClassVar[bool] = True

@@ -9,22 +9,19 @@ from typing import Any, ClassVar, Literal
 
 import onnx
 
-from leeboard.graph.bridges import as_proto, as_wrapper
+from leeboard.graph.bridges import as_ir, as_proto, as_wrapper
 from leeboard.interop.known_contracts import transformation_contract
 from leeboard.invariants.contract import Contract
-from leeboard.passes.base import NeverSettlesError, Pass
+from leeboard.isolation.loops import Capped
+from leeboard.passes.base import Pass
 from leeboard.support.errors import LeeboardError
 
 Form = Literal["proto", "wrapper", "surgeon", "ir"]
 
-# A transformation may claim a change this many times in a row while making none.
-_IDLE_ROUNDS = 20
-_ROUNDS_A_NODE = 20
-
 
 @dataclass(frozen=True)
 class ForeignPass:
-    """`target` is a qonnx `Transformation`, or a function that takes a model in `form`."""
+    """A pass whose `target` is a qonnx `Transformation`, or a function of a model in `form`."""
 
     target: Any
     name: str
@@ -39,7 +36,7 @@ class ForeignPass:
     def transform(self, model: onnx.ModelProto) -> onnx.ModelProto:
         """Apply the target to `model`, which it may edit."""
         if is_transformation(self.target):
-            return as_proto(as_wrapper(model).transform(_capped(self.target, model), False))
+            return as_proto(as_wrapper(model).transform(Capped(copy.copy(self.target)), False))
         argument = _CONVERSIONS[self.form](model)
         result = self.target(argument)
         if isinstance(result, tuple) and result:
@@ -47,12 +44,25 @@ class ForeignPass:
         return as_proto(argument if result is None or isinstance(result, bool) else result)
 
 
+AnyPass = Pass | ForeignPass
+
+
+def target_of(subject: AnyPass) -> object:
+    """What the pass's author wrote: an object, a function or a `functools.partial`."""
+    return subject.target if isinstance(subject, ForeignPass) else subject
+
+
+def home_module(subject: AnyPass) -> str:
+    target = target_of(subject)
+    return str(getattr(getattr(target, "func", target), "__module__", ""))
+
+
 def is_transformation(candidate: object) -> bool:
     """Whether it is a qonnx `Transformation`, found out without importing qonnx."""
     return any(base.__name__ == "Transformation" for base in type(candidate).__mro__)
 
 
-def as_pass(target: object, spec: str | None = None) -> Pass | ForeignPass:
+def as_pass(target: object, spec: str | None = None) -> AnyPass:
     """Make a pass of a Leeboard pass, a `Transformation`, either one's class, or a function."""
     if isinstance(target, type):
         try:
@@ -76,31 +86,6 @@ def as_pass(target: object, spec: str | None = None) -> Pass | ForeignPass:
             "name a Leeboard pass, a qonnx Transformation, or a function that takes a model",
         )
     return ForeignPass(target, named.__name__, spec, _form(target), declared)
-
-
-def _capped(transformation: Any, model: onnx.ModelProto) -> Any:
-    """A copy whose `apply` raises when qonnx's own loop over it would never end."""
-    capped = copy.copy(transformation)
-    apply = capped.apply
-    cap = _ROUNDS_A_NODE * (len(model.graph.node) + 10)
-    rounds = idle = 0
-    last = None
-
-    def counted(wrapper: Any) -> Any:
-        nonlocal rounds, idle, last
-        wrapper, changed = apply(wrapper)
-        rounds += 1
-        if changed and rounds > _IDLE_ROUNDS:
-            state = hash(wrapper.model.SerializeToString())
-            idle, last = idle + 1 if state == last else 0, state
-            if idle > _IDLE_ROUNDS:
-                raise NeverSettlesError("it keeps reporting a change while it changes nothing")
-        if changed and rounds > cap:
-            raise NeverSettlesError(f"it still reported a change after {rounds} rounds")
-        return wrapper, changed
-
-    capped.apply = counted
-    return capped
 
 
 # What gives away the form that a function takes: its annotation, or else what it does with it.
@@ -142,15 +127,9 @@ def _to_surgeon(model: onnx.ModelProto) -> Any:
     return to_surgeon(model)
 
 
-def _to_ir(model: onnx.ModelProto) -> Any:
-    from leeboard.graph.bridges import as_ir
-
-    return as_ir(model)
-
-
 _CONVERSIONS: dict[Form, Callable[[onnx.ModelProto], Any]] = {
     "proto": lambda model: model,
     "wrapper": as_wrapper,
     "surgeon": _to_surgeon,
-    "ir": _to_ir,
+    "ir": as_ir,
 }

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from leeboard.passes.base import FixedPoint, Pass, RewritePass
-from leeboard.passes.foreign import ForeignPass, as_pass
+from leeboard.passes.foreign import AnyPass, as_pass
 from leeboard.support.errors import LeeboardError, suggest
 
 _SPEC = re.compile(r"(?:(?P<module>[\w.]+):)?(?P<name>[\w.-]+)\s*(?P<arguments>\(.*\))?", re.DOTALL)
@@ -30,9 +30,9 @@ def our_passes() -> dict[str, type[Pass]]:
     return dict(sorted(found.items()))
 
 
-def parse_pipeline(text: str) -> list[Pass | ForeignPass | FixedPoint]:
+def parse_pipeline(text: str) -> list[AnyPass | FixedPoint]:
     """The passes of a comma-separated list."""
-    stages: list[Pass | ForeignPass | FixedPoint] = []
+    stages: list[AnyPass | FixedPoint] = []
     for spec in split_specs(text):
         if spec in _PIPELINES:
             stages.extend(import_module(_PIPELINES[spec]).PIPELINE)
@@ -43,7 +43,7 @@ def parse_pipeline(text: str) -> list[Pass | ForeignPass | FixedPoint]:
     return stages
 
 
-def parse_pass(spec: str) -> Pass | ForeignPass:
+def parse_pass(spec: str) -> AnyPass:
     """One of our passes, by class name or in kebab case, or `module:name`."""
     match = _SPEC.fullmatch(spec.strip())
     if not match:

@@ -2,7 +2,6 @@
 
 import logging
 import time
-import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,23 +11,21 @@ import onnx
 import onnx_ir as ir
 
 from leeboard.artifacts.reproducer import save_reproducer
-from leeboard.diagnostics.codes.passes import NeverSettles, PassCrashed, UnreportedChange
 from leeboard.diagnostics.finding import DriftError, Finding, Severity, at_least
-from leeboard.graph.bridges import as_ir, as_proto, copy_proto, freeze
+from leeboard.graph.bridges import as_ir, as_proto, freeze
 from leeboard.graph.frozen import FrozenModel
+from leeboard.graph.to_proto import copy_proto
 from leeboard.invariants.contract import Contract
-from leeboard.invariants.engine import compare
-from leeboard.invariants.matching.provenance import Provenance
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.isolation.blame import with_sources
-from leeboard.passes.base import FixedPoint, NeverSettlesError, Pass
-from leeboard.passes.foreign import ForeignPass, as_pass
-from leeboard.passes.rewriter import Rewriter
+from leeboard.isolation.failures import error_finding, never_settles
+from leeboard.passes.applying import Applied, apply_pass
+from leeboard.passes.base import FixedPoint, Pass
+from leeboard.passes.foreign import AnyPass, ForeignPass, as_pass, home_module
 from leeboard.support.errors import LeeboardError
 
 log = logging.getLogger(__name__)
 
-AnyPass = Pass | ForeignPass
 Hook = Callable[[AnyPass, FrozenModel], None]
 
 OUR_FAULT = (
@@ -99,8 +96,7 @@ class PassManager:
             if not self.run(*loop.passes):
                 return rounds > 0
         names = ", ".join(getattr(stage, "name", "...") for stage in loop.passes)
-        message = f"{names} still changed the graph after {loop.cap} rounds"
-        self.report([NeverSettles.finding(message)], names)
+        self.report([never_settles(names, f"the graph still changed after {loop.cap} rounds")])
         raise DriftError(self.findings[-1:])
 
     def _run(self, current: AnyPass) -> bool:
@@ -111,19 +107,26 @@ class PassManager:
             hook(current, before.model)
         started = time.process_time()
         try:
-            result, provenance, edits = self._apply(current)
+            applied = apply_pass(
+                current, self.source if isinstance(current, Pass) else self.to_proto()
+            )
         except LeeboardError:
             self.source = before.model
             raise
         except Exception as error:
-            self._fail([self._crash(current, error)], current, None, error)
+            why = f"it ran after {', '.join(self.history[-5:])}" if self.history else None
+            finding = error_finding(error, current.name, home_module(current), why=why)
+            self._fail([finding], current, None, error)
+        self.declined |= {node: (current.name, reason) for node, reason in applied.declined}
         ran = time.process_time()
-        after = freeze(result) if edits != 0 or self.check else before.model
+        after = (
+            before.model if applied.claims_no_change and not self.check else freeze(applied.model)
+        )
         changed = after != before.model
         snapshot = Snapshot(after) if changed else before
         if self.check and changed:
-            self._judge(current, snapshot, provenance, edits)
-        self.source, self.snapshot = result, snapshot
+            self._judge(current, applied, snapshot)
+        self.source, self.snapshot = applied.model, snapshot
         self.history.append(current.name)
         checked = time.process_time() - ran
         self.check_seconds += checked
@@ -133,51 +136,14 @@ class PassManager:
             hook(current, self.model)
         return changed
 
-    def _apply(self, current: AnyPass) -> tuple[object, Provenance | None, int | None]:
-        """The new model and, for a pass of ours, what it says that it did."""
-        if isinstance(current, ForeignPass):
-            return current.transform(self.to_proto()), None, None
-        model = as_ir(self.source)
-        rewriter = Rewriter(model)
-        current.run(rewriter)
-        for node, reason in rewriter.declined.items():
-            if node.graph is not None and node.name:
-                self.declined[node.name] = (current.name, reason)
-        return model, rewriter.provenance() if rewriter.edits else None, rewriter.edits
-
-    def _judge(
-        self, current: AnyPass, after: Snapshot, provenance: Provenance | None, edits: int | None
-    ) -> None:
+    def _judge(self, current: AnyPass, applied: Applied, after: Snapshot) -> None:
         contract = current.contract | self.allow
-        findings = compare(
-            self.snapshot, after, contract, provenance=provenance, execute=self.execute
-        )
-        if edits == 0:
-            message = f"{current.name} changed the graph without going through its rewriter"
-            findings.append(UnreportedChange.finding(message))
+        findings = applied.findings(self.snapshot, after, contract, execute=self.execute)
         if isinstance(current, ForeignPass):
             findings = with_sources(current.transform, self.model, after.model, findings)
-        sources = provenance.sources if provenance else {}
-        findings = [
-            replace(f, source=f.source or sources.get(f.tensor or "") or sources.get(f.node or ""))
-            for f in findings
-        ]
         if self.fail_on and at_least(findings, self.fail_on):
             self._fail(findings, current, after.model)
         self.report(findings, current.name)
-
-    def _crash(self, current: AnyPass, error: Exception) -> Finding:
-        if isinstance(error, NeverSettlesError):
-            return NeverSettles.finding(f"{current.name} never settles: {error}")
-        frames = traceback.extract_tb(error.__traceback__)
-        module = current.spec.partition("(")[0].rpartition(":")[0].replace(".", "/")
-        own = [frame for frame in frames if module and frame.filename.endswith(f"{module}.py")]
-        frame = (own or frames)[-1]
-        return PassCrashed.finding(
-            f"{current.name} raised {type(error).__name__}: {error}",
-            source=f"{frame.filename}:{frame.lineno}",
-            why=f"it ran after {', '.join(self.history[-5:])}" if self.history else None,
-        )
 
     def _fail(
         self,

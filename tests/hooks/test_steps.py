@@ -25,7 +25,7 @@ def finn(monkeypatch):
 
 @pytest.mark.parametrize("bytes_held", [1 << 20, 0])
 def test_a_finding_names_step_pass_and_line(tmp_path, capsys, monkeypatch, bytes_held):
-    monkeypatch.setattr(step_run, "_BYTES_HELD", bytes_held)
+    monkeypatch.setattr(step_run, "_MOST_BYTES", bytes_held)
     steps = checked_steps([step_clean, step_buffer])
     with pytest.raises(DriftError) as caught:
         build(classifier(), steps, SimpleNamespace(output_dir=str(tmp_path)))

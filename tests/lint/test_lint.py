@@ -11,7 +11,7 @@ import onnx
 import pytest
 
 from leeboard import LeeboardError
-from leeboard.isolation import workers
+from leeboard.isolation import time_limits
 from leeboard.lint import judges
 from tests.lint.scratch import RELU, SOUND, document, found, listing, passes_run, run
 
@@ -84,7 +84,7 @@ def test_a_fatal_pass_is_a_finding_and_the_run_goes_on(repo, monkeypatch, slip, 
     if "sum" in slip:
         monkeypatch.setattr(judges, "time_for", lambda model, least=0: 0.7)
     elif "3600" in slip:
-        monkeypatch.setattr(workers, "_LONGEST_SLEEP", 0.7)
+        monkeypatch.setattr(time_limits, "_LONGEST_SLEEP", 0.7)
     repo.write({"fatal.py": RELU.format(slip=slip), "sound.py": SOUND})
     status, report = document("lint", "fatal", "sound", "--memory", 128, *repo.only())
     assert (status, found(report)) == (1, [(rule, "fatal.py:7")])

@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from leeboard.invariants.rule import all_rules
+from leeboard.diagnostics.code import all_codes
 from leeboard.lint.smells import SOURCE_RULES, smells_in
 from tests.lint.scratch import RELU, document, found
 
@@ -14,9 +14,9 @@ def rules_in(body):
 
 @pytest.mark.parametrize("name", SOURCE_RULES)
 def test_each_rule_finds_its_bad_example_and_not_its_good_one(name):
-    rule = all_rules()[name]
+    rule = all_codes()[name]
     assert (rules_in(rule.bad), rules_in(rule.good)) == ([name], [])
-    assert set(SOURCE_RULES[name].causes) <= all_rules().keys()
+    assert set(SOURCE_RULES[name].causes) <= all_codes().keys()
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,12 @@ from qonnx.transformation.base import Transformation
 
 from benchmarks import mutations, plain_passes
 from leeboard import DriftError, LeeboardError
-from leeboard.isolation.watchdog import OverdueError, time_limit
+from leeboard.isolation.failures import error_finding
+from leeboard.isolation.time_limits import OverdueError, time_limit
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 from leeboard.search import Budget, Judge, explore
 from leeboard.search.generate.space import Space
-from leeboard.search.judge.failures import source_of
 from leeboard.search.judge.running import run_pass
 from leeboard.search.saving import model_from_text
 from leeboard.search.steer.hints import read_hints
@@ -129,6 +131,14 @@ def test_the_search_follows_op_names_through_helpers():
     assert sum(any(map(is_wanted, graph.nodes)) for graph in graphs) >= 10
 
 
+def test_the_search_follows_a_trait_to_its_ops_and_no_further():
+    def visit(model):
+        return [node for node in model.graph.node if has(node, Trait.RANKS)] and model
+
+    hints = Judge(visit).hints
+    assert (hints.interest("ArgMax"), hints.interest("Conv")) == (1, 0)
+
+
 def test_an_idiom_of_the_named_ops_is_among_the_first_graphs():
     def visit(model):
         return [n for n in model.graph.node if n.op_type in ("Sigmoid", "Mul")] and model
@@ -162,7 +172,7 @@ def test_a_hang_is_placed_in_the_pass_and_not_in_what_its_loop_calls():
 
     subject = Judge(spin).subject
     error = run_pass(subject, model_from_text(RELU), 0.05).error
-    assert source_of(error, subject).rpartition(":")[0] == __file__
+    assert error_finding(error, "spin", __name__).source.rpartition(":")[0] == __file__
 
 
 def test_two_exceptions_from_one_line_are_two_faults():

@@ -71,9 +71,10 @@ def make_campaign(given: dict[str, Any], always_tell: bool = False) -> "Campaign
     """From the values of `search_options`. Progress goes to standard error if it is watched."""
     from leeboard.diagnostics.wording import printable
     from leeboard.invariants.contract import Contract
-    from leeboard.isolation.workers import Pool, available_cores, warm_up
+    from leeboard.isolation.workers import Pool, available_cores
     from leeboard.lint.campaign import Campaign, Settings
     from leeboard.lint.project import model_files
+    from leeboard.search.judge.running import warm_up
 
     def tell(line: str) -> None:
         if always_tell or sys.stderr.isatty():

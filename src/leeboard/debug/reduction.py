@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -18,11 +18,13 @@ from leeboard.graph.io import save_proto
 from leeboard.graph.to_proto import model_proto
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.targets import check_target, load_target
+from leeboard.isolation.failures import fault_kind
+from leeboard.isolation.time_limits import time_for
 from leeboard.isolation.workers import Death, Pool, Watch
-from leeboard.lint.judges import death_finding, time_for
-from leeboard.lint.records import fault_kind
 from leeboard.search import Judge, Verdict
 from leeboard.search.judge.judge import REPEAT_RULES
+from leeboard.search.judge.running import warm_up
+from leeboard.search.reduce.reducer import Failure
 from leeboard.support.errors import LeeboardError
 
 _CANNOT_RUN = (126, 127)
@@ -30,28 +32,47 @@ _PLACEHOLDER = re.compile(r"""(["']?)\{(?:model)?\}\1""")
 _MOST_OUTPUT = 1 << 20
 
 
-@dataclass(frozen=True)
-class Failure:
-    """Two models fail in the same way if their failures have the same `key`."""
-
-    key: Hashable
-    description: str = field(compare=False)
-    finding: Finding | None = field(default=None, compare=False)
-
-
 class Oracle(Protocol):
     name: str
 
     def failures(self, model: FrozenModel, wanted: Failure | None) -> list[Failure]:
-        """Gravest first. Knowing which one is `wanted` may spare work."""
+        """How a model fails, gravest first. Knowing which one is `wanted` may spare work."""
+
+
+def oracle_for(
+    spec: str | None,
+    target: str | None,
+    shell: str | None,
+    match: str | None,
+    timeout: float,
+    memory: int,
+    allow: tuple[str, ...],
+) -> Oracle:
+    """The oracle that the options of `leeboard reduce` ask for."""
+    if [spec, target, shell].count(None) != 2:
+        raise LeeboardError(
+            "reduce keeps exactly one failure", "give one of --pass, --target and --command"
+        )
+    if (match is not None and shell is None) or (allow and spec is None):
+        raise LeeboardError("--match goes with --command, and --allow with --pass", "leave it out")
+    if target is not None:
+        return TargetOracle(target)
+    if shell is not None:
+        return CommandOracle(shell, match, timeout, Pool())
+    warm_up()
+    return PassOracle(spec or "", allow, Pool(megabytes=memory))
 
 
 class PassOracle:
-    """Each trial has a process of its own, since the failure may be a crash or a hang."""
+    """A pass's faults. Each trial has a process of its own, since one may be a crash or a hang."""
 
     def __init__(self, spec: str, allow: Iterable[str], pool: Pool) -> None:
-        rehearsal = pool.call(lambda _watch: _loads(spec))
-        if isinstance(rehearsal, Death):
+        def rehearse(_watch: Watch) -> None:
+            # An import that fails politely is left to fail again, with its message.
+            with suppress(LeeboardError):
+                Judge(spec)
+
+        if isinstance(rehearsal := pool.call(rehearse), Death):
             raise LeeboardError(f"loading {spec} {rehearsal.detail}", "mend its module")
         with _printing_to_stderr():
             self._judge = Judge(spec, allow)
@@ -72,25 +93,17 @@ class PassOracle:
         return deeper
 
     def _trial(self, model: FrozenModel, repeat: bool) -> list[Failure]:
-        def judged(watch: Watch) -> Verdict:
-            watch.allow(time_for(model))
-            verdict = self._judge.judge(model, repeat=repeat, execute=self._executes)
-            return Verdict(verdict.outcome, verdict.findings, reason=verdict.reason)
+        def judged() -> Verdict:
+            return replace(
+                self._judge.judge(model, repeat=repeat, execute=self._executes), after=None
+            )
 
-        verdict = self._pool.call(judged)
-        if isinstance(verdict, Death):
-            verdict = Verdict("crashed", (death_finding(verdict, self.name),))
+        verdict = self._judge.in_worker(self._pool, time_for(model), judged)
         if verdict.reason is not None:
             key = _without_particulars(verdict.reason)
             return [Failure(key, f"{self.name} refuses the model: {verdict.reason}")]
         faults = [f for f in verdict.findings if f.severity != "note" and f.rule != "not-checked"]
         return [_failure(finding, _fault_key(finding)) for finding in _gravest_first(faults)]
-
-
-def _loads(spec: str) -> None:
-    """An import that fails politely is left to fail again, with its message."""
-    with suppress(LeeboardError):
-        Judge(spec)
 
 
 @contextmanager
@@ -107,9 +120,8 @@ def _printing_to_stderr() -> Iterator[None]:
 
 
 def _fault_key(finding: Finding) -> Hashable:
-    line = finding.source if finding.rule == "pass-crashed" else None
     types = (finding.before, finding.after) if finding.rule == "dtype-drift" else None
-    return fault_kind(finding), line, types
+    return fault_kind(finding, with_line=True), types
 
 
 class TargetOracle:
@@ -164,7 +176,7 @@ class CommandOracle:
             return [Failure("match", f"the command prints {match[0]!r}")] if match else []
         if status is None:
             return [Failure("timeout", f"the command takes more than {self._timeout:g} s")]
-        description = f"the command exits with status {status}{': ' * bool(last)}{last}"
+        description = f"the command exits with status {status}: {last}".removesuffix(": ")
         return [Failure((status, _without_particulars(last)), description)] if status else []
 
     def _run(self, folder: Path, watch: Watch) -> int | None:

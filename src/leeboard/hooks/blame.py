@@ -7,19 +7,19 @@ from pathlib import Path
 
 from leeboard.artifacts.reproducer import save_reproducer
 from leeboard.diagnostics.finding import Finding, at_least
-from leeboard.graph.bridges import copy_proto
-from leeboard.hooks.capture import Run
+from leeboard.graph.to_proto import copy_proto
+from leeboard.hooks.capture import CapturedRun
 from leeboard.hooks.session import allowed, findings_of, harmless, position, sessions
 from leeboard.invariants.contract import Contract
 from leeboard.isolation.blame import with_sources
 from leeboard.isolation.replay import replaying
 from leeboard.support.errors import LeeboardError
 
-Suspect = tuple[Run, Finding]
+Suspect = tuple[CapturedRun, Finding]
 
 
 def blamed(
-    run: Run,
+    run: CapturedRun,
     findings: Sequence[Finding],
     contract: Contract,
     step: str | None,
@@ -40,15 +40,15 @@ def blamed(
     return named + [finding for finding in placed if finding not in traced]
 
 
-def _traced(run: Run, grave: list[Finding], contract: Contract) -> list[Finding]:
+def _traced(run: CapturedRun, grave: list[Finding], contract: Contract) -> list[Finding]:
     suspects = _inner_suspects(run, contract) if run.name else []
     culprits = {finding: closest(finding, suspects) or (run, finding) for finding in grave}
-    sources: dict[tuple[int, Finding], str | None] = {}
-    for culprit in {id(r): r for r, _ in culprits.values()}.values():
+    sources: dict[Suspect, str | None] = {}
+    for culprit in dict(culprits.values()):
         own = [finding for r, finding in culprits.values() if r is culprit]
-        sources |= {(id(culprit), f): source for f, source in zip(own, _sources(culprit, own))}
+        sources |= {(culprit, f): source for f, source in zip(own, _sources(culprit, own))}
     return [
-        replace(finding, pass_name=culprit.name, source=sources[id(culprit), own])
+        replace(finding, pass_name=culprit.name, source=sources[culprit, own])
         for finding, (culprit, own) in culprits.items()
     ]
 
@@ -61,11 +61,11 @@ def closest(finding: Finding, suspects: Sequence[Suspect]) -> Suspect | None:
     return next(iter(same or alike), None)
 
 
-def _inner_suspects(run: Run, contract: Contract) -> list[Suspect]:
+def _inner_suspects(run: CapturedRun, contract: Contract) -> list[Suspect]:
     """Replay, checking each transformation that it calls; the innermost end first."""
     suspects: list[Suspect] = []
 
-    def observe(inner: Run) -> None:
+    def observe(inner: CapturedRun) -> None:
         suspects.extend((inner, f) for f in findings_of(inner, inner.contract | contract))
 
     if run.again:
@@ -75,21 +75,16 @@ def _inner_suspects(run: Run, contract: Contract) -> list[Suspect]:
     return suspects
 
 
-def _sources(run: Run, findings: list[Finding]) -> list[str | None]:
+def _sources(run: CapturedRun, findings: list[Finding]) -> list[str | None]:
     if run.again:
+        ends = run.before.model, run.after.snapshot.model
         with _unchecked(None):
-            findings = with_sources(
-                run.again,
-                run.before.model,
-                run.after.snapshot.model,
-                findings,
-                random_state=run.random_state,
-            )
+            findings = with_sources(run.again, *ends, findings, random_state=run.random_state)
     return [finding.source for finding in findings]
 
 
 @contextmanager
-def _unchecked(observer: Callable[[Run], None] | None) -> Iterator[None]:
+def _unchecked(observer: Callable[[CapturedRun], None] | None) -> Iterator[None]:
     saved = dict(vars(position))
     position.replaying, position.observer, position.inner, position.step = True, observer, [], None
     try:
@@ -99,7 +94,7 @@ def _unchecked(observer: Callable[[Run], None] | None) -> Iterator[None]:
 
 
 def _with_reproducer(
-    run: Run, findings: list[Finding], contract: Contract, root: Path
+    run: CapturedRun, findings: list[Finding], contract: Contract, root: Path
 ) -> list[Finding]:
     if not at_least(findings, "error"):
         return findings

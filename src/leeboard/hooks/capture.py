@@ -11,14 +11,15 @@ from typing import Any
 
 import onnx
 
-from leeboard.graph.bridges import as_proto, copy_proto
+from leeboard.graph.bridges import as_proto
+from leeboard.graph.to_proto import copy_proto
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.snapshot import Snapshot, snapshot_of
 from leeboard.isolation.replay import RandomState
 
 
 class Capture:
-    """`model` is a private copy, which nobody edits."""
+    """A private copy of a model, which nobody edits."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
         self.model = model
@@ -34,21 +35,21 @@ class Capture:
         return sum(4 * math.prod(t.dims) for t in graph.initializer) + 1000 * len(graph.node)
 
 
-class Camera:
-    """Gives its last capture again while the model is the same, so that each is analysed once."""
+class CaptureCache:
+    """The last capture, which serves again while the model is the same and is analysed once."""
 
     def __init__(self) -> None:
         self.last: Capture | None = None
 
-    def capture(self, model: object) -> Capture:
+    def of(self, model: object) -> Capture:
         proto, taken = as_proto(model), self.last
         if taken is None or proto != taken.model:
             self.last = taken = Capture(copy_proto(proto))
         return taken
 
 
-@dataclass(frozen=True)
-class Run:
+@dataclass(frozen=True, eq=False)
+class CapturedRun:
     """One run of a transformation or a step. `again` repeats it on a copy of `before`."""
 
     name: str | None

@@ -10,7 +10,7 @@ from leeboard.diagnostics.finding import Finding, Severity
 from leeboard.diagnostics.suppressions import load_suppressions
 from leeboard.hooks.capture import Capture
 from leeboard.hooks.patches import close_session, open_session
-from leeboard.hooks.session import Session, Settings, camera, harmless
+from leeboard.hooks.session import Session, Settings, captures, harmless
 from leeboard.hooks.surgeon import judge_edit
 from leeboard.invariants.contract import Contract
 
@@ -46,7 +46,7 @@ def settings_from(
 
 
 class Guard:
-    """`findings` holds what was found so far, whether or not it raised."""
+    """The block of a `guard`. `findings` holds what was found so far, whether or not it raised."""
 
     def __init__(self, graph: object, settings: Settings) -> None:
         self._graph = graph
@@ -59,7 +59,7 @@ class Guard:
         if self._graph is not None:
             caller = sys._getframe(1)
             self._source = f"{caller.f_code.co_filename}:{caller.f_lineno}"
-            self._before = camera.capture(self._graph)
+            self._before = captures.of(self._graph)
         open_session(self._session)
         return self
 
@@ -67,7 +67,7 @@ class Guard:
         try:
             if self._before and error_type is None:
                 with harmless("the guarded graph"):
-                    judge_edit(None, self._before, camera.capture(self._graph), self._source)
+                    judge_edit(None, self._before, captures.of(self._graph), self._source)
         finally:
             close_session(self._session)
 

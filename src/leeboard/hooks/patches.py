@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from leeboard.hooks.imports import when_imported
-from leeboard.hooks.session import Session, camera, sessions
+from leeboard.hooks.session import Session, captures, sessions
 from leeboard.hooks.surgeon import checked_export, checked_import
 from leeboard.hooks.transformations import checked_transform
 
@@ -28,7 +28,7 @@ def close_session(session: Session) -> None:
         sessions.remove(session)
         if not sessions:
             _undo.close()
-            camera.last = None
+            captures.last = None
 
 
 @contextmanager

@@ -5,33 +5,30 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from leeboard.diagnostics.codes.checks import NotChecked
 from leeboard.diagnostics.finding import SEVERITIES, DriftError, Finding, Severity, at_least
 from leeboard.diagnostics.suppressions import Suppressions
 from leeboard.diagnostics.wording import described
-from leeboard.hooks.capture import Camera, Run
+from leeboard.hooks.capture import CaptureCache, CapturedRun
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import compare
 from leeboard.support.errors import LeeboardError, suggest
 
-if TYPE_CHECKING:
-    from leeboard.hooks.step_run import StepRun
-
 
 @dataclass(frozen=True)
 class Settings:
-    """`fail_on` is the least severity that raises; None only reports."""
+    """A hook's options. `fail_on` is the least severity that raises; None only reports."""
 
-    allow: Contract = field(default_factory=Contract)
-    fail_on: Severity | None = "error"
-    execute: bool = False
-    suppressions: Suppressions = field(default_factory=Suppressions)
-    timeout: float | None = None
-    reproducer_dir: Path | None = None
+    allow: Contract
+    fail_on: Severity | None
+    execute: bool
+    suppressions: Suppressions
+    timeout: float | None
+    reproducer_dir: Path | None
 
     def __post_init__(self) -> None:
         if self.fail_on not in (None, *SEVERITIES):
@@ -43,7 +40,7 @@ class Settings:
 
 
 class Session:
-    """`findings` holds all that was found and not suppressed, notes too."""
+    """One use of a hook. `findings` holds all that was found and not suppressed, notes too."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -76,29 +73,37 @@ class Session:
         """Called for each step, transformation and export that is checked."""
 
 
+class _Step(Protocol):
+    name: str
+
+    def add(self, run: CapturedRun) -> None: ...
+
+
 class _Position(threading.local):
-    """`inner` gathers the contracts of what the running transformation calls; it is None outside
+    """The step and the transformation that a thread is in.
+
+    `inner` gathers the contracts of what the running transformation calls; it is None outside
     one. During a replay, `observer` is told of each inner run.
     """
 
     def __init__(self) -> None:
-        self.step: StepRun | None = None
+        self.step: _Step | None = None
         self.inner: list[Contract] | None = None
         self.replaying = False
-        self.observer: Callable[[Run], None] | None = None
+        self.observer: Callable[[CapturedRun], None] | None = None
 
 
 # The open sessions, outermost first. They cover every thread; the innermost decides.
 sessions: list[Session] = []
 position = _Position()
-camera = Camera()
+captures = CaptureCache()
 
 
 def allowed() -> Contract:
     return Contract.of(*(session.settings.allow.words for session in sessions))
 
 
-def findings_of(run: Run, contract: Contract) -> list[Finding]:
+def findings_of(run: CapturedRun, contract: Contract) -> list[Finding]:
     if run.after is run.before:
         return []
     execute = any(session.settings.execute for session in sessions)

@@ -11,8 +11,8 @@ from typing import Any
 
 from leeboard.diagnostics.finding import Finding, at_least
 from leeboard.hooks.blame import Suspect, blamed, closest
-from leeboard.hooks.capture import Capture, Run, repeater
-from leeboard.hooks.session import camera, findings_of, harmless, position, report, sessions
+from leeboard.hooks.capture import Capture, CapturedRun, repeater
+from leeboard.hooks.session import captures, findings_of, harmless, position, report, sessions
 from leeboard.interop.inferred_contract import contract_for_step
 from leeboard.interop.known_contracts import step_contract
 from leeboard.invariants.contract import Contract
@@ -20,10 +20,12 @@ from leeboard.invariants.contract import Contract
 Step = Callable[[Any, Any], Any]
 
 # Beyond this many bytes of captures, the oldest are checked at once, so that they can be freed.
-_BYTES_HELD = 256 << 20
+_MOST_BYTES = 256 << 20
 
 
 class StepRun:
+    """A step that is running, with the transformations that it has run so far."""
+
     def __init__(self, name: str, step: Step, model: object, config: object) -> None:
         self.name = name
         self.declared = (step_contract(name) or Contract()) | Contract.of(
@@ -31,18 +33,18 @@ class StepRun:
         )
         output_dir = getattr(config, "output_dir", None)
         self._reproducer_dir = Path(output_dir, "reproducer") if output_dir else None
-        start = camera.capture(model)
-        self._whole = Run(None, start, start, Contract(), repeater(step, model, config))
-        self._waiting: deque[Run] = deque()
+        start = captures.of(model)
+        self._whole = CapturedRun(None, start, start, Contract(), repeater(step, model, config))
+        self._waiting: deque[CapturedRun] = deque()
         self._suspects: list[Suspect] = []
 
-    def add(self, run: Run) -> None:
+    def add(self, run: CapturedRun) -> None:
         """Take note of a transformation that the step ran."""
         contract = self._whole.contract | run.contract
         self._whole = replace(self._whole, after=run.after, contract=contract)
         if run.after is not run.before:
             self._waiting.append(run)
-        while sum(waiting.after.size for waiting in self._waiting) > _BYTES_HELD:
+        while sum(waiting.after.size for waiting in self._waiting) > _MOST_BYTES:
             self._examine_oldest()
 
     def findings(self, end: Capture | None) -> list[Finding]:
@@ -57,14 +59,14 @@ class StepRun:
             self._waiting = deque(filter(_renames_unasked, self._waiting))
         while self._waiting:
             self._examine_oldest()
-        lasting = {id(found[1]): found for f in strict if (found := self._cause(f))}.values()
+        lasting = list(dict.fromkeys(filter(None, map(self._cause, strict))))
         findings = []
-        for run in {id(run): run for run, _ in lasting}.values():
+        for run in dict(lasting):
             own = [finding for culprit, finding in lasting if culprit is run]
             findings += blamed(run, own, self.declared, self.name, self._reproducer_dir)
         return findings + (self._own_findings(whole, strict) if end else [])
 
-    def _own_findings(self, whole: Run, strict: list[Finding]) -> list[Finding]:
+    def _own_findings(self, whole: CapturedRun, strict: list[Finding]) -> list[Finding]:
         """What no transformation accounts for: the step's own code wrote it."""
         graphs = whole.before.snapshot.graph, whole.after.snapshot.graph
         contract = self.declared | contract_for_step(self.name, *graphs)
@@ -85,7 +87,7 @@ class StepRun:
         return closest(finding, same_rule) or next(reversed(same_rule), None)
 
 
-def _renames_unasked(run: Run) -> bool:
+def _renames_unasked(run: CapturedRun) -> bool:
     graphs = run.before.model.graph, run.after.model.graph
     old, new = ([port.name for port in (*graph.input, *graph.output)] for graph in graphs)
     return old != new and not run.contract.allows("io-names")
@@ -110,7 +112,7 @@ def run_step(name: str, step: Step, model: Any, config: Any) -> Any:
                 report(current.findings(None), may_raise=False)
             raise
         with harmless(name):
-            report(current.findings(camera.capture(model if result is None else result)))
+            report(current.findings(captures.of(model if result is None else result)))
         return result
     finally:
         position.step = None

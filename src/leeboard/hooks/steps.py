@@ -42,7 +42,7 @@ class CheckedStep:
 
 
 class CheckedSteps(list[CheckedStep]):
-    """`findings` holds what the steps have found so far."""
+    """A list of checked steps. `findings` holds what they have found so far."""
 
     findings: list[Finding]
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from leeboard.hooks.blame import blamed
-from leeboard.hooks.capture import Capture, Run
-from leeboard.hooks.session import camera, findings_of, harmless, position, report, sessions
+from leeboard.hooks.capture import Capture, CapturedRun
+from leeboard.hooks.session import captures, findings_of, harmless, position, report, sessions
 from leeboard.hooks.transformations import present_step
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import inspect
@@ -23,7 +23,7 @@ def checked_import(original: Callable[..., Any]) -> Callable[..., Any]:
         graph = original(onnx_model, *args, **kwargs)
         if _user_call():
             with harmless(_NAME):
-                setattr(graph, _ORIGIN, camera.capture(onnx_model).model)
+                setattr(graph, _ORIGIN, captures.of(onnx_model).model)
         return graph
 
     return import_onnx
@@ -39,7 +39,7 @@ def checked_export(original: Callable[..., Any]) -> Callable[..., Any]:
             sessions[0].tick()
             with harmless(_NAME):
                 origin = vars(graph).get(_ORIGIN)
-                judge_edit(_NAME, origin and Capture(origin), camera.capture(model), source)
+                judge_edit(_NAME, origin and Capture(origin), captures.of(model), source)
         return model
 
     return export_onnx
@@ -47,7 +47,7 @@ def checked_export(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def judge_edit(name: str | None, before: Capture | None, after: Capture, source: str) -> None:
     """Check edits that cannot be replayed; `source` is the line at which they were handed over."""
-    run = Run(name, before or after, after, Contract())
+    run = CapturedRun(name, before or after, after, Contract())
     found = findings_of(run, run.contract) if before else inspect(after.snapshot)
     placed = blamed(run, found, run.contract, present_step())
     report([replace(finding, source=source) for finding in placed])

@@ -13,11 +13,13 @@ from typing import Any
 
 from leeboard.diagnostics.finding import DriftError, Finding
 from leeboard.hooks.blame import blamed
-from leeboard.hooks.capture import Run, repeater
-from leeboard.hooks.endless import Capped, OutOfTime, time_limit
-from leeboard.hooks.session import camera, findings_of, harmless, position, report, sessions
+from leeboard.hooks.capture import CapturedRun, repeater
+from leeboard.hooks.session import captures, findings_of, harmless, position, report, sessions
 from leeboard.interop.known_contracts import transformation_contract
 from leeboard.invariants.contract import Contract
+from leeboard.isolation.failures import error_finding
+from leeboard.isolation.loops import Capped
+from leeboard.isolation.time_limits import OverdueError, time_limit
 
 Call = Callable[[Any, Any], Any]
 
@@ -25,14 +27,17 @@ Call = Callable[[Any, Any], Any]
 def checked_transform(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def transform(self: Any, transformation: Any, *args: Any, **kwargs: Any) -> Any:
-        def call(wrapper: Any, applied: Any) -> Any:
-            return original(wrapper, Capped(applied, _endless), *args, **kwargs)
-
-        # qonnx hands our stand-in back to us for each subgraph.
-        if isinstance(transformation, Capped):
-            transformation = transformation.transformation
         if not sessions:
             return original(self, transformation, *args, **kwargs)
+        # A stand-in comes from a `ForeignPass`, or back from qonnx for each subgraph.
+        capped = transformation
+        if not isinstance(capped, Capped):
+            capped = Capped(transformation, functools.partial(_endless, transformation))
+        transformation = capped.transformation
+
+        def call(wrapper: Any, applied: Any) -> Any:
+            return original(wrapper, Capped(applied, capped.on_endless), *args, **kwargs)
+
         if position.inner is None:
             return _outermost(call, self, transformation)
         if position.observer:
@@ -51,7 +56,7 @@ def present_step() -> str | None:
     return next((name for name in reversed(names) if name.startswith("step_")), None)
 
 
-def judge(run: Run) -> None:
+def judge(run: CapturedRun) -> None:
     if position.step:
         position.step.add(run)
     elif findings := findings_of(run, run.contract):
@@ -60,28 +65,32 @@ def judge(run: Run) -> None:
 
 def _outermost(call: Call, wrapper: Any, transformation: Any) -> Any:
     sessions[0].tick()
+    if not (seconds := sessions[-1].settings.timeout):
+        return _recorded(call, wrapper, transformation, judge)
 
     def limited(wrapper: Any, transformation: Any) -> Any:
-        seconds = sessions[-1].settings.timeout if sessions else None
-        with time_limit(seconds, type(transformation).__name__):
+        with time_limit(seconds, on_clock=True):
             return call(wrapper, transformation)
 
     try:
         return _recorded(limited, wrapper, transformation, judge)
-    except OutOfTime as stopped:
-        findings = [replace(stopped.finding, step=present_step())]
+    except OverdueError as error:
+        error.args = (f"it was still running after {seconds:g} s",)
+        findings = [_stopped(transformation, error)]
         report(findings, may_raise=False)
         raise DriftError(findings) from None
 
 
-def _recorded(call: Call, wrapper: Any, transformation: Any, take: Callable[[Run], None]) -> Any:
+def _recorded(
+    call: Call, wrapper: Any, transformation: Any, take: Callable[[CapturedRun], None]
+) -> Any:
     """Run the transformation, and hand `take` what it did."""
     name = type(transformation).__name__
     started = None
     with harmless(name):
         again = repeater(call, wrapper, transformation)
-        before = camera.capture(wrapper)
-        started = Run(name, before, before, _contract(transformation), again)
+        before = captures.of(wrapper)
+        started = CapturedRun(name, before, before, _contract(transformation), again)
     outer = position.inner
     inner: list[Contract] = []
     position.inner = inner
@@ -94,7 +103,7 @@ def _recorded(call: Call, wrapper: Any, transformation: Any, take: Callable[[Run
         if outer is not None:
             outer.append(contract)
         with harmless(name):
-            take(replace(started, after=camera.capture(result), contract=contract))
+            take(replace(started, after=captures.of(result), contract=contract))
     return result
 
 
@@ -104,6 +113,11 @@ def _contract(transformation: object) -> Contract:
     return known | Contract.of(declared) if declared else known
 
 
-def _endless(finding: Finding) -> None:
+def _endless(transformation: object, error: Exception) -> None:
     if not position.replaying:
-        report([replace(finding, step=present_step())])
+        report([_stopped(transformation, error)])
+
+
+def _stopped(transformation: object, error: BaseException) -> Finding:
+    kind = type(transformation)
+    return replace(error_finding(error, kind.__name__, kind.__module__), step=present_step())

@@ -20,7 +20,7 @@ _STDERR = 2
 
 @dataclass(frozen=True)
 class Watched:
-    """`status` is the command's, as a shell gives it. `findings` includes the suppressed ones."""
+    """A command's exit status, as a shell gives it, and its findings, the suppressed ones too."""
 
     status: int
     checks: int

@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from leeboard.artifacts.manifest import FORMAT_VERSION
 from leeboard.interop.known_contracts import STANDARD_STEPS
 from leeboard.interop.step_order import infer_order
-from leeboard.support.documents import read_document, read_text
+from leeboard.support.documents import read_document, read_text, require_known_version
 from leeboard.support.errors import LeeboardError
 
 MODELS_FOLDER = "intermediate_models"
 PARENT_FILE = "dataflow_parent.onnx"
-MANIFEST_VERSION = 2
 _LOGGED_STEP = re.compile(r"Running step: (\S+) \[(\d+)/\d+\]")
 
 
@@ -29,7 +29,7 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class BuildFolder:
-    """`order_from` is the file that gave the order, or None if it was inferred from the graphs.
+    """A build's checkpoints, in the order that the file `order_from` gave, or else the graphs.
 
     `missing` lists steps that ran and left no file, and `leftovers` the files of another run.
     """
@@ -96,14 +96,8 @@ def _recorded_order(root: Path) -> tuple[Path | None, list[str]]:
 
 def _from_manifest(path: Path) -> list[str]:
     manifest = read_document(path, "build manifest").data
-    version = manifest.get("format_version")
-    if version is None:
+    if require_known_version(manifest, FORMAT_VERSION, path) is None:
         return []
-    if not isinstance(version, int) or version > MANIFEST_VERSION:
-        raise LeeboardError(
-            f"{path} has format_version {version}, and this Leeboard reads {MANIFEST_VERSION}",
-            "upgrade Leeboard",
-        )
     steps = manifest.get("steps")
     if not isinstance(steps, list) or not all(
         isinstance(step, Mapping) and isinstance(step.get("name"), str) for step in steps

@@ -5,6 +5,7 @@ from collections import Counter
 
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.frozen import FrozenGraph, FrozenNode
+from leeboard.graph.traversal import downstream
 from leeboard.interop.known_contracts import step_contract
 from leeboard.invariants.contract import Contract
 from leeboard.ops.catalogue import has, is_hardware, kind
@@ -93,10 +94,6 @@ def _preprocessing_changed(before: FrozenGraph, after: FrozenGraph) -> bool:
 
 def _data_path(graph: FrozenGraph) -> list[str]:
     """The ops that depend on an input, in order."""
-    reached = {name for name, _ in graph.fed_inputs}
-    ops = []
-    for node in graph.nodes:
-        if reached.intersection(node.reads):
-            reached.update(node.outputs)
-            ops += [] if has(node, Trait.COPIES) else [kind(node)]
-    return ops
+    reached = downstream(graph, dict(graph.fed_inputs))
+    nodes = (node for node in graph.nodes if reached.intersection(node.reads))
+    return [kind(node) for node in nodes if not has(node, Trait.COPIES)]

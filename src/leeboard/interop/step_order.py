@@ -12,13 +12,13 @@ from pathlib import Path
 
 from leeboard.graph.bridges import freeze
 from leeboard.interop.known_contracts import STANDARD_STEPS
-from leeboard.ops.catalogue import is_hardware
+from leeboard.ops.catalogue import is_hardware, kind
 from leeboard.ops.registry import base_op_type
 
 
 @dataclass(frozen=True)
 class _Outline:
-    """`progress` holds counts that a build only ever raises."""
+    """A graph's features, and its `progress`: counts that a build only ever raises."""
 
     features: Counter[object]
     progress: tuple[int, ...]
@@ -73,13 +73,13 @@ def _outline(path: Path) -> _Outline:
     features.update(constant.digest for constant in graph.constants.values())
     features.update(hash(item) for entry in graph.annotations.values() for item in entry.items())
     hardware = [node.op_type for node in graph.nodes if is_hardware(node)]
-    kinds = Counter(base_op_type(node.op_type) for node in graph.nodes)
+    kinds = Counter(map(kind, graph.nodes))
     progress = (
-        -sum(count for kind, count in kinds.items() if kind.endswith("Quant")),
+        -sum(count for name, count in kinds.items() if name.endswith("Quant")),
         -kinds["BatchNormalization"],
         -kinds["Conv"],
         bool(hardware),
-        any(kind != base_op_type(kind) for kind in hardware),
+        any(name != base_op_type(name) for name in hardware),
         bool(kinds["StreamingFIFO"]),
     )
     return _Outline(features, progress)

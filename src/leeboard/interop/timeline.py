@@ -8,20 +8,21 @@ from typing import Any
 from leeboard.diagnostics.codes.checks import NotChecked
 from leeboard.diagnostics.finding import SEVERITIES, Finding, Severity, at_least
 from leeboard.diagnostics.suppressions import Suppressions
+from leeboard.graph.partitions import joined, partition_calls
 from leeboard.graph.samples import Feed, load_arrays, split_samples
 from leeboard.interop.flow_folder import PARENT_FILE, BuildFolder, Checkpoint
 from leeboard.interop.inferred_contract import contract_for_step
 from leeboard.interop.known_contracts import PARTITION_STEP, STANDARD_STEPS, step_contract
-from leeboard.interop.partitions import partition_findings
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import compare, inspect
+from leeboard.invariants.rules.partition_mismatch import check_partition
 from leeboard.invariants.snapshot import Snapshot, snapshot_of
 from leeboard.support.errors import LeeboardError
 
 
 @dataclass(frozen=True)
 class CheckedStep:
-    """`contract` is what the step was judged by, and `findings` what it brought in."""
+    """A step of a build, the contract that it was judged by, and the findings it brought in."""
 
     step: str | None
     path: Path
@@ -118,10 +119,10 @@ def check_checkpoints(
         if before is not None:
             contract, findings = judge.step(checkpoint, before, after)
         else:
-            judge.require_inputs_fit(after)
-            contract = Contract()
-            alone = len(checkpoints) == 1
-            findings = judge.first(after, alone) if alone or from_start else []
+            # The samples must fit the first model, whether or not it is run.
+            feeds, contract, findings = judge.feeds(after), Contract(), []
+            if (alone := len(checkpoints) == 1) or from_start:
+                findings = inspect(after, execute=judge.execute and alone, feeds=feeds)
         placed = tuple(replace(finding, step=checkpoint.step) for finding in findings)
         nodes = len(after.graph.nodes)
         steps.append(CheckedStep(checkpoint.step, checkpoint.path, nodes, contract, placed))
@@ -131,17 +132,9 @@ def check_checkpoints(
 
 class _Judge:
     def __init__(self, allow: Contract, execute: bool, inputs: Path | None) -> None:
-        self.allow = allow
-        self.execute = execute
-        self.inputs = inputs
+        self.allow, self.execute, self.inputs = allow, execute, inputs
         self.arrays = load_arrays(inputs) if inputs else None
         self.told_of_inputs = False
-
-    def require_inputs_fit(self, first: Snapshot) -> None:
-        self._feeds(first)
-
-    def first(self, snapshot: Snapshot, alone: bool) -> list[Finding]:
-        return inspect(snapshot, execute=self.execute and alone, feeds=self._feeds(snapshot))
 
     def step(
         self, checkpoint: Checkpoint, before: Snapshot, after: Snapshot
@@ -152,10 +145,9 @@ class _Judge:
         if name and _partitions(name, before, after):
             contract = (step_contract(PARTITION_STEP) or Contract()) | self.allow
             if parent.is_file():
-                found = partition_findings(
-                    before, snapshot_of(parent), after, self.allow, self.execute, feeds
-                )
-                return contract, found + notes
+                return contract, self._partitioned(
+                    before, snapshot_of(parent), after, feeds
+                ) + notes
             message = f"there is no {PARENT_FILE} to check the partition against"
             notes.append(NotChecked.finding(message))
         else:
@@ -163,7 +155,21 @@ class _Judge:
             contract = own | self.allow
         return contract, compare(before, after, contract, execute=self.execute, feeds=feeds) + notes
 
-    def _feeds(self, snapshot: Snapshot) -> list[Feed] | None:
+    def _partitioned(
+        self, before: Snapshot, parent: Snapshot, partition: Snapshot, feeds: list[Feed] | None
+    ) -> list[Finding]:
+        """Where a partition does not fit its parent, or else what the two together have changed."""
+        calls = partition_calls(parent.graph)
+        if len(calls) != 1:
+            message = f"the parent has {len(calls)} partitions, so they were not checked against it"
+            apart = self.allow | Contract.of("interface", "io-names", "values")
+            return [*compare(before, partition, apart), NotChecked.finding(message)]
+        if mismatches := check_partition(parent, partition, calls[0]):
+            return mismatches
+        whole = Snapshot(joined(parent.model, calls[0], partition.model))
+        return compare(before, whole, self.allow, execute=self.execute, feeds=feeds)
+
+    def feeds(self, snapshot: Snapshot) -> list[Feed] | None:
         if self.arrays is None:
             return None
         return split_samples(self.arrays, snapshot.graph, str(self.inputs))
@@ -171,7 +177,7 @@ class _Judge:
     def _feeds_or_note(self, snapshot: Snapshot) -> tuple[list[Feed] | None, list[Finding]]:
         """The samples fit the first model; a later one may take other inputs."""
         try:
-            return self._feeds(snapshot), []
+            return self.feeds(snapshot), []
         except LeeboardError as error:
             message = f"generated inputs were used from here on: {error.cause}"
             notes = [] if self.told_of_inputs else [NotChecked.finding(message)]

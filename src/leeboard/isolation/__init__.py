@@ -1,1 +1,1 @@
-"""Running a pass safely: time limits, worker processes, replay, and blame by line."""
+"""Running code that may hang or crash: limits, workers, replay, and the line to blame."""

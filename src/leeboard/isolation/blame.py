@@ -9,18 +9,19 @@ from dataclasses import replace
 import onnx
 
 from leeboard.diagnostics.finding import Finding
-from leeboard.graph.bridges import as_proto, copy_proto
+from leeboard.graph.bridges import as_proto
 from leeboard.graph.frozen import FrozenModel
-from leeboard.isolation import tensor_facts as facets
+from leeboard.graph.to_proto import copy_proto
+from leeboard.isolation import tensor_facts
 from leeboard.isolation.replay import RandomState, replaying
-from leeboard.isolation.tensor_facts import Facet, Parts, facets_for, parts_of
+from leeboard.isolation.tensor_facts import Fact, Parts, facts_for, parts_of
 from leeboard.isolation.tracer import Watchpoint, renamings, trace
 
 _MOST_FINDINGS = 20
-# The position and the keyword at which onnx's `make_tensor_value_info` takes a facet.
-_ARGUMENTS: dict[Facet, tuple[int, str]] = {
-    facets.dtype: (1, "elem_type"),
-    facets.shape: (2, "shape"),
+# The position and the keyword at which onnx's `make_tensor_value_info` takes a fact.
+_ARGUMENTS: dict[Fact, tuple[int, str]] = {
+    tensor_facts.dtype: (1, "elem_type"),
+    tensor_facts.shape: (2, "shape"),
 }
 
 
@@ -79,14 +80,14 @@ def _subjects(finding: Finding, after: FrozenModel, names: dict[str, str]) -> li
 def _watchpoint(
     finding: Finding, subjects: list[str], renamed: list[tuple[str, str]], start: Parts, end: Parts
 ) -> Watchpoint | None:
-    """The likeliest facet among those that the pass changed."""
-    for facet in facets_for(finding.rule):
+    """The likeliest fact among those that the pass changed."""
+    for fact in facts_for(finding.rule):
         for last_name in subjects:
             first_name = last_name
             for old, new in reversed(renamed):
                 first_name = old if first_name == new else first_name
-            if (wanted := facet(end, last_name)) != facet(start, first_name):
-                return Watchpoint(facet, first_name, wanted)
+            if (wanted := fact(end, last_name)) != fact(start, first_name):
+                return Watchpoint(fact, first_name, wanted)
     return None
 
 
@@ -94,8 +95,8 @@ def _source(point: Watchpoint) -> str | None:
     if point.hit is None:
         return None
     file, line = point.hit
-    if point.facet in _ARGUMENTS:
-        line = _argument_line(file, line, *_ARGUMENTS[point.facet])
+    if point.fact in _ARGUMENTS:
+        line = _argument_line(file, line, *_ARGUMENTS[point.fact])
     return f"{file}:{line}"
 
 

@@ -8,7 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
 from typing import Any
 
@@ -27,34 +27,29 @@ _thread = threading.local()
 
 
 @contextmanager
+def quietly() -> Iterator[None]:
+    """A block whose printing and warnings are dropped."""
+    with warnings.catch_warnings(), redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        yield
+
+
+@contextmanager
 def replaying(random_state: RandomState) -> Iterator[None]:
     """A block that starts from `random_state`, so that qonnx makes up the same names each time.
 
     Writing a file or starting a program raises in it: a replay must not synthesise anything again.
     """
     _listen()
-    present, numpy_state, quiet = (
-        random.getstate(),
-        np.random.get_state(),
-        logging.root.manager.disable,
-    )
-    outer = getattr(_thread, "replaying", False)
-    random.setstate(random_state)
-    logging.disable()
-    _thread.replaying = True
-    try:
-        with (
-            redirect_stdout(io.StringIO()),
-            redirect_stderr(io.StringIO()),
-            warnings.catch_warnings(),
-        ):
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        _thread.replaying = outer
-        logging.disable(quiet)
-        random.setstate(present)
-        np.random.set_state(numpy_state)
+    with quietly(), redirect_stderr(io.StringIO()), ExitStack() as undo:
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state())
+        undo.callback(logging.disable, logging.root.manager.disable)
+        undo.callback(setattr, _thread, "replaying", getattr(_thread, "replaying", False))
+        random.setstate(random_state)
+        logging.disable()
+        _thread.replaying = True
+        yield
 
 
 @cache

@@ -25,7 +25,7 @@ class Parts(NamedTuple):
 
 
 # Whatever is absent reads as an empty list.
-Facet = Callable[[Parts, str], list[object]]
+Fact = Callable[[Parts, str], list[object]]
 
 
 def parts_of(model: onnx.ModelProto, nested: bool) -> Parts:
@@ -69,13 +69,13 @@ def _contents(tensor: onnx.TensorProto) -> object:
     return tensor.data_type, tuple(tensor.dims), xxhash.xxh3_64_intdigest(values)
 
 
-def _annotation(key: str) -> Facet:
-    def facet(parts: Parts, name: str) -> list[object]:
+def _annotation(key: str) -> Fact:
+    def fact(parts: Parts, name: str) -> list[object]:
         own = (entry for entry in parts.annotations if entry.tensor_name == name)
         pairs = (pair for entry in own for pair in entry.quant_parameter_tensor_names)
         return [pair.value for pair in pairs if pair.key == key]
 
-    return facet
+    return fact
 
 
 def _operation(node: onnx.NodeProto) -> object:
@@ -118,34 +118,22 @@ def order(parts: Parts, _name: str) -> list[object]:
 
 datatype, layout, sparsity = map(_annotation, (DATATYPE, LAYOUT, SPARSITY))
 
-# What a word in a rule's name says that the rule is about.
-_SUBJECTS: dict[str, tuple[Facet, ...]] = {
-    "dtype": (dtype, constant),
-    "shape dim": (shape, constant),
-    "datatype accumulator": (datatype,),
-    "layout": (layout,),
-    "annotation": (datatype, layout, sparsity),
-    "io interface input inputs output outputs": (interface, dtype, shape),
-    "value values threshold thresholds": (constant, parameters),
-    "opset": (unimported, imports, producer),
-    "order unsorted cycle": (order,),
+# The facts that these rules are about, which are tried before any other.
+_SUBJECTS: dict[str, tuple[Fact, ...]] = {
+    "dtype-drift initializer-dtype": (dtype, constant),
+    "shape-drift invalid-dim dynamic-dim-frozen": (shape, constant),
+    "datatype-drift stream-datatype unknown-datatype accumulator-too-narrow": (datatype,),
+    "layout-drift layout-mismatch": (layout,),
+    "annotation-lost annotation-unsound": (datatype, layout, sparsity),
+    "io-renamed interface-changed": (interface, dtype, shape),
+    "value-change threshold-type thresholds-misrounded thresholds-unsorted": (constant, parameters),
+    "opset-import": (unimported, imports, producer),
+    "unsorted-nodes graph-cycle thresholds-unsorted": (order,),
 }
-_ANY = (
-    producer,
-    constant,
-    parameters,
-    operands,
-    dtype,
-    shape,
-    datatype,
-    layout,
-    readers,
-    interface,
-)
+_OTHERS = producer, constant, parameters, operands, dtype, shape, datatype, layout, readers
 
 
-def facets_for(rule: str) -> list[Facet]:
-    """The facets that may have caused a finding of this rule, the likeliest first."""
-    words = set(rule.split("-"))
-    likely = [f for subject, own in _SUBJECTS.items() if words & set(subject.split()) for f in own]
-    return list(dict.fromkeys([*likely, *_ANY]))
+def facts_for(rule: str) -> list[Fact]:
+    """The facts that may have caused a finding of this rule, the likeliest first."""
+    likely = [fact for rules, facts in _SUBJECTS.items() if rule in rules.split() for fact in facts]
+    return list(dict.fromkeys([*likely, *_OTHERS, interface]))

@@ -13,22 +13,9 @@ from typing import Any
 import onnx
 
 from leeboard.graph.bridges import as_proto
-from leeboard.isolation.tensor_facts import Facet, Parts, parts_of
+from leeboard.isolation.frames import is_library
+from leeboard.isolation.tensor_facts import Fact, Parts, parts_of
 
-# These write what they are told to, so the line that calls them is to blame.
-_LIBRARIES = frozenset(
-    {
-        *sys.stdlib_module_names,
-        *("leeboard", "google", "numpy", "scipy", "networkx", "toposort", "ml_dtypes"),
-        *("onnx", "onnx_ir", "onnx_graphsurgeon", "onnxruntime", "onnxscript"),
-    }
-)
-_QONNX_LIBRARIES = (
-    "qonnx.core.",
-    "qonnx.util.",
-    "qonnx.custom_op.base",
-    "qonnx.transformation.base",
-)
 _WRITES = ("CALL", "STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "DELETE_ATTR", "DELETE_SUBSCR")
 _MODEL_CLASSES = {("onnx_graphsurgeon", "Graph"), ("onnx_ir", "Model"), ("qonnx", "ModelWrapper")}
 # A pass often works on a copy of its model, and its helpers are given neither.
@@ -38,15 +25,15 @@ _CPU_SECONDS = 30
 
 @dataclass
 class Watchpoint:
-    """`tensor` follows the tensor through renamings; `hit` is the file and line, once found."""
+    """A fact of a tensor, and the value to wait for. `hit` is the file and line that wrote it."""
 
-    facet: Facet
+    fact: Fact
     tensor: str
     wanted: list[object]
     hit: tuple[str, int] | None = None
 
     def reached_by(self, parts: Parts) -> bool:
-        return self.facet(parts, self.tensor) == self.wanted
+        return self.fact(parts, self.tensor) == self.wanted
 
 
 class _Finished(BaseException):
@@ -69,24 +56,20 @@ def trace(run: Callable[[], object], watchpoints: Sequence[Watchpoint], nested: 
     _traced(run, _Tracer(watchpoints, nested).on_call)
 
 
-def is_library(frame: FrameType) -> bool:
-    module = str(frame.f_globals.get("__name__"))
-    return module.partition(".")[0] in _LIBRARIES or module.startswith(_QONNX_LIBRARIES)
-
-
 class _Tracer:
     def __init__(self, watchpoints: Sequence[Watchpoint], nested: bool) -> None:
         self.open = list(watchpoints)
         self.nested = nested
         self.models: list[object] = []
-        self.strangers: list[object] = []
+        self.already_faulty: list[object] = []
         self.deadline = time.process_time() + _CPU_SECONDS
 
     def on_call(self, frame: FrameType, _event: str, _argument: object) -> Any:
         if names := _renaming(frame):
             for point in self.open:
                 point.tensor = names[1] if point.tensor == names[0] else point.tensor
-        if is_library(frame):
+        # A library writes what it is told to, so the line that calls it is to blame.
+        if is_library(str(frame.f_globals.get("__name__"))):
             return None
         self._enter(frame.f_locals.values())
         writing_lines = _writing_lines(frame.f_code)
@@ -103,16 +86,16 @@ class _Tracer:
         return on_line
 
     def _enter(self, arguments: Iterable[object]) -> None:
-        """A model that arrives with the fault did not get it from this function."""
+        """Take in a function's models, but for those that arrive with the fault."""
         for model in self._new_models(arguments):
             parts = self._parts(model)
             if parts and any(point.reached_by(parts) for point in self.open):
-                self.strangers.append(model)
+                self.already_faulty.append(model)
             else:
                 self.models = [model, *self.models][:_MODELS_KEPT]
 
     def _new_models(self, values: Iterable[object]) -> list[object]:
-        known = {id(model) for model in (*self.models, *self.strangers)}
+        known = {id(model) for model in (*self.models, *self.already_faulty)}
         kinds: Iterable[tuple[object, type]] = ((value, type(value)) for value in values)
         return [value for value, kind in kinds if _is_model(kind) and id(value) not in known]
 

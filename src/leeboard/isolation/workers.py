@@ -11,7 +11,6 @@ import os
 import pickle
 import re
 import signal
-import struct
 import sys
 import tempfile
 import time
@@ -19,32 +18,23 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import IO, Generic, Literal, NamedTuple, NoReturn, TypeVar
+from typing import IO, Generic, Literal, NoReturn, TypeVar
 
+from leeboard.isolation.frames import Frame, module_of
+from leeboard.isolation.time_limits import Deadline
 from leeboard.support.errors import LeeboardError
 
 T = TypeVar("T")
 Cause = Literal["hang", "memory", "crash", "raised"]
 
-DEFAULT_MEGABYTES = 2048
-# A call that waits uses no CPU; it gets this many times its limit on the clock.
-_PATIENCE = 10
-# One that waits for no process of its own, with less than this share of a core, gets far less.
-ASLEEP, _LONGEST_SLEEP = 0.02, 8.0
 _FIRST_LIMIT = 30.0
 _LONGEST_NAP = 0.05
 _GRACE = 0.5
 _PR_SET_PDEATHSIG = 1
-_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
-_WARM = ("onnxruntime", "networkx", "qonnx.core.modelwrapper", "leeboard.search")
-
-
-class Frame(NamedTuple):
-    file: str
-    line: int
-    function: str
+# Ctrl-C kills a worker, so a `KeyboardInterrupt` in it was raised by the code under test.
+_INTERRUPTED = 130
+_FRAME = re.compile(r'^  File "(.*)", line (\d+) in ', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -61,39 +51,16 @@ class Watch:
     """A call's line to its parent: how long its next step may take, and what that step is on."""
 
     def __init__(self) -> None:
-        self._deadline = mmap.mmap(-1, 8)
-        self._note = _scratch_file()
-        self._set_deadline(_FIRST_LIMIT * _PATIENCE)
+        self.deadline, self.note = Deadline(_FIRST_LIMIT), tempfile.TemporaryFile()  # noqa: SIM115
 
     def allow(self, cpu_seconds: float, note: bytes | None = None) -> None:
-        """The kernel keeps this timer, so it also ends a call that is stuck in C."""
-        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
-        self._set_deadline(cpu_seconds * _PATIENCE)
+        self.deadline.set(cpu_seconds)
         if note is not None:
-            os.pwrite(self._note.fileno(), note, 0)
-            os.ftruncate(self._note.fileno(), len(note))
-
-    @property
-    def deadline(self) -> float:
-        return float(struct.unpack("d", self._deadline)[0])
-
-    def close(self) -> bytes:
-        self._deadline.close()
-        return _drain(self._note)
-
-    def _set_deadline(self, seconds: float) -> None:
-        struct.pack_into("d", self._deadline, 0, time.monotonic() + seconds)
+            os.pwrite(self.note.fileno(), note, 0)
+            os.ftruncate(self.note.fileno(), len(note))
 
 
 Call = Callable[[Watch], T]
-
-
-def warm_up() -> None:
-    """Load what every worker needs. No runtime session is made: its threads would not fork."""
-    for module in _WARM:
-        import_module(module)
-    import_module("leeboard.diagnostics.code").all_codes()
-    import_module("onnx.defs").has("Relu")
 
 
 def available_cores() -> int:
@@ -109,7 +76,7 @@ class Pool:
     """
 
     jobs: int = 1
-    megabytes: int = DEFAULT_MEGABYTES
+    megabytes: int = 2048
     nested: bool = False
 
     def __post_init__(self) -> None:
@@ -146,12 +113,10 @@ class Pool:
 class _Worker(Generic[T]):
     def __init__(self, call: Call[T], pool: Pool) -> None:
         self._pool, self._watch = pool, Watch()
-        self._result, self._stack = _scratch_file(), _scratch_file()
+        self._result, self._stack = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
         self._most_bytes = _resident_bytes(os.getpid()) + pool.megabytes * 2**20
         self._stopped: tuple[Cause, float] | None = None
         self._status: int | None = None
-        # When it was last seen at work, its CPU time then, and the deadline of that step.
-        self._awake, self._used, self._step = time.monotonic(), 0.0, 0.0
         self._pid = os.fork()
         if self._pid == 0:
             self._serve(call)
@@ -171,16 +136,9 @@ class _Worker(Generic[T]):
                 os.kill(self._pid, signal.SIGKILL)
         elif _resident_bytes(self._pid) > self._most_bytes:
             self._stop("memory")
-        elif time.monotonic() > self._watch.deadline or self._sleeps_on():
+        elif self._watch.deadline.is_overdue(self._pid):
             self._stop("hang")
         return False
-
-    def _sleeps_on(self) -> bool:
-        (state, used), now = _activity(self._pid), time.monotonic()
-        step = self._watch.deadline
-        if used is None or step != self._step or used - self._used > _LONGEST_SLEEP * ASLEEP:
-            self._awake, self._used, self._step = now, used or self._used, step
-        return state == "S" and now - self._awake > _LONGEST_SLEEP
 
     def abandon(self) -> None:
         if self._status is None:
@@ -194,20 +152,22 @@ class _Worker(Generic[T]):
         if self._status == 0 and raw:
             found: T = pickle.loads(raw)
             return found
-        stack = tuple(Frame(file, int(line), name) for file, line, name in _FRAME.findall(dump))
+        places = [place for place in _FRAME.findall(os.fsdecode(dump)) if os.path.isfile(place[0])]
+        stack = tuple(Frame(module_of(file), file, int(line)) for file, line in places)
         status = self._status or 0
         if self._stopped and self._stopped[0] == "memory":
             return Death("memory", f"took more than {self._pool.megabytes} MB", stack, note)
         if self._stopped or status == -signal.SIGPROF:
             return Death("hang", "does not return", stack, note)
         if raw and status > 0:
-            return Death("raised", raw.decode(errors="replace"), stack, note)
+            cause: Cause = "crash" if status == _INTERRUPTED else "raised"
+            return Death(cause, raw.decode(errors="replace"), stack, note)
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         return Death("crash", f"ended the interpreter ({how})", stack, note)
 
-    def _close(self) -> tuple[bytes, bytes, str]:
-        dump = _drain(self._stack).decode(errors="replace")
-        return self._watch.close(), _drain(self._result), dump
+    def _close(self) -> list[bytes]:
+        """What the worker left in its note, its result and its stack."""
+        return [_drain(file) for file in (self._watch.note, self._result, self._stack)]
 
     def _stop(self, cause: Cause) -> None:
         """On this signal a worker writes its stack, and then dies."""
@@ -228,6 +188,7 @@ class _Worker(Generic[T]):
             self._result.write(raw)
             status = 0
         except BaseException as error:  # nothing may unwind into the parent's code
+            status = _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
             self._result.write(f"raised {type(error).__name__}: {error}".encode(errors="replace"))
         finally:
             with suppress(Exception):
@@ -264,10 +225,6 @@ def _uninterrupted() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _scratch_file() -> IO[bytes]:
-    return tempfile.TemporaryFile()
-
-
 def _drain(file: IO[bytes]) -> bytes:
     with file:
         file.seek(0)
@@ -275,19 +232,8 @@ def _drain(file: IO[bytes]) -> bytes:
 
 
 def _resident_bytes(pid: int) -> int:
-    """0 where there is no /proc."""
+    """A process's memory; 0 where there is no /proc."""
     try:
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
     except (OSError, IndexError):
         return 0
-
-
-def _activity(pid: int) -> tuple[str, float | None]:
-    """A process's state and CPU seconds; None if it has children, or where there is no /proc."""
-    try:
-        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        if any((task / "children").read_text() for task in Path(f"/proc/{pid}/task").iterdir()):
-            return state, None
-    except (OSError, ValueError):
-        return "", None
-    return state, sum(map(int, fields[10:14])) / os.sysconf("SC_CLK_TCK")

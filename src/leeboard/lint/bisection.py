@@ -7,10 +7,10 @@ from typing import Literal
 
 from leeboard.diagnostics.finding import Finding, Severity, at_least
 from leeboard.lint.campaign import Campaign, Result
-from leeboard.lint.comparison import Comparison
+from leeboard.lint.comparison import BaseComparison
 from leeboard.lint.git import Repository
 from leeboard.lint.project import Project
-from leeboard.lint.records import Answer, Evidence, fault_kind
+from leeboard.lint.records import Answer, Evidence
 from leeboard.lint.reporting import faults_of, placed
 from leeboard.lint.selection import find_passes
 from leeboard.lint.session import checked_out
@@ -21,7 +21,7 @@ Mark = Literal["good", "bad", "skipped"]
 
 @dataclass(frozen=True)
 class Bisection:
-    """`first_bad` is None if the pass is sound at the bad commit.
+    """The result of a bisection. `first_bad` is None if the pass is sound at the bad commit.
 
     `suspects` are the skipped commits just before it, of which any may be the true first.
     The lines of `findings` are those of the first bad commit.
@@ -137,7 +137,7 @@ class Bisector:
         shown = self._shown(result, witnesses, commit, locates=True) or []
         # The definition's lines are those of the bad commit, and do not hold here.
         subject = replace(result.subject, code=())
-        told = Result(subject, result.answer, Comparison(new=tuple(shown)))
+        told = Result(subject, result.answer, BaseComparison(new=tuple(shown)))
         return [fault.finding for fault in faults_of(told, None, self.save_to)]
 
     def _shown(
@@ -152,10 +152,9 @@ class Bisector:
                 return None
             shown, crashes = [], 0
             for fault, graph in zip(witnesses, graphs):
-                seen = answer.sightings.get(graph)
+                seen = answer.observations.get(graph)
                 if seen and seen.shows(fault.finding):
-                    kind = fault_kind(fault.finding)
-                    own = next((f for f in seen.findings if fault_kind(f) == kind), fault.finding)
+                    own = seen.own(fault.finding)
                     shown.append(Evidence(placed(own, tree, self.project.here), graph, seen.after))
                 crashes += seen is None or seen.outcome == "crashed"
         # A commit that crashes before it could show the fault says nothing about it.

@@ -4,21 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from leeboard.isolation.failures import death_finding
 from leeboard.isolation.workers import Death, Pool
-from leeboard.lint.comparison import Comparison, compare, without_base
+from leeboard.lint.comparison import BaseComparison, compare, without_base
 from leeboard.lint.discovery import discover
-from leeboard.lint.judges import death_finding
 from leeboard.lint.probes import probe
-from leeboard.lint.records import (
-    Answer,
-    Catalogue,
-    Evidence,
-    Graph,
-    Order,
-    Subject,
-    Unloadable,
-    fault_kind,
-)
+from leeboard.lint.records import Answer, Evidence, Graph, Listing, Order, Subject, Unloadable
 from leeboard.lint.trees import Tree
 from leeboard.search import Budget
 
@@ -30,7 +21,7 @@ Task = tuple[Tree, Order]
 
 @dataclass(frozen=True)
 class Settings:
-    """`seconds` is the CPU time for searching all the passes; None gives each the engine's own."""
+    """The search's options. `seconds` of CPU time are for all passes; None is the default each."""
 
     allow: tuple[str, ...] = ()
     models: tuple[Path, ...] = ()
@@ -41,11 +32,11 @@ class Settings:
 
 @dataclass(frozen=True)
 class Result:
-    """`no_base` says why the base's version of the pass could not be run."""
+    """What was found of one pass. `no_base` says why the base's version could not be run."""
 
     subject: Subject
     answer: Answer
-    comparison: Comparison
+    comparison: BaseComparison
     no_base: Unloadable | None = None
 
 
@@ -55,7 +46,7 @@ class Campaign:
     settings: Settings
     progress: Callable[[str], None] = lambda _line: None
 
-    def catalogues(self, tree: Tree, entries: Sequence[str]) -> list[Catalogue | Death]:
+    def listings(self, tree: Tree, entries: Sequence[str]) -> list[Listing | Death]:
         return self.pool.map([tree.call(discover, entry) for entry in entries])
 
     def run(self, subjects: Sequence[Subject], new: Tree, old: Tree | None = None) -> list[Result]:
@@ -84,7 +75,7 @@ class Campaign:
         for index, found in self.pool.as_completed([t.call(probe, order) for t, order in tasks]):
             first[index] = found
             if announce:
-                side = " at the base" * (tasks[index][0].exported is not None and len(tasks) > 1)
+                side = " at the base" if tasks[index][0].exported and len(tasks) > 1 else ""
                 self.progress(f"[{len(first)}/{len(tasks)}] {tasks[index][1].spec}{side}")
         deaths = {index: found for index, found in first.items() if isinstance(found, Death)}
         retries = {
@@ -145,7 +136,7 @@ class Campaign:
 def _share(order: Order, of_seconds: float, of_examples: float) -> Order:
     examples = round(order.examples * of_examples) or min(order.examples, 1)
     seconds = order.seconds * of_seconds
-    return replace(order, seconds=seconds, examples=examples, keeps_sightings=True)
+    return replace(order, seconds=seconds, examples=examples, keeps_observations=True)
 
 
 def _settled(
@@ -173,19 +164,16 @@ def _or_failure(subject: Subject, found: Answer | Unloadable) -> Answer:
 
 def _unseen(source: Answer, other: Answer) -> list[Graph]:
     graphs = [fault.before for fault in source.faults if fault.before is not None]
-    return [*graphs, *(graph for graph in source.sightings if graph not in other.sightings)]
+    return [*graphs, *(graph for graph in source.observations if graph not in other.observations)]
 
 
 def _extended(answer: Answer, replay: Answer | Unloadable) -> Answer:
     if isinstance(replay, Unloadable):
         return answer
-    sightings = {**answer.sightings, **replay.sightings}
-    return replace(answer, sightings=sightings, seconds=answer.seconds + replay.seconds)
+    observations = {**answer.observations, **replay.observations}
+    return replace(answer, observations=observations, seconds=answer.seconds + replay.seconds)
 
 
 def _with_line(fault: Evidence, replay: Answer | Unloadable) -> Evidence:
-    sightings = replay.sightings if isinstance(replay, Answer) else {}
-    seen = sightings.get(fault.before or b"")
-    kind = fault_kind(fault.finding)
-    same = [each for each in (seen.findings if seen else ()) if fault_kind(each) == kind]
-    return replace(fault, finding=same[0]) if same else fault
+    seen = replay.observations.get(fault.before or b"") if isinstance(replay, Answer) else None
+    return replace(fault, finding=seen.own(fault.finding)) if seen else fault

@@ -14,14 +14,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from leeboard.isolation.frames import is_installed
 from leeboard.isolation.workers import Watch
 from leeboard.lint.reach import imported_files, own_code
-from leeboard.lint.records import Catalogue, Subject, Unloadable
-from leeboard.lint.trees import is_installed
+from leeboard.lint.records import Listing, Subject, Unloadable
 from leeboard.passes.base import FixedPoint, Pass, RewritePass
-from leeboard.passes.foreign import ForeignPass
+from leeboard.passes.foreign import AnyPass, target_of
 from leeboard.passes.lookup import parse_pass, parse_pipeline
-from leeboard.search.judge.code import target_of
 from leeboard.support.errors import LeeboardError
 
 _MODEL_TYPE = re.compile(r"ModelProto|ModelWrapper|\b(gs|graph|\w*surgeon)\.Graph\b|\bModel\b")
@@ -30,56 +29,45 @@ _NOT_PASSES = re.compile(r"__main__|conftest|setup|tests?|test_\w+")
 _IMPORT_SECONDS = 30.0
 
 
-def discover(entry: str, watch: Watch) -> Catalogue:
-    return _Discovery(watch).of(entry)
+def discover(entry: str, watch: Watch) -> Listing:
+    """The passes that an entry names: a pass, a pipeline, a module or a package."""
+    found = Listing()
+    if _is_module(entry):
+        _walk(entry, found, watch)
+        if found == Listing():
+            remedy = "name the pass itself, as module:name"
+            found.broken.append(Unloadable(entry, f"{entry} holds no pass", remedy))
+        return found
+    try:
+        stages = list(_flattened(parse_pipeline(entry)))
+    except (Exception, SystemExit) as error:  # the user's code may raise anything
+        return Listing(broken=[_unloadable(entry, error)])
+    subjects = [_subject(stage, is_named=len(stages) == 1) for stage in stages]
+    # A pass object whose options are no literals can be found only by its own name.
+    is_object = len(subjects) == 1 and re.fullmatch(r"[\w.]+:[\w.]+", entry)
+    return Listing([replace(subjects[0], spec=entry)] if is_object else subjects)
 
 
-class _Discovery:
-    def __init__(self, watch: Watch) -> None:
-        self._watch = watch
-        self._subjects: list[Subject] = []
-        self._broken: list[Unloadable] = []
-        self._needy: list[Subject] = []
-
-    def of(self, entry: str) -> Catalogue:
-        if _is_module(entry):
-            self._walk(entry)
-            if not (self._subjects or self._broken or self._needy):
-                remedy = "name the pass itself, as module:name"
-                self._broken.append(Unloadable(entry, f"{entry} holds no pass", remedy))
-        else:
-            try:
-                stages = list(_flattened(parse_pipeline(entry)))
-            except (Exception, SystemExit) as error:  # the user's code may raise anything
-                self._broken.append(_unloadable(entry, error))
+def _walk(name: str, found: Listing, watch: Watch) -> None:
+    watch.allow(_IMPORT_SECONDS)
+    try:
+        module = import_module(name)
+    except (Exception, SystemExit) as error:
+        found.broken.append(_unloadable(name, error))
+        return
+    for attribute, item in list(vars(module).items()):
+        if not (_is_offered(module, attribute, item) and (_is_pass_class(item) or _is_pass(item))):
+            continue
+        spec = f"{name}:{attribute}"
+        try:
+            if isinstance(item, type) and not _accepts(item):
+                found.needy.append(_described(spec, item.__name__, item, is_named=False))
             else:
-                found = [_subject(stage, is_named=len(stages) == 1) for stage in stages]
-                # A pass object whose options are no literals can be found only by its own name.
-                is_object = len(found) == 1 and re.fullmatch(r"[\w.]+:[\w.]+", entry)
-                self._subjects += [replace(found[0], spec=entry)] if is_object else found
-        return Catalogue(tuple(self._subjects), tuple(self._broken), tuple(self._needy))
-
-    def _walk(self, name: str) -> None:
-        self._watch.allow(_IMPORT_SECONDS)
-        try:
-            module = import_module(name)
+                found.subjects.append(_subject(parse_pass(spec), is_named=False))
         except (Exception, SystemExit) as error:
-            self._broken.append(_unloadable(name, error))
-            return
-        for attribute, item in list(vars(module).items()):
-            if _is_offered(module, attribute, item) and (_is_pass_class(item) or _is_pass(item)):
-                self._add(f"{name}:{attribute}", item)
-        for inner in _inner_modules(module):
-            self._walk(f"{name}.{inner}")
-
-    def _add(self, spec: str, item: Any) -> None:
-        if isinstance(item, type) and not _accepts(item):
-            self._needy.append(_described(spec, item.__name__, item, is_named=False))
-            return
-        try:
-            self._subjects.append(_subject(parse_pass(spec), is_named=False))
-        except (Exception, SystemExit) as error:
-            self._broken.append(_unloadable(spec, error))
+            found.broken.append(_unloadable(spec, error))
+    for inner in _inner_modules(module):
+        _walk(f"{name}.{inner}", found, watch)
 
 
 def _is_module(entry: str) -> bool:
@@ -96,12 +84,12 @@ def _inner_modules(package: ModuleType) -> list[str]:
     return sorted(n for n in names if n.isidentifier() and not _NOT_PASSES.fullmatch(n))
 
 
-def _flattened(stages: Any) -> Iterator[Pass | ForeignPass]:
+def _flattened(stages: Any) -> Iterator[AnyPass]:
     for stage in stages:
         yield from _flattened(stage.passes) if isinstance(stage, FixedPoint) else [stage]
 
 
-def _subject(found: Pass | ForeignPass, is_named: bool) -> Subject:
+def _subject(found: AnyPass, is_named: bool) -> Subject:
     return _described(found.spec, found.name, target_of(found), is_named=is_named)
 
 
@@ -109,7 +97,7 @@ def _described(spec: str, name: str, target: Any, *, is_named: bool) -> Subject:
     code = own_code(target)
     module, colon, _ = spec.partition("(")[0].partition(":")
     homes = [module if colon else type(target).__module__, getattr(target, "__module__", "")]
-    files = imported_files(homes) | {span.file for span in code}
+    files = imported_files(homes) | {part.file for part in code}
     return Subject(spec, name, code, files, is_named)
 
 
@@ -186,7 +174,7 @@ def _unloadable(entry: str, error: BaseException) -> Unloadable:
     places = [(frame.filename, frame.lineno) for frame in frames if frame.name == "<module>"]
     if isinstance(origin, SyntaxError) and origin.filename:
         places.append((origin.filename, origin.lineno))
-    own = [f"{file}:{line}" for file, line in places if not is_installed(Path(file))]
+    own = [f"{file}:{line}" for file, line in places if not is_installed(file)]
     source = own[-1] if own else None
     if isinstance(error, LeeboardError):
         return Unloadable(entry, error.cause, error.remedy, source)

@@ -1,5 +1,6 @@
 """In a worker: search for a pass's faults, and see what it does to given graphs."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,9 +9,10 @@ import onnx
 from leeboard.graph.bridges import freeze
 from leeboard.graph.frozen import FrozenModel
 from leeboard.graph.likeness import fingerprint
-from leeboard.isolation.workers import Watch
-from leeboard.lint.judges import IsolatingJudge, WatchedJudge, cpu_seconds, serialised
-from leeboard.lint.records import Answer, Evidence, Graph, Order, Sighting, Unloadable, fault_kind
+from leeboard.isolation.failures import fault_kind
+from leeboard.isolation.workers import Pool, Watch
+from leeboard.lint.judges import WatchedJudge, cpu_seconds, serialised
+from leeboard.lint.records import Answer, Evidence, Graph, Observation, Order, Unloadable
 from leeboard.search import Budget, Fault, Report, Verdict, explore
 from leeboard.support.errors import LeeboardError
 
@@ -26,43 +28,41 @@ def frozen_graph(graph: Graph) -> FrozenModel:
 
 def probe(order: Order, watch: Watch) -> Answer | Unloadable:
     started = cpu_seconds()
+    pool = None if order.fatal is None else Pool(megabytes=order.megabytes, nested=True)
     try:
-        if order.fatal is None:
-            judge = WatchedJudge(order.spec, order.allow, watch)
-        else:
-            judge = IsolatingJudge(order.spec, order.allow, watch, order.megabytes)
+        judge = WatchedJudge(order.spec, order.allow, watch, pool)
     except LeeboardError as error:
         return Unloadable(order.spec, error.cause, error.remedy)
     answer = _searched(judge, order) if order.seconds else Answer()
     graphs = list(order.graphs)
-    if order.keeps_sightings:
+    if order.keeps_observations:
         graphs += [fault.before for fault in answer.faults if fault.before is not None]
     return replace(
         answer,
-        sightings={**answer.sightings, **_replayed(judge, graphs, order)},
+        observations={**answer.observations, **_replayed(judge, graphs, order)},
         contract=judge.contract.words,
         seconds=cpu_seconds() - started,
     )
 
 
 def _searched(judge: WatchedJudge, order: Order) -> Answer:
-    if isinstance(judge, IsolatingJudge):
+    if judge.pool:
         report = _isolated_search(judge, order)
     else:
         # Real models can take long, and must not use up the time of the generated ones.
         given = explore(judge, Budget(0, order.seconds), models=order.models)
         generated = explore(judge, Budget(order.examples, order.seconds), seed=order.seed)
         report = _merged(generated, given)
-    sightings: dict[Graph, Sighting] = {}
-    for model in report.fired_on if order.keeps_sightings else ():
+    observations: dict[Graph, Observation] = {}
+    for model in report.fired_on if order.keeps_observations else ():
         raw = serialised(model)
-        sightings[raw] = _sighting(model, judge.changed[raw])
+        observations[raw] = _observed(model, judge.changed[raw])
     faults = tuple(map(_evidence, report.faults))
     counts = min(report.graphs, judge.count), report.fired, report.refused, report.crashed
-    return Answer(faults, sightings, judge.contract.words, *counts)
+    return Answer(faults, observations, judge.contract.words, *counts)
 
 
-def _isolated_search(judge: IsolatingJudge, order: Order) -> Report:
+def _isolated_search(judge: WatchedJudge, order: Order) -> Report:
     """Shrink the graph that was fatal, and then look for the faults that it hid."""
     assert order.fatal is not None
     share = max(order.seconds / 3, _LEAST_ISOLATED_SECONDS)
@@ -80,22 +80,21 @@ def _merged(first: Report, second: Report) -> Report:
     faults = [*first.faults, *more]
     if first.fired or second.fired or first.crashed or second.crashed:
         faults = [fault for fault in faults if fault.finding.rule != "never-fired"]
-    reasons = {*first.refusals, *second.refusals}
     return replace(
         first,
         faults=tuple(faults),
         graphs=first.graphs + second.graphs,
         fired=first.fired + second.fired,
         crashed=first.crashed + second.crashed,
-        refusals={r: first.refusals.get(r, 0) + second.refusals.get(r, 0) for r in reasons},
+        refusals=Counter(first.refusals) + Counter(second.refusals),
         fired_on=first.fired_on + second.fired_on,
     )
 
 
-def _replayed(judge: WatchedJudge, graphs: list[Graph], order: Order) -> dict[Graph, Sighting]:
+def _replayed(judge: WatchedJudge, graphs: list[Graph], order: Order) -> dict[Graph, Observation]:
     """The graphs of faults come first, so they are the ones that run twice and are never cut."""
-    sightings = {}
-    if isinstance(judge, IsolatingJudge):
+    observations = {}
+    if judge.pool:
         judge.grant(_ISOLATED_REPLAY_SECONDS)
     for place, graph in enumerate(dict.fromkeys(graphs)):
         if judge.is_spent:
@@ -105,15 +104,15 @@ def _replayed(judge: WatchedJudge, graphs: list[Graph], order: Order) -> dict[Gr
         if order.locates:
             located = (judge.locate(each, model, verdict.after) for each in verdict.findings)
             verdict = replace(verdict, findings=tuple(located))
-        sightings[graph] = _sighting(model, verdict)
-    return sightings
+        observations[graph] = _observed(model, verdict)
+    return observations
 
 
-def _sighting(model: FrozenModel, verdict: Verdict) -> Sighting:
+def _observed(model: FrozenModel, verdict: Verdict) -> Observation:
     after = verdict.after if verdict.outcome == "fired" else None
     result = verdict.outcome if after is None else fingerprint(after, names=False)
     kept = serialised(verdict.after) if verdict.after and verdict.findings else None
-    return Sighting(verdict.outcome, verdict.findings, result, len(model.graph.nodes), kept)
+    return Observation(verdict.outcome, verdict.findings, result, len(model.graph.nodes), kept)
 
 
 def _evidence(fault: Fault) -> Evidence:

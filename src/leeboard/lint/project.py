@@ -13,7 +13,7 @@ _HOW = 'name a PASS, or list them in pyproject.toml: [tool.leeboard] passes = ["
 
 @dataclass(frozen=True)
 class Project:
-    """`root` is the top of the repository, if any, and `file` the nearest pyproject.toml."""
+    """The current folder, the top of its repository, and the nearest pyproject.toml."""
 
     here: Path
     root: Path

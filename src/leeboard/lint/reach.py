@@ -3,7 +3,6 @@
 import ast
 import functools
 import inspect
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec, resolve_name
@@ -11,34 +10,23 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from leeboard.lint.records import Span
-from leeboard.lint.trees import is_installed
-from leeboard.search.judge.code import code_objects
+from leeboard.graph.traversal import breadth_first, reachable
+from leeboard.isolation.frames import code_objects, is_installed, is_own
+from leeboard.lint.records import LineRange
 
 # A module that calls one of these with a computed name may load any module beside it.
 _LOADERS = ("import_module", "__import__", "iter_modules", "walk_packages")
-_FRAMEWORKS = re.compile(
-    r"qonnx\.(core|util|custom_op|transformation\.base)"
-    r"|leeboard\.(?!passes\.\w+\.)"
-)
 
 
 def imported_files(modules: Iterable[str]) -> frozenset[Path]:
-    """Read from the source, so imports inside functions count. Installed packages do not.
+    """The files that modules import, at any depth and in functions too, but for installed ones.
 
     A package's `__init__` counts for each of its modules, but what it imports does not: it often
     gathers every pass, and each would then depend on all the others.
     """
-    files: set[Path] = set()
-    pending = list(dict.fromkeys(filter(None, modules)))
-    seen = set(pending)
-    for name in pending:
-        parts = name.split(".")
-        files.update(filter(None, (_file_of(".".join(parts[: n + 1])) for n in range(len(parts)))))
-        more = _imports_of(name) - seen
-        seen |= more
-        pending += more
-    return frozenset(file.resolve() for file in files)
+    names = [name.split(".") for name in reachable(filter(None, modules), _imports_of)]
+    files = (_file_of(".".join(parts[: n + 1])) for parts in names for n in range(len(parts)))
+    return frozenset(file.resolve() for file in files if file)
 
 
 @functools.cache
@@ -112,19 +100,15 @@ def _absolute(name: str, package: str) -> str:
         return ""
 
 
-def own_code(target: Any) -> tuple[Span, ...]:
+def own_code(target: Any) -> tuple[LineRange, ...]:
     """The definition of a pass, then its base classes and the functions that it calls."""
     target = inspect.unwrap(getattr(target, "func", target))
     first = target if isinstance(target, type | FunctionType) else type(target)
-    home = first.__module__.partition(".")[0]
-    pending, spans = [first], []
-    for item in pending:
-        if span := _span(item):
-            spans.append(span)
-        for used in _uses(item):
-            if used not in pending and _is_own(used, home):
-                pending.append(used)
-    return tuple(spans)
+
+    def own_uses(item: Any) -> list[Any]:
+        return [used for used in _uses(item) if is_own(str(used.__module__), first.__module__)]
+
+    return tuple(filter(None, map(_lines_of, breadth_first([first], own_uses))))
 
 
 def _uses(item: Any) -> Iterator[Any]:
@@ -143,19 +127,10 @@ def _uses(item: Any) -> Iterator[Any]:
             yield used
 
 
-def _is_own(item: Any, home: str) -> bool:
-    module = str(item.__module__)
-    file = getattr(sys.modules.get(module), "__file__", None)
-    top = module.partition(".")[0]
-    if file is None or top in sys.stdlib_module_names or _FRAMEWORKS.match(module):
-        return False
-    return top == home or not is_installed(Path(file))
-
-
-def _span(item: Any) -> Span | None:
+def _lines_of(item: Any) -> LineRange | None:
     try:
         lines, first = inspect.getsourcelines(item)
         file = inspect.getsourcefile(inspect.unwrap(item))
     except (OSError, TypeError):
         return None
-    return Span(Path(file).resolve(), first, first + len(lines) - 1) if file else None
+    return LineRange(Path(file).resolve(), first, first + len(lines) - 1) if file else None

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from leeboard.diagnostics.codes.passes import PassCrashed
 from leeboard.diagnostics.finding import Finding
+from leeboard.isolation.failures import crashed, fault_kind
 
 # A serialised model, or the file of one.
 Graph = bytes | Path
 
 
-class Span(NamedTuple):
+class LineRange(NamedTuple):
     """The lines of one function or class."""
 
     file: Path
@@ -31,7 +31,7 @@ class Subject:
 
     spec: str
     name: str
-    code: tuple[Span, ...]
+    code: tuple[LineRange, ...]
     files: frozenset[Path]
     is_named: bool
     moved_from: str | None = None
@@ -55,18 +55,17 @@ class Unloadable:
     source: str | None = None
 
     def finding(self) -> Finding:
-        return PassCrashed.finding(
-            self.cause, pass_name=self.entry, source=self.source, fix=self.remedy or None
-        )
+        fields = {"pass_name": self.entry, "source": self.source, "fix": self.remedy or None}
+        return crashed(self.cause, "does not load", **fields)
 
 
 @dataclass(frozen=True)
-class Catalogue:
-    """`needy` holds the passes of a listed module that cannot be made without arguments."""
+class Listing:
+    """The passes that an entry names. The `needy` ones cannot be made without arguments."""
 
-    subjects: tuple[Subject, ...] = ()
-    broken: tuple[Unloadable, ...] = ()
-    needy: tuple[Subject, ...] = ()
+    subjects: list[Subject] = field(default_factory=list)
+    broken: list[Unloadable] = field(default_factory=list)
+    needy: list[Subject] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -84,13 +83,13 @@ class Order:
     seconds: float = 0.0
     models: tuple[Path, ...] = ()
     graphs: tuple[Graph, ...] = ()
-    keeps_sightings: bool = False
+    keeps_observations: bool = False
     locates: bool = False
     fatal: Graph | None = None
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     """What a pass did to one graph. `result` is equal for results that differ only in names."""
 
     outcome: str
@@ -108,6 +107,10 @@ class Sighting:
             return self.outcome != "fired"
         return fault_kind(finding) in self.kinds
 
+    def own(self, finding: Finding) -> Finding:
+        """Its own finding of that kind, with its lines; failing that, the one given."""
+        return next((f for f in self.findings if fault_kind(f) == fault_kind(finding)), finding)
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -121,16 +124,10 @@ class Evidence:
 @dataclass(frozen=True)
 class Answer:
     faults: tuple[Evidence, ...] = ()
-    sightings: Mapping[Graph, Sighting] = field(default_factory=dict)
+    observations: Mapping[Graph, Observation] = field(default_factory=dict)
     contract: frozenset[str] = frozenset()
     graphs: int = 0
     fired: int = 0
     refused: int = 0
     crashed: int = 0
     seconds: float = 0.0
-
-
-def fault_kind(finding: Finding) -> Hashable:
-    """What stays the same of a fault when its code moves, or its pass or graph is renamed."""
-    said = finding.message.partition(" ")[2].partition(":")[0]
-    return finding.rule, finding.severity, said if finding.rule == "pass-crashed" else None

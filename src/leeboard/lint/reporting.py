@@ -9,60 +9,49 @@ from leeboard.diagnostics.codes.checks import NotChecked
 from leeboard.diagnostics.codes.lint import FaultMended, ResultChanged
 from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.contract import Contract
+from leeboard.isolation.frames import is_installed
 from leeboard.lint.campaign import Result
 from leeboard.lint.probes import frozen_graph
 from leeboard.lint.records import Evidence, Subject
 from leeboard.lint.smells import source_findings
-from leeboard.lint.trees import Tree, is_installed
+from leeboard.lint.trees import Tree
 from leeboard.search import Fault, Tested, save_fault
+
+_COUNTS = (
+    "{pass}: fired on {fired} of {graphs} graphs, refused {refused}, "
+    "crashed on {crashed} ({seconds:.1f} CPU s)"
+)
+_AGAINST = (
+    "\n  faults: {new} new, {mended} mended, {existing} in the base too; "
+    "results differ on {changed} of {compared} graphs"
+)
 
 
 @dataclass(frozen=True)
 class PassSummary:
-    """The last five counts are None where there is no base to compare with."""
+    """The counts for one pass. Those against a base are None where there is none."""
 
-    spec: str
-    graphs: int
-    fired: int
-    refused: int
-    crashed: int
-    seconds: float
-    new: int | None = None
-    existing: int | None = None
-    mended: int | None = None
-    changed: int | None = None
-    compared: int | None = None
+    result: Result
+    has_base: bool
 
     def to_json(self) -> dict[str, Any]:
-        return {"pass" if key == "spec" else key: value for key, value in vars(self).items()}
+        answer, found = self.result.answer, self.result.comparison
+        counts = {key: getattr(answer, key) for key in ("graphs", "fired", "refused", "crashed")}
+        against = {
+            key: len(getattr(found, key)) for key in ("new", "existing", "mended", "changed")
+        }
+        against["compared"] = found.compared
+        known = against if self.has_base and not self.result.no_base else dict.fromkeys(against)
+        return {
+            "pass": self.result.subject.spec,
+            **counts,
+            "seconds": round(answer.seconds, 2),
+            **known,
+        }
 
     def __str__(self) -> str:
-        line = (
-            f"{self.spec}: fired on {self.fired} of {self.graphs} graphs, refused {self.refused}, "
-            f"crashed on {self.crashed} ({self.seconds:.1f} CPU s)"
-        )
-        if self.compared is None:
-            return line
-        return (
-            f"{line}\n  faults: {self.new} new, {self.mended} mended, {self.existing} in the base "
-            f"too; results differ on {self.changed} of {self.compared} graphs"
-        )
-
-
-def summary_of(result: Result, has_base: bool) -> PassSummary:
-    answer, found = result.answer, result.comparison
-    counts = answer.graphs, answer.fired, answer.refused, answer.crashed
-    summary = PassSummary(result.subject.spec, *counts, round(answer.seconds, 2))
-    if not has_base or result.no_base:
-        return summary
-    return replace(
-        summary,
-        new=len(found.new),
-        existing=len(found.existing),
-        mended=len(found.mended),
-        changed=len(found.changed),
-        compared=found.compared,
-    )
+        counts = self.to_json()
+        return (_COUNTS if counts["compared"] is None else _COUNTS + _AGAINST).format(**counts)
 
 
 def faults_of(result: Result, old: Tree | None, folder: Path) -> list[Fault]:
@@ -83,7 +72,7 @@ def _at_own_line(finding: Finding, subject: Subject) -> Finding:
     """A line of an installed library is none that a review of the pass can show."""
     if finding.source is None or subject.source is None:
         return replace(finding, source=finding.source or subject.source)
-    if is_installed(Path(finding.source)) and not is_installed(Path(subject.source)):
+    if is_installed(finding.source) and not is_installed(subject.source):
         effects = (*finding.effects, f"it comes about at {finding.source}")
         return replace(finding, source=subject.source, effects=effects)
     return finding

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from leeboard.diagnostics.codes.checks import NotChecked
 from leeboard.diagnostics.finding import Finding
+from leeboard.isolation.failures import death_finding
 from leeboard.isolation.workers import Death
 from leeboard.lint.campaign import Campaign
-from leeboard.lint.judges import death_finding
-from leeboard.lint.records import Catalogue, Subject, Unloadable
+from leeboard.lint.records import Listing, Subject, Unloadable
 from leeboard.lint.trees import Tree
 from leeboard.support.errors import LeeboardError
 
@@ -35,18 +35,18 @@ class Shard:
 
 def find_passes(
     campaign: Campaign, entries: Sequence[str], new: Tree, old: Tree | None = None
-) -> tuple[Catalogue, list[Finding]]:
+) -> tuple[Listing, list[Finding]]:
     """The passes, and a finding for each module that does not load.
 
     A listed name that leads nowhere is a mistake of the user's, unless it loads at the base.
     """
-    catalogues = campaign.catalogues(new, entries)
-    failed = [e for e, c in zip(entries, catalogues) if isinstance(c, Death) or c.broken]
-    formerly = dict(zip(failed, campaign.catalogues(old, failed))) if old else {}
+    listings = campaign.listings(new, entries)
+    failed = [e for e, c in zip(entries, listings) if isinstance(c, Death) or c.broken]
+    formerly = dict(zip(failed, campaign.listings(old, failed))) if old else {}
     subjects: dict[str, Subject] = {}
     needy: list[Subject] = []
     findings: list[Finding] = []
-    for entry, found in zip(entries, catalogues):
+    for entry, found in zip(entries, listings):
         base = formerly.get(entry)
         if isinstance(found, Death):
             finding = replace(death_finding(found, f"importing {entry}"), pass_name=entry)
@@ -58,13 +58,12 @@ def find_passes(
             if subject.is_named or subject.spec not in subjects:
                 subjects[subject.spec] = subject
     given = {spec.partition("(")[0] for spec in subjects}
-    unmade = tuple(subject for subject in needy if subject.spec not in given)
-    return Catalogue(tuple(subjects.values()), (), unmade), findings
+    return Listing([*subjects.values()], [], [s for s in needy if s.spec not in given]), findings
 
 
-def _load_failure(entry: str, broken: Unloadable, base: Catalogue | Death | None) -> Finding:
-    broken_before = {each.entry for each in base.broken} if isinstance(base, Catalogue) else set()
-    loaded_before = isinstance(base, Catalogue) and entry not in broken_before
+def _load_failure(entry: str, broken: Unloadable, base: Listing | Death | None) -> Finding:
+    broken_before = {each.entry for each in base.broken} if isinstance(base, Listing) else set()
+    loaded_before = isinstance(base, Listing) and entry not in broken_before
     if broken.entry == entry and not loaded_before:
         raise LeeboardError(broken.cause, broken.remedy)
     if broken.entry in broken_before:
@@ -94,8 +93,8 @@ def with_moves(
     """Pair a pass with the one of its name among the base's `entries` that is there no more."""
     if not entries or not subjects:
         return list(subjects)
-    catalogues = [each for each in campaign.catalogues(old, entries) if isinstance(each, Catalogue)]
-    former = {subject.spec: subject.name for each in catalogues for subject in each.subjects}
+    listings = [each for each in campaign.listings(old, entries) if isinstance(each, Listing)]
+    former = {subject.spec: subject.name for each in listings for subject in each.subjects}
     present = {subject.spec for subject in subjects}
     gone = {name: spec for spec, name in former.items() if spec not in present}
     return [s if s.spec in former else replace(s, moved_from=gone.get(s.name)) for s in subjects]

@@ -10,7 +10,7 @@ from leeboard.diagnostics.finding import SEVERITIES
 from leeboard.lint.campaign import Campaign
 from leeboard.lint.git import Repository
 from leeboard.lint.project import Project
-from leeboard.lint.reporting import PassSummary, faults_of, placed, summary_of
+from leeboard.lint.reporting import PassSummary, faults_of, placed
 from leeboard.lint.selection import Shard, find_passes, needs_arguments, touched, with_moves
 from leeboard.lint.smells import SOURCE_RULES
 from leeboard.lint.trees import Tree
@@ -20,7 +20,7 @@ from leeboard.support.errors import LeeboardError
 
 @dataclass(frozen=True)
 class LintReport:
-    """Faults come gravest first. `untouched` lists the passes that the change does not reach."""
+    """A run's faults, gravest first. `untouched` lists the passes that the change misses."""
 
     faults: tuple[Fault, ...]
     passes: tuple[PassSummary, ...]
@@ -57,7 +57,7 @@ def lint(
             old = stack.enter_context(checked_out(project, repository, commit))
             changed = repository.changed_files(commit, old.counterpart(project.root))
         found, failures = find_passes(campaign, entries, new, old)
-        chosen = list(found.subjects)
+        chosen = found.subjects
         if old is not None:
             # Only a change that adds or removes a file, or edits the list, can have moved a pass.
             if project.file in changed or any(_comes_or_goes(file, old) for file in changed):
@@ -73,7 +73,7 @@ def lint(
     faults.sort(key=lambda fault: SEVERITIES.index(fault.finding.severity))
     return LintReport(
         tuple(_each_smell_once(faults)),
-        tuple(summary_of(result, has_base=old is not None) for result in results),
+        tuple(PassSummary(result, has_base=old is not None) for result in results),
         tuple(sorted({each.spec for each in found.subjects} - {each.spec for each in chosen})),
         commit,
     )

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from leeboard.diagnostics.code import all_codes
 from leeboard.diagnostics.finding import Finding
 from leeboard.lint.reach import called_name
-from leeboard.lint.records import Span
+from leeboard.lint.records import LineRange
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Hits = Iterator[tuple[ast.expr, str]]
@@ -48,7 +48,7 @@ class Smell(NamedTuple):
 
 @dataclass(frozen=True)
 class SourceRule:
-    """`causes` names the faults that make it more than a suspicion."""
+    """A search for a smell, and the faults that make it more than a suspicion."""
 
     find: Callable[[Function], Hits]
     causes: tuple[str, ...]
@@ -156,15 +156,15 @@ def smells_in(source: bytes) -> tuple[Smell, ...]:
 
 
 def source_findings(
-    code: Sequence[Span], faults: Collection[str], former: Callable[[Path], Path] | None
+    code: Sequence[LineRange], faults: Collection[str], former: Callable[[Path], Path] | None
 ) -> Iterator[Finding]:
     """The smells in a pass's `code`, less those that the `former` version of each file had."""
-    for file in dict.fromkeys(span.file for span in code):
-        present = _smells_of(file)
-        old = Counter((s.rule, s.code) for s in _smells_of(former(file))) if former else Counter()
-        gained = Counter((smell.rule, smell.code) for smell in present) - old
-        old_lines = set(map(bytes.strip, _read(former(file)).splitlines())) if former else set()
-        lines = _read(file).splitlines()
+    for file in dict.fromkeys(part.file for part in code):
+        source, old_source = _read(file), _read(former(file)) if former else b""
+        present, lines = smells_in(source), source.splitlines()
+        gained = Counter((s.rule, s.code) for s in present)
+        gained -= Counter((s.rule, s.code) for s in smells_in(old_source))
+        old_lines = set(map(bytes.strip, old_source.splitlines()))
         # Of equal smells, the new ones are those on a line that the base lacks.
         for smell in sorted(present, key=lambda each: lines[each.line - 1].strip() in old_lines):
             key = smell.rule, smell.code
@@ -182,10 +182,6 @@ def _finding(smell: Smell, file: Path, faults: Collection[str]) -> Finding:
         source=f"{file}:{smell.line}",
         why=cause and f"the pass has a {cause} fault, which this can cause",
     )
-
-
-def _smells_of(file: Path) -> tuple[Smell, ...]:
-    return smells_in(_read(file))
 
 
 def _read(file: Path) -> bytes:

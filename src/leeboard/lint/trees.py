@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
+from leeboard.isolation.frames import is_installed
 from leeboard.isolation.workers import Call, Watch
 
 T = TypeVar("T")
@@ -20,13 +21,9 @@ A = TypeVar("A")
 _LINT_INIT = Path(__file__).with_name("__init__.py")
 
 
-def is_installed(path: Path) -> bool:
-    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-
-
 @dataclass(frozen=True)
 class Tree:
-    """`root` is the working tree, and `folders` are those in it to import from, the current first.
+    """One version of a project: the working tree at `root`, and its `folders` to import from.
 
     With `exported`, the commit in that folder stands in for it.
     """

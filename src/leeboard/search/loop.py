@@ -12,11 +12,10 @@ from leeboard.graph.frozen import FrozenModel
 from leeboard.graph.likeness import fingerprint
 from leeboard.search.generate.assemble import build
 from leeboard.search.generate.space import Recipe, Space
+from leeboard.search.judge.excuses import excused
 from leeboard.search.judge.judge import Judge, Verdict
-from leeboard.search.judge.preconditions import Preconditions, excused
-from leeboard.search.reduce.shrinking import Case, Shrinker, kind_of
+from leeboard.search.reduce.shrinking import Case, Shrinker
 from leeboard.search.report import Fault, Report
-from leeboard.search.steer.hints import read_hints
 from leeboard.search.steer.steering import Sampler
 from leeboard.search.triage import Triage
 from leeboard.support.errors import LeeboardError
@@ -75,9 +74,7 @@ def explore(
 class _Search:
     def __init__(self, judge: Judge, budget: Budget, seed: int, space: Space) -> None:
         self._judge, self._budget, self._seed = judge, budget, seed
-        hints = read_hints(judge.subject)
-        self._sampler = Sampler(space, hints, seed)
-        self._preconditions = Preconditions(judge, hints)
+        self._sampler = Sampler(space, judge.hints, seed)
         self._started = time.process_time()
         self._drawn = 0
         self._seen: set[Hashable] = set()
@@ -115,15 +112,15 @@ class _Search:
         self._seen.add(mark)
         repeat = self._outcomes["fired"] < _ALWAYS_REPEATED or self._drawn % 4 == 0
         verdict = self._judge.judge(model, repeat=repeat)
-        self._count(model, verdict, is_tidy=not recipe.traits & self._preconditions.traits)
+        self._count(model, verdict, is_tidy=not recipe.traits & self._judge.excuses.for_faults)
         self._sampler.learn(drawn, verdict)
         for finding in verdict.findings:
             self._sort_out(Case(finding, model, verdict.after, recipe), recipe)
 
     def _sort_out(self, case: Case, recipe: Recipe) -> None:
         """Keep a case, or excuse it if its fault is gone once the preconditions are met."""
-        unmet = self._preconditions.unmet(case.finding, recipe.traits)
-        if self._preconditions.trips_on_custom_op(case.finding, case.before):
+        unmet = self._judge.excuses.unmet(case.finding, recipe.traits)
+        if self._judge.excuses.trips_on_custom_op(case.finding, case.before):
             self._excused.append((case, frozenset({"custom-ops"})))
         elif not unmet or self._has_no_excuse(case, after=_TELLING_CHANGES):
             self._keep(case)
@@ -135,7 +132,7 @@ class _Search:
                 self._keep(tidied)
 
     def _has_no_excuse(self, case: Case, after: int) -> bool:
-        """A pass that has changed `after` graphs, all of them untidy, is there to tidy them."""
+        """Whether the pass is there to tidy graphs: it has changed `after`, all of them untidy."""
         only_tidies = not self._fired_on and self._outcomes["fired"] >= after
         return only_tidies and case.finding.rule != "pass-crashed"
 
@@ -170,9 +167,8 @@ class _Search:
         built = build(self._sampler.space, recipe)
         if built is None or built.model == case.before:
             return built and replace(case, recipe=recipe)
-        verdict = self._judge.judge(built.model)
-        same = [each for each in verdict.findings if kind_of(each) == case.kind]
-        return Case(same[0], built.model, verdict.after, recipe) if same else None
+        found = case.again(self._judge, built.model)
+        return found and replace(found, recipe=recipe)
 
     def _count(self, model: FrozenModel, verdict: Verdict, *, is_tidy: bool) -> None:
         self._outcomes[verdict.outcome] += 1

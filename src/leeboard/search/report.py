@@ -11,7 +11,7 @@ from leeboard.invariants.contract import Contract
 
 @dataclass(frozen=True)
 class Fault:
-    """`before` is the smallest graph found, and None for a finding about the whole run."""
+    """A finding and its smallest graph, which is None for one about the whole run."""
 
     finding: Finding
     before: FrozenModel | None = None
@@ -37,7 +37,7 @@ class Tested:
 
 @dataclass(frozen=True)
 class Report(Tested):
-    """`refusals` counts the graphs for each reason given. Faults come gravest first."""
+    """One search's counts and faults, gravest first. `refusals` counts graphs by the reason."""
 
     seed: int
     graphs: int

@@ -4,7 +4,6 @@ One rule can stand for several faults. They are told apart by what their graphs 
 has all that a known fault needs is taken to show that fault.
 """
 
-import time
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import zip_longest
@@ -28,7 +27,7 @@ _LIFT, _LEAST_GRAPHS = 5, 3
 
 
 class Triage:
-    """`sound` holds graphs that the pass changed with no error."""
+    """Sorts failing cases into faults. `sound` holds graphs that the pass changed with no error."""
 
     def __init__(
         self, shrinker: Shrinker, named_ops: frozenset[str], sound: Sequence[FrozenModel]
@@ -36,7 +35,7 @@ class Triage:
         self._shrinker, self._named_ops, self._sound = shrinker, named_ops, sound
 
     def distinct_faults(self, cases: Sequence[Case]) -> list[Case]:
-        """The kinds take turns, so that each has a fault before the time is up."""
+        """One case for each fault. The kinds take turns, so that each has one in time."""
         by_kind: dict[Hashable, list[Case]] = {}
         for case in sorted(cases, key=lambda c: (SEVERITIES.index(c.finding.severity), c.size)):
             by_kind.setdefault(case.kind, []).append(case)
@@ -52,8 +51,7 @@ class Triage:
         for case, marks in marked:
             if _is_explained(marks, known):
                 continue
-            is_late = known and time.process_time() > self._shrinker.deadline
-            if is_late and case.size[0] > _FEW_NODES:
+            if known and self._shrinker.is_late() and case.size[0] > _FEW_NODES:
                 return
             rough = self._shrinker.by_steps(case)
             small = self._shrinker.by_nodes(rough)

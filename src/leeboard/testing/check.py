@@ -19,7 +19,7 @@ _FOREIGN_EXAMPLES = 100
 
 
 class PassFailedError(DriftError, AssertionError):
-    """`findings` holds what failed the test, and `report` all that the run found."""
+    """A pass failed its test. `findings` holds why, and `report` all that the run found."""
 
     def __init__(self, report: Report, faults: Iterable[Fault]) -> None:
         self.report, self.faults = report, list(faults)

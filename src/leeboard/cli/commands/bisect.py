@@ -1,12 +1,10 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from leeboard.cli import options, searching
-
-if TYPE_CHECKING:
-    from leeboard.diagnostics.finding import Severity
+from leeboard.diagnostics.finding import Severity
 
 
 @click.command("bisect")
@@ -21,7 +19,7 @@ def command(
     good: str,
     bad: str,
     save_to: Path | None,
-    fail_on: "Severity",
+    fail_on: Severity,
     output_format: str,
     **search: Any,
 ) -> int:

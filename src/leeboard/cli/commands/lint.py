@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from leeboard.cli import adoption, options, searching
+from leeboard.diagnostics.finding import Finding, Severity
 
 if TYPE_CHECKING:
-    from leeboard.diagnostics.finding import Finding, Severity
     from leeboard.lint.session import LintReport
 
 
@@ -26,7 +26,7 @@ def command(
     ignore: tuple[str, ...],
     baseline: Path | None,
     new_baseline: Path | None,
-    fail_on: "Severity",
+    fail_on: Severity,
     output_format: str,
     **search: Any,
 ) -> int:
@@ -70,13 +70,13 @@ def command(
     return emit_findings(findings, output_format, fail_on, extra)
 
 
-def _overview(report: "LintReport", findings: list["Finding"], seed: int) -> str:
+def _overview(report: "LintReport", findings: list[Finding], seed: int) -> str:
     """What was run, and the smallest graph of each fault."""
     from leeboard.diagnostics.wording import printable
     from leeboard.graph.text import model_text
 
     count = len(report.passes)
-    heading = f"{count} pass{'es' * (count != 1)}, seed {seed}"
+    heading = f"{count} {'pass' if count == 1 else 'passes'}, seed {seed}"
     if report.base:
         heading += f", against {report.base[:12]}; {len(report.untouched)} untouched"
     lines = [heading, *(line for each in report.passes for line in str(each).splitlines())]

@@ -1,12 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from leeboard.cli import options
-
-if TYPE_CHECKING:
-    from leeboard.diagnostics.finding import Severity
+from leeboard.diagnostics.finding import Severity
 
 
 @click.command("opt")
@@ -33,7 +30,7 @@ def command(
     execute: bool,
     check: bool,
     allow: tuple[str, ...],
-    fail_on: "Severity",
+    fail_on: Severity,
     output_format: str,
 ) -> int:
     """Run passes on a model, checking the graph after each.

@@ -1,4 +1,6 @@
+import json
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,9 +10,8 @@ from leeboard.cli import options, searching
 from leeboard.support.errors import LeeboardError
 
 if TYPE_CHECKING:
-    from leeboard.debug.reduction import Oracle
     from leeboard.graph.frozen import FrozenModel
-    from leeboard.search.reduce.reducer import Reduction
+    from leeboard.search.reduce.reducer import Reducer
 
 _SECONDS = click.FloatRange(min=0, max=1e7, min_open=True)
 
@@ -37,9 +38,12 @@ def command(model: Path, output: Path, budget: float, output_format: str, **fail
     Give one of --pass, --target and --command. On Ctrl-C, the smallest model so far is written.
     """
     from leeboard.cli.destinations import module_files, require_writable
+    from leeboard.debug.reduction import oracle_for
     from leeboard.graph.from_proto import freeze_proto
     from leeboard.graph.io import load_proto, save_proto
     from leeboard.graph.to_proto import model_proto
+    from leeboard.invariants.snapshot import Snapshot
+    from leeboard.search.reduce.edits import FOR_COMMAND
     from leeboard.search.reduce.reducer import Reducer
 
     original = freeze_proto(load_proto(model))
@@ -47,41 +51,29 @@ def command(model: Path, output: Path, budget: float, output_format: str, **fail
     require_writable(
         output, model, *module_files(failure["spec"] or ""), *map(Path, named), data_of=model
     )
-    reducer = Reducer(original, _oracle(**failure), _tell)
+    oracle = oracle_for(**failure)
+    if not (failures := oracle.failures(original, None)):
+        raise LeeboardError(
+            f"there is nothing to reduce: {oracle.name} finds no fault with this model",
+            "name a model on which it fails",
+        )
     # At once, so that a place that cannot be written is found before the search.
     save_proto(model_proto(original), output)
+    # On the clock, as a user's command may wait for something.
+    end = time.monotonic() + budget
+    reducer = Reducer(
+        Snapshot(original),
+        failures[0],
+        oracle.failures,
+        lambda: time.monotonic() > end,
+        progress=_tell,
+    )
     try:
-        reducer.run(budget)
+        reducer.run(FOR_COMMAND)
     finally:
-        save_proto(model_proto(reducer.result.model), output)
-    _print(original, reducer.result, output, output_format)
+        save_proto(model_proto(reducer.best.model), output)
+    _print(reducer, output, output_format)
     return 0
-
-
-def _oracle(
-    spec: str | None,
-    target: str | None,
-    shell: str | None,
-    match: str | None,
-    timeout: float,
-    memory: int,
-    allow: tuple[str, ...],
-) -> "Oracle":
-    from leeboard.debug.reduction import CommandOracle, PassOracle, TargetOracle
-    from leeboard.isolation.workers import Pool, warm_up
-
-    if [spec, target, shell].count(None) != 2:
-        raise LeeboardError(
-            "reduce keeps exactly one failure", "give one of --pass, --target and --command"
-        )
-    if (match is not None and shell is None) or (allow and spec is None):
-        raise LeeboardError("--match goes with --command, and --allow with --pass", "leave it out")
-    if target is not None:
-        return TargetOracle(target)
-    if shell is not None:
-        return CommandOracle(shell, match, timeout, Pool())
-    warm_up()
-    return PassOracle(spec or "", allow, Pool(megabytes=memory))
 
 
 def _tell(model: "FrozenModel", edit: str) -> None:
@@ -91,14 +83,12 @@ def _tell(model: "FrozenModel", edit: str) -> None:
         click.echo(printable(f"{len(model.graph.nodes):>5} nodes: still fails {edit}"), err=True)
 
 
-def _print(original: "FrozenModel", found: "Reduction", output: Path, output_format: str) -> None:
-    import json
-
+def _print(found: "Reducer", output: Path, output_format: str) -> None:
     from leeboard.cli.formats import text
     from leeboard.diagnostics.wording import printable
     from leeboard.graph.text import model_text
 
-    before, after = len(original.graph.nodes), len(found.model.graph.nodes)
+    before, after = len(found.original.graph.nodes), len(found.best.graph.nodes)
     if output_format == "json":
         finding = found.failure.finding
         document = {
@@ -107,7 +97,7 @@ def _print(original: "FrozenModel", found: "Reduction", output: Path, output_for
             "nodes_after": after,
             "failure": found.failure.description,
             "findings": [finding.to_json()] if finding else [],
-            "vanishes": list(found.vanishes),
+            "vanishes": list(found.vanishes.values()),
             "trials": found.trials,
             "minimal": found.is_minimal,
         }
@@ -117,6 +107,6 @@ def _print(original: "FrozenModel", found: "Reduction", output: Path, output_for
     if not found.is_minimal:
         lines.append("the time ran out; reduce the output again to go on")
     if after <= searching.MOST_NODES_SHOWN:
-        lines += ["", *model_text(found.model, brief=True).splitlines()]
-    lines += ["", found.failure.description, *(f"  {edit}" for edit in found.vanishes)]
+        lines += ["", *model_text(found.best.model, brief=True).splitlines()]
+    lines += ["", found.failure.description, *(f"  {edit}" for edit in found.vanishes.values())]
     text.echo("\n".join(map(printable, lines)))

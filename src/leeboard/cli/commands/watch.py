@@ -1,14 +1,11 @@
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from leeboard.cli import adoption, options
 from leeboard.diagnostics.codes.checks import NotChecked
-
-if TYPE_CHECKING:
-    from leeboard.diagnostics.finding import Severity
+from leeboard.diagnostics.finding import Severity
 
 
 @click.command("watch", context_settings={"allow_interspersed_args": False})
@@ -33,7 +30,7 @@ def command(
     ignore: tuple[str, ...],
     baseline: Path | None,
     new_baseline: Path | None,
-    fail_on: "Severity",
+    fail_on: Severity,
     output_format: str,
 ) -> int:
     """Run a Python flow unchanged, checking FINN's steps, qonnx's transformations and

@@ -9,25 +9,26 @@ import numpy as np
 from leeboard.graph import annotations
 from leeboard.graph.constant import Constant
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode
-from leeboard.ops.registry import HARDWARE_DOMAIN, QONNX_DOMAIN
+from leeboard.ops.catalogue import has, kind
+from leeboard.ops.registry import HARDWARE_DOMAIN
+from leeboard.ops.traits import Trait
 from leeboard.search.generate.builder import Builder
 from leeboard.search.generate.space import Recipe, Space
 from leeboard.search.generate.tensor import Tensor
 
-_OLD_DOMAINS = dict.fromkeys(("Quant", "BipolarQuant", "Trunc"), "onnx.brevitas")
 _RTL_ONLY = ("StreamingFIFO", "ConvolutionInputGenerator", "FMPadding")
 _UNUSED = np.ones(1, np.float32)
 
 
 class Built(NamedTuple):
-    """`used` says how many bytes of its tape each step read; none, if it added nothing."""
+    """A model, and how many bytes of its tape each step read; none, if it added nothing."""
 
     model: FrozenModel
     used: tuple[int, ...]
 
 
 def build(space: Space, recipe: Recipe) -> Built | None:
-    """None if no step of the recipe fits."""
+    """The model of a recipe; None if no step of it fits."""
     builder = Builder(space, recipe)
     used = []
     for index in range(len(recipe.steps)):
@@ -91,8 +92,9 @@ def _declared(tensors: list[Tensor]) -> tuple[Declaration, ...]:
 
 
 def _finished(g: Builder, node: FrozenNode, index: int) -> FrozenNode:
-    if "old-domains" in g.traits and node.domain == QONNX_DOMAIN:
-        node = node._replace(domain=_OLD_DOMAINS.get(node.op_type, node.domain))
+    # Brevitas once exported its quantisers in a domain of its own.
+    if "old-domains" in g.traits and has(node, Trait.LEVELS) and kind(node) != "MultiThreshold":
+        node = node._replace(domain="onnx.brevitas")
     if g.specialised and node.domain == HARDWARE_DOMAIN:
         style = "rtl" if node.op_type in _RTL_ONLY else "hls"
         node = node._replace(op_type=f"{node.op_type}_{style}", domain=f"{node.domain}.{style}")

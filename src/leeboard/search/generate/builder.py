@@ -204,12 +204,12 @@ class Builder(Tape):
         """A shape that broadcasts to the tensor's; with `widen`, at times one that outgrows it."""
         dims, rank = tensor.dims, tensor.rank
         kinds = ("scalar", "one", "channel", "channel", "last", "full", "mask", "ones", "axis")
-        kind = self.choose(kinds + ("wider", "deeper", "wider") * widen)
+        kind = self.choose((*kinds, "wider", "deeper", "wider") if widen else kinds)
         mask, trim, size = self.byte(), self.chance(0.4), self.choose(SIZES)
         if "broadcasting" not in self.traits:
             return dims if kind in ("full", "last", "mask") else ()
         if kind in ("scalar", "one", "ones"):
-            return {"scalar": (), "one": (1,) * bool(rank or widen), "ones": (1,) * rank}[kind]
+            return {"scalar": (), "one": (1,) if rank or widen else (), "ones": (1,) * rank}[kind]
         if kind == "wider" and 1 in tensor.shape:
             return tuple(size if dim == 1 else 1 for dim in tensor.shape)
         if kind in ("wider", "deeper"):
@@ -238,7 +238,7 @@ class Builder(Tape):
         node = FrozenNode(
             op_type,
             tuple(tensor.name if tensor else "" for tensor in inputs),
-            tuple(f"t{len(self.nodes)}" + f"_{n}" * bool(n) for n in range(count)),
+            tuple(f"t{len(self.nodes)}" + (f"_{n}" if n else "") for n in range(count)),
             {key: _as_stored(value) for key, value in (attrs or {}).items()},
             domain,
         )

@@ -4,14 +4,12 @@ import functools
 import pkgutil
 from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
+from leeboard.search.generate.builder import Builder
 from leeboard.search.generate.space import DIALECTS, DTYPES, RANKS, Dialect, Maker, Space
 
-if TYPE_CHECKING:
-    from leeboard.search.generate.builder import Builder
-
-Make = TypeVar("Make", bound=Callable[["Builder", str], object])
+Make = TypeVar("Make", bound=Callable[[Builder, str], object])
 
 _IDIOMS = (
     "Conv BatchNormalization Relu",

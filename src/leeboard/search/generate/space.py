@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from leeboard.support.errors import LeeboardError
-
-if TYPE_CHECKING:
-    from leeboard.search.generate.builder import Builder
 
 Dialect = Literal["onnx", "qonnx", "hardware"]
 DIALECTS: tuple[Dialect, ...] = ("onnx", "qonnx", "hardware")
@@ -55,14 +52,15 @@ class NoGraphError(LeeboardError):
 
 @dataclass(frozen=True)
 class Maker:
-    """Adds a node of `op_type`, whose first operand has one of `dtypes` and of `ranks`.
+    """A way to add a node of `op_type`, whose first operand has one of `dtypes` and of `ranks`.
 
+    `make` takes a `Builder` and the op type.
     `name` differs from `op_type` where an op has several makers.
     """
 
     name: str
     op_type: str
-    make: Callable[["Builder", str], object]
+    make: Callable[[Any, str], object]
     dialect: Dialect = "onnx"
     dtypes: tuple[str, ...] = DTYPES
     ranks: tuple[int, ...] = RANKS
@@ -71,8 +69,8 @@ class Maker:
 
 @dataclass(frozen=True)
 class Space:
-    """`ops` limits the op types of nodes. `favoured` holds words, tuples and numbers to prefer,
-    and `names` the names that some tensor should have.
+    """The graphs that may be made. `favoured` holds words, tuples and numbers to prefer, and
+    `names` the names that some tensor should have.
     """
 
     dialects: tuple[Dialect, ...] = DIALECTS
@@ -93,7 +91,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """`dtype` is the type that inputs prefer, and `tape` makes the choices that no step makes."""
+    """The steps that make a graph. Inputs prefer `dtype`; `tape` has the choices of no step."""
 
     steps: tuple[Step, ...]
     dtype: str = "float32"

@@ -9,7 +9,7 @@ TAPE_LENGTH = 64
 
 
 class Tape:
-    """A word or a tuple among the `favoured` is chosen more often. Past its end, a tape is zero."""
+    """Bytes to read choices from, zero past their end. What is `favoured` is chosen more often."""
 
     def __init__(self, favoured: Collection[Hashable] = ()) -> None:
         self._favoured = favoured

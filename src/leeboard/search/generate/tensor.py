@@ -9,24 +9,17 @@ import numpy as np
 from leeboard.graph.datatypes import Datatype, smallest_datatype
 from leeboard.graph.dtypes import EXACT_INTEGERS, Array
 from leeboard.graph.frozen import FrozenNode, Shape, TensorType
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 
 BATCH = "N"
 NCHW, NHWC = tuple("NCHW"), tuple("NHWC")
-
-_MOVING = frozenset(
-    {"Identity", "Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze", "MaxPool", "Slice"}
-    | {"Gather", "Split", "Expand", "Tile", "DepthToSpace", "SpaceToDepth", "MaxPoolNHWC"}
-)
-_KEEPS_LAYOUT = frozenset(
-    {"Identity", "Relu", "Neg", "Abs", "Sigmoid", "Tanh", "LeakyRelu", "Clip", "Cast", "Pad"}
-    | {"Add", "Sub", "Mul", "Div", "Quant", "BipolarQuant", "MultiThreshold", "Dropout", "Conv"}
-    | {"MaxPool", "AveragePool", "BatchNormalization", "Im2Col", "MaxPoolNHWC"}
-)
+_KEEPS_LAYOUT = Trait.ELEMENTWISE | Trait.PADS | Trait.CHANNELS_FIRST | Trait.CHANNELS_LAST
 
 
 @dataclass(eq=False)
 class Tensor:
-    """`datatype` holds every value, and `lanes` is set on a hardware stream.
+    """A tensor whose `datatype` holds every value; `lanes` is set on a hardware stream.
 
     A tensor that is not `data` is a parameter, such as a shape, and never a first operand.
     """
@@ -67,7 +60,7 @@ def derive_datatype(node: FrozenNode, inputs: Sequence[Tensor], dtype: str) -> D
     """An integer type that holds the node's first output, if plain interval rules give one."""
     if not inputs or inputs[0].datatype is None:
         return None
-    if node.op_type in _MOVING:
+    if has(node, Trait.SELECTS | Trait.MAXIMUM):
         return inputs[0].datatype
     known = [each.datatype for each in inputs if each.datatype and each.datatype.is_integer]
     if len(known) != len(inputs):
@@ -85,25 +78,25 @@ def derive_layout(node: FrozenNode, inputs: Sequence[Tensor], rank: int) -> tupl
     if node.op_type == "Transpose":
         moved = tuple(layout[axis] for axis in node.attrs.get("perm", range(rank)[::-1]))
         return moved if moved in (NCHW, NHWC) else None
-    return layout if node.op_type in _KEEPS_LAYOUT else None
+    return layout if has(node, _KEEPS_LAYOUT) else None
 
 
 def _interval(
-    op_type: str, spans: Sequence[tuple[float, float]], inputs: Sequence[Tensor]
+    op_type: str, ranges: Sequence[tuple[float, float]], inputs: Sequence[Tensor]
 ) -> list[float]:
-    first = spans[0]
+    first = ranges[0]
     if op_type == "Relu":
         return [0, max(first[1], 0)]
     if op_type == "Neg":
         return [-first[1], -first[0]]
     if op_type == "Abs":
         return [0, max(map(abs, first))]
-    if len(spans) != 2:
+    if len(ranges) != 2:
         return []
     if op_type in ("Add", "Sub"):
         sign = 1 if op_type == "Add" else -1
-        return [left + sign * right for left in first for right in spans[1]]
-    products = [left * right for left in first for right in spans[1]]
+        return [left + sign * right for left in first for right in ranges[1]]
+    products = [left * right for left in first for right in ranges[1]]
     if op_type == "Mul":
         return products
     if op_type in ("MatMul", "Conv"):

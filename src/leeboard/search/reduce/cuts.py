@@ -1,4 +1,4 @@
-"""Edits that take nodes out of a graph, for the shrinker and for `leeboard reduce`."""
+"""Edits that take nodes out of a graph."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -9,7 +9,7 @@ from leeboard.ops.infer import merge_types
 
 
 def without_nodes(snapshot: Snapshot, places: Collection[int]) -> FrozenModel | None:
-    """What the other nodes read of these becomes an input, and what only these read an output."""
+    """The model without some nodes: their results become inputs, and their operands outputs."""
     graph = snapshot.graph
     kept = tuple(node for place, node in enumerate(graph.nodes) if place not in places)
     rest = replace(graph, nodes=kept)
@@ -21,7 +21,10 @@ def without_nodes(snapshot: Snapshot, places: Collection[int]) -> FrozenModel | 
     exposed = [name for name in loose if name in graph.consumers and name not in old_outputs]
     known = {name: snapshot.main.constants[name] for name in cut if name in snapshot.main.constants}
     fed = [name for name in cut if name not in known]
-    types = {name: _type_of(snapshot, name) for name in (*fed, *exposed)}
+    types = {
+        name: merge_types(graph.declared.get(name, UNKNOWN), snapshot.types.get(name, UNKNOWN))
+        for name in (*fed, *exposed)
+    }
     if any(found.dtype is None and found.other is None for found in types.values()):
         return None
     edited = replace(
@@ -36,8 +39,8 @@ def without_nodes(snapshot: Snapshot, places: Collection[int]) -> FrozenModel | 
     return _swept(snapshot.model, edited)
 
 
-def bypassing(snapshot: Snapshot, place: int, *, same_type: bool = False) -> Iterator[FrozenModel]:
-    """The node's readers read one of its operands instead, so that the graph stays connected."""
+def bypassing(snapshot: Snapshot, place: int) -> Iterator[FrozenModel]:
+    """The models in which a node's readers read one of its operands instead."""
     graph = snapshot.graph
     node = graph.nodes[place]
     result = node.outputs[0] if node.outputs else ""
@@ -48,7 +51,7 @@ def bypassing(snapshot: Snapshot, place: int, *, same_type: bool = False) -> Ite
     for source in dict.fromkeys(name for name in node.inputs if name):
         is_parameter = source in graph.constants and not graph.constants.keys() >= set(node.reads)
         same = snapshot.types.get(source) == snapshot.types.get(result)
-        if is_parameter or (same_type and not same):
+        if is_parameter:
             continue
         nodes = tuple(
             each._replace(inputs=tuple(source if name == result else name for name in each.inputs))
@@ -71,16 +74,14 @@ def with_derived_shapes(model: FrozenModel) -> FrozenModel:
     Element types stay as declared: a wrong one may be the very failure.
     """
     graph = model.graph
-    bare = replace(
-        graph, value_info=_shapeless(graph.value_info), outputs=_shapeless(graph.outputs)
+    inner, ends = (
+        tuple(Declaration(name, found._replace(shape=None)) for name, found in side)
+        for side in (graph.value_info, graph.outputs)
     )
+    bare = replace(graph, value_info=inner, outputs=ends)
     derived = Snapshot(replace(model, graph=bare)).main.derived
     value_info, outputs = (_shaped(side, derived) for side in (graph.value_info, graph.outputs))
     return replace(model, graph=replace(graph, value_info=value_info, outputs=outputs))
-
-
-def _shapeless(entries: tuple[Declaration, ...]) -> tuple[Declaration, ...]:
-    return tuple(Declaration(name, found._replace(shape=None)) for name, found in entries)
 
 
 def _shaped(
@@ -95,11 +96,6 @@ def _shaped(
         return declared._replace(shape=shape)
 
     return tuple(Declaration(name, shaped(name, declared)) for name, declared in entries)
-
-
-def _type_of(snapshot: Snapshot, name: str) -> TensorType:
-    declared = snapshot.graph.declared.get(name, UNKNOWN)
-    return merge_types(declared, snapshot.types.get(name, UNKNOWN))
 
 
 def _swept(model: FrozenModel, graph: FrozenGraph) -> FrozenModel | None:

@@ -37,19 +37,19 @@ _MARGIN = 6
 
 
 def sizes_in(graph: FrozenGraph) -> list[int]:
-    """Largest first."""
+    """The sizes above 1 of the graph's dims, largest first."""
     dims = (dim for found in graph.declared.values() for dim in found.shape or ())
     return sorted({dim for dim in dims if isinstance(dim, int) and dim > 1}, reverse=True)
 
 
 def smaller_sizes(size: int) -> list[int]:
-    """Smallest first, and ever closer to `size`, so that repeating them finds a threshold."""
+    """Sizes to try instead: from 1, and ever closer, so that repeating them finds a threshold."""
     near = (size - (size >> shift) for shift in range(1, size.bit_length()))
     return sorted({each for each in (1, 2, 3, 4, *near) if each < size})
 
 
 def weight(graph: FrozenGraph) -> int:
-    """What every edit of this module lessens."""
+    """The sum of all dims, which every edit of this module lessens."""
     shapes = (found.shape or () for found in graph.declared.values())
     return sum(dim for shape in shapes for dim in shape if isinstance(dim, int))
 
@@ -67,7 +67,8 @@ def resized(model: FrozenModel, old: int, new: int) -> Iterator[FrozenModel]:
         return max(size - old + new, 1) if abs(size - old) <= _MARGIN else size
 
     sizes, tried = sizes_in(model.graph), set()
-    for resize in (exactly, with_multiples, *[with_neighbours] * (old > 2 * _MARGIN)):
+    far = [with_neighbours] if old > 2 * _MARGIN else []
+    for resize in (exactly, with_multiples, *far):
         if (outcome := tuple(map(resize, sizes))) not in tried:
             tried.add(outcome)
             yield with_derived_shapes(replace(model, graph=_graph(model.graph, resize)))

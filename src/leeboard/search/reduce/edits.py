@@ -1,78 +1,111 @@
-"""Smaller versions of a graph: each has a node, an output or an annotation less."""
+"""The families of edits that the reducer tries. Each goes on from whatever edit is kept."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from leeboard.graph.dtypes import is_float
-from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode, TensorType
-from leeboard.invariants.snapshot import Snapshot
-from leeboard.search.reduce.cuts import bypassing, without_nodes, without_output
+import numpy as np
 
-# The operand at which each of these ops needs certain values, which a new input would not have.
-_GUARDED = {"Sqrt": 0, "Log": 0, "Reciprocal": 0, "Pow": 0, "Div": 1}
-
-
-def smaller_models(model: FrozenModel) -> Iterator[FrozenModel]:
-    """The boldest edits come first. The caller checks that the result is still valid."""
-    for edited in filter(None, _edits(Snapshot(model))):
-        used = {node.domain for graph in edited.graph.walk() for node in graph.nodes} | {""}
-        opsets = {domain: n for domain, n in model.opsets.items() if domain in used}
-        yield replace(edited, opsets=opsets)
+from leeboard.graph.constant import Constant
+from leeboard.graph.dtypes import Array, is_float
+from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode
+from leeboard.search.reduce import cuts, dims
+from leeboard.search.reduce.reducer import Reducer
 
 
-def _edits(snapshot: Snapshot) -> Iterator[FrozenModel | None]:
-    model, graph, types = snapshot.model, snapshot.graph, snapshot.types
-    outputs = {name for name, _ in graph.outputs}
-    for name, _ in graph.outputs if len(outputs) > 1 else ():
-        if name in graph.consumers:
-            yield without_output(model, name)
-        else:
-            yield without_nodes(snapshot, _unneeded(graph, outputs - {name}))
-    backwards = list(enumerate(graph.nodes))[::-1]
-    read = {place: graph.consumers.keys() & node.outputs for place, node in backwards}
-    for place, _ in backwards:
-        if not read[place]:
-            yield without_nodes(snapshot, [place])
-    # These nodes' results can become inputs, or be replaced by their operands.
-    free = [
-        (place, node)
-        for place, node in backwards
-        if read[place] and all(n in types and _is_free(graph, n, types) for n in read[place])
-    ]
-    for _, node in free:
-        yield without_nodes(snapshot, _unneeded(graph, outputs, given=node))
-    for place, _ in reversed(free):
-        yield from bypassing(snapshot, place, same_type=True)
-    if graph.annotations:
-        yield replace(model, graph=replace(graph, annotations={}))
+def cut_nodes(r: Reducer) -> None:
+    """Halves, then quarters and so on: a fault that needs few nodes takes log n trials."""
+    run = len(r.best.graph.nodes)
+    while run > 1:
+        run, start = (min(run, len(r.best.graph.nodes)) + 1) // 2, 0
+        while gone := r.best.graph.nodes[start : start + run]:
+            smaller = cuts.without_nodes(r.best, range(start, start + run))
+            edit = _without(gone[0]) if len(gone) == 1 else f"without {len(gone)} nodes"
+            if not r.attempt([smaller], edit, topic=len(gone) == 1 and gone[0].outputs):
+                start += run
 
 
-def _unneeded(graph: FrozenGraph, outputs: set[str], given: FrozenNode | None = None) -> set[int]:
-    """The places of the nodes that `outputs` do not need, once the results of one are `given`."""
-    needed, places = set(outputs), set()
-    for place, node in reversed(list(enumerate(graph.nodes))):
-        if node is given or needed.isdisjoint(node.outputs):
-            places.add(place)
-        else:
-            needed.update(node.reads)
-    return places
+def bypass_nodes(r: Reducer) -> None:
+    for place in reversed(range(len(r.best.graph.nodes))):
+        node = r.best.graph.nodes[place]
+        r.attempt(cuts.bypassing(r.best, place), _without(node), topic=node.outputs)
 
 
-def _is_free(graph: FrozenGraph, name: str, types: Mapping[str, TensorType]) -> bool:
-    """Whether any values would do for a tensor: it is no shape, index, scale or divisor."""
-    for reader in graph.consumers[name]:
-        for place in (n for n, each in enumerate(reader.inputs) if each == name):
-            is_parameter = place > 0 and (reader.domain or not is_float(types[name].dtype))
-            plain = reader.op_type in ("Add", "Sub", "Mul", "Concat", "Min", "Max")
-            if (is_parameter and not plain) or place > 2 or _GUARDED.get(reader.op_type) == place:
-                return False
-            if any(_GUARDED.get(far.op_type) is not None for far in _readers(graph, reader)):
-                return False
-    return True
+def drop_outputs(r: Reducer) -> None:
+    for name, _ in r.best.graph.outputs:
+        if name in r.best.graph.consumers:
+            smaller = cuts.without_output(r.best.model, name)
+            r.attempt([smaller], f"when {name} is not an output", topic=("output", name))
 
 
-def _readers(graph: FrozenGraph, node: FrozenNode) -> Sequence[FrozenNode]:
-    """Abs, then Add, is what makes an operand positive."""
-    readers = [each for name in node.outputs for each in graph.consumers.get(name, ())]
-    source = graph.producers.get(node.inputs[0]) if node.op_type == "Add" else None
-    return readers if source and source.op_type == "Abs" else ()
+def drop_metadata(r: Reducer) -> None:
+    """Annotations, and the imports of domains that no node is left in."""
+    bare = replace(r.best.model, graph=replace(r.best.graph, annotations={}))
+    r.attempt([bare], "without annotations", topic=None)
+    used = {node.domain for graph in r.best.graph.walk() for node in graph.nodes} | {""}
+    opsets = {domain: n for domain, n in r.best.model.opsets.items() if domain in used}
+    r.attempt([replace(r.best.model, opsets=opsets)], "without unused imports", topic=None)
+
+
+def shrink_dims(r: Reducer) -> None:
+    r.attempt([dims.unfolded(r.best.model)], "with PE and SIMD at 1", topic="folding")
+    for old in dims.sizes_in(r.best.graph):
+        for new in dims.smaller_sizes(old) if old in dims.sizes_in(r.best.graph) else ():
+            limit = dims.weight(r.best.graph)
+            ways = dims.resized(r.best.model, old, new)
+            lighter = (each for each in ways if dims.weight(each.graph) < limit)
+            if r.attempt(
+                lighter, f"with {new} in place of {old} ({_where(r.best.graph, old)})", old
+            ):
+                break
+
+
+def fill_constants(r: Reducer) -> None:
+    """Only float constants: integer ones are shapes, axes and indices, which are structure."""
+    names = [n for n, c in r.best.graph.initializers if is_float(c.dtype) and c.size]
+    for group in dict.fromkeys([tuple(names), *((name,) for name in names)]):
+        for value, word in ((1, "ones"), (0, "zeros")):
+            varied = [n for n in group if not r.best.graph.constants[n].memo("plain", _is_plain)]
+            alone = varied[0] if len(varied) == 1 else None
+            edit = f"with {alone or 'the constants'} all {word}"
+            if varied and r.attempt([_filled(r.best.model, varied, value)], edit, alone and edit):
+                break
+
+
+def probe_last_node(r: Reducer) -> None:
+    """One node cannot be taken from a graph of one node, but it can from the original."""
+    if len(r.best.graph.nodes) == 1:
+        (last,) = r.best.graph.nodes
+        places = [n for n, e in enumerate(r.original.graph.nodes) if e.outputs == last.outputs]
+        if rest := cuts.without_nodes(r.original, places):
+            # It is told last, also where an earlier round found it.
+            r.vanishes.pop(last.outputs, None)
+            r.probe(rest, _without(last), last.outputs)
+
+
+# The search gets small dims and plain values from a recipe, where they are sure to fit together.
+# `leeboard reduce` keeps a model's annotations.
+_STRUCTURE = (cut_nodes, bypass_nodes, drop_outputs)
+FOR_SEARCH = (*_STRUCTURE, drop_metadata)
+FOR_COMMAND = (*_STRUCTURE, shrink_dims, fill_constants, probe_last_node)
+
+
+def _filled(model: FrozenModel, names: list[str], value: int) -> FrozenModel:
+    initializers = tuple(
+        (name, Constant(np.full_like(constant.array, value)) if name in names else constant)
+        for name, constant in model.graph.initializers
+    )
+    return replace(model, graph=replace(model.graph, initializers=initializers))
+
+
+def _where(graph: FrozenGraph, size: int) -> str:
+    names = (name for name in (*dict(graph.inputs), *graph.declared) if name in graph.declared)
+    shapes = ((name, graph.declared[name].shape or ()) for name in names)
+    return next(f"axis {shape.index(size)} of {name}" for name, shape in shapes if size in shape)
+
+
+def _is_plain(array: Array) -> bool:
+    return not array.any() or bool((array == 1).all())
+
+
+def _without(node: FrozenNode) -> str:
+    named = node.name if node.op_type in node.name else f"{node.op_type} {node.name}"
+    return f"without {named}".strip()

@@ -1,19 +1,23 @@
 """Making a failing graph as small as it can be while it fails in the same way."""
 
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from leeboard.diagnostics.finding import Finding, at_least
-from leeboard.graph.frozen import FrozenModel
+from leeboard.diagnostics.finding import Finding
+from leeboard.graph.dtypes import is_float
+from leeboard.graph.frozen import FrozenModel, FrozenNode
 from leeboard.graph.likeness import fingerprint
-from leeboard.invariants.engine import inspect
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.isolation.failures import fault_kind
+from leeboard.ops.catalogue import has, kind
+from leeboard.ops.traits import Trait
 from leeboard.search.generate.assemble import build
 from leeboard.search.generate.catalog import known_makers
 from leeboard.search.generate.space import Recipe, Space, Step
 from leeboard.search.judge.judge import REPEAT_RULES, Judge
-from leeboard.search.reduce.edits import smaller_models
+from leeboard.search.reduce import edits
+from leeboard.search.reduce.reducer import Failure, Reducer
 from leeboard.search.steer.marks import new_structure
 
 
@@ -28,25 +32,24 @@ class Case:
 
     @property
     def kind(self) -> Hashable:
-        return kind_of(self.finding)
+        return fault_kind(self.finding, with_line=True)
 
     @property
     def size(self) -> tuple[int, ...]:
         return _size(self.before)
 
-
-def kind_of(finding: Finding) -> Hashable:
-    """Crashes at different lines, or with different exceptions, are different faults."""
-    raised = finding.message.partition(":")[0]
-    crash = finding.rule == "pass-crashed" and (finding.source, raised)
-    return finding.rule, finding.severity, crash
+    def again(self, judge: Judge, model: FrozenModel, repeat: bool = True) -> "Case | None":
+        """The same fault on another graph, if the pass has it there."""
+        verdict = judge.judge(model, repeat=repeat)
+        cases = (Case(finding, model, verdict.after) for finding in verdict.findings)
+        return next((case for case in cases if case.kind == self.kind), None)
 
 
 class Shrinker:
-    """It stops trying at `deadline`, in `time.process_time()`'s seconds."""
+    """Shrinks cases by their recipes, and with the reducer, until a `deadline` in CPU time."""
 
     def __init__(self, judge: Judge, space: Space, deadline: float) -> None:
-        self._judge, self._space, self.deadline = judge, space, deadline
+        self._judge, self._space, self._deadline = judge, space, deadline
         self._tried: dict[Hashable, Case | None] = {}
 
     def by_steps(self, case: Case) -> Case:
@@ -59,54 +62,46 @@ class Shrinker:
         """Make sizes, attributes and values plain, by zeroing runs of each step's tape."""
         for length in (64, 4, 1):
             for index in range(len(case.recipe.steps) if case.recipe else 0):
-                for start in range(0, self._used(case, index), length):
+                built = case.recipe and build(self._space, case.recipe)
+                for start in range(0, built.used[index] if built else 0, length):
                     assert case.recipe is not None
                     zeroed = _zeroed(case.recipe, index, start, length)
-                    case = self._first(case, iter([zeroed])) or case
+                    case = self._first(case, [zeroed]) or case
         return self.by_steps(case)
 
     def by_nodes(self, case: Case) -> Case:
         """Edit the graph itself, which also works for one that has no recipe."""
-        flaws = _flaws(case.before)
-        while True:
-            for model in smaller_models(case.before):
-                if time.process_time() > self.deadline:
-                    return case
-                found = self._fails(case, model) if _size(model) < case.size else None
-                if found and _flaws(model) <= flaws:
-                    case = found
-                    break
-            else:
-                return case
 
-    def _used(self, case: Case, index: int) -> int:
-        built = build(self._space, case.recipe) if case.recipe else None
-        return built.used[index] if built else 0
+        def failures(model: FrozenModel, failure: Failure) -> list[Failure]:
+            return [failure] if self._fails(case, model) else []
 
-    def _first(self, case: Case, recipes: Iterator[Recipe]) -> Case | None:
+        start = Snapshot(case.before)
+        reducer = Reducer(start, Failure(case.kind, ""), failures, self.is_late, _is_faithful)
+        reducer.run(edits.FOR_SEARCH)
+        return case if reducer.best is start else self._fails(case, reducer.best.model) or case
+
+    def is_late(self) -> bool:
+        return time.process_time() > self._deadline
+
+    def _first(self, case: Case, recipes: Iterable[Recipe]) -> Case | None:
         for recipe in recipes:
-            if time.process_time() > self.deadline:
+            if self.is_late():
                 break
             built = build(self._space, recipe) if recipe != case.recipe else None
-            if built and built.model == case.before:
+            if built is None:
+                continue
+            if built.model == case.before:
                 return replace(case, recipe=recipe)
-            if (
-                built
-                and _size(built.model) <= case.size
-                and (found := self._fails(case, built.model))
-            ):
+            # With a structure that the case lacks, it could be another fault of the same rule.
+            fits = _size(built.model) <= case.size and not new_structure(built.model, case.before)
+            if fits and (found := self._fails(case, built.model)):
                 return replace(found, recipe=recipe)
         return None
 
     def _fails(self, case: Case, model: FrozenModel) -> Case | None:
-        # With a structure that the case lacks, it could be another fault of the same rule.
-        if new_structure(model, case.before):
-            return None
         key = case.kind, fingerprint(model)
         if key not in self._tried:
-            verdict = self._judge.judge(model, repeat=case.finding.rule in REPEAT_RULES)
-            same = [each for each in verdict.findings if kind_of(each) == case.kind]
-            self._tried[key] = Case(same[0], model, verdict.after) if same else None
+            self._tried[key] = case.again(self._judge, model, case.finding.rule in REPEAT_RULES)
         return self._tried[key]
 
 
@@ -138,5 +133,34 @@ def _size(model: FrozenModel) -> tuple[int, ...]:
     return nodes, len(graph.outputs), bool(graph.annotations), max(elements, 32).bit_length()
 
 
-def _flaws(model: FrozenModel) -> set[str]:
-    return {each.rule for each in at_least(inspect(Snapshot(model)), "warning")}
+def _is_faithful(edited: FrozenModel, best: Snapshot) -> bool:
+    """Whether an edit keeps shapes, adds no structure, and changes only operands that are free."""
+    old, new = best.graph, edited.graph
+    lost = old.producers.keys() - new.producers.keys() - new.constants.keys()
+    kept = {name for node in new.nodes for name in node.outputs}
+    read = [n for n in lost if any(kept.intersection(r.outputs) for r in old.consumers.get(n, ()))]
+    are_free = all(name in best.types and _is_free(best, name) for name in read)
+    same = (old.declared.get(n, t).static_shape == t.static_shape for n, t in new.declared.items())
+    return are_free and all(same) and not new_structure(edited, best.model)
+
+
+def _is_free(snapshot: Snapshot, name: str) -> bool:
+    """Whether any values would do for a tensor: it is no shape, index, scale or divisor."""
+    graph = snapshot.graph
+    for reader in graph.consumers[name]:
+        is_plain = has(reader, Trait.EITHER_SIDE) or kind(reader) == "Concat"
+        has_parameters = reader.domain or not is_float(snapshot.types[name].dtype)
+        # Abs, then Add, is what makes an operand positive.
+        shifts = kind(reader) == "Add" and kind(graph.producers.get(reader.inputs[0])) == "Abs"
+        further = graph.consumers.get(reader.outputs[0], ()) if shifts else ()
+        for place in (n for n, each in enumerate(reader.inputs) if each == name):
+            if (place > 0 and has_parameters and not is_plain) or place > 2:
+                return False
+            if place == _guarded(reader) or any(_guarded(far) is not None for far in further):
+                return False
+    return True
+
+
+def _guarded(node: FrozenNode) -> int | None:
+    """The operand that needs certain values, which a new input would not have."""
+    return 0 if has(node, Trait.PARTIAL) else 1 if kind(node) == "Div" else None

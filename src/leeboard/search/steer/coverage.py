@@ -31,7 +31,7 @@ class Profile(NamedTuple):
 
 
 class Coverage:
-    """`interest` is by op type, and may change as the search goes on."""
+    """The facets tried so far. `interest` is by op type, and may change as the search goes on."""
 
     def __init__(self, interest: Mapping[str, float]) -> None:
         self._interest = interest
@@ -77,7 +77,7 @@ class Coverage:
                 self._touched.update((rank, *facets))
 
     def _acceptance(self, profiles: list[Profile]) -> float:
-        """One facet that the pass refuses, on any node, wastes the whole graph."""
+        """The odds that the pass takes the graph: one facet that it refuses wastes all of it."""
         suspects = (facet for each in profiles for facet in each.facets if facet in self._refused)
         worst = max(
             (self._refused[facet] / (self._tried[facet] + 1) for facet in suspects), default=0

@@ -13,7 +13,7 @@ _MOST_OPERANDS = 3
 
 
 def facets_of(graph: FrozenGraph, node: FrozenNode, named: frozenset[str]) -> Iterator[Hashable]:
-    """A neighbour's op type counts only if it is among the `named`."""
+    """A node's facets. A neighbour's op type counts only if it is among the `named`."""
     types = graph.declared
     first = types.get(node.inputs[0], UNKNOWN) if node.inputs else UNKNOWN
     result = types.get(node.outputs[0], UNKNOWN)

@@ -6,22 +6,16 @@ import sys
 import types
 from collections import deque
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from leeboard.graph.datatypes import parse_datatype
+from leeboard.isolation.frames import code_objects, is_own
 from leeboard.ops.base import Op
-from leeboard.passes.base import Pass
-from leeboard.passes.foreign import ForeignPass
-from leeboard.search.judge.code import code_objects, home_module, is_library, target_of
+from leeboard.ops.catalogue import kinds_with
+from leeboard.ops.traits import Trait
+from leeboard.passes.foreign import AnyPass, home_module, target_of
 
-# Frameworks mention every op, and say nothing about one pass.
-_FRAMEWORKS = (
-    *("leeboard.graph", "leeboard.invariants", "leeboard.support", "leeboard.search"),
-    *("leeboard.diagnostics", "leeboard.isolation", "leeboard.interop", "leeboard.artifacts"),
-    *("leeboard.ops.infer", "leeboard.ops.execute", "leeboard.ops.registry", "leeboard.hardware"),
-    *("leeboard.passes.base", "leeboard.passes.rewriter", "qonnx.core", "qonnx.custom_op"),
-    *("qonnx.transformation.base", "qonnx.util.basic"),
-)
 _DEPTH = 4
 _MOST_ITEMS = 20_000
 _DTYPE_WORDS = {"FLOAT16": "float16", "DOUBLE": "float64", "INT64": "int64", "BOOL": "bool"}
@@ -29,8 +23,9 @@ _DTYPE_WORDS = {"FLOAT16": "float16", "DOUBLE": "float64", "INT64": "int64", "BO
 
 @dataclass(frozen=True)
 class Hints:
-    """`words` maps each string and name in the code to the number of calls that lead to it.
+    """What a pass's code mentions.
 
+    `words` maps each string and name to the number of calls that lead to it.
     `constants` holds its numbers and tuples of numbers, and `arguments` the strings it was given.
     """
 
@@ -53,8 +48,8 @@ class Hints:
         return 0.4 ** min(depths) if depths else 0.0
 
 
-def read_hints(subject: Pass | ForeignPass) -> Hints:
-    target, home = target_of(subject), home_module(subject).partition(".")[0]
+def read_hints(subject: AnyPass) -> Hints:
+    target, home = target_of(subject), home_module(subject)
     words: dict[str, int] = {}
     constants: set[Hashable] = set()
     # The objects are kept, so that no id is used twice.
@@ -82,6 +77,8 @@ def _parts(item: object, home: str) -> Iterator[tuple[object, int]]:
         yield from ((part, 0) for pair in item.items() for part in pair)
     elif isinstance(item, tuple | list | set | frozenset):
         yield from ((part, 0) for part in item)
+    elif isinstance(item, Trait):
+        yield kinds_with(item), 0
     elif isinstance(item, functools.partial):
         yield from ((part, 0) for part in (item.func, item.args, item.keywords))
     elif isinstance(item, staticmethod | classmethod | types.MethodType):
@@ -119,12 +116,11 @@ def _function_parts(function: types.FunctionType, home: str) -> Iterator[tuple[o
         yield [each for each in code.co_consts if not isinstance(each, types.CodeType)], 0
     yield from ((names, 0), (function.__defaults__, 0), (function.__kwdefaults__, 0))
     used = [function.__globals__[name] for name in names if name in function.__globals__]
+    used += [Trait[name] for name in names if name in Trait.__members__ and "Trait" in names]
     used += [sys.modules[name] for name in names if name in sys.modules]
     for cell in function.__closure__ or ():
-        try:
+        with suppress(ValueError):
             used.append(cell.cell_contents)
-        except ValueError:
-            continue
     for item in used:
         if not isinstance(item, types.ModuleType):
             # A helper beside the pass is as much its own code as the pass is.
@@ -135,22 +131,19 @@ def _function_parts(function: types.FunctionType, home: str) -> Iterator[tuple[o
 
 
 def _is_followed(module: str | None, home: str) -> bool:
-    if not module or module.startswith(_FRAMEWORKS) or module == "builtins":
+    """Whether a module is the pass's own, or has passes that it may run."""
+    # qonnx's ops together name every op, which says nothing about one pass.
+    if not module or module.startswith("qonnx.custom_op"):
         return False
-    if module.partition(".")[0] in (home, "qonnx", "finn", "leeboard"):
-        return True
-    return not is_library(getattr(sys.modules.get(module), "__file__", None) or "<frozen")
+    return any(is_own(module, each) for each in (home, "qonnx.", "finn.", "leeboard."))
 
 
 def _arguments(target: object) -> tuple[str, ...]:
     if isinstance(target, functools.partial):
         values = [*target.args, *target.keywords.values()]
     else:
-        values = [] if isinstance(target, types.FunctionType) else list(_state(target))
+        state = {} if isinstance(target, types.FunctionType) else getattr(target, "__dict__", {})
+        values = [value for key, value in state.items() if key != "leeboard_allow"]
     items = [each for v in values for each in (v if isinstance(v, list | tuple | dict) else [v])]
     words = [each for each in items if isinstance(each, str) and each]
     return tuple(dict.fromkeys(word for word in words if not parse_datatype(word)))
-
-
-def _state(target: object) -> Iterator[object]:
-    return (v for k, v in getattr(target, "__dict__", {}).items() if k != "leeboard_allow")

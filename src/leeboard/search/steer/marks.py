@@ -51,8 +51,8 @@ def ops_of(model: FrozenModel) -> frozenset[str]:
     return frozenset(base_op_type(node.op_type) for node in model.graph.nodes)
 
 
-class Fatigue:
-    """Tells when more graphs of some structure would only show a known failure again.
+class FailureRates:
+    """The failures so far by structure, to tell when more graphs would only show a known one.
 
     A fault that is easy to hit hides those behind it, and takes up the time that they need.
     """
@@ -66,7 +66,7 @@ class Fatigue:
         if failed:
             self._failed.update((None, *marks))
 
-    def is_worn(self, marks: frozenset[str]) -> bool:
+    def would_repeat(self, marks: frozenset[str]) -> bool:
         for mark in marks:
             tried, failed = self._tried[mark], self._failed[mark]
             elsewhere = (self._failed[None] - failed) / max(self._tried[None] - tried, 1)

@@ -32,14 +32,16 @@ _TRAIT_WORDS = {
     "old-domains": r"^onnx\.brevitas$",
     "forks": r"(?i)fork|consumers|successors",
 }
-_HARDWARE_WORDS = r"fpgadataflow|^(PE|SIMD|HARDWARE_DOMAIN|HardwareOp|\w+_streams)$|stream_width"
+_HARDWARE_WORDS = (
+    r"fpgadataflow|^(PE|SIMD|HARDWARE_DOMAIN|is_hardware|HardwareOp|\w+_streams)$|stream_width"
+)
 # Plain graphs have these, where they are likely for the pass, and no other trait.
 _PLAIN_TRAITS = ("broadcasting", "datatypes", "layouts")
 _MOST_STEPS = 8
 
 
 class RecipeWriter:
-    """`interest` is by op type, and may be raised as the search goes on."""
+    """A source of recipes. `interest` is by op type, and may be raised as the search goes on."""
 
     def __init__(self, space: Space, hints: Hints, rng: random.Random) -> None:
         self._rng = rng
@@ -55,8 +57,9 @@ class RecipeWriter:
         self.interest |= {each.op_type: 1.0 for each in space.extra}
         self.named_ops = frozenset(op for op, interest in self.interest.items() if interest)
         self._dialect_weights = [self._dialect_weight(each, hints) for each in self._pools]
+        mentioned = {trait for trait, words in _TRAIT_WORDS.items() if hints.mentions(words)}
         self._odds = {
-            trait: max(odds, 0.6 * (trait in _TRAIT_WORDS and hints.mentions(_TRAIT_WORDS[trait])))
+            trait: max(odds, 0.6) if trait in mentioned else odds
             for trait, odds in TRAITS.items()
             if trait in space.traits
         }
@@ -160,7 +163,7 @@ class RecipeWriter:
         hardware = max(named("hardware"), hints.mentions(_HARDWARE_WORDS))
         if dialect == "hardware":
             return 8 * hardware or (0.01 if self.named_ops else 0.2)
-        quantised = named("qonnx") + 0.5 * hints.mentions(_TRAIT_WORDS["datatypes"])
+        quantised = named("qonnx") + (0.5 if hints.mentions(_TRAIT_WORDS["datatypes"]) else 0)
         return 1.0 if dialect == "onnx" else 0.25 + quantised
 
 

@@ -11,17 +11,12 @@ from leeboard.diagnostics.finding import at_least
 from leeboard.graph.frozen import FrozenNode
 from leeboard.ops.registry import base_op_type
 from leeboard.search.generate.assemble import Built, build
-from leeboard.search.generate.space import (
-    UNTIDY,
-    NoGraphError,
-    Recipe,
-    Space,
-)
+from leeboard.search.generate.space import UNTIDY, NoGraphError, Recipe, Space
 from leeboard.search.judge.judge import Verdict
 from leeboard.search.steer.coverage import Coverage, Profile
 from leeboard.search.steer.hints import Hints
-from leeboard.search.steer.marks import Fatigue, structure_of
-from leeboard.search.steer.plain_graphs import Stop, Tour
+from leeboard.search.steer.marks import FailureRates, structure_of
+from leeboard.search.steer.plain_graphs import Chain, PlainGraphs
 from leeboard.search.steer.recipes import RecipeWriter
 
 _ATTEMPTS = 300
@@ -41,40 +36,40 @@ class _Seed(NamedTuple):
 
 
 class Sampler:
-    """The same seed, hints and lessons give the same recipes."""
+    """The source of a search's graphs. The same seed, hints and verdicts give the same ones."""
 
     def __init__(self, space: Space, hints: Hints, seed: int) -> None:
         self._rng = random.Random(seed)
         self._writer = RecipeWriter(space, hints, self._rng)
         self.space, self.named_ops = self._writer.space, self._writer.named_ops
         self._interest = self._writer.interest
-        self._coverage, self._fatigue = Coverage(self._interest), Fatigue()
+        self._coverage, self._failures = Coverage(self._interest), FailureRates()
         self._edits_nodes = False
         # A pass with much code is slow to run, so more choosing pays.
         self._candidates = min(4 + len(hints.words) // 60, 12)
         # For each op that the pass has removed or changed, a recipe in which it did.
         self._seeds: dict[str, _Seed] = {}
-        self._tour = Tour(self._writer.makers, self._interest, self._rng)
+        self._plain = PlainGraphs(self._writer.makers, self._interest, self._rng)
         self._draws = 0
 
     def draw(self) -> Draw:
-        """Every other graph is from the tour while that lasts, and every fourth after that."""
+        """The next graph: every other one is plain while new ones last, and then every fourth."""
         self._draws += 1
-        stop = self._tour.next_stop(has_fired=bool(self._seeds)) if self._draws % 2 else None
-        if stop is None and self._draws % 4 == 1:
-            stop = self._tour.next_revisit()
-        return (stop and self._toured(stop)) or self._roamed()
+        chain = self._plain.next_chain(has_fired=bool(self._seeds)) if self._draws % 2 else None
+        if chain is None and self._draws % 4 == 1:
+            chain = self._plain.next_revisit()
+        return (chain and self._from_chain(chain)) or self._at_random()
 
-    def _toured(self, stop: Stop) -> Draw | None:
-        recipes = (self._writer.plain(stop) for _ in range(self._candidates))
+    def _from_chain(self, chain: Chain) -> Draw | None:
+        recipes = (self._writer.plain(chain) for _ in range(self._candidates))
         whole = [each for each in map(self._made, recipes) if each and all(each.built.used)]
         fed = [each for each in whole if each.built.model.graph.fed_inputs]
-        drawn = max(fed or whole, key=self._promise, default=None)
+        drawn = max(fed or whole, key=self._score, default=None)
         if drawn:
-            self._tour.visited(stop, drawn.built.model.graph)
+            self._plain.visited(chain, drawn.built.model.graph)
         return drawn
 
-    def _roamed(self) -> Draw:
+    def _at_random(self) -> Draw:
         """The most promising of a few graphs: all new, or all near one that the pass changed."""
         vary = self._seeds and self._rng.random() < 0.5
         # Untidy graphs look new, and would win every time; so all candidates are equally tidy.
@@ -88,7 +83,7 @@ class Sampler:
         candidates = list(islice(filter(None, made), self._candidates))
         if not candidates:
             raise NoGraphError
-        return max(candidates, key=self._promise)
+        return max(candidates, key=self._score)
 
     def _varied(self) -> Recipe:
         # An op that is changed only because its neighbour was is of less interest.
@@ -100,9 +95,9 @@ class Sampler:
     def learn(self, drawn: Draw, verdict: Verdict) -> None:
         refused = verdict.outcome == "refused"
         failed = refused or bool(at_least(verdict.findings, "error"))
-        self._fatigue.record(drawn.marks, failed)
+        self._failures.record(drawn.marks, failed)
         if verdict.outcome in ("fired", "crashed"):
-            self._tour.fired_on(tuple(step.maker for step in drawn.recipe.steps))
+            self._plain.fired_on(tuple(step.maker for step in drawn.recipe.steps))
         old, after = drawn.built.model.graph.nodes, verdict.after
         if after is None or verdict.outcome != "fired":
             self._coverage.record(drawn.profiles, (), refused=refused)
@@ -124,9 +119,8 @@ class Sampler:
                 self._interest[op_type] = min(self._interest[op_type] + 0.1, 1.0)
 
     def _replaces(self, new: _Seed, old: _Seed) -> bool:
-        """Near a graph that failed lies mostly the same fault, so one that did not is better.
-
-        So is a small one: in a large one, few changes fall on the nodes that the pass matches.
+        """Whether to vary `new` from now on. A graph that did not fail is better, as near one that
+        did lies mostly the same fault; so is a small one, as more changes fall on its match.
         """
         if new.failed != old.failed:
             return old.failed
@@ -139,9 +133,9 @@ class Sampler:
         marks = structure_of(built.model) | recipe.traits & {"omitted-defaults", "other-opsets"}
         return Draw(recipe, built, marks, self._coverage.profile(built.model.graph))
 
-    def _promise(self, drawn: Draw) -> float:
+    def _score(self, drawn: Draw) -> float:
         return self._coverage.score(drawn.profiles) * (
-            0.2 if self._fatigue.is_worn(drawn.marks) else 1
+            0.2 if self._failures.would_repeat(drawn.marks) else 1
         )
 
 

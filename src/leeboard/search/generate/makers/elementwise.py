@@ -125,7 +125,7 @@ def cast(g: Builder, op_type: str) -> None:
     targets = [t for t in g.space.dtypes if not (is_float(x.dtype) and t in ("uint8", "int8"))]
     before = g.producer(x)
     source = g.named(before.inputs[0]).dtype if before and before.op_type == "Cast" else x.dtype
-    wanted = [x.dtype, *targets, *[source] * 4 * (source in targets)]
+    wanted = [x.dtype, *targets, *([source] * 4 if source in targets else ())]
     g.apply(op_type, x, to=dtype_code(g.choose(wanted)))
 
 

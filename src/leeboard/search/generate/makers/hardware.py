@@ -80,6 +80,16 @@ def enlarge(g: Builder, op_type: str) -> None:
     _add(g, op_type, [x], [], attrs)
 
 
+@layer("Crop", image=True, weight=0.5)
+def crop(g: Builder, op_type: str) -> None:
+    x, element = _stream(g, image=True)
+    _, height, width, channels = x.dims
+    attrs: dict[str, Any] = {"CropNorth": g.choose((height // 2, 0)), "CropSouth": 0, "CropWest": 0}
+    attrs |= {"CropEast": g.choose((width // 2, 0)), "ImgDim": (height, width)}
+    attrs |= {"NumChannels": channels, "SIMD": _lanes(g, x), "DataType": element.name}
+    _add(g, op_type, [x], [], attrs | {"numInputVectors": x.dims[:1]})
+
+
 @layer("GlobalAccPool", image=True, weight=0.5)
 @layer("DuplicateStreams", weight=1.5)
 def per_channel(g: Builder, op_type: str) -> None:
@@ -163,7 +173,7 @@ def _stream(g: Builder, *, image: bool = False, indices: bool = False) -> tuple[
     image = g.chance(0.15) or any(step.maker.ranks == (4,) for step in g.recipe.steps)
     pixels = [g.choose((2, 3, 4, 1)) for _ in range(2)]
     element = named_datatype(g.choose(INPUT_DATATYPES))
-    return _input(g, (1, *pixels * image, g.choose(_CHANNELS)), element), element
+    return _input(g, (1, *(pixels if image else ()), g.choose(_CHANNELS)), element), element
 
 
 def _input(g: Builder, shape: tuple[int, ...], element: Datatype) -> Tensor:

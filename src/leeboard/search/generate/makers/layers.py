@@ -165,7 +165,9 @@ def _window(
         drawn = [g.choose(options) for _ in range(2)]
         return np.array(drawn[:1] * 2 if square else drawn)[: len(sizes)]
 
-    padding = g.choose(("none", "none", "same", "same", "uneven", *("auto",) * 2 * automatic))
+    padding = g.choose(
+        ("none", "none", "same", "same", "uneven", *(("auto",) * 2 if automatic else ()))
+    )
     kernel, strides, dilations = each((1, 2, 3, 3)), each((1, 1, 1, 2, 2, 3)), each((1,) * 5 + (2,))
     begin, end = each((1, 0, 2)), each((0, 1, 2))
     mode = g.choose(("SAME_UPPER", "SAME_LOWER", "VALID"))

@@ -3,15 +3,17 @@
 import numpy as np
 import onnx
 
+from leeboard.ops.catalogue import kinds_with
 from leeboard.ops.runtime import run_standard
+from leeboard.ops.traits import Trait
 from leeboard.search.generate.builder import Builder, UnfitError
 from leeboard.search.generate.space import Maker
 from leeboard.support.errors import LeeboardError
 
 
 def maker_from_schema(op_type: str) -> Maker | None:
-    """None unless the op is standard, is not random, and needs no attribute."""
-    if not onnx.defs.has(op_type) or op_type.startswith(("Random", "Bernoulli", "Multinomial")):
+    """The op's maker; None unless it is standard, is not random, and needs no attribute."""
+    if not onnx.defs.has(op_type) or op_type in kinds_with(Trait.RANDOM):
         return None
     schema = onnx.defs.get_schema(op_type)
     if schema.min_input not in (1, 2) or any(attr.required for attr in schema.attributes.values()):

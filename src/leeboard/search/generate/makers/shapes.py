@@ -196,7 +196,8 @@ def resize(g: Builder, op_type: str) -> None:
     g.expect_layout(x, NCHW)
     factor = g.choose((2, 2, 1, 3))
     factors = [1, 1, factor, g.choose((factor, factor, factor, 1, 2))][: x.rank]
-    mode = g.choose(("nearest",) * 3 + ("linear",) * (x.rank == 4 and x.dtype == "float32"))
+    linear = ("linear",) if x.rank == 4 and x.dtype == "float32" else ()
+    mode = g.choose(("nearest",) * 3 + linear)
     origin = g.choose(("asymmetric", "asymmetric", "half_pixel", "align_corners"))
     attrs = g.spelt(
         mode=(mode, "nearest"),

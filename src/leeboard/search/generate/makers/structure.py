@@ -3,6 +3,8 @@
 import numpy as np
 
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenNode, TensorType
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 from leeboard.search.generate.builder import Builder
 from leeboard.search.generate.catalog import maker
 from leeboard.search.generate.space import SIGNED, Maker
@@ -41,11 +43,11 @@ def _echo(g: Builder, _: str) -> None:
     inputs = [g.named(name) if name else None for name in node.inputs]
     outputs = [g.named(name) for name in node.outputs]
     first = inputs[0]
-    if first is None or outputs[0].lanes or node.op_type in ("Sqrt", "Log", "Reciprocal", "Pow"):
+    if first is None or outputs[0].lanes or has(node, Trait.PARTIAL):
         return
     g.require({"forks", "shared-constants"} <= g.space.traits)
     swaps = node.op_type in ("Add", "Sub", "Mul", "Concat", "Less", "Greater")
-    kind = g.choose(("same", "other", *("swapped",) * 2 * swaps))
+    kind = g.choose(("same", "other", "swapped", "swapped") if swaps else ("same", "other"))
     if kind == "other" and first.data and first.value is None:
         inputs[0] = other = g.input(first.dtype, first.shape)
         other.datatype, other.layout = first.datatype, first.layout

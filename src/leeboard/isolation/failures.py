@@ -1,0 +1,77 @@
+"""The findings for a pass that did not return: it raised, hung, or took its process with it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from leeboard.diagnostics.codes.checks import NotChecked
+from leeboard.diagnostics.codes.passes import NeverSettles, PassCrashed
+from leeboard.diagnostics.finding import Finding
+from leeboard.invariants.engine import compare
+from leeboard.isolation.frames import frames_of, own_line
+from leeboard.isolation.loops import NeverSettlesError
+from leeboard.isolation.time_limits import OverdueError
+from leeboard.isolation.workers import Death
+from leeboard.support.errors import LeeboardError
+
+_LONGEST_TEXT = 500
+_LOOP_FIX = "report a change only when the graph has changed, and do not match your own result"
+
+
+@dataclass(frozen=True)
+class _Crash(Finding):
+    """A `pass-crashed` finding. Its `cause`, such as `raised KeyError`, tells crashes apart."""
+
+    cause: str = ""
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_json().items() if key != "cause"}
+
+
+def crashed(message: str, cause: str, **fields: Any) -> Finding:
+    return _Crash(**vars(PassCrashed.finding(message, **fields)), cause=cause)
+
+
+def never_settles(name: str, why: str, **fields: Any) -> Finding:
+    return NeverSettles.finding(f"{name} never settles: {why}", pass_name=name, **fields)
+
+
+def fault_kind(finding: Finding, *, with_line: bool = False) -> Hashable:
+    """What stays the same of a fault when its code moves, or its pass or graph is renamed.
+
+    `with_line` also tells crashes apart by their line, which holds within one version of the code.
+    """
+    crash = isinstance(finding, _Crash) and (finding.cause, with_line and finding.source)
+    return finding.rule, finding.severity, crash
+
+
+def error_text(error: BaseException) -> str:
+    """An error's type and message, on one line."""
+    said = error.cause if isinstance(error, LeeboardError) else " ".join(str(error).split())
+    return f"{type(error).__name__}: {said[:_LONGEST_TEXT]}"
+
+
+def error_finding(error: BaseException, name: str, home: str, **of_crash: Any) -> Finding:
+    """The finding for what a pass of the module `home` raised; a crash also gets these fields."""
+    stack = frames_of(error)
+    if isinstance(error, NeverSettlesError):
+        return never_settles(name, str(error), source=error.source, fix=_LOOP_FIX)
+    if isinstance(error, OverdueError):
+        # A hang is stopped anywhere in what its loop calls, so the pass's own module comes first.
+        source = own_line(sorted(stack, key=lambda frame: frame.module != home), home)
+        return never_settles(name, str(error) or "one call of it does not return", source=source)
+    message, cause = f"{name} raised {error_text(error)}", f"raised {type(error).__name__}"
+    return crashed(message, cause, pass_name=name, source=own_line(stack, home), **of_crash)
+
+
+def death_finding(death: Death, name: str) -> Finding:
+    """The finding for a worker's death. One in the checker is no fault of the pass."""
+    in_checker = any(frame.module == compare.__module__ for frame in death.stack)
+    if in_checker or death.cause == "raised":
+        message = f"{name} was not checked in full: the check {death.detail}"
+        return NotChecked.finding(message, severity="warning", pass_name=name)
+    source = own_line(death.stack, home="")
+    if death.cause == "hang":
+        return never_settles(name, f"one call of it {death.detail}", source=source)
+    fix = "free what it no longer needs, or raise --memory" if death.cause == "memory" else None
+    return crashed(f"{name} {death.detail}", death.detail, pass_name=name, source=source, fix=fix)
