@@ -217,6 +217,17 @@ def _padding(rng):
     return "FMPadding", [], attrs
 
 
+def _crop(rng):
+    (channels, simd), (height, width) = _folded(rng), _pair(rng, 4)
+    north, south, west, east = (int(n) for n in rng.integers(0, 3, 4))
+    image, vectors = (north + height + south, west + width + east), _pick(rng, (1,), (1,), (2,))
+    if rng.random() < 0.2:
+        image, north, south, vectors = (0, image[1]), 0, 0, _pick(rng, (0,), (1,))
+    attrs = {"CropNorth": north, "CropSouth": south, "CropWest": west, "CropEast": east}
+    attrs.update(ImgDim=image, NumChannels=channels, SIMD=simd, numInputVectors=vectors)
+    return "Crop", [], attrs | {"DataType": _pick(rng, *NARROW, *WIDE)}
+
+
 def _upsample(rng):
     (channels, simd), (height, width), factors = _folded(rng), _pair(rng, 4), _pair(rng, 3)
     attrs = {"HI": height, "WI": width, "HO": height * factors[0], "WO": width * factors[1]}
@@ -306,6 +317,7 @@ def _split(rng):
 
 _GENERATORS = {
     "concat": _concat,
+    "crop": _crop,
     "duplicate": _duplicate,
     "elementwise": _elementwise,
     "fifo": _fifo,

@@ -13,7 +13,7 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.hardware.design import Design, Layer
-from leeboard.ops.finn import elementwise, image, matrix, plumbing, reductions, retired
+from leeboard.ops.finn import elementwise, image, matrix, plumbing, rearranging, reductions, retired
 from leeboard.ops.finn.base import Stream
 from leeboard.ops.finn.normalising import Requant
 
@@ -129,6 +129,14 @@ def port_bounds(layer: Layer, port: int, out: int) -> _Path | None:
         return _Path(lambda taken: np.ceil(taken / row) * copies, lambda sent: sent + np.inf)
     if isinstance(op, image.Padding):
         return _padding(op, slack)
+    if isinstance(op, rearranging.Crop):
+        # It takes a dropped element at any time, so only those that it keeps can fill it.
+        kept = op.compute([np.arange(source.size)])[0].ravel()
+        ends = np.append(kept, np.inf)
+        return _Path(
+            lambda taken: np.searchsorted(kept, taken).astype(float),
+            lambda sent: ends[np.minimum(sent + slack, len(kept)).astype(np.int64)] + slack,
+        )
     if isinstance(op, image.SlidingWindow):
         return _windows(op.image, op.out_image, op.kernel, op.stride, op.dilation, source, target)
     if isinstance(op, retired.StreamingMaxPool) and not op.ceil_mode:

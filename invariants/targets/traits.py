@@ -175,8 +175,11 @@ def _zero_border(node: FrozenNode, facts: Facts) -> bool:
 
 
 def _plain_slice(node: FrozenNode, facts: Facts) -> bool:
-    if (facts.setting(node, "steps", 4) != 1).any() or not facts.changed_axes(node) <= {1}:
+    changed = facts.changed_axes(node)
+    if (facts.setting(node, "steps", 4) != 1).any() or len(facts.computed(node)) > 1:
         return False
+    if changed != {1}:
+        return not changed & {0, 1}
     readers = facts.scope.graph.consumers[node.inputs[0]]
     parts = [facts.shape(each.outputs[0])[1:2] for each in readers if kind(each) == "Slice"]
     taken = sum(size for part in parts for size in part if isinstance(size, int))
@@ -238,7 +241,7 @@ TRAITS: Mapping[str, Condition] = {
     "equal-windows": Condition(_equal_windows, "it leaves its padding out of the count"),
     "whole-image": Condition(_whole_image, "it does not reduce exactly the whole image"),
     "zero-border": Condition(_zero_border, "it does more than put zeros around an image"),
-    "plain-slice": Condition(_plain_slice, "it does not share out the channels"),
+    "plain-slice": Condition(_plain_slice, "it neither crops an image nor shares out its channels"),
     "keeps-order": Condition(_keeps_order, "it reorders the pixels of a stream"),
     "monotone": Condition(_monotone, "its slope is negative, so it is not monotone"),
 }

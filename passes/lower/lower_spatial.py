@@ -3,8 +3,9 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
+from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import frozen_node
-from leeboard.graph.ir_values import array_of, input_of
+from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.graph.views import View
 from leeboard.numerics.executor import run_node
 from leeboard.ops.windows import Window
@@ -20,7 +21,7 @@ from leeboard.passes.lower.layers import (
     stream_type,
 )
 from leeboard.passes.lower.placement import is_window_sum, lower_each
-from leeboard.passes.lower.registry import lowering
+from leeboard.passes.lower.registry import computed_inputs, lowering
 from leeboard.passes.lower.windows import image_problem, padded, pool_layer, windows
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.averages_to_sums import reduced_axes
@@ -28,11 +29,16 @@ from leeboard.passes.streamline.integers import datatype_for, is_move
 from leeboard.passes.streamline.windows import ONLY_ZEROS, window_of, zero_border
 
 _INTERPOLATES = ("it interpolates, and hardware only repeats pixels", "use mode='nearest'")
+_NO_CROP = (
+    "hardware only crops the edges of an image, or shares out its channels",
+    "slice with step 1 and constant bounds, the channels apart from the pixels; to skip pixels, "
+    "use a Conv or a MaxPool with a stride",
+)
 
 
 @dataclass(frozen=True)
 class LowerSpatial(Pass):
-    """Pooling, padding, sums over the image and nearest upsampling of integers become layers."""
+    """Pooling, padding, cropping, global sums and nearest upsampling of integers become layers."""
 
     contract = LOWERING
 
@@ -118,7 +124,7 @@ def _pad(node: ir.Node, rewriter: Rewriter) -> str | None:
 @lowering("spatial", "Resize", "Upsample", fits=is_move, advice=_INTERPOLATES)
 def _upsample(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, result = input_of(node, 0), node.outputs[0]
-    if len(shape_of(source)) < 3 or not _repeats_pixels(node, rewriter):
+    if len(shape_of(source)) < 3 or not _repeats_pixels(node):
         return "hardware only repeats each pixel a whole number of times\nuse whole factors"
     if problem := image_problem(node, _whole_image(source)):
         return problem
@@ -139,18 +145,62 @@ def _upsample(node: ir.Node, rewriter: Rewriter) -> str | None:
     return None
 
 
-def _repeats_pixels(node: ir.Node, rewriter: Rewriter) -> bool:
+def _repeats_pixels(node: ir.Node) -> bool:
     """Resize has many modes that may or may not amount to repetition, so it is tried."""
     before, after = shape_of(input_of(node, 0)), shape_of(node.outputs[0])
     if before[:2] != after[:2] or any(new % old for old, new in zip(before, after)):
         return False
-    frozen = frozen_node(node)
-    arrays = {
-        name: a for name, v in zip(frozen.inputs, node.inputs) if (a := array_of(v)) is not None
-    }
     pixels = np.arange(np.prod(before[2:]), dtype=np.float32).reshape(before[2:])
-    expected = arrays[frozen.inputs[0]] = np.broadcast_to(pixels, before)
+    expected = image = np.broadcast_to(pixels, before)
     for axis in range(2, len(before)):
         expected = np.repeat(expected, after[axis] // before[axis], axis)
-    (actual,) = run_node(frozen, arrays, {"": rewriter.opset}).values()
-    return np.array_equal(actual, expected)
+    return np.array_equal(_result_for(node, image), expected)
+
+
+def _result_for(node: ir.Node, data: Array) -> Array:
+    """What a node whose other inputs are constants makes of `data`."""
+    assert node.graph is not None
+    frozen = frozen_node(node)
+    arrays = {n: a for n, v in zip(frozen.inputs, node.inputs) if (a := array_of(v)) is not None}
+    opsets = {"": node.graph.opset_imports[""]}
+    (result,) = run_node(frozen, {**arrays, frozen.inputs[0]: data}, opsets).values()
+    return result
+
+
+def _crop_corner(node: ir.Node) -> tuple[int, ...] | None:
+    """The first pixel that a Slice keeps, if it only drops the edges of an image."""
+    before, after = static_shape(input_of(node, 0)), static_shape(node.outputs[0])
+    if not before or not after or len(before) < 3 or before[:2] != after[:2] or 0 in after:
+        return None
+    if computed_inputs(node) != [node.inputs[0]]:
+        return None
+    places = np.arange(np.prod(before)).reshape(before)
+    kept = _result_for(node, places)
+    corner = [int(n) for n in np.unravel_index(kept.flat[0], before)]
+    box = tuple(slice(start, start + size) for start, size in zip(corner, after))
+    return tuple(corner[2:]) if np.array_equal(kept, places[box]) else None
+
+
+@lowering("spatial", "Slice", fits=lambda node: _crop_corner(node) is not None, advice=_NO_CROP)
+def _crop(node: ir.Node, rewriter: Rewriter) -> str | None:
+    source, result, corner = input_of(node, 0), node.outputs[0], _crop_corner(node)
+    if (problem := image_problem(node, _whole_image(source))) or corner is None:
+        return problem
+    shape, view = channels_last(shape_of(source)).end, channels_last(shape_of(result))
+    (_, height, width, channels), (top, left) = shape, (0, *corner)[-2:]
+    cropped = add_layer(
+        rewriter,
+        "Crop",
+        [enter_image(rewriter, source)],
+        ImgDim=(height, width),
+        CropNorth=top,
+        CropSouth=height - top - view.end[1],
+        CropWest=left,
+        CropEast=width - left - view.end[2],
+        NumChannels=channels,
+        SIMD=1,
+        numInputVectors=(1,),
+        DataType=stream_type(source).name,
+    ).outputs[0]
+    rewriter.replace(result, leave(rewriter, cropped, view.inverse(), result))
+    return None

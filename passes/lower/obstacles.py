@@ -41,10 +41,6 @@ _NO_LAYER = {
     "ConvTranspose": ("hardware has no transposed convolution", _NOT_REPEATED),
     "DepthToSpace": ("hardware cannot move channels into pixels", _NOT_REPEATED),
     "SpaceToDepth": ("hardware cannot move pixels into channels", "use a Conv with a stride"),
-    "Slice": (
-        "hardware cuts a stream only along its channels",
-        "avoid the crop; for a causal Conv, pad on the left only",
-    ),
     "LayerNormalization": ("hardware has no layer normalisation", "train with batch normalisation"),
     "FloatQuant": (
         "it rounds to a minifloat, and hardware has only integers",

@@ -78,6 +78,8 @@ def test_ends_of_different_widths_are_not_stitched():
         ("thresholding", {"inputDataType": "FLOAT16"}, "FLOAT16"),
         ("elementwise", {"lhs_dtype": "FLOAT32"}, "computes with FLOAT32"),
         ("padding", {"inputDataType": "BIPOLAR", "Padding": (1, 0, 0, 0)}, "no zero"),
+        ("crop", {"CropWest": -1}, "crop by 0 or more"),
+        ("crop", {"ImgDim": (4, 4), "CropNorth": 2, "CropSouth": 2}, "at least one pixel"),
         ("upsample", {"HI": 2, "HO": 3}, "whole"),
         ("fifo", {"depth": -1}, "depth is -1"),
         ("pool", {"Function": "MinPool"}, "did you mean 'MaxPool'"),

@@ -66,6 +66,8 @@ TAKEN = [
     *(f"e = {QUANT} (a, n, z, n) b = {name} (a, e)" for name in ("Add", "Sub", "Mul")),
     "e, f = Split <axis = 1> (a) b = Concat <axis = 1> (f, e)",
     f"{sliced(0, 1, 1, name='e')} {sliced(1, 2, 1, name='f')} b = Concat <axis = 1> (f, e)",
+    sliced(1, 3, 2),
+    sliced(0, -1, -1),
     resize(2),
     f"e = Flatten (a) {ints('f', 1, 2, 4, 4)} b = Reshape (e, f)",
     "e = Transpose <perm = [0, 2, 3, 1]> (a) b = Transpose <perm = [0, 3, 1, 2]> (e)",
@@ -93,7 +95,7 @@ REFUSED = [
     "b = Concat <axis = 3> (a, a)",
     "b = Transpose <perm = [0, 1, 3, 2]> (a)",
     sliced(0, 4, 2, step=2),
-    sliced(1, 3, 2),
+    sliced(3, 0, 3, step=-1),
     resize(1.5),
     resize(2, "linear"),
 ]
@@ -157,6 +159,13 @@ def test_every_lowering_is_in_the_target_the_table_and_the_cases():
     untried = {"TopK", "ArgMax", "Upsample"}
     assert LOWERINGS.keys() <= set(load_target("dataflow").ops) & table()[0]
     assert LOWERINGS.keys() - untried <= set(re.findall(r"= (?:q\.)?(\w+)", " ".join(TAKEN)))
+
+
+def test_the_tables_of_kernels_and_modules_name_every_layer():
+    named = set(re.findall(r"`(\w+)`", Path("docs/hls.md").read_text()))
+    assert [op for op in layer_specs() if named.isdisjoint(op.op_types)] == []
+    modules = set(re.findall(r"`(\w+)`", Path("docs/verilog.md").read_text()))
+    assert {spec.folder() for spec in layer_specs().values()} <= modules
 
 
 def test_the_table_names_every_layer_and_only_ops_of_the_target():
