@@ -80,7 +80,7 @@ def test_an_op_with_no_rule_is_judged_only_beyond_doubt():
         return [each.rule for each in check(before, after, inputs=normal(1, 64))]
 
     assert rules(1 + 2e-7) == []
-    assert rules(1 + 1e-5) == ["not-checked"]
+    assert rules(1 + 5e-6) == ["not-checked"]
     assert rules(1 + 1e-3) == ["value-change"]
 
 

@@ -142,8 +142,8 @@ class RunComparison:
         if old is None or new is None or all(drawn):
             return None
         if any(drawn):
-            before, after = ("random" if each else "fixed" for each in drawn)
-            return before, after, "one graph draws it at random, and the other does not"
+            first, second = ("random" if each else "fixed" for each in drawn)
+            return first, second, "one graph draws it at random, and the other does not"
         movable = inner or self._change.contract.allows("interface")
         difference = self._values_differ(old, new, (0.0, 0.0), movable)
         if difference is None or self._bounds is None:

@@ -49,7 +49,7 @@ def sorted_nodes(graph: FrozenGraph) -> list[FrozenNode]:
     places = {
         name: place for place, node in enumerate(graph.nodes) for name in node.outputs if name
     }
-    sorter = TopologicalSorter[int](dict.fromkeys(range(len(graph.nodes)), ()))
+    sorter: TopologicalSorter[int] = TopologicalSorter(dict.fromkeys(range(len(graph.nodes)), ()))
     for place, node in enumerate(graph.nodes):
         sorter.add(place, *(places[name] for name in node.reads if name in places))
     with suppress(CycleError):

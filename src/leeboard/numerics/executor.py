@@ -51,7 +51,7 @@ class Executor:
         self.functions = function_table(model)
         self._constants = {name: constant.array for name, constant in model.graph.initializers}
         self._ops = {id(node): custom_op(node) for node in self.nodes}
-        self._wiring = [(n, n.reads, tuple(filter(None, n.outputs))) for n in self.nodes]
+        self._wiring = [(n, {*n.reads}, {*n.outputs} - {""}) for n in self.nodes]
         self._last_reader = {name: node for node, reads, _ in self._wiring for name in reads}
         self._outputs = dict.fromkeys(name for name, _ in model.graph.outputs)
 
@@ -83,19 +83,25 @@ class Executor:
         known = self._constants if earlier is None else earlier
         unreached: set[str] = set()
         for node, reads, writes in self._wiring:
-            unchanged = all(name in known and values.get(name) is known[name] for name in reads)
-            is_known = all(name in known for name in writes)
+            is_known = known.keys() >= writes
             try:
                 if not unreached.isdisjoint(reads) or not (is_known or earlier is None):
                     unreached.update(writes)
                 else:
-                    reused = unchanged and is_known
-                    results = known if reused else self.compute(node, values)
-                    values.update({name: results[name] for name in writes if name in results})
+                    unchanged = known.keys() >= reads and all(
+                        values.get(n) is known[n] for n in reads
+                    )
+                    if unchanged and is_known:
+                        results = {name: known[name] for name in node.outputs if name}
+                    else:
+                        results = self.compute(node, values)
+                    values.update(results)
                     drawn = not random.isdisjoint(reads) and not has(node, Trait.READS_SHAPE)
-                    if drawn or _is_random(node, values, self.functions):
+                    if drawn or (
+                        not self._ops[id(node)] and _is_random(node, values, self.functions)
+                    ):
                         random.update(writes)
-                    elif unchanged and not reused and earlier is None:
+                    elif unchanged and earlier is None:
                         self._constants.update(results)
                     if observe:
                         values.update(observe(node, values))

@@ -325,16 +325,15 @@ def _by_probing(site: _Site) -> Array:
 
 def _probes(site: _Site) -> Iterator[dict[str, Array]]:
     values, random = site.bounds.values, np.random.default_rng(0)
-    reach = {
-        name: site.bounds[name] + (0 if has_few_digits(value) else site.rounding(np.abs(value)))
-        for name in site.node.reads
-        if is_real(value := values[name])
-    }
+    reach = {name: site.bounds[name] for name in site.node.reads if is_real(values[name])}
+    # Rounding the data once more shows any cancellation inside the op.
+    for name in reach.keys() & site.node.inputs[:1]:
+        if not has_few_digits(values[name]):
+            reach[name] = reach[name] + site.rounding(np.abs(values[name]))
     for _ in range(_PROBES):
         yield {
-            name: np.asarray(value + each * random.uniform(-2, 2, value.shape), value.dtype)
-            for name, each in reach.items()
-            for value in [values[name]]
+            name: np.asarray(data + each * random.uniform(-2, 2, data.shape), data.dtype)
+            for (name, each), data in zip(reach.items(), map(values.__getitem__, reach))
         }
 
 

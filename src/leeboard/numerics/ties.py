@@ -20,7 +20,7 @@ from leeboard.ops.registry import custom_op
 from leeboard.ops.traits import Trait
 
 # A difference within this many times an estimated bound is neither a fault nor shown to be none.
-DOUBT = 8
+DOUBT = 2
 # A rewritten quantiser may add zero points before it rounds: a few 8-bit ones make this many steps.
 _ZERO_POINT_STEPS = 512
 
@@ -35,6 +35,10 @@ def beyond_rounding(
     unequal = differs(expected, actual)
     if not unequal.any():
         return unequal
+    if is_real(expected):
+        # The largest number of a type may round to infinity.
+        largest = np.finfo(expected.dtype).max
+        actual = np.where(np.isinf(actual), np.copysign(largest, actual), actual)
     first, second = expected.astype(np.float64), actual.astype(np.float64)
     with np.errstate(all="ignore"):
         rounded = (first != np.rint(first)) | (second != np.rint(second))

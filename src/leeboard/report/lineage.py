@@ -80,8 +80,6 @@ def _by_origin(before: Scope, after: Scope) -> dict[str, str]:
 class _Judge:
     """Says of each change to a tensor whether it is declared, and which finding is about it."""
 
-
-class _Judge:
     def __init__(self, scope: Scope, contract: Contract, findings: Sequence[Finding]) -> None:
         self._producers = scope.graph.producers
         self._contract = contract
