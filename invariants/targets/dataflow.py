@@ -5,9 +5,9 @@ Its ops come from the catalogue and the layers' specifications. Tests hold it to
 
 from leeboard.hardware.layers import layer_specs
 from leeboard.invariants.targets.target import Limit, Target
+from leeboard.ops.base import Op
 from leeboard.ops.catalogue import kinds_with
 from leeboard.ops.finn import retired, shell
-from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.elementwise import Elementwise
 from leeboard.ops.traits import Trait
 
@@ -26,7 +26,7 @@ _QOPERATORS = (
     *(f"com.microsoft.QLinear{op}" for op in ("AveragePool", "GlobalAveragePool")),
 )
 # The import lowers these anew, or drops them.
-_UPGRADED: tuple[type[HardwareOp], ...] = (
+_UPGRADED: tuple[type[Op], ...] = (
     *(retired.StreamingEltwise, retired.ChannelwiseOp, retired.StreamingMaxPool),
     *(retired.DownSampler, shell.IODMA, shell.TLastMarker),
 )

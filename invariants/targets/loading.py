@@ -10,7 +10,7 @@ from leeboard.graph.dtypes import dtype_name
 from leeboard.invariants.targets.target import Limit, Target
 from leeboard.invariants.targets.traits import TRAITS
 from leeboard.ops.registry import base_op_type, custom_op_types
-from leeboard.support.documents import Document, read_document, whole_number
+from leeboard.support.documents import Document, read_document, require_known_version, whole_number
 from leeboard.support.errors import LeeboardError, closest, suggest
 
 FORMAT_VERSION = 1
@@ -53,20 +53,12 @@ def load_target(name_or_path: str | Path) -> Target:
 
 
 def _check_version(document: Document) -> None:
-    given = document.data.get("format_version")
-    version = whole_number(given)
-    if given is None:
-        misspelt = closest("format_version", document.data)
-        raise LeeboardError(
-            f"{document.where(misspelt)}: the target file has no format_version",
-            f"start it with `format_version = {FORMAT_VERSION}`",
-        )
+    where = document.where(closest("format_version", document.data))
+    version = require_known_version(document.data, FORMAT_VERSION, f"{where}: the target file")
     if version != FORMAT_VERSION:
-        newer = version is not None and version > FORMAT_VERSION
         raise LeeboardError(
-            f"{document.where('format_version')}: format_version is {given!r}, and this Leeboard "
-            f"reads {FORMAT_VERSION}",
-            "upgrade Leeboard" if newer else f"write `format_version = {FORMAT_VERSION}`",
+            f"{where}: the target file has no format_version that this Leeboard reads",
+            f"start it with `format_version = {FORMAT_VERSION}`",
         )
 
 

@@ -170,9 +170,9 @@ def _result_for(node: ir.Node, data: Array) -> Array:
 def _crop_corner(node: ir.Node) -> tuple[int, ...] | None:
     """The first pixel that a Slice keeps, if it only drops the edges of an image."""
     before, after = static_shape(input_of(node, 0)), static_shape(node.outputs[0])
-    if not before or not after or len(before) < 3 or before[:2] != after[:2] or 0 in after:
+    if not before or not after or len(before) not in (3, 4) or before[0] != 1:
         return None
-    if computed_inputs(node) != [node.inputs[0]]:
+    if before[:2] != after[:2] or 0 in after or computed_inputs(node) != [node.inputs[0]]:
         return None
     places = np.arange(np.prod(before)).reshape(before)
     kept = _result_for(node, places)
@@ -184,8 +184,7 @@ def _crop_corner(node: ir.Node) -> tuple[int, ...] | None:
 @lowering("spatial", "Slice", fits=lambda node: _crop_corner(node) is not None, advice=_NO_CROP)
 def _crop(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, result, corner = input_of(node, 0), node.outputs[0], _crop_corner(node)
-    if (problem := image_problem(node, _whole_image(source))) or corner is None:
-        return problem
+    assert corner is not None
     shape, view = channels_last(shape_of(source)).end, channels_last(shape_of(result))
     (_, height, width, channels), (top, left) = shape, (0, *corner)[-2:]
     cropped = add_layer(

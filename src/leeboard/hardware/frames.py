@@ -1,10 +1,11 @@
-"""Checking the frames that a simulator is given."""
+"""The frames that a simulator is given, and their bytes on a link."""
 
 import math
 from collections.abc import Sequence
 
 from leeboard.graph.dtypes import Array
-from leeboard.hardware.design import Design
+from leeboard.hardware.design import Design, Link
+from leeboard.hardware.host import pack, unpack
 from leeboard.support.errors import LeeboardError
 
 
@@ -26,3 +27,15 @@ def count_frames(design: Design, inputs: Sequence[Array]) -> int:
                 "scale and round the samples as the network was trained",
             )
     return frames
+
+
+def encode(design: Design, link: Link, frames: Array) -> bytes:
+    stream = design.carried(link)
+    return pack(stream.to_beats(frames), stream.datatype.name, stream.lanes).tobytes()
+
+
+def decode(design: Design, link: Link, data: Array) -> Array:
+    """The bytes of whole frames as [frames, *shape]."""
+    stream = design.carried(link)
+    beats = unpack(data, stream.datatype.name, stream.lanes)
+    return stream.from_beats(beats).reshape(-1, *link.stream.shape)

@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from leeboard.graph.dtypes import Array
-from leeboard.hardware import host
-from leeboard.hardware.design import Design, Link
-from leeboard.hardware.frames import count_frames
+from leeboard.hardware.design import Design
+from leeboard.hardware.frames import count_frames, decode, encode
 from leeboard.hardware.hls.compiler import build_simulator
 from leeboard.hardware.hls.faults import Fault, read_fault, stream_fault
 from leeboard.hardware.hls.stitch import input_ports, output_ports
@@ -55,9 +54,7 @@ def simulate(
     with tempfile.TemporaryDirectory(prefix="leeboard-cppsim-") as name:
         scratch = Path(name)
         for (port, link), array in zip(input_ports(design).items(), inputs):
-            stream = design.carried(link)
-            beats = host.pack(stream.to_beats(array), stream.datatype.name, stream.lanes)
-            write_file(scratch / f"{port}.bin", beats.tobytes())
+            write_file(scratch / f"{port}.bin", encode(design, link, array))
         status, log = run_program([str(binary)], scratch, settings)
         if status == 0:
             return _collect(design, scratch, frames, taps)
@@ -82,19 +79,13 @@ def _collect(design: Design, scratch: Path, frames: int, taps: bool) -> Simulati
         beats, wanted = len(data) / link.stream.beat_bytes, frames * link.stream.beats
         if beats != wanted:
             return Simulation(faults=[stream_fault(link, f"{beats:g} of {wanted} beats were sent")])
-        outputs.append(_decode(design, link, data, frames))
+        outputs.append(decode(design, link, data))
     tensors = {}
     for link in design.links if taps else ():
         path = scratch / f"{design.name_of(link)}.tap"
         if not path.exists():
             return Simulation(faults=[stream_fault(link, "no beat passed through the stream")])
-        tensors[link.tensor] = _decode(design, link, np.fromfile(path, dtype=np.uint8), frames)
+        # In a tap, each beat is padded to the size of its C++ type.
+        padded = np.fromfile(path, dtype=np.uint8).reshape(frames * link.stream.beats, -1)
+        tensors[link.tensor] = decode(design, link, padded[:, : link.stream.beat_bytes])
     return Simulation(outputs, tensors)
-
-
-def _decode(design: Design, link: Link, data: Array, frames: int) -> Array:
-    """`data` is bytes. In a tap, each beat is padded to the size of its C++ type."""
-    stream = design.carried(link)
-    beats = data.reshape(frames * stream.beats, -1)[:, : stream.beat_bytes]
-    values = host.unpack(beats, stream.datatype.name, stream.lanes)
-    return stream.from_beats(values).reshape(frames, *link.stream.shape)

@@ -7,7 +7,7 @@ import numpy as np
 
 from leeboard.graph.datatypes import Datatype, smallest_datatype
 from leeboard.graph.dtypes import Array
-from leeboard.hardware.costs.arithmetic import threshold_search
+from leeboard.hardware.costs import threshold_search
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.host import pack
 from leeboard.hardware.layers.spec import LayerSpec

@@ -4,9 +4,7 @@ from typing import TypeVar
 
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
-from leeboard.hardware.costs.arithmetic import adder_tree, multiplier
-from leeboard.hardware.costs.control import counter, pointer, queue
-from leeboard.hardware.costs.memories import rom
+from leeboard.hardware.costs import adder_tree, counter, multiplier, pointer, queue, rom
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.activation import Activation
 from leeboard.hardware.layers.spec import ConstantInput, LayerSpec, Widths, narrowest

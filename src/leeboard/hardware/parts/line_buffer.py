@@ -46,12 +46,12 @@ class Scan:
         leads = starts + self._inner_lead() + _LATENCY - (ends - beats)
         if sending_is_slower:
             # Each word comes as late as it may, which the windows yet to be sent decide.
-            held = np.maximum.accumulate(leads[::-1])[::-1][1:] + (ends - starts)[:-1]
+            stored = np.maximum.accumulate(leads[::-1])[::-1][1:] + (ends - starts)[:-1]
         else:
             # Each window leaves as early as it may, which the windows before it decide.
-            held = np.maximum.accumulate(leads) + ends - starts
+            stored = np.maximum.accumulate(leads) + ends - starts
         span = 1 + sum((loop.turns - 1) * loop.stride for loop in self.inner)
-        return max(int(held.max()), span)
+        return max(int(stored.max()), span)
 
     def schedule(self) -> Schedule:
         starts, beats = _offsets(self.outer), self.window_beats

@@ -23,8 +23,9 @@ _FAULTS = {
 
 @dataclass(frozen=True)
 class Job:
-    """`frames` are given and recorded; the input repeats them until `frames_fed` have gone in.
+    """The settings of one run.
 
+    `frames` are given and recorded; the input repeats them until `frames_fed` have gone in.
     Progress counts the beats of the first `frames_expected`.
     `scratch` holds each input link's beats as `<link number>.in`, and receives the results.
     """
@@ -50,8 +51,8 @@ class LinkState(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Run:
-    """`frame_ends[f][n]` is the cycle in which frame f had crossed link n."""
+class HarnessResult:
+    """What a run reported. `frame_ends[f][n]` is the cycle in which frame f had crossed link n."""
 
     frame_ends: list[list[int]]
     links: list[LinkState]
@@ -66,7 +67,7 @@ def run_harness(
     job: Job,
     is_enough: Callable[[Sequence[Sequence[int]]], bool],
     progress: Callable[[int], None],
-) -> Run:
+) -> HarnessResult:
     """Runs until `is_enough` says so of the frames' ends. `progress` is told the beats so far."""
     write_file(job.scratch / "job", _job_text(design, job))
     depths = [f"+{name}={depth}" for name, depth in job.fifo_depths.items()]
@@ -92,7 +93,7 @@ def run_harness(
         raise _failure(folder, f"in cycle {said[fault][0][0]}, {_FAULTS[fault]}")
     if process.returncode or not said["link"]:
         raise _failure(folder, f"the simulator ended with status {process.returncode}")
-    return Run(
+    return HarnessResult(
         said["frame"],
         [LinkState(*numbers) for numbers in said["link"]],
         [peak for (peak,) in said["peak"]],

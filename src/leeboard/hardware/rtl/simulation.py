@@ -12,12 +12,12 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.hardware.design import Design, Link
-from leeboard.hardware.frames import count_frames
-from leeboard.hardware.host import pack, unpack
+from leeboard.hardware.frames import count_frames, decode, encode
 from leeboard.hardware.rtl.deadlock import Deadlock, explain_deadlock
-from leeboard.hardware.rtl.harness import Job, Run, run_harness
+from leeboard.hardware.rtl.harness import HarnessResult, Job, run_harness
 from leeboard.hardware.rtl.steady_state import mean_period, settled_period
 from leeboard.hardware.rtl.verilator import build_simulator
+from leeboard.hardware.sizing.cycles import plain_number
 from leeboard.ops.finn.plumbing import Fifo
 from leeboard.support.errors import LeeboardError, suggest
 from leeboard.support.files import atomic_file, write_file
@@ -92,7 +92,7 @@ def simulate(
         waves = scratch / "waves.vcd" if waveform else None
         job = Job(scratch, frames, expected, fed, fifo_depths, stall_seed, taps, trace, waves)
         for link, array in zip(design.inputs, inputs):
-            write_file(_file(design, job, link, "in"), _packed(design, link, array))
+            write_file(_file(design, job, link, "in"), encode(design, link, array))
         run = run_harness(simulator, design, folder, job, is_enough, report)
         if run.deadlock_cycle is None:
             report(total)
@@ -126,23 +126,16 @@ def _file(design: Design, job: Job, link: Link, suffix: str) -> Path:
     return job.scratch / f"{design.links.index(link)}.{suffix}"
 
 
-def _packed(design: Design, link: Link, array: Array) -> bytes:
-    stream = design.carried(link)
-    return pack(stream.to_beats(array), stream.datatype.name, stream.lanes).tobytes()
-
-
 def _values(design: Design, job: Job, link: Link) -> Array:
     """The whole frames that crossed a link."""
-    stream = design.carried(link)
     data = np.fromfile(_file(design, job, link, "out" if link.source else "in"), dtype=np.uint8)
-    whole = data[: len(data) - len(data) % (stream.beats * link.stream.beat_bytes)]
+    whole = data[: len(data) - len(data) % (link.stream.beats * link.stream.beat_bytes)]
     if not len(whole):
         return np.zeros((0, *link.stream.shape), dtype=np.int64)
-    beats = unpack(whole, stream.datatype.name, stream.lanes)
-    return stream.from_beats(beats).reshape(-1, *link.stream.shape)
+    return decode(design, link, whole)
 
 
-def _results(design: Design, job: Job, run: Run, depths: Mapping[str, int]) -> Simulation:
+def _results(design: Design, job: Job, run: HarnessResult, depths: Mapping[str, int]) -> Simulation:
     rate = latency = deadlock = None
     if run.deadlock_cycle is None:
         rate, latency = _timing(design, job, run, depths)
@@ -163,11 +156,13 @@ def _results(design: Design, job: Job, run: Run, depths: Mapping[str, int]) -> S
     )
 
 
-def _timing(design: Design, job: Job, run: Run, depths: Mapping[str, int]) -> tuple[float, int]:
+def _timing(
+    design: Design, job: Job, run: HarnessResult, depths: Mapping[str, int]
+) -> tuple[float, int]:
     period: Fraction | None = None
     if job.stall_seed is None:
         period = settled_period(run.frame_ends, _frames_buffered(design, depths))
     period = period or mean_period(run.frame_ends)
     start = min(run.links[design.links.index(link)].first_cycle for link in design.inputs)
     end = max(run.frame_ends[0][design.links.index(link)] for link in design.outputs)
-    return period.numerator if period.denominator == 1 else float(period), end - start
+    return plain_number(period), end - start

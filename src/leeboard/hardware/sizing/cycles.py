@@ -50,7 +50,8 @@ class Cycle:
         for step in np.flatnonzero(steps).tolist():
             wait, following = self.waits[step // count], self.waits[step % count]
             found[wait.layer, following.layer] += int(steps[step])
-            found[wait.layer] += int(steps[step]) * (wait.number in rooms)
+            if wait.number in rooms:
+                found[wait.layer] += int(steps[step])
         names = [stage.name for stage in network.stages]
         return {
             n: stalls

@@ -129,8 +129,7 @@ def read_network(design: Design) -> Network:
     """A channel for each link. A FIFO that the design has already is a stage like any other."""
     design.require_wired()
     # Before the schedules are made, which hold each beat of each port.
-    ports = (port for each in design.layers for port in (*each.op.in_streams, *each.op.out_streams))
-    require_few_enough(sum(port.beats for port in ports))
+    require_few_enough(sum(s.beats for each in design.layers for _, s in each.reads + each.writes))
     for layer in design.layers:
         if isinstance(layer.op, Fifo) and layer.op.depth < 1:
             raise LeeboardError(

@@ -12,7 +12,7 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.arithmetic import count_thresholds
 from leeboard.ops.base import Attribute, datatype_attribute, positive
-from leeboard.ops.finn.base import Dims, Fold, HardwareOp, MovingOp, Stream
+from leeboard.ops.finn.base import Dims, Fold, HardwareOp, MovingOp, PixelOp, Stream
 from leeboard.ops.finn.normalising import softmax
 
 _STAGES = ("QKMatMul", "ASoftmax", "AVMatMul")
@@ -164,25 +164,19 @@ class MergeHeads(_Heads):
         return [np.concatenate(list(inputs[0]) if self.packed else inputs, axis=-1)]
 
 
-class _Tokens(MovingOp):
+class _Tokens(PixelOp):
     """A layer that reads one sequence [1, tokens, channels]."""
 
     tokens = Attribute("NumTokens", positive)
-    channels = Attribute("NumChannels", positive)
-    in_type = datatype_attribute("inputDataType")
     _out_type = Attribute("outputDataType", str, "")
 
     @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.in_type, (1, self.tokens, self.channels), self.simd),)
+        return self.streams(self.in_type, 1, self.tokens)
 
     def _sent(self, *tokens: int) -> tuple[Stream, ...]:
         element = named_datatype(self._out_type or self.in_type.name)
-        return (Stream(element, (1, *tokens, self.channels), self.simd),)
-
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
+        return self.streams(element, 1, *tokens)
 
 
 class PadTokens(_Tokens):

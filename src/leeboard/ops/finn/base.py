@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.frozen import TensorType
-from leeboard.ops.base import Attribute, Op, UnsupportedOpError, ints, positive
+from leeboard.ops.base import Attribute, Op, UnsupportedOpError, datatype_attribute, ints, positive
 from leeboard.support.errors import LeeboardError
 
 Dims = tuple[int, ...]
@@ -175,5 +175,49 @@ class MovingOp(HardwareOp):
     One that joins it to wider inputs names its own.
     """
 
+    @cached_property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return self.in_streams
+
     def out_dtype(self, first_input: str | None) -> str | None:
         return self.container if "outputContainer" in self.node.attrs else first_input
+
+
+class ChannelOp(HardwareOp):
+    """A layer that folds its channels. `folding` names that fold's attribute, and its size's."""
+
+    folding: ClassVar[tuple[str, str]] = ("PE", "NumChannels")
+    channels = Attribute("NumChannels", positive)
+    in_type = datatype_attribute("inputDataType")
+
+    @property
+    def lanes(self) -> int:
+        return self.pe if self.folding[0] == "PE" else self.simd
+
+    def streams(self, datatype: Datatype, *outer: int) -> tuple[Stream, ...]:
+        """One stream whose axes are `outer`, and then the channels."""
+        return (Stream(datatype, (*outer, self.channels), self.lanes),)
+
+    @cached_property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return self.streams(self.in_type, *self.vectors)
+
+    @cached_property
+    def folds(self) -> tuple[Fold, ...]:
+        return (Fold(self.folding[0], self.lanes, self.folding[1], self.channels),)
+
+
+class PixelOp(ChannelOp, MovingOp):
+    """A layer that moves whole pixels or tokens, SIMD channels a beat."""
+
+    folding = ("SIMD", "NumChannels")
+
+
+class PointwiseOp(ChannelOp):
+    """A layer that maps each element on its own."""
+
+    out_type = datatype_attribute("outputDataType")
+
+    @cached_property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return self.streams(self.out_type, *self.vectors)

@@ -10,15 +10,16 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode, TensorType
 from leeboard.ops.arithmetic import sliding_windows
 from leeboard.ops.base import Attribute, datatype_attribute, ints, pair, positive
-from leeboard.ops.finn.base import Fold, MovingOp, Stream
+from leeboard.ops.finn.base import PixelOp, Stream
 from leeboard.ops.traits import Trait
 from leeboard.ops.windows import window_count
 
 
-class SlidingWindow(MovingOp):
+class SlidingWindow(PixelOp):
     """Sends each window with its channels innermost or, if `depthwise`, as `Stream.taps` says."""
 
     op_types = ("ConvolutionInputGenerator", "ConvolutionInputGenerator1D")
+    folding = ("SIMD", "IFMChannels")
     traits = Trait.CHANNELS_LAST
     kernel = Attribute("ConvKernelDim", pair)
     stride = Attribute("Stride", pair, (1, 1))
@@ -28,7 +29,6 @@ class SlidingWindow(MovingOp):
     channels = Attribute("IFMChannels", positive)
     depthwise = Attribute("depthwise", bool, 0)
     parallel_window = Attribute("parallel_window", bool, 0)
-    in_type = datatype_attribute("inputDataType")
     out_type = datatype_attribute("outputDataType")
 
     @property
@@ -37,7 +37,7 @@ class SlidingWindow(MovingOp):
 
     @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.in_type, (1, *self.image, self.channels), self.simd),)
+        return self.streams(self.in_type, 1, *self.image)
 
     @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
@@ -45,10 +45,6 @@ class SlidingWindow(MovingOp):
         if self.parallel_window:
             return (Stream(self.out_type, shape, self.simd * self.taps),)
         return (Stream(self.out_type, shape, self.simd, self.taps if self.depthwise else 1),)
-
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("SIMD", self.simd, "IFMChannels", self.channels),)
 
     def require_fitting_windows(self) -> None:
         fitting = tuple(map(window_count, self.image, self.kernel, self.stride, self.dilation))
@@ -71,15 +67,13 @@ def _sides(value: object) -> tuple[int, ...]:
     return pads if len(pads) != 1 else ((pads[0] + 1) // 2,) * 2 + (pads[0] // 2,) * 2
 
 
-class Padding(MovingOp):
+class Padding(PixelOp):
     """Surrounds the image with zeros."""
 
     op_types = ("FMPadding", "FMPadding_Batch")
     traits = Trait.PADS | Trait.CHANNELS_LAST
     image = Attribute("ImgDim", pair)
     pads = Attribute("Padding", _sides)  # top, left, bottom, right
-    channels = Attribute("NumChannels", positive)
-    in_type = datatype_attribute("inputDataType")
 
     @property
     def out_image(self) -> tuple[int, int]:
@@ -90,22 +84,18 @@ class Padding(MovingOp):
 
     @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.in_type, (1, *self.image, self.channels), self.simd),)
+        return self.streams(self.in_type, 1, *self.image)
 
     @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.in_type, (1, *self.out_image, self.channels), self.simd),)
-
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
+        return self.streams(self.in_type, 1, *self.out_image)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         top, left, bottom, right = self.pads
         return [np.pad(inputs[0], ((0, 0), (top, bottom), (left, right), (0, 0)))]
 
 
-class Upsample(MovingOp):
+class Upsample(PixelOp):
     """Repeats each pixel. The layers that we build have whole factors."""
 
     op_types = ("UpsampleNearestNeighbour", "UpsampleNearestNeighbour_Batch")
@@ -113,9 +103,7 @@ class Upsample(MovingOp):
     in_width = Attribute("WI", positive)
     out_height = Attribute("HO", positive)
     out_width = Attribute("WO", positive)
-    channels = Attribute("NumChannels", positive)
     batch = Attribute("batchSize", lambda size: positive(ints(size)[0]), 1, older="numInputVectors")
-    in_type = datatype_attribute("inputDataType")
 
     def __init__(self, node: FrozenNode) -> None:
         attrs = node.attrs
@@ -129,17 +117,11 @@ class Upsample(MovingOp):
 
     @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
-        shape = (self.batch, self.in_height, self.in_width, self.channels)
-        return (Stream(self.in_type, shape, self.simd),)
+        return self.streams(self.in_type, self.batch, self.in_height, self.in_width)
 
     @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
-        shape = (self.batch, self.out_height, self.out_width, self.channels)
-        return (Stream(self.in_type, shape, self.simd),)
-
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
+        return self.streams(self.in_type, self.batch, self.out_height, self.out_width)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         rows = np.arange(self.out_height) * self.in_height // self.out_height

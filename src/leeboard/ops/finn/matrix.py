@@ -11,7 +11,7 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import UNKNOWN, TensorType
 from leeboard.ops.arithmetic import count_thresholds, exact_matmul
 from leeboard.ops.base import Attribute, datatype_attribute, pair, positive
-from leeboard.ops.finn.base import Fold, HardwareOp, Stream
+from leeboard.ops.finn.base import Fold, HardwareOp, PointwiseOp, Stream
 from leeboard.ops.traits import ROUNDS_TO_GRID, Trait
 
 
@@ -28,30 +28,15 @@ def _check_thresholds(op: HardwareOp, thresholds: TensorType, channels: int) -> 
         raise op.invalid(f"it has {channels} channels, but its thresholds are {thresholds}")
 
 
-class Thresholding(HardwareOp):
+class Thresholding(PointwiseOp):
     """Inputs: the stream (integers or FLOAT32), and thresholds [1 or channels, steps]."""
 
     op_types = ("Thresholding", "Thresholding_Batch")
     traits = ROUNDS_TO_GRID | Trait.COMPARES
     min_inputs = 2
-    channels = Attribute("NumChannels", positive)
     steps = Attribute("numSteps", positive, 1)
     bias = Attribute("ActVal", int, 0)
-    in_type = datatype_attribute("inputDataType")
     threshold_type = datatype_attribute("weightDataType", older="inputDataType")
-    out_type = datatype_attribute("outputDataType")
-
-    @cached_property
-    def in_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.in_type, (*self.vectors, self.channels), self.pe),)
-
-    @cached_property
-    def out_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.out_type, (*self.vectors, self.channels), self.pe),)
-
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("PE", self.pe, "NumChannels", self.channels),)
 
     @cached_property
     def parameter_types(self) -> dict[int, Datatype]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.dtypes import Array
-from leeboard.ops.base import Attribute, Op, datatype_attribute, ints, positive
-from leeboard.ops.finn.base import Fold, HardwareOp, Stream
+from leeboard.ops.base import Attribute, Op, datatype_attribute, ints
+from leeboard.ops.finn.base import Fold, HardwareOp, PointwiseOp, Stream
 
 
 def softmax(values: Array) -> Array:
@@ -58,27 +58,7 @@ class LayerNorm(RowOp):
         return [centred / np.sqrt((centred**2).mean(axis=-1, keepdims=True) + self.epsilon)]
 
 
-class _Pointwise(HardwareOp):
-    """A layer that maps each element on its own, PE channels a beat."""
-
-    channels = Attribute("NumChannels", positive)
-    in_type = datatype_attribute("inputDataType")
-    out_type = datatype_attribute("outputDataType")
-
-    @cached_property
-    def in_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.in_type, (*self.vectors, self.channels), self.pe),)
-
-    @cached_property
-    def out_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.out_type, (*self.vectors, self.channels), self.pe),)
-
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("PE", self.pe, "NumChannels", self.channels),)
-
-
-class PiecewisePolynomial(_Pointwise):
+class PiecewisePolynomial(PointwiseOp):
     """Approximates GELU, SiLU, a sigmoid or tanh. The node does not hold the coefficients."""
 
     op_types = ("PWPolyF",)
@@ -90,7 +70,7 @@ class PiecewisePolynomialFunction(Op):
     op_types = ("PWPolyFunction",)
 
 
-class Requant(_Pointwise):
+class Requant(PointwiseOp):
     """Inputs: the stream, a scale and a bias. Halves round up, and the result saturates."""
 
     op_types = ("Requant",)

@@ -9,7 +9,7 @@ import numpy as np
 from leeboard.graph.datatypes import Datatype, common_datatype, named_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, datatype_attribute, ints, positive
-from leeboard.ops.finn.base import Dims, Fold, MovingOp, Stream
+from leeboard.ops.finn.base import ChannelOp, Dims, Fold, MovingOp, Stream
 from leeboard.ops.traits import PASSES_ON
 
 # Far beyond any real fork; it keeps a wrong attribute from using up the memory.
@@ -29,10 +29,6 @@ class Fifo(MovingOp):
         *outer, folds, lanes = 1, 1, *self.folded_shape
         shape = self._normal_shape or (*outer[2:], folds * lanes)
         return (Stream(self.in_type, shape, lanes),)
-
-    @cached_property
-    def out_streams(self) -> tuple[Stream, ...]:
-        return self.in_streams
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         return [inputs[0]]
@@ -69,7 +65,7 @@ class WidthConverter(MovingOp):
         return [inputs[0]]
 
 
-class Duplicate(MovingOp):
+class Duplicate(ChannelOp, MovingOp):
     op_types = ("DuplicateStreams", "DuplicateStreams_Batch", "ReplicateStream")
     traits = PASSES_ON
     channels = Attribute("NumChannels", positive, older="num_elems")
@@ -77,18 +73,10 @@ class Duplicate(MovingOp):
     in_type = datatype_attribute("inputDataType", older="dtype")
 
     @cached_property
-    def in_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.in_type, (*self.vectors, self.channels), self.pe),)
-
-    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         if self.copies > max(len(self.node.outputs), _MOST_COPIES):
             raise self.invalid(f"NumOutputStreams cannot be {self.copies}")
         return self.in_streams * self.copies
-
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("PE", self.pe, "NumChannels", self.channels),)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         return [inputs[0]] * self.copies

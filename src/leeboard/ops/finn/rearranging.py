@@ -9,16 +9,15 @@ import numpy as np
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, datatype_attribute, ints, pair, positive
-from leeboard.ops.finn.base import Fold, HardwareOp, MovingOp, Stream
+from leeboard.ops.finn.base import Fold, HardwareOp, MovingOp, PixelOp, Stream
 from leeboard.ops.traits import Trait
 
 
-class Crop(MovingOp):
+class Crop(PixelOp):
     """A height of 0 means that the data has no such axis."""
 
     op_types = ("Crop",)
     image = Attribute("ImgDim", ints)
-    channels = Attribute("NumChannels", positive)
     north = Attribute("CropNorth", int)
     south = Attribute("CropSouth", int)
     west = Attribute("CropWest", int)
@@ -41,38 +40,28 @@ class Crop(MovingOp):
         height, width = self.image[0], self.image[-1]
         return self._streams(height - self.north - self.south, width - self.west - self.east)
 
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
-
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         height, width = self.image[0] or 1, self.image[1]
         image = inputs[0].reshape(-1, height, width, self.channels)
         return [image[:, self.north : height - self.south, self.west : width - self.east]]
 
 
-class PixelPadding(MovingOp):
+class PixelPadding(PixelOp):
     """Puts zeros between the pixels, as a transposed convolution needs."""
 
     op_types = ("FMPadding_Pixel",)
     traits = Trait.PADS
     image = Attribute("ImgDim", pair)
     stride = Attribute("Stride", pair)
-    channels = Attribute("NumChannels", positive)
-    in_type = datatype_attribute("inputDataType")
 
     @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.in_type, (1, *self.image, self.channels), self.simd),)
+        return self.streams(self.in_type, 1, *self.image)
 
     @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         image = ((size - 1) * stride + 1 for size, stride in zip(self.image, self.stride))
-        return (Stream(self.in_type, (1, *image, self.channels), self.simd),)
-
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
+        return self.streams(self.in_type, 1, *image)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         spread = np.zeros(self.out_streams[0].shape, dtype=inputs[0].dtype)

@@ -8,17 +8,18 @@ import numpy as np
 from leeboard.graph.datatypes import Datatype, named_datatype, smallest_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, UnsupportedOpError, datatype_attribute, pair, positive
-from leeboard.ops.finn.base import Fold, HardwareOp, Stream
+from leeboard.ops.finn.base import ChannelOp, Fold, HardwareOp, Stream
 from leeboard.ops.traits import Trait
 
 
-class Pool(HardwareOp):
+class Pool(ChannelOp):
     """Reduces depthwise windows: `MaxPool`, or `QuantAvgPool`, the sum shifted right by `Size`.
 
     finn-plus also has `AccPool`, the sum, and `AvgPool`, the mean.
     """
 
     op_types = ("Pool", "Pool_Batch")
+    folding = ("PE", "Channels")
     traits = Trait.CHANNELS_LAST
     channels = Attribute("Channels", positive)
     kernel = Attribute("KernelSize", pair)
@@ -42,10 +43,6 @@ class Pool(HardwareOp):
     def out_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.out_type, (self.batch, *self.image, self.channels), self.pe),)
 
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("PE", self.pe, "Channels", self.channels),)
-
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         windows = inputs[0].reshape(-1, self.taps, self.channels)
         if self.function == "MaxPool":
@@ -58,12 +55,10 @@ class Pool(HardwareOp):
         return [windows.astype(np.int64).sum(axis=1) >> self.shift]
 
 
-class GlobalAccPool(HardwareOp):
+class GlobalAccPool(ChannelOp):
     """The sum of each channel over the whole image."""
 
     op_types = ("GlobalAccPool", "GlobalAccPool_Batch")
-    channels = Attribute("NumChannels", positive)
-    in_type = datatype_attribute("inputDataType")
 
     @property
     def pixels(self) -> int:
@@ -74,17 +69,8 @@ class GlobalAccPool(HardwareOp):
         return smallest_datatype(self.in_type.min * self.pixels, self.in_type.max * self.pixels)
 
     @cached_property
-    def in_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.in_type, (*self.vectors, self.channels), self.pe),)
-
-    @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
-        shape = (self.vectors[0], *(1 for _ in self.vectors[1:]), self.channels)
-        return (Stream(self.out_type, shape, self.pe),)
-
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("PE", self.pe, "NumChannels", self.channels),)
+        return self.streams(self.out_type, self.vectors[0], *(1 for _ in self.vectors[1:]))
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         return [inputs[0].reshape(-1, self.pixels, self.channels).sum(axis=1, dtype=np.float64)]

@@ -10,25 +10,19 @@ from leeboard.graph.datatypes import Datatype, smallest_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.arithmetic import sliding_windows
 from leeboard.ops.base import Attribute, datatype_attribute, pair, positive
-from leeboard.ops.finn.base import Fold, HardwareOp, MovingOp, Stream
+from leeboard.ops.finn.base import (
+    ChannelOp,
+    Fold,
+    HardwareOp,
+    PixelOp,
+    PointwiseOp,
+    Stream,
+)
 from leeboard.ops.finn.elementwise import BinaryOp
 from leeboard.ops.traits import Trait
 
 
-class _ChannelOp(BinaryOp):
-    """A binary layer whose streams all have the same shape, PE channels a beat."""
-
-    channels = Attribute("NumChannels", positive)
-
-    def _stream(self, element: Datatype) -> Stream:
-        return Stream(element, (*self.vectors, self.channels), self.pe)
-
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("PE", self.pe, "NumChannels", self.channels),)
-
-
-class StreamingEltwise(_ChannelOp):
+class StreamingEltwise(ChannelOp, BinaryOp):
     """Two streams. AddStreams is the case of a sum."""
 
     op_types = ("StreamingEltwise", "AddStreams", "AddStreams_Batch")
@@ -42,23 +36,21 @@ class StreamingEltwise(_ChannelOp):
     def in_streams(self) -> tuple[Stream, ...]:
         attrs = self.node.attrs
         listed = attrs.get("inputDataTypes") or (attrs.get("inputDataType"),) * 2
-        return tuple(
-            self._stream(datatype_attribute(f"inputDataType{side}", name).read(self))
-            for side, name in enumerate(listed)
-        )
+        types = (datatype_attribute(f"inputDataType{n}", name) for n, name in enumerate(listed))
+        return tuple(self.streams(each.read(self), *self.vectors)[0] for each in types)
 
     @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         left, right = (stream.datatype for stream in self.in_streams)
         if not (left.step and right.step):
-            return (self._stream(right if left.step else left),)
+            return self.streams(right if left.step else left, *self.vectors)
         gap = max(left.max - right.min, right.max - left.min)
         limits = {"Sub": (-gap, gap - 1), "AbsDiff": (0, gap)}
         low, high = limits.get(self.function, (left.min + right.min, left.max + right.max))
-        return (self._stream(smallest_datatype(low, high)),)
+        return self.streams(smallest_datatype(low, high), *self.vectors)
 
 
-class ChannelwiseOp(_ChannelOp):
+class ChannelwiseOp(PointwiseOp, BinaryOp):
     """A stream, and one constant for each channel."""
 
     op_types = ("ChannelwiseOp", "ChannelwiseOp_Batch")
@@ -70,21 +62,11 @@ class ChannelwiseOp(_ChannelOp):
         "cmp_ge": "LessOrEqual",
     }
     _function = Attribute("Func", str, "cmp_le")
-    in_type = datatype_attribute("inputDataType")
     parameter_type = datatype_attribute("paramDataType")
-    out_type = datatype_attribute("outputDataType")
 
     @property
     def function(self) -> str:
         return self._FUNCTIONS.get(self._function, self._function)
-
-    @cached_property
-    def in_streams(self) -> tuple[Stream, ...]:
-        return (self._stream(self.in_type),)
-
-    @cached_property
-    def out_streams(self) -> tuple[Stream, ...]:
-        return (self._stream(self.out_type),)
 
     @cached_property
     def parameter_types(self) -> dict[int, Datatype]:
@@ -143,21 +125,19 @@ class StreamingMaxPool(HardwareOp):
         return [windows.reshape(*windows.shape[:3], -1, self.channels).max(axis=3)]
 
 
-class DownSampler(MovingOp):
+class DownSampler(PixelOp):
     """Keeps every `Stride`-th pixel of a square image, or of a line."""
 
     op_types = ("DownSampler",)
     size = Attribute("ImgDim", positive)
     stride = Attribute("Stride", positive, 2)
-    channels = Attribute("NumChannels", positive)
-    in_type = datatype_attribute("inputDataType")
     _is_1d = Attribute("is1D", bool, 0)
     _is_column = Attribute("is1D_unitx", bool, 1)
 
     def _streams(self, size: int) -> tuple[Stream, ...]:
         line = (size, 1) if self._is_column else (1, size)
         image = line if self._is_1d else (size, size)
-        return (Stream(self.in_type, (*self.vectors, *image, self.channels), self.simd),)
+        return self.streams(self.in_type, *self.vectors, *image)
 
     @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
@@ -166,10 +146,6 @@ class DownSampler(MovingOp):
     @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         return self._streams((self.size - 1) // self.stride + 1)
-
-    @cached_property
-    def folds(self) -> tuple[Fold, ...]:
-        return (Fold("SIMD", self.simd, "NumChannels", self.channels),)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         return [inputs[0][:, :: self.stride, :: self.stride]]

@@ -24,10 +24,6 @@ class IODMA(MovingOp):
         lanes = max(self.stream_width // self.in_type.bits, 1)
         return (Stream(self.in_type, (*self.vectors, self.channels), lanes),)
 
-    @cached_property
-    def out_streams(self) -> tuple[Stream, ...]:
-        return self.in_streams
-
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         return [inputs[0]]
 
@@ -43,10 +39,6 @@ class CheckSum(MovingOp):
     def in_streams(self) -> tuple[Stream, ...]:
         *outer, folds, lanes = 1, 1, *self.folded_shape
         return (Stream(self.in_type, (*outer[2:], folds * lanes), lanes),)
-
-    @cached_property
-    def out_streams(self) -> tuple[Stream, ...]:
-        return self.in_streams
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         if any(self.node.outputs[1:]):
@@ -65,10 +57,6 @@ class RemoveDataPath(MovingOp):
     @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, self.shape, (1, *self.folded_shape)[-1]),)
-
-    @cached_property
-    def out_streams(self) -> tuple[Stream, ...]:
-        return self.in_streams
 
 
 class TLastMarker(Op):

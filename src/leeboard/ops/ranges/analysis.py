@@ -14,7 +14,7 @@ from leeboard.ops.base import InvalidNodeError, Op
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import DotProductOp
 from leeboard.ops.ranges import products as products  # registers, and imports the other transfers
-from leeboard.ops.ranges.interval import ANY_FLOAT, UNBOUNDED, Range, of_datatype, span
+from leeboard.ops.ranges.interval import ANY_FLOAT, UNBOUNDED, Range, between, of_datatype
 from leeboard.ops.ranges.quantising import FREEING
 from leeboard.ops.ranges.site import CUSTOM, STANDARD, NoRangeError, Operand, Result, Site
 from leeboard.ops.registry import op_class
@@ -184,10 +184,10 @@ def _contained(found: Range, declared: TensorType) -> Range:
     if container in ("float16", "float32") and not found.whole:
         low, high = found.low.astype(container), found.high.astype(container)
         same = (low == found.low).all() and (high == found.high).all()
-        return found if same else span(low, high, False, found.reach, found.step)
+        return found if same else between(low, high, False, found.reach, found.step)
     if container.startswith(("int", "uint")) and (limits := parse_datatype(container.upper())):
         if found.min < limits.min or found.max > limits.max:
-            return span(float(limits.min), float(limits.max), whole=True)
+            return between(float(limits.min), float(limits.max), whole=True)
         if not found.whole:
-            return span(np.floor(found.low), np.ceil(found.high), whole=True)
+            return between(np.floor(found.low), np.ceil(found.high), whole=True)
     return found

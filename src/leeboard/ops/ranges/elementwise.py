@@ -8,10 +8,10 @@ import numpy as np
 from leeboard.graph.dtypes import Array, dtype_name, is_float
 from leeboard.ops.finn.elementwise import BinaryOp
 from leeboard.ops.finn.retired import ChannelwiseOp
-from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, exactly, is_whole, span
+from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, between, exactly, is_whole
 from leeboard.ops.ranges.site import Site, custom, standard
 
-_TRUTH = span(0, 1, whole=True)
+_TRUTH = between(0, 1, whole=True)
 _PREDICATES = ("And", "Or", "Xor", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
 _ROUNDERS = {"Floor": np.floor, "Ceil": np.ceil, "Round": np.rint, "Sign": np.sign}
 _RISING: dict[str, Callable[[Array], Array]] = {
@@ -38,11 +38,13 @@ def add(left: Range, right: Range, independent: bool = True) -> Range:
     finer = (right.step > 0) & ((right.step < left.step) | (left.step == 0))
     step = np.where(finer, right.step, left.step)
     reach = joint_reach(left, right, independent)
-    return span(left.low + right.low, left.high + right.high, left.whole & right.whole, reach, step)
+    return between(
+        left.low + right.low, left.high + right.high, left.whole & right.whole, reach, step
+    )
 
 
 def negate(data: Range) -> Range:
-    return span(-data.high, -data.low, data.whole, data.reach, data.step)
+    return between(-data.high, -data.low, data.whole, data.reach, data.step)
 
 
 def multiply(left: Range, right: Range, independent: bool = True) -> Range:
@@ -51,7 +53,7 @@ def multiply(left: Range, right: Range, independent: bool = True) -> Range:
     first, second = (np.where(each.low == each.high, each.low, each.step) for each in (left, right))
     low, high = reduce(np.minimum, corners), reduce(np.maximum, corners)
     reach = joint_reach(left, right, independent)
-    return span(low, high, left.whole and right.whole, reach, first * second)
+    return between(low, high, left.whole and right.whole, reach, first * second)
 
 
 def divide(left: Range, right: Range, independent: bool = True) -> Range:
@@ -59,20 +61,20 @@ def divide(left: Range, right: Range, independent: bool = True) -> Range:
         return UNBOUNDED
     low, high = 1 / right.high, 1 / right.low
     return multiply(
-        left, span(low, high, right.is_exact and is_whole(low), right.reach), independent
+        left, between(low, high, right.is_exact and is_whole(low), right.reach), independent
     )
 
 
 def rising(data: Range, function: Callable[[Array], Array], whole: bool = False) -> Range:
     """Through a function that never falls."""
-    return span(function(data.low), function(data.high), whole, data.reach)
+    return between(function(data.low), function(data.high), whole, data.reach)
 
 
 def _extreme(left: Range, right: Range, independent: bool, pick: np.ufunc) -> Range:
     low, high = pick(left.low, right.low), pick(left.high, right.high)
     kept = (low == left.low) & (high == left.high) & right.is_exact
     reach = joint_reach(left, right, independent)
-    return span(low, high, left.whole and right.whole, reach, np.where(kept, left.step, 0))
+    return between(low, high, left.whole and right.whole, reach, np.where(kept, left.step, 0))
 
 
 def _absolute(data: Range) -> Range:
@@ -80,7 +82,7 @@ def _absolute(data: Range) -> Range:
     low = np.maximum(np.maximum(data.low, -data.high), 0)
     high = np.maximum(-data.low, data.high)
     # That 0 lies between the bounds does not show that it is reached.
-    return span(low, high, data.whole, Reach.BOUND if crosses else data.reach)
+    return between(low, high, data.whole, Reach.BOUND if crosses else data.reach)
 
 
 _BINARY: dict[str, Callable[[Range, Range, bool], Range]] = {
@@ -148,7 +150,7 @@ def _smooth(site: Site) -> Range:
 
 @standard("Softmax")
 def _softmax(site: Site) -> Range:
-    return span(0, 1)
+    return between(0, 1)
 
 
 @standard("Relu")

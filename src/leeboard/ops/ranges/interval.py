@@ -103,14 +103,14 @@ class Range:
 
     def moved(self, move: Callable[[Array], Array]) -> "Range":
         """The range of the same values in other places."""
-        return span(move(self.low), move(self.high), self.whole, self.reach, move(self.step))
+        return between(move(self.low), move(self.high), self.whole, self.reach, move(self.step))
 
     def hull(self) -> "Range":
         """One interval for the whole tensor."""
         if not self.low.ndim:
             return self
         reach = min(self.reach, Reach.SOME)
-        return span(self.min, self.max, self.whole, reach, self.step.max())
+        return between(self.min, self.max, self.whole, reach, self.step.max())
 
     def along(self, axis: int, size: int | None = None) -> "Range":
         """One interval for each index of a (negative) axis, if it has `size` entries."""
@@ -120,7 +120,7 @@ class Range:
         others = tuple(at for at in range(len(shape)) if at != len(shape) + axis)
         reach = self.reach if self.low.size == shape[axis] else min(self.reach, Reach.SOME)
         low, high = self.low.min(axis=others), self.high.max(axis=others)
-        return span(low, high, self.whole, reach, self.step.max(axis=others))
+        return between(low, high, self.whole, reach, self.step.max(axis=others))
 
     def misfit(self, datatype: Datatype) -> Misfit | None:
         """Proof that some value is not one of the datatype's; None if there is no proof."""
@@ -146,7 +146,7 @@ class Range:
         if self.reach:
             return self if whole == self.whole else replace(self, whole=whole)
         low, high = (np.clip(end, declared.low, declared.high) for end in (self.low, self.high))
-        return span(low, high, whole)
+        return between(low, high, whole)
 
     def _find_misfit(self, datatype: Datatype) -> Misfit | None:
         low, high = float(datatype.min), float(datatype.max)
@@ -172,7 +172,7 @@ def _off_grid(values: Array, step: float) -> Array:
     return np.asarray(np.abs(steps - np.rint(steps)) > _ROUNDING_NOISE + np.abs(steps) * 1e-6)
 
 
-def span(
+def between(
     low: npt.ArrayLike,
     high: npt.ArrayLike,
     whole: bool = False,
@@ -203,7 +203,7 @@ def is_whole(values: Array) -> bool:
 
 
 def exactly(values: Array) -> Range:
-    return span(values, values, is_whole(values), Reach.FREE)
+    return between(values, values, is_whole(values), Reach.FREE)
 
 
 @cache
@@ -212,9 +212,11 @@ def of_datatype(datatype: Datatype) -> Range:
     if not datatype.step:
         return UNBOUNDED
     reach = Reach.FREE if datatype.bits < _PLACEHOLDER_BITS else Reach.BOUND
-    return span(float(datatype.min), float(datatype.max), datatype.is_integer, reach, datatype.step)
+    return between(
+        float(datatype.min), float(datatype.max), datatype.is_integer, reach, datatype.step
+    )
 
 
-UNBOUNDED = span(-np.inf, np.inf)
+UNBOUNDED = between(-np.inf, np.inf)
 # A float input of the graph, of which nothing is declared.
-ANY_FLOAT = span(-np.inf, np.inf, reach=Reach.FREE)
+ANY_FLOAT = between(-np.inf, np.inf, reach=Reach.FREE)

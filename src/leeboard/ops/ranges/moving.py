@@ -13,7 +13,7 @@ from leeboard.ops.qonnx.average_pool import QuantAvgPool2d
 from leeboard.ops.qonnx.channels_last import ChannelsLast
 from leeboard.ops.qonnx.im2col import Im2Col
 from leeboard.ops.qonnx.markers import DebugMarker
-from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, span
+from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, between
 from leeboard.ops.ranges.site import SMALL, Site, custom, standard
 
 
@@ -23,7 +23,7 @@ def with_value(data: Range, value: float) -> Range:
     step = np.where((gap > 0) & ((gap < data.step) | (data.step == 0)), gap, data.step)
     low, high = np.minimum(data.low, value), np.maximum(data.high, value)
     whole = data.whole and float(value).is_integer()
-    return span(low, high, whole, min(data.reach, Reach.SOME), step)
+    return between(low, high, whole, min(data.reach, Reach.SOME), step)
 
 
 def has_inner_window(
@@ -83,7 +83,7 @@ def _pooled(data: Range) -> Range:
 def _shifted_sum(data: Range, terms: int, shift: int) -> Range:
     data = _pooled(data)
     low, high = (np.floor(np.rint(end * terms) / 2**shift) for end in (data.low, data.high))
-    return span(low, high, True, data.reach)
+    return between(low, high, True, data.reach)
 
 
 def _concatenate(site: Site, axis: int, sizes: Sequence[int]) -> Range:
@@ -91,7 +91,7 @@ def _concatenate(site: Site, axis: int, sizes: Sequence[int]) -> Range:
     whole, reach = all(part.whole for part in parts), min(part.reach for part in parts)
     if sum(sizes) > SMALL:
         low, high = min(part.min for part in parts), max(part.max for part in parts)
-        return span(low, high, whole, min(reach, Reach.SOME))
+        return between(low, high, whole, min(reach, Reach.SOME))
     low_high_step = [
         np.concatenate(
             [np.broadcast_to(getattr(part, field), size) for part, size in zip(parts, sizes)]
@@ -99,7 +99,7 @@ def _concatenate(site: Site, axis: int, sizes: Sequence[int]) -> Range:
         for field in ("low", "high", "step")
     ]
     reach = reach if site.independent else min(reach, Reach.EACH)
-    return span(low_high_step[0], low_high_step[1], whole, reach, low_high_step[2])
+    return between(low_high_step[0], low_high_step[1], whole, reach, low_high_step[2])
 
 
 def _split(data: Range, axis: int, sizes: Sequence[int]) -> list[Range]:
@@ -177,7 +177,7 @@ def _resize(site: Site) -> Range:
     mode = site.attr("mode", "nearest")
     if site.attr("coordinate_transformation_mode", "") == "tf_crop_and_resize" or mode == "cubic":
         return UNBOUNDED
-    return _selection(site.data) if mode == "nearest" else span(site.data.min, site.data.max)
+    return _selection(site.data) if mode == "nearest" else between(site.data.min, site.data.max)
 
 
 @custom(rearranging.Lookup)
@@ -266,7 +266,7 @@ def _average_pool(site: Site) -> Range:
     if any(site.attr("pads", ())) or str(site.attr("auto_pad", "")).startswith("SAME"):
         data = with_value(data, 0).at_most(Reach.BOUND)
     terms = math.prod(site.attr("kernel_shape", None) or site.operands[0].shape[2:])
-    return span(data.low, data.high, data.whole and terms == 1, data.reach, data.step / terms)
+    return between(data.low, data.high, data.whole and terms == 1, data.reach, data.step / terms)
 
 
 @custom(QuantAvgPool2d)
@@ -295,7 +295,7 @@ def _global_sum(site: Site, op: reductions.GlobalAccPool) -> Range:
 
 def _sum(data: Range, terms: int) -> Range:
     data = _pooled(data)
-    return span(data.low * terms, data.high * terms, data.whole, data.reach, data.step)
+    return between(data.low * terms, data.high * terms, data.whole, data.reach, data.step)
 
 
 @standard("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin")
@@ -307,12 +307,12 @@ def _reduce(site: Site) -> Range:
         return UNBOUNDED
     terms = before.size // after.size
     if site.node.op_type == "ReduceSum":
-        return span(data.low * terms, data.high * terms, data.whole, data.reach, data.step)
-    return span(data.low, data.high, data.whole and terms == 1, data.reach, data.step / terms)
+        return _sum(data, terms)
+    return between(data.low, data.high, data.whole and terms == 1, data.reach, data.step / terms)
 
 
 def _indices(count: int) -> Range:
-    return span(0, count - 1, True, Reach.SOME, 1)
+    return between(0, count - 1, True, Reach.SOME, 1)
 
 
 @standard("TopK")

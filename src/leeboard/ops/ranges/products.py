@@ -10,7 +10,7 @@ from leeboard.graph.dtypes import Array
 from leeboard.ops.finn.matrix import VVAU, DotProductOp
 from leeboard.ops.qonnx.xnor import XnorPopcountMatMul
 from leeboard.ops.ranges.elementwise import add, multiply
-from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, exactly, span
+from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, between, exactly
 from leeboard.ops.ranges.moving import has_inner_window, window_channels, with_value
 from leeboard.ops.ranges.quantising import activation
 from leeboard.ops.ranges.site import Operand, Site, by_content, custom, standard, summary
@@ -62,7 +62,7 @@ def _sums(weights: Array) -> _Sums:
 def _dot(data: Range, axis: int, weights: Constant, arrangement: _Arrangement) -> Range:
     """One interval for each output. `axis` of `data` holds the channels that are summed."""
     if not data.is_finite:
-        return span(-np.inf, np.inf, reach=min(data.reach, Reach.SOME))
+        return between(-np.inf, np.inf, reach=min(data.reach, Reach.SOME))
     sums = by_content(weights, ("sums", arrangement.key), lambda w: _sums(arrangement.apply(w)))
     data = data.along(axis, sums.channels)
     low = sums.above * data.min + sums.below * data.max
@@ -79,22 +79,22 @@ def _dot(data: Range, axis: int, weights: Constant, arrangement: _Arrangement) -
     steps_alike = (data.step == data.step.max()).all()
     step = sums.step.ravel() * (data.step.max() if steps_alike else 0)
     reach = Reach.EACH if data.reach == Reach.FREE else Reach.BOUND
-    return span(low.ravel(), high.ravel(), data.whole and summary(weights).whole, reach, step)
+    return between(low.ravel(), high.ravel(), data.whole and summary(weights).whole, reach, step)
 
 
 def _product(site: Site, terms: int) -> Range:
     """A sum of `terms` products, where the second factors are not known one by one."""
     if not site.data.is_finite:
-        return span(-np.inf, np.inf, reach=min(site.data.reach, Reach.SOME))
+        return between(-np.inf, np.inf, reach=min(site.data.reach, Reach.SOME))
     each = multiply(site.data.hull(), site.operands[1].range.hull(), site.independent)
     reach = Reach.EACH if each.reach == Reach.FREE else Reach.BOUND
-    return span(each.low * terms, each.high * terms, each.whole, reach, each.step)
+    return between(each.low * terms, each.high * terms, each.whole, reach, each.step)
 
 
 def _matches(data: Range, terms: int) -> Range:
     """A count of matches: whatever the weights, inputs that are free can match all or none."""
     either = data.reach == Reach.FREE and bool(((data.low <= 0) & (data.high > 0)).all())
-    return span(0, terms, True, Reach.EACH if either else Reach.BOUND, 1)
+    return between(0, terms, True, Reach.EACH if either else Reach.BOUND, 1)
 
 
 def _matrix(operand: Operand) -> Constant | None:

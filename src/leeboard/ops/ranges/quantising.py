@@ -12,7 +12,7 @@ from leeboard.ops.finn.matrix import DotProductOp, Thresholding
 from leeboard.ops.finn.normalising import Requant
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import BipolarQuant, Quantiser
-from leeboard.ops.ranges.interval import Range, Reach, is_whole, span
+from leeboard.ops.ranges.interval import Range, Reach, between, is_whole
 from leeboard.ops.ranges.site import Operand, Site, custom
 
 # The ops whose outputs count as free, however their inputs were tied to other tensors.
@@ -32,7 +32,7 @@ def _levels(data: Range, thresholds: Operand, scale: float, bias: float) -> Rang
         reach = Reach.FREE
     ends = fewest * scale + bias, most * scale + bias
     whole = float(scale).is_integer() and float(bias).is_integer()
-    return span(np.minimum(*ends), np.maximum(*ends), whole, reach, scale)
+    return between(np.minimum(*ends), np.maximum(*ends), whole, reach, scale)
 
 
 def activation(sums: Range, thresholds: Operand, bias: int, out: Datatype) -> Range:
@@ -74,7 +74,9 @@ def _quantiser(site: Site, op: Quantiser) -> Range:
     elif not np.isfinite(high - low).all():
         reach = data.reach
     whole = is_whole(scale) and is_whole(levels[0]) and is_whole(levels[1])
-    return span(low, high, whole, reach, high - low if bipolar else scale * (reach == Reach.FREE))
+    return between(
+        low, high, whole, reach, high - low if bipolar else scale * (reach == Reach.FREE)
+    )
 
 
 @custom(Requant)
@@ -84,4 +86,4 @@ def _requant(site: Site, op: Requant) -> Range:
     ends = [
         np.clip(np.floor(end * scale + bias + 0.5), *op.limits) for end in (data.low, data.high)
     ]
-    return span(np.minimum(*ends), np.maximum(*ends), True, Reach.FREE, 1)
+    return between(np.minimum(*ends), np.maximum(*ends), True, Reach.FREE, 1)

@@ -10,7 +10,7 @@ from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import UNKNOWN, FrozenNode, TensorType
 from leeboard.ops.base import Op
-from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, exactly, is_whole, span
+from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, between, exactly, is_whole
 from leeboard.support.cache import Cache
 
 # A tensor of up to this many elements may have an interval for each.
@@ -69,7 +69,7 @@ class Operand(NamedTuple):
         if constant.size <= SMALL:
             return constant.memo("range", exactly)
         low, high, whole, _ = summary(constant)
-        return span(low, high, whole, Reach.SOME)
+        return between(low, high, whole, Reach.SOME)
 
     @property
     def fixed(self) -> Constant | None:

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from leeboard.hardware.costs.control import register, turns
-from leeboard.hardware.costs.memories import multiplexer_luts
+from leeboard.hardware.costs import multiplexer_luts, register, turns
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import Attrs, LayerSpec
 from leeboard.hardware.parts.kernel import Kernel, element, fold_count, part_list, vector_count

@@ -2,7 +2,7 @@
 
 import math
 
-from leeboard.hardware.costs.control import counter, pointer, register
+from leeboard.hardware.costs import counter, pointer, register
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel

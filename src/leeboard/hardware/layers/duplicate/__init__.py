@@ -1,6 +1,6 @@
 """A fork: one stream copied to several."""
 
-from leeboard.hardware.costs.control import register
+from leeboard.hardware.costs import register
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leeboard.graph.dtypes import Array
-from leeboard.hardware.costs.arithmetic import multiplier
-from leeboard.hardware.costs.control import pointer, queue
-from leeboard.hardware.costs.memories import rom
+from leeboard.hardware.costs import multiplier, pointer, queue, rom
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import Attrs, ConstantInput, LayerSpec, Widths, narrowest
 from leeboard.hardware.parts.kernel import STORAGE, Kernel, element

@@ -1,7 +1,6 @@
 """A first-in, first-out buffer."""
 
-from leeboard.hardware.costs.control import pointer
-from leeboard.hardware.costs.memories import ram
+from leeboard.hardware.costs import pointer, ram
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel

@@ -1,7 +1,6 @@
 """The sum of each channel over an image."""
 
-from leeboard.hardware.costs.control import counter, pointer, queue
-from leeboard.hardware.costs.memories import single_port_ram
+from leeboard.hardware.costs import counter, pointer, queue, single_port_ram
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel, element

@@ -2,9 +2,15 @@
 
 import math
 
-from leeboard.hardware.costs.arithmetic import comparator_luts
-from leeboard.hardware.costs.control import counter, pointer, queue
-from leeboard.hardware.costs.memories import address_bits, ceil_div, multiplexer_luts
+from leeboard.hardware.costs import (
+    address_bits,
+    ceil_div,
+    comparator_luts,
+    counter,
+    multiplexer_luts,
+    pointer,
+    queue,
+)
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel, element, vector_count

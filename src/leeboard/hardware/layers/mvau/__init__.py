@@ -1,7 +1,6 @@
 """The matrix-vector unit, with or without fused thresholds."""
 
-from leeboard.hardware.costs.control import counter, pointer
-from leeboard.hardware.costs.memories import single_port_ram
+from leeboard.hardware.costs import counter, pointer, single_port_ram
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.dot_product import DotProductSpec
 from leeboard.hardware.parts.kernel import Kernel, vector_count

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from leeboard.graph.datatypes import smallest_datatype
-from leeboard.hardware.costs.control import counter, queue
+from leeboard.hardware.costs import counter, queue
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import Attrs, LayerSpec, Widths, narrowest
 from leeboard.hardware.parts.kernel import Kernel, element

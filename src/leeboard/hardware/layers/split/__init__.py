@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from leeboard.hardware.costs.control import register, turns
+from leeboard.hardware.costs import register, turns
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel, fold_count, part_list, vector_count

@@ -1,6 +1,6 @@
 """Thresholds that stand alone."""
 
-from leeboard.hardware.costs.control import queue
+from leeboard.hardware.costs import queue
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.activation import Activation
 from leeboard.hardware.layers.spec import ConstantInput, LayerSpec, Widths

@@ -1,6 +1,6 @@
 """Nearest-neighbour upsampling by whole factors."""
 
-from leeboard.hardware.costs.control import line_buffer
+from leeboard.hardware.costs import line_buffer
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import STORAGE, Buffer, Kernel

@@ -1,8 +1,9 @@
-"""Where synthesis puts a memory (LUTs, block RAM or UltraRAM), and how much of each it takes."""
+"""What each shared Verilog module costs on a device, following its structure."""
 
 from functools import cache
 
 from leeboard.hardware.devices.device import Device
+from leeboard.hardware.parts.line_buffer import Scan
 from leeboard.hardware.resources import Resources
 
 _MOST_BITS_IN_FLIP_FLOPS = 24
@@ -96,3 +97,78 @@ def _ultra(device: Device, width: int, words: int) -> Resources:
     rows = ceil_div(words, device.ultra_ram.words)
     urams = ceil_div(rows * ceil_div(width, 9) * 9, device.ultra_ram.width)
     return Resources(multiplexer_luts(device, width, rows), address_bits(rows), urams=urams)
+
+
+def counter(count: int) -> Resources:
+    bits = address_bits(count - 1) + 1 if count > 1 else 0
+    return Resources(bits, bits)
+
+
+def pointer(words: int) -> Resources:
+    bits = address_bits(words)
+    return Resources(bits, bits)
+
+
+@cache
+def queue(device: Device, width: int, slots: int) -> Resources:
+    """Its slots are pipeline registers, so they do not count as memory."""
+    bits = slots.bit_length()
+    storage = ram(device, width, slots, clocked=False)._replace(memory_bits=0)
+    return storage + pointer(slots) * 2 + Resources(3 * bits + 4, 2 * bits + 1)
+
+
+def register(device: Device, width: int) -> Resources:
+    return queue(device, width, 2)
+
+
+def turns(beats: list[int]) -> Resources:
+    return sum(map(counter, beats), Resources(len(beats) + 1, len(beats)))
+
+
+def line_buffer(device: Device, width: int, scan: Scan, style: str) -> Resources:
+    words = scan.buffer_words()
+    address, distance = address_bits(words), address_bits(2 * words + scan.words) + 1
+    loops = sum((counter(loop.turns) for loop in (*scan.outer, *scan.inner)), Resources())
+    positions = Resources(4 * address + 5 * distance, address + 2 * distance + 4)
+    return ram(device, width, words, style) + pointer(words) + loops + positions
+
+
+def multiplier(
+    device: Device, left_bits: int, right_bits: int, res_type: str = "auto"
+) -> Resources:
+    narrow, wide = sorted((left_bits, right_bits))
+    if res_type == "dsp" or (res_type == "auto" and narrow + wide >= device.dsp_product_bits):
+        long, short = (bits - 1 for bits in device.dsp)
+        return Resources(dsps=ceil_div(wide - 1, long) * ceil_div(max(narrow - 1, 1), short))
+    fits_a_lut = narrow + wide <= device.lut_inputs
+    return Resources(narrow + wide if fits_a_lut else 2 * narrow * wide - wide)
+
+
+def comparator_luts(device: Device, bits: int) -> int:
+    """Two LUTs feed the carry chain, each with the same few bits of both operands."""
+    return ceil_div(2 * bits, device.lut_inputs // 2)
+
+
+@cache
+def threshold_search(
+    device: Device, lanes: int, sets: int, in_bits: int, out_bits: int, style: str
+) -> Resources:
+    """`sets` is the number of beats after which the thresholds repeat."""
+    lane = Resources()
+    for level in range(out_bits):
+        node = address_bits(sets) + level
+        words = sets << level
+        # Thresholds lie near the middle of their range, so two of their top bits follow the third.
+        stored = rom(device, max(in_bits - 1, 1), words, style)
+        lane += stored._replace(memory_bits=(in_bits + 1) * words)
+        lane += Resources(comparator_luts(device, in_bits), in_bits + node)
+    return lane * lanes + pointer(sets) + Resources(0, out_bits)
+
+
+@cache
+def adder_tree(terms: int, bits: int, acc_bits: int) -> Resources:
+    if terms == 1:
+        return Resources()
+    sums, bits = ceil_div(terms, 4), min(bits, acc_bits)
+    level = Resources((terms - sums) * (bits + 1), sums * min(bits + 2, acc_bits))
+    return level + adder_tree(sums, bits + 2, acc_bits)

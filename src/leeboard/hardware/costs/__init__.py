@@ -1,1 +1,0 @@
-"""What the shared Verilog modules cost: one function for each, following its structure."""
