@@ -18,6 +18,7 @@ from leeboard.invariants.analyses.stalls import port_bounds
 from leeboard.ops.ranges import graph_ranges
 from leeboard.search.generate.catalog import known_makers
 from leeboard.support.errors import LeeboardError
+from tests.hls.harness import assert_matches_numpy, write_sources
 from tests.layers import KINDS, design_of, evaluate, make_layer, random_inputs, random_layer
 
 FOLDERS = {path.parent.name: path.parent for path in Path(layers.__file__).parent.glob("*/*.*")}
@@ -78,7 +79,7 @@ def test_it_follows_the_datatypes_of_its_inputs(kind):
         ("mvau", {"dynamic_input": 1, "noActivation": 1}, "its weights are a stream"),
         ("mvau", {"binaryXnorMode": 1, "inputDataType": "INT4"}, "counts matches"),
         ("vvau", {"SIMD": 9, "Kernel": 3}, "SIMD is 9"),
-        ("pool", {"Function": "MaxPool", "InputDataType": "FLOAT32"}, "computes with FLOAT32"),
+        ("pool", {"Function": "QuantAvgPool", "InputDataType": "FLOAT32"}, "computes with FLOAT32"),
         ("sliding_window", {"OFMDim": (99, 99)}, "windows fit"),
         ("sliding_window", {"outputDataType": "INT30"}, "but sends INT30"),
         ("thresholding", {"outputDataType": "INT32"}, "is sent as INT32"),
@@ -109,3 +110,14 @@ def test_smaller_primitives_take_more_of_them(primitives, attrs, resource):
         for device in (DEFAULT_DEVICE, replace(DEFAULT_DEVICE, **primitives))
     )
     assert small > usual > 0
+
+
+@pytest.mark.needs("g++")
+def test_the_kernels_pool_and_join_floats_as_the_modules_do(tmp_path):
+    pool = {"Channels": 2, "KernelSize": 2, "OutImgDims": 3, "Function": "MaxPool"}
+    pool |= dict.fromkeys(("InputDataType", "OutputDataType"), "FLOAT32")
+    join = {"ChannelsPerStream": (2, 3), "inputDataTypes": ("FLOAT32", "FLOAT32")}
+    design = design_of(
+        [make_layer("Pool", "pool_0", **pool), make_layer("StreamingConcat", "join_0", **join)]
+    )
+    assert_matches_numpy(design, write_sources(design, tmp_path))

@@ -5,6 +5,7 @@ from functools import cache
 
 from leeboard.hardware.layers import layer_specs, spec_type
 from leeboard.ops.finn.base import Fold, HardwareOp
+from leeboard.ops.finn.retired import ChannelwiseOp, DownSampler, StreamingMaxPool
 
 Attrs = Mapping[str, int | str]
 AttrsByNode = Mapping[str, Attrs]
@@ -12,7 +13,7 @@ AttrsByNode = Mapping[str, Attrs]
 WINDOW = "ConvolutionInputGenerator"
 PLUMBING = ("StreamingFIFO", "StreamingDataWidthConverter")
 # Retired layers whose work is now done by some of the layers of another kind.
-RETIRED = ("StreamingMaxPool", "ChannelwiseOp", "AddStreams", "DownSampler")
+RETIRED = ("AddStreams", *(op.op_types[0] for op in (StreamingMaxPool, ChannelwiseOp, DownSampler)))
 
 
 def style_of(op: HardwareOp) -> str | None:

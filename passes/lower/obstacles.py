@@ -15,15 +15,19 @@ from leeboard.graph.traversal import reachable
 from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.traits import Trait
 from leeboard.passes.lower.layers import is_view
-from leeboard.passes.lower.registry import LOWERINGS, REPLACED_EARLIER, computed_inputs
+from leeboard.passes.lower.lower_products import LowerProducts
+from leeboard.passes.lower.registry import LOWERINGS, computed_inputs
 from leeboard.passes.streamline.affine import affine_form, is_scaling
 from leeboard.passes.streamline.chain import data_input, nearest_chain
+from leeboard.passes.streamline.gemm_to_matmul import GemmToMatMul
 from leeboard.passes.streamline.integers import is_integer_stream, is_move
 from leeboard.support.errors import LeeboardError
 
 # By node name: the pass that came nearest to handling the node, and why it did not.
 Declined = Mapping[str, tuple[str, str]]
 
+# Ops that an earlier pass replaces, or else declines with its own reason.
+_REPLACED_EARLIER = (*LowerProducts.op_types, *GemmToMatMul.op_types, "AveragePool", "Cast")
 _CUT = "replace it, or cut the network there with `leeboard extract` and build each part"
 _ADD_QUANTISER = "add a quantiser after it (in Brevitas, QuantReLU or QuantIdentity)"
 _NOT_MONOTONE = (
@@ -120,7 +124,7 @@ class Diagnosis:
             yield Obstacle(node, *_NOT_MONOTONE)
         elif found and found.advice and not found.fits(node):
             yield Obstacle(node, *found.advice)
-        elif found or kind(node) in REPLACED_EARLIER or data_input(node) or is_view(node):
+        elif found or kind(node) in _REPLACED_EARLIER or data_input(node) or is_view(node):
             return
         elif has(node, Trait.BENDS_BACK) or kind(node) == "PRelu":
             yield Obstacle(node, *_NOT_MONOTONE)

@@ -30,8 +30,6 @@ class Lowering(NamedTuple):
 
 
 LOWERINGS: dict[str, Lowering] = {}
-# Ops that an earlier pass replaces, or else declines with its own reason.
-REPLACED_EARLIER = ("MatMul", "Gemm", "AveragePool", "Cast")
 
 
 def computed_inputs(node: ir.Node) -> list[ir.Value]:

@@ -22,12 +22,16 @@ class ConcatSpec(LayerSpec[Concat]):
     input_attributes = ("inputDataTypes",)
 
     def check(self) -> None:
-        self.require_integers(self.op.out_type)
+        if len(set(self.op.in_types)) > 1:
+            self.require_integers(*self.op.in_types)
         if any(stream.lanes != self.op.simd for stream in self.op.in_streams):
             raise self.refusal("its streams differ in lanes", "give it ChannelsPerStream and SIMD")
 
     def kernel(self) -> Kernel:
         op, whole = self.op, self.op.out_streams[0]
+        if not op.out_type.is_integer:
+            # Floats are only moved, so their bits will do.
+            op = op.with_attrs(**self.reading(["UINT32"] * len(op.parts)))
         return Kernel(
             {"VECTORS": vector_count(whole), "FOLDS": fold_count(whole), "SIMD": op.simd},
             {"Parts": part_list(op.in_streams), "Output": element(op.out_type)},

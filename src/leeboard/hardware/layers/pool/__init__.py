@@ -14,6 +14,11 @@ from leeboard.hardware.schedule import Schedule
 from leeboard.ops.finn.reductions import Pool
 from leeboard.ops.ranges import Range
 
+# Only this kernel sends a float that it has compared, and so turns the key back into its bits.
+_SENT_FLOAT = """struct SentFloat : Float32 {
+        static ap_uint<32> encode(int key) { return key < 0 ? 0x80000000u | -key : key; }
+    }"""
+
 
 class PoolSpec(LayerSpec[Pool]):
     """One beat of PE channels is sent for each window of taps."""
@@ -32,13 +37,16 @@ class PoolSpec(LayerSpec[Pool]):
 
     def check(self) -> None:
         self.require_choice("Function", self.op.function, ("MaxPool", "QuantAvgPool"))
-        self.require_integers(self.op.in_type, self.op.out_type)
+        if not (self._is_maximum and self.op.in_type == self.op.out_type):
+            self.require_integers(self.op.in_type, self.op.out_type)
 
     def kernel(self) -> Kernel:
         op, maximum = self.op, self._is_maximum
-        total = smallest_datatype(op.in_type.min * op.taps, op.in_type.max * op.taps)
-        types = {"Input": element(op.in_type), "Output": element(op.out_type)}
-        types["Accumulator"] = element(op.in_type if maximum else total)
+        total = op.in_type
+        if not maximum:
+            total = smallest_datatype(total.min * op.taps, total.max * op.taps)
+        output = element(op.out_type) if op.out_type.is_integer else _SENT_FLOAT
+        types = {"Input": element(op.in_type), "Output": output, "Accumulator": element(total)}
         sizes = {"WINDOWS": op.out_streams[0].beats, "TAPS": op.taps, "PE": op.pe}
         return Kernel(sizes | {"MAXIMUM": maximum, "SHIFT": 0 if maximum else op.shift}, types)
 
