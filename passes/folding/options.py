@@ -2,12 +2,12 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from leeboard.hardware.design import Design, Layer
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.hls.limits import excess_widths
-from leeboard.hardware.layers import spec_of
+from leeboard.hardware.layers import spec_of, spec_type
 from leeboard.hardware.resources import Resources
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.image import SlidingWindow
@@ -38,14 +38,17 @@ def layer_options(
     Unless resources may be `repriced`, placements that lose at the usual prices are left out, and
     a layer whose folding is all fixed is placed as its author left it.
     """
+    spec = spec_type(layer.op)
 
-    def option(attrs: Attrs) -> Option:
-        changed = layer.with_attrs(**attrs)
-        lanes = changed.op.in_streams[0].lanes, changed.op.out_streams[0].lanes
-        return Option(attrs, lanes, changed.op.cycles, spec_of(changed).cost(device))
+    def option(attrs: Attrs, too_wide: int = 0, built: Layer | None = None) -> Option:
+        built = built or layer.with_attrs(**attrs)
+        lanes = built.op.in_streams[0].lanes, built.op.out_streams[0].lanes
+        return Option(attrs, lanes, built.op.cycles, spec(built).cost(device), too_wide)
 
     op = layer.op.with_attrs(**fixed)
     foldings, place = list(_foldings(op, fixed)), repriced or not is_settled(op, fixed)
+    # The options differ only in legal folds and placements, so one check covers them all.
+    spec_of(layer.with_attrs(**{**foldings[0], **fixed}))
     multipliers: list[Attrs] = [{}]
     if place and isinstance(op, DotProductOp) and _is_open(op, fixed, "resType"):
         # Which of LUTs and DSPs is the cheaper for a product does not depend on the folding.
@@ -58,12 +61,13 @@ def layer_options(
     place_memories = place and _is_open(op, fixed, "ram_style")
     options = []
     for folds in foldings:
-        too_wide = len(excess_widths(design, layer.with_attrs(**{**folds, **fixed})))
+        folded = layer.with_attrs(**{**folds, **fixed})
+        too_wide = len(excess_widths(design, folded))
         for multiplier in multipliers:
-            first = option({**folds, **multiplier, **fixed})
+            attrs = {**folds, **multiplier, **fixed}
+            options.append(first := option(attrs, too_wide, None if multiplier else folded))
             styles = _other_styles(first.cost, device, repriced) if place_memories else ()
-            moved = (option({**first.attrs, "ram_style": style}) for style in styles)
-            options += [replace(each, too_wide=too_wide) for each in (first, *moved)]
+            options += [option({**attrs, "ram_style": style}, too_wide) for style in styles]
     return options
 
 

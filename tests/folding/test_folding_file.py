@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from leeboard.invariants.rule import all_rules
+from leeboard.diagnostics.code import all_codes
 from leeboard.passes.folding import (
     SetFolding,
     SpecializeLayers,
@@ -153,7 +153,7 @@ def test_bad_values_are_refused(tmp_path, entries, message):
 def test_other_settings_are_reported_once_unless_they_hold(tmp_path, setting, value, severities):
     attrs, findings = resolved(tmp_path, {f"MVAU_{n}": {setting: value} for n in range(3)}, CHAIN)
     assert (attrs, [finding.severity for finding in findings]) == ({}, severities)
-    assert {finding.rule for finding in findings} <= all_rules().keys()
+    assert {finding.rule for finding in findings} <= all_codes().keys()
 
 
 def test_fifo_entries_are_set_aside_with_one_note(tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from leeboard.hardware.design import Design, Layer
-from leeboard.hardware.layers import spec_of
+from leeboard.hardware.layers import spec_type
 
 MAX_AXI_STREAM_BITS = 4096
 MAX_AP_INT_BITS = 8191
@@ -36,5 +36,5 @@ def _widths(design: Design, layer: Layer) -> Iterator[Width]:
                 yield Width(f"{side} stream (AP_INT_MAX_W)", bits, MAX_AP_INT_BITS)
             else:
                 yield Width(f"{side} AXI stream port", bits, MAX_AXI_STREAM_BITS)
-    for name, bits in spec_of(layer).rom_widths().items():
+    for name, bits in spec_type(layer.op)(layer).rom_widths().items():
         yield Width(f"ROM of {name}", bits, MAX_RESHAPED_ARRAY_BITS)
