@@ -149,6 +149,9 @@ class RunComparison:
         if difference is None or self._bounds is None:
             return difference
         before, after = self._bounds
+        # One graph's bounds are mostly enough, and each costs several runs.
+        if not self._values_differ(old, new, (before[was], 0.0), movable):
+            return None
         difference = self._values_differ(old, new, (before[was], after[now]), movable)
         unruled = before.estimated.get(was) or after.estimated.get(now)
         if difference and unruled:

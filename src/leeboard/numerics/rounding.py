@@ -235,7 +235,12 @@ def _product(site: _Site) -> Array:
     if is_conv:
         bias, bias_bound = _by_channel(site, bias), _by_channel(site, bias_bound)
     terms = right.size // max(len(right), 1) if is_conv else left.shape[-1]
-    grid = common_grid(left) * common_grid(right) * common_grid(np.array(alpha))
+    # An input that is rounded already makes no exact sum, and finding its grid takes long.
+    grid = (
+        0
+        if bounds[0].any()
+        else common_grid(left) * common_grid(right) * common_grid(np.array(alpha))
+    )
     mass = times(np.abs(left), np.abs(right)) + bias
     own = _accumulation(site, mass, terms, min(grid, common_grid(bias)))
     if site.epsilon > FLOAT32_EPSILON and own.any():
@@ -355,7 +360,7 @@ def _by_channel(site: _Site, vector: Array) -> Array:
 def _combined(*errors: Array) -> Array:
     total = _ZERO
     for error in filter(np.any, errors):
-        total = np.abs(error) if total is _ZERO else np.hypot(total, error)
+        total = np.abs(error) if total is _ZERO else np.sqrt(total * total + error * error)
     return np.asarray(total)
 
 
