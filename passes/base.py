@@ -86,9 +86,8 @@ class RewritePass(Pass):
         if not self.op_types or kind(node) in self.op_types:
             return True
         known = op_class(node.domain, node.op_type)
-        return known is not None and base_op_type(node.op_type) in set(known.op_types) & set(
-            self.op_types
-        )
+        name = base_op_type(node.op_type)
+        return known is not None and name in known.op_types and name in self.op_types
 
 
 @dataclasses.dataclass(frozen=True)

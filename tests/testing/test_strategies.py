@@ -135,3 +135,14 @@ def test_a_standard_op_without_a_maker_is_made_from_its_schema(model):
 def test_bad_narrowing_is_refused(narrowing, message):
     with pytest.raises(LeeboardError, match=message):
         strategies.onnx_models(**narrowing)
+
+
+def test_a_pool_s_window_fits_its_padded_image():
+    pools = strategies.onnx_models(ops=["AveragePool", "MaxPool"], max_nodes=1)
+    for model in strategies.draw_models(pools, 150, seed=0):
+        graph = freeze(model).graph
+        (node,) = graph.nodes
+        sizes = (graph.declared.get(node.inputs[0]) or graph.constants[node.inputs[0]]).shape[2:]
+        pads = node.attrs.get("pads", (0, 0) * len(sizes))
+        for axis, kernel in enumerate(node.attrs["kernel_shape"]):
+            assert kernel <= sizes[axis] + sum(pads[axis :: len(sizes)])

@@ -1,4 +1,7 @@
-"""What counts as the failure: of a pass, against a target, or of a command."""
+"""The oracles of `leeboard reduce`: how a model fails with a pass, a target or a command.
+
+Each lists a model's `failures`, gravest first. Knowing which one is `wanted` may spare it work.
+"""
 
 import os
 import re
@@ -10,7 +13,6 @@ from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
 
 from leeboard.diagnostics.finding import SEVERITIES, Finding
 from leeboard.graph.frozen import FrozenModel
@@ -32,13 +34,6 @@ _PLACEHOLDER = re.compile(r"""(["']?)\{(?:model)?\}\1""")
 _MOST_OUTPUT = 1 << 20
 
 
-class Oracle(Protocol):
-    name: str
-
-    def failures(self, model: FrozenModel, wanted: Failure | None) -> list[Failure]:
-        """How a model fails, gravest first. Knowing which one is `wanted` may spare work."""
-
-
 def oracle_for(
     spec: str | None,
     target: str | None,
@@ -47,7 +42,7 @@ def oracle_for(
     timeout: float,
     memory: int,
     allow: tuple[str, ...],
-) -> Oracle:
+) -> "PassOracle | TargetOracle | CommandOracle":
     """The oracle that the options of `leeboard reduce` ask for."""
     if [spec, target, shell].count(None) != 2:
         raise LeeboardError(

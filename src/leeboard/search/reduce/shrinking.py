@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from leeboard.diagnostics.finding import Finding
 from leeboard.graph.dtypes import is_float
-from leeboard.graph.frozen import FrozenModel, FrozenNode
+from leeboard.graph.frozen import UNKNOWN, FrozenModel, FrozenNode
 from leeboard.graph.likeness import fingerprint
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.isolation.failures import fault_kind
@@ -134,14 +134,17 @@ def _size(model: FrozenModel) -> tuple[int, ...]:
 
 
 def _is_faithful(edited: FrozenModel, best: Snapshot) -> bool:
-    """Whether an edit keeps shapes, adds no structure, and changes only operands that are free."""
-    old, new = best.graph, edited.graph
-    lost = old.producers.keys() - new.producers.keys() - new.constants.keys()
-    kept = {name for node in new.nodes for name in node.outputs}
-    read = [n for n in lost if any(kept.intersection(r.outputs) for r in old.consumers.get(n, ()))]
-    are_free = all(name in best.types and _is_free(best, name) for name in read)
-    same = (old.declared.get(n, t).static_shape == t.static_shape for n, t in new.declared.items())
-    return are_free and all(same) and not new_structure(edited, best.model)
+    """Whether an edit adds no structure, and swaps only free operands, for ones of their type."""
+    old = {node.outputs: node for node in best.graph.nodes}
+    new = edited.graph
+    for node in new.nodes:
+        for was, name in zip(old[node.outputs].reads, node.reads):
+            is_cut = was in best.graph.producers and was not in new.producers
+            if is_cut and was not in new.constants and not _is_free(best, was):
+                return False
+            if best.types.get(was) != best.types.get(name):
+                return False
+    return not new_structure(edited, best.model)
 
 
 def _is_free(snapshot: Snapshot, name: str) -> bool:
@@ -149,7 +152,7 @@ def _is_free(snapshot: Snapshot, name: str) -> bool:
     graph = snapshot.graph
     for reader in graph.consumers[name]:
         is_plain = has(reader, Trait.EITHER_SIDE) or kind(reader) == "Concat"
-        has_parameters = reader.domain or not is_float(snapshot.types[name].dtype)
+        has_parameters = reader.domain or not is_float(snapshot.types.get(name, UNKNOWN).dtype)
         # Abs, then Add, is what makes an operand positive.
         shifts = kind(reader) == "Add" and kind(graph.producers.get(reader.inputs[0])) == "Abs"
         further = graph.consumers.get(reader.outputs[0], ()) if shifts else ()
@@ -158,7 +161,7 @@ def _is_free(snapshot: Snapshot, name: str) -> bool:
                 return False
             if place == _guarded(reader) or any(_guarded(far) is not None for far in further):
                 return False
-    return True
+    return name in snapshot.types
 
 
 def _guarded(node: FrozenNode) -> int | None:

@@ -76,7 +76,7 @@ def convolution(g: Builder, op_type: str) -> None:
 def pool(g: Builder, op_type: str) -> None:
     x = _image(g)
     kernel, attrs = _window(g, x, dilate=False, automatic=False)
-    if g.chance(0.4):
+    if g.chance(0.4) and all(k <= size for k, size in zip(kernel, x.dims[2:])):
         attrs |= {"strides": kernel, "pads": (0, 0) * len(kernel)}
     padded = any(attrs.get("pads", ()))
     if op_type == "AveragePool":
