@@ -29,7 +29,7 @@ from leeboard.passes.streamline.integers import (
     integer_constant,
     integer_type,
     is_integer_stream,
-    product_type,
+    result_datatype,
     scale_and_shift,
 )
 from leeboard.passes.streamline.windows import window_of
@@ -131,4 +131,4 @@ def _unit(
 def accumulator_type(inputs: Datatype, weights: Datatype, matrix: Array) -> Datatype:
     if inputs.is_bipolar and weights.is_bipolar:
         return datatype_for(0, len(matrix))
-    return product_type("MatMul", inputs, matrix)
+    return result_datatype("MatMul", [inputs, matrix])

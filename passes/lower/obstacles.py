@@ -101,6 +101,8 @@ class Diagnosis:
             )
         inner = [node for node in self.host if node in self._inner]
         found = [each for node in inner for each in self.obstacles[node]]
+        # Whatever else is wrong with a dynamically quantised model goes with its scales.
+        found = [each for each in found if (each.why, each.fix) == _DYNAMIC] or found
         found = found or [Obstacle(inner[0], "hardware has no layer for it in this place", _CUT)]
         by_reason: dict[str, dict[str, None]] = {}
         by_remedy: dict[str, dict[str, None]] = {}
@@ -180,7 +182,7 @@ def _keeps_values(node: ir.Node, result: ir.Value) -> bool:
 def _is_quantised(node: ir.Node) -> bool:
     """Whether a node of the host's quantises, or reads what is quantised already."""
     roots = (nearest_chain(value).root for value in computed_inputs(node))
-    return node.op_type == "FloatQuant" or any(map(is_integer_stream, roots))
+    return has(node, Trait.QUANTISER) or any(map(is_integer_stream, roots))
 
 
 def _is_gated(node: ir.Node) -> bool:

@@ -94,3 +94,17 @@ def test_a_fault_in_a_pass_of_ours_is_called_ours(tmp_path, monkeypatch):
     (finding,) = build(DIGITS, tmp_path).findings("error")
     assert "a fault in Leeboard" in finding["fix"]
     assert (tmp_path / "out" / "reproducer" / "before.onnx").is_file()
+
+
+def test_a_dynamically_quantised_model_gets_one_remedy(tmp_path):
+    net = Net(1)
+    x = net.input((1, 3))
+    for _ in range(2):
+        levels, scale, zero = net.op("DynamicQuantizeLinear", x, outputs=3)
+        sums = net.op("MatMulInteger", levels, net.const(np.eye(3), np.int8), zero)
+        x = net.op("Mul", net.op("Cast", sums, to=onnx.TensorProto.FLOAT), scale)
+    model = net.model(x)
+    del model.graph.value_info[:]
+    outcome = build(model, tmp_path)
+    assert outcome.status == 2
+    assert ["quantize_static" in line for line in outcome.json["fix"].splitlines()] == [True]
