@@ -34,7 +34,7 @@ _ENTRIES = {
     "Clip": _RISING | T.EXACT | T.COMPARES,
     "Cast": _RISING,
     "Floor Ceil Round Sign": _RISING | T.STEPPED,
-    "Sigmoid HardSigmoid Tanh Softplus Softsign Erf Atan Exp": _RISING,
+    "Sigmoid HardSigmoid Tanh Softplus Softsign Erf Atan Exp Sinh Asinh": _RISING,
     "LeakyRelu PRelu Elu Selu Celu ThresholdedRelu": _RISING | T.SLOPED,
     "Gelu HardSwish Mish Swish": T.ELEMENTWISE | T.BENDS_BACK,
     "Abs": T.ELEMENTWISE | T.BENDS_BACK | T.EXACT,
