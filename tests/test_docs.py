@@ -3,7 +3,7 @@
 Each `leeboard` line of a block marked `sh` is run, page by page, in a scratch folder that has the
 examples. A leading `!` means that it finds a fault. Blocks that cannot run here are marked `bash`.
 A page's blocks marked `python` are run there too, as one module, with the tests that they define.
-Those that need FINN are marked `py`.
+Those that need FINN, or the files of a build, are marked `py`.
 """
 
 import re

@@ -20,12 +20,13 @@ ALLOWED = {
     "ops": "support graph",
     "numerics": "support graph ops",
     "hardware": "support graph ops numerics",
-    "invariants": "support graph diagnostics ops numerics hardware.design hardware.sizing",
+    "invariants": "support graph diagnostics ops numerics hardware.design hardware.layers "
+    "hardware.sizing",
     "artifacts": "support graph diagnostics ops numerics hardware invariants.contract",
     "isolation": "support graph diagnostics",
     "interop": "support graph diagnostics ops invariants artifacts.manifest",
-    "passes": "support graph diagnostics ops hardware invariants artifacts.reproducer isolation "
-    "interop.known_contracts",
+    "passes": "support graph diagnostics ops numerics hardware invariants artifacts.reproducer "
+    "isolation interop.known_contracts",
     "build_steps": "support graph diagnostics ops numerics hardware invariants artifacts passes",
     "search": "support graph diagnostics ops invariants artifacts.reproducer isolation passes",
     "hooks": "support graph diagnostics invariants artifacts.reproducer isolation interop",
@@ -75,12 +76,14 @@ def test_no_imports_go_round():
 
 
 def test_only_the_catalogue_lists_ops():
-    """A table that gives each op its own code or data is no such list; nor are a pass's ops."""
+    """A table that gives each op its own code or data is no such list; nor are a pass's ops,
+    or a target's.
+    """
     ops = {schema.name for schema in onnx.defs.get_all_schemas()} | custom_ops().keys()
     lists = [
         f"{module}:{statement.lineno}"
         for module, tree in TREES.items()
-        if not module.startswith(("ops.", "search.generate.makers"))
+        if not module.startswith(("ops.", "search.generate.makers", "invariants.targets.dataflow"))
         for statement in tree.body
         if isinstance(statement, ast.Assign) and not isinstance(statement.value, ast.Dict)
         if sum(isinstance(n, ast.Constant) and n.value in ops for n in ast.walk(statement)) > 2

@@ -7,6 +7,7 @@ from leeboard.graph.datatypes import Datatype, common_datatype, named_datatype
 from leeboard.graph.from_ir import frozen_node, value_type
 from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.invariants.contract import Contract
+from leeboard.ops.catalogue import is_hardware
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import BipolarQuant, Quant, integer_limits
 from leeboard.passes.base import Pass
@@ -41,6 +42,8 @@ class InferDatatypes(Pass):
             for value in node.outputs if is_move(node) else node.outputs[:1]:
                 known = integer_type(value)
                 fits = value.dtype in FLOATS and container_for(derived) <= (value.dtype or 0)
+                if known and any(map(is_hardware, value.consumers())):
+                    continue  # The layer declares the datatype that it reads.
                 # FINN's import gives a MultiThreshold the type that it has only after an offset.
                 if fits and (known is None or node.domain or _is_tighter(derived, known)):
                     rewriter.annotate(value, datatype=derived)

@@ -22,10 +22,10 @@ _PRODUCTS = {
 }
 _ON_INTEGERS = {"ConvInteger": "Conv", "MatMulInteger": "MatMul"}
 # These take triples of a tensor, its scale and its zero point, and then the output's pair.
-_OTHERS = {
-    f"QLinear{op}": op
-    for op in ("Add", "Mul", "Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool")
-}
+_OTHERS = (
+    *("QLinearAdd", "QLinearMul", "QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax"),
+    *("QLinearAveragePool", "QLinearGlobalAveragePool"),
+)
 
 
 @dataclass(frozen=True)
