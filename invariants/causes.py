@@ -98,10 +98,13 @@ class _Causes:
 
 
 def with_effects(cause: Finding, effects: Sequence[Finding]) -> Finding:
-    lines = [_line(finding) for finding in effects[:_EFFECTS_SHOWN]]
-    if len(effects) > _EFFECTS_SHOWN:
-        lines.append(f"and {len(effects) - _EFFECTS_SHOWN} more")
-    return replace(cause, effects=(*cause.effects, *lines))
+    return replace(cause, effects=cause.effects + first_few(list(map(_line, effects))))
+
+
+def first_few(effects: Sequence[str]) -> tuple[str, ...]:
+    """The lines to list beneath a finding."""
+    rest = len(effects) - _EFFECTS_SHOWN
+    return (*effects[:_EFFECTS_SHOWN], f"and {rest} more") if rest > 0 else tuple(effects)
 
 
 def _folded(cause: Finding, family: Sequence[Finding], outputs: set[str]) -> Finding:

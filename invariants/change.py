@@ -1,22 +1,19 @@
 """What a rule is given about one pass."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
 
 from leeboard.graph.frozen import Declaration
 from leeboard.graph.samples import Feed
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.matching import Matching, match_scopes
 from leeboard.invariants.matching.provenance import Provenance
-from leeboard.invariants.snapshot import Snapshot
-
-T = TypeVar("T")
+from leeboard.invariants.snapshot import Analysed, Snapshot
 
 
 @dataclass(frozen=True)
-class Change:
+class Change(Analysed):
     """The graphs around one pass. `flawed` names the tensors that had a flaw, which it may mend."""
 
     before: Snapshot
@@ -25,7 +22,6 @@ class Change:
     provenance: Provenance | None = None
     feeds: Sequence[Feed] | None = None
     flawed: frozenset[str | None] = frozenset()
-    _memo: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def matching(self) -> Matching:
@@ -57,10 +53,3 @@ class Change:
     def port_names(self) -> frozenset[str]:
         graph = self.after.graph
         return frozenset(name for name, _ in (*graph.fed_inputs, *graph.outputs))
-
-    def memo(self, analysis: Callable[["Change"], T]) -> T:
-        """`analysis(self)`, computed once, for the rules that share it."""
-        if analysis not in self._memo:
-            self._memo[analysis] = analysis(self)
-        result: T = self._memo[analysis]
-        return result

@@ -7,7 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.constant import Constant
+from leeboard.graph.datatypes import Datatype
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenNode, RawAttribute, TensorType
 from leeboard.graph.traversal import sorted_nodes
 from leeboard.invariants import control_flow
@@ -15,6 +17,7 @@ from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.catalogue import has
 from leeboard.ops.functions import MAX_NESTING, Functions, bound_body, called_function
 from leeboard.ops.infer import constant_value, infer_node, merge_types, mistyped_constant
+from leeboard.ops.ranges.site import Summary, is_numeric, summary
 from leeboard.ops.registry import op_class
 from leeboard.ops.traits import Trait
 
@@ -117,13 +120,13 @@ class Scope:
 
     @property
     def output_types(self) -> list[TensorType]:
-        return [self.types.get(name, UNKNOWN) for name, _ in self.graph.outputs]
+        return [self.type_of(name) for name, _ in self.graph.outputs]
 
     def mistyped_constant(self, node: FrozenNode) -> tuple[str, str] | None:
         """The constant that makes a node invalid by its dtype alone, and the dtype it needs."""
         declared = self.graph.declared
         given = {
-            name: merge_types(declared.get(name, UNKNOWN), self.types.get(name, UNKNOWN))
+            name: merge_types(declared.get(name, UNKNOWN), self.type_of(name))
             for name in node.reads
         }
         return mistyped_constant(node, given, self.constants, self.opsets)
@@ -143,6 +146,19 @@ class Scope:
             for name, derived in self.derived.items()
             if declared.get(name, derived) != derived
         ]
+
+    def type_of(self, name: str) -> TensorType:
+        return self.types.get(name, UNKNOWN)
+
+    def stepped_datatype(self, name: str) -> Datatype | None:
+        """The tensor's annotated datatype, if that is of integers or of fixed point."""
+        datatype = declared_datatype(self.graph, name)
+        return datatype if datatype and datatype.step else None
+
+    def summary_of(self, name: str) -> Summary | None:
+        """The extremes of a tensor, if it is a constant that holds numbers."""
+        constant = self.constants.get(name)
+        return summary(constant) if constant is not None and is_numeric(constant) else None
 
     def reads(self, node: FrozenNode) -> tuple[str, ...]:
         """The tensors that the node reads, perhaps with an empty name; faster than `node.reads`."""
@@ -175,7 +191,7 @@ class Scope:
 
     def operands(self, node: FrozenNode) -> str:
         """A node's inputs with their types, for a message."""
-        shown = [f"{name} ({self.types.get(name, UNKNOWN)})" for name in node.inputs if name]
+        shown = [f"{name} ({self.type_of(name)})" for name in node.inputs if name]
         return ", ".join([*shown[:6], "..."] if len(shown) > 6 else shown) or "no input"
 
     def _derive(self, name: str, found: TensorType) -> None:
@@ -208,7 +224,7 @@ class Scope:
         try:
             return infer_node(node, self.types, self.constants, self.opsets)
         except InvalidNodeError:
-            if node.domain or not self._is_qonnx or self.opsets[""] >= _LENIENT_OPSET:
+            if node.domain or not self.is_qonnx or self.opsets[""] >= _LENIENT_OPSET:
                 raise
             with suppress(InvalidNodeError):
                 derived = infer_node(node, self.types, self.constants, {"": _LENIENT_OPSET})
@@ -217,7 +233,7 @@ class Scope:
             raise
 
     @cached_property
-    def _is_qonnx(self) -> bool:
+    def is_qonnx(self) -> bool:
         """Whether the graph has custom ops. FINN never loads the whole of one in a runtime."""
         return any(op_class(node.domain, node.op_type) for node in self.graph.nodes)
 
@@ -225,7 +241,7 @@ class Scope:
         if self._tree.depth > MAX_NESTING:
             self._inner_nodes[id(node)] = math.inf
             raise InvalidNodeError(node, f"it is nested more than {MAX_NESTING} graphs deep")
-        return [self.types.get(name, UNKNOWN) for name in node.inputs]
+        return [self.type_of(name) for name in node.inputs]
 
     def _enter(self, node: FrozenNode) -> Sequence[TensorType]:
         given = self._given(node)

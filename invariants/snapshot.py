@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from leeboard.graph.bridges import freeze
 from leeboard.graph.frozen import FrozenGraph, FrozenModel, TensorType
@@ -13,12 +13,26 @@ from leeboard.ops.functions import function_table
 from leeboard.ops.qonnx.threshold_layouts import with_threshold_layouts
 
 T = TypeVar("T")
+S = TypeVar("S", bound="Analysed")
 
 
-class Snapshot:
+class Analysed:
+    """Something of which several rules need the same analyses."""
+
+    @cached_property
+    def _memo(self) -> dict[Any, Any]:
+        return {}
+
+    def memo(self: S, analysis: Callable[[S], T]) -> T:
+        """`analysis(self)`, computed once."""
+        if analysis not in self._memo:
+            self._memo[analysis] = analysis(self)
+        return cast(T, self._memo[analysis])
+
+
+class Snapshot(Analysed):
     def __init__(self, model: FrozenModel) -> None:
         self.model = model
-        self._memo: dict[Callable[[Snapshot], Any], Any] = {}
 
     @cached_property
     def graph(self) -> FrozenGraph:
@@ -44,13 +58,6 @@ class Snapshot:
     def types(self) -> Mapping[str, TensorType]:
         """What each producer derives; the declaration fills in only what it leaves unknown."""
         return self.main.types
-
-    def memo(self, analysis: Callable[["Snapshot"], T]) -> T:
-        """`analysis(self)`, computed once, for the rules that share it."""
-        if analysis not in self._memo:
-            self._memo[analysis] = analysis(self)
-        result: T = self._memo[analysis]
-        return result
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from leeboard.invariants.scope import Scope
 
 
 class Reannotated(NamedTuple):
-    """`same` says that the tensor should hold the values that it held."""
+    """A tensor's annotations around a pass. With `same`, it should hold the values it held."""
 
     scope: Scope
     tensor: str
@@ -19,11 +19,10 @@ class Reannotated(NamedTuple):
     old: Mapping[str, str]
     new: Mapping[str, str]
     same: bool
-    was_flawed: bool
 
 
 def reannotated(change: Change) -> list[Reannotated]:
-    """Each tensor whose match had annotations, and other ones than it has now."""
+    """Each tensor whose match had no flaw, and other annotations than it has now."""
     found = []
     for matching in change.matchings:
         before, after = matching.before.graph, matching.after.graph
@@ -32,13 +31,13 @@ def reannotated(change: Change) -> list[Reannotated]:
         for name, was in matching.was.items():
             old = before.annotations.get(was)
             if old and old != (new := after.annotations.get(name, {})) and name in after.defined:
-                same, flawed = name in matching.same, was in change.flawed
-                found.append(Reannotated(matching.after, name, was, old, new, same, flawed))
-        found += _taken_over(matching, change)
-    return found
+                same = name in matching.same
+                found.append(Reannotated(matching.after, name, was, old, new, same))
+        found += _taken_over(matching)
+    return [entry for entry in found if entry.was not in change.flawed]
 
 
-def _taken_over(matching: Matching, change: Change) -> Iterator[Reannotated]:
+def _taken_over(matching: Matching) -> Iterator[Reannotated]:
     """Where a node that changed nothing is gone, one tensor stands for those on both its sides.
 
     The annotations of the one that went are compared with it, unless it says as much itself.
@@ -60,7 +59,7 @@ def _taken_over(matching: Matching, change: Change) -> Iterator[Reannotated]:
         said.update(key for name in names for key in _telling(before, matching.was[name]))
         if old := {key: text for key, text in _telling(before, was).items() if key not in said}:
             new = after.annotations.get(names[0], {})
-            yield Reannotated(matching.after, names[0], was, old, new, True, was in change.flawed)
+            yield Reannotated(matching.after, names[0], was, old, new, same=True)
             del successors[line]
 
 

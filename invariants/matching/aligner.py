@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Set
 from dataclasses import dataclass
 
-from leeboard.graph.frozen import UNKNOWN, FrozenNode
+from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.matching.copies import copies, originals
 from leeboard.invariants.matching.numbering import number_tensors, signature
 from leeboard.invariants.matching.ports import Ports, pair_ports
@@ -167,11 +167,9 @@ class _Aligner:
             equal = old.numbers.get(was) == new.numbers.get(now)
             # An output that was moved up or down the graph is another tensor.
             if equal or not (may_move and (was in kept or now in self._was)):
-                shapes = [
-                    side.scope.types.get(n, UNKNOWN).shape for side, n in ((old, was), (new, now))
-                ]
+                alike = old.scope.type_of(was).shape == new.scope.type_of(now).shape
                 self._was[now] = was
-                self._link(now, was, equal or shapes[0] == shapes[1])
+                self._link(now, was, equal or alike)
         return ports
 
     def _sweep_back(self, identical_only: bool) -> None:
@@ -200,10 +198,8 @@ class _Aligner:
 
     def _link_inputs(self, node: FrozenNode, old: FrozenNode, same: bool, sure_only: bool) -> None:
         olds = old.inputs
-        if node.op_type in ("Add", "Mul") and self._likeness(node, olds[::-1]) > self._likeness(
-            node, olds
-        ):
-            olds = olds[::-1]
+        if node.op_type in ("Add", "Mul"):
+            olds = max(olds, olds[::-1], key=lambda order: self._likeness(node, order))
         for now, was in zip(node.inputs, olds):
             if now in self._was:
                 continue

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from leeboard.graph.frozen import UNKNOWN, FrozenNode
+from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.scope import Scope
 from leeboard.ops.arithmetic import NEUTRAL
 from leeboard.ops.catalogue import has, kind
-from leeboard.ops.ranges.site import is_numeric, summary
 from leeboard.ops.traits import Trait
 
 
@@ -30,7 +29,7 @@ def copies(scope: Scope) -> dict[str, str]:
             continue
         if has(node, Trait.COPIES):
             found.update(dict.fromkeys(node.outputs, found.get(node.inputs[0], node.inputs[0])))
-        elif _may_copy(node) and (own := scope.types.get(node.outputs[0], UNKNOWN)).size:
+        elif _may_copy(node) and (own := scope.type_of(node.outputs[0])).size:
             for source in _candidates(node, scope):
                 if scope.types.get(source) == own:
                     found[node.outputs[0]] = found.get(source, source)
@@ -62,11 +61,9 @@ def _candidates(node: FrozenNode, scope: Scope) -> list[str]:
         return [first] if node.inputs[1:] and _is_all(scope, node.inputs[1], 0) else []
     if op == "Dropout":
         return [] if any(node.inputs[2:]) else [first]  # a third input may switch training on
-    return (
-        [first, undone.inputs[0]]
-        if undone and has(node, Trait.RESHAPES) and has(undone, Trait.RESHAPES)
-        else [first]
-    )
+    if undone and has(node, Trait.RESHAPES) and has(undone, Trait.RESHAPES):
+        return [first, undone.inputs[0]]
+    return [first]
 
 
 def _order(node: FrozenNode) -> list[int]:
@@ -76,7 +73,5 @@ def _order(node: FrozenNode) -> list[int]:
 
 def _is_all(scope: Scope, name: str, value: int) -> bool:
     constant = scope.constants.get(name)
-    if constant is None or constant.is_external or not is_numeric(constant):
-        return False
-    found = summary(constant)
-    return found.low == found.high == value
+    values = None if constant is None or constant.is_external else scope.summary_of(name)
+    return values is not None and values.low == values.high == value

@@ -1,7 +1,6 @@
 """Value numbering across two graphs: tensors with one number are computed in the same way."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any
 
 from leeboard.graph.constant import Constant
 from leeboard.graph.frozen import FrozenGraph, FrozenNode
@@ -19,7 +18,7 @@ def signature(node: FrozenNode) -> Hashable:
     return kind(node), known.__module__ if known else node.domain, attrs
 
 
-def _plain(value: Any) -> Hashable:
+def _plain(value: Hashable) -> Hashable:
     if isinstance(value, Constant):
         return value.dtype, value.shape, value.digest
     if isinstance(value, FrozenGraph):
@@ -27,8 +26,7 @@ def _plain(value: Any) -> Hashable:
         return tuple(map(signature, value.nodes)), tuple(constants)
     if type(value) is tuple and isinstance(value[0], FrozenGraph):
         return tuple(map(_plain, value))
-    plain: Hashable = value
-    return plain
+    return value
 
 
 def number_tensors(

@@ -1,16 +1,12 @@
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.datatypes import Datatype, parse_datatype
 from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.analyses.layers import hardware_layers
 from leeboard.invariants.analyses.soundness import limits, overflow_severity, soundness, wider_type
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Finding, Findings, Rule, Snapshot
 from leeboard.ops.finn.matrix import DotProductOp
 from leeboard.ops.finn.reductions import Pool
 from leeboard.ops.ranges.interval import Range, of_datatype
@@ -40,7 +36,7 @@ class AccumulatorTooNarrow(Rule):
     bad = Example(_EXAMPLE % "INT8")
     good = Example(_EXAMPLE % "INT9")
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         analysis = snapshot.memo(soundness)
         for breach in analysis.breaches:
             if breach.cause == "sum" and breach.node:

@@ -1,13 +1,8 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.diagnostics.wording import layout_letters
 from leeboard.graph import annotations
 from leeboard.graph.datatypes import parse_datatype
 from leeboard.invariants.analyses.annotated import Reannotated, reannotated
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
+from leeboard.invariants.rule import Change, Example, Findings, Rule
 from leeboard.ops.catalogue import is_hardware
 
 _NOUNS = {
@@ -40,7 +35,7 @@ class AnnotationLost(Rule):
         model="# x: INT4\ng (float[4] x) => (float[4] y) { t = Relu(x) y = Identity(t) }",
     )
 
-    def changes(self, change: Change) -> Iterator[Finding]:
+    def changes(self, change: Change) -> Findings:
         for entry in change.memo(reannotated):
             lost = {
                 _NOUNS[key]: value
@@ -49,14 +44,10 @@ class AnnotationLost(Rule):
                 and not change.contract.allows(_EXCUSES.get(key, ""))
                 and (value := _worth_keeping(key, entry))
             }
-            if lost and not entry.was_flawed and not _is_mere_copy(entry, change):
+            if lost and not _is_mere_copy(entry, change):
                 what = " and ".join(f"{noun} {value}" for noun, value in lost.items())
-                yield self.finding(
-                    f"{entry.scope.describe(entry.tensor)} lost its {what}",
-                    tensor=entry.tensor,
-                    node=entry.scope.graph.producers.get(entry.tensor),
-                    before=next(iter(lost.values())),
-                )
+                first = next(iter(lost.values()))
+                yield self.on_tensor(entry.scope, entry.tensor, f"lost its {what}", before=first)
 
 
 def _is_mere_copy(entry: Reannotated, change: Change) -> bool:

@@ -1,6 +1,3 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.analyses.soundness import (
     Breach,
     limits,
@@ -9,9 +6,7 @@ from leeboard.invariants.analyses.soundness import (
     stray_value,
     wider_type,
 )
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Finding, Findings, Rule, Snapshot
 from leeboard.ops.catalogue import has
 from leeboard.ops.ranges import Operand
 from leeboard.ops.traits import Trait
@@ -47,7 +42,7 @@ class AnnotationUnsound(Rule):
         }
     """)
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         analysis = snapshot.memo(soundness)
         for scope, name, datatype in analysis.constants:
             constant = scope.constants[name]
@@ -61,9 +56,8 @@ class AnnotationUnsound(Rule):
                     fix=f"declare it {wider_type(Operand(constant=constant).range)}",
                 )
         others = [breach for breach in analysis.breaches if breach.cause == "other"]
-        offset = [breach for breach in others if _awaits_offset(breach)]
         yield from (self._computed(breach) for breach in others if not _awaits_offset(breach))
-        if offset:
+        if offset := list(filter(_awaits_offset, others)):
             yield self.finding(
                 f"the counts of {len(offset)} MultiThreshold node(s) have the signed datatype that "
                 "fits them only after the Add that follows",
@@ -80,10 +74,10 @@ class AnnotationUnsound(Rule):
         if not values.is_finite:
             reached, why = "is unbounded", "it is computed from an input that has no datatype"
             fix = f"declare the input's datatype, or {fix}"
-        return self.finding(
-            f"{scope.describe(name)} is declared {datatype}, but {reached}",
-            tensor=name,
-            node=breach.node,
+        return self.on_tensor(
+            scope,
+            name,
+            f"is declared {datatype}, but {reached}",
             severity=overflow_severity(None, values),
             after=datatype.name,
             why=why,

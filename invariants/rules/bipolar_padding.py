@@ -1,10 +1,5 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.analyses.soundness import soundness
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Findings, Rule, Snapshot
 
 _EXAMPLE = """
     g (float[1,2] x) => (float[1,4] y) <int64[4] pads = {0, 1, 0, 1}> {
@@ -27,14 +22,14 @@ class BipolarPadding(Rule):
     bad = Example(_EXAMPLE % "BIPOLAR")
     good = Example(_EXAMPLE % "INT2")
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         for breach in snapshot.memo(soundness).breaches:
             if breach.cause == "padding":
                 scope, name, *_ = breach.claim
-                yield self.finding(
-                    f"{scope.describe(name)} is declared BIPOLAR, but is padded with zeros",
-                    tensor=name,
-                    node=breach.node,
+                yield self.on_tensor(
+                    scope,
+                    name,
+                    "is declared BIPOLAR, but is padded with zeros",
                     after="BIPOLAR",
                     why="BIPOLAR holds only -1 and +1, so hardware pads with -1",
                 )

@@ -1,9 +1,4 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.values.outcome import Outcome
+from leeboard.invariants.rule import Example, Findings, Outcome, Rule
 from leeboard.ops.base import InvalidNodeError
 
 
@@ -26,12 +21,8 @@ class CannotRun(Rule):
         model="g (float[N,2,2] x) => (float[?,4] y) { y = Flatten(x) }",
     )
 
-    def ran(self, outcome: Outcome) -> Iterator[Finding]:
+    def ran(self, outcome: Outcome) -> Findings:
         for failure, sample in outcome.failures.values():
             node = failure.node
-            yield self.finding(
-                f"{node.label} fails on {sample}",
-                tensor=next(iter(node.outputs), None),
-                node=node,
-                why=failure.problem if isinstance(failure, InvalidNodeError) else failure.cause,
-            )
+            why = failure.problem if isinstance(failure, InvalidNodeError) else failure.cause
+            yield self.on_node(node, f"{node.label} fails on {sample}", why=why)

@@ -1,10 +1,5 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import format_shape
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.invariants.rule import Example, Findings, Rule, Scope
 from leeboard.ops.infer import shapes_conflict
 
 
@@ -21,7 +16,7 @@ class ConflictingDeclarations(Rule):
     bad = Example("g (float[4] x) => (float[4] y) <int64[4] y> { y = Relu(x) }")
     good = Example("g (float[4] x) => (float[4] y) <float[4] y> { y = Relu(x) }")
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         graph = scope.graph
         for name, entry in (*graph.value_info, *graph.outputs):
             other = graph.declared.get(name, entry)
@@ -29,10 +24,10 @@ class ConflictingDeclarations(Rule):
                 continue
             retyped = len({entry.dtype, other.dtype} - {None}) > 1
             if retyped or shapes_conflict(entry.shape, other.shape):
-                yield self.finding(
-                    f"{scope.describe(name)} is declared both {other} and {entry}",
-                    tensor=name,
-                    node=graph.producers.get(name),
+                yield self.on_tensor(
+                    scope,
+                    name,
+                    f"is declared both {other} and {entry}",
                     before=other.dtype if retyped else format_shape(other.shape),
                     after=entry.dtype if retyped else format_shape(entry.shape),
                 )

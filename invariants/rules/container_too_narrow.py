@@ -1,12 +1,6 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.dtypes import EXACT_INTEGERS
-from leeboard.graph.frozen import UNKNOWN
 from leeboard.invariants.analyses.soundness import soundness
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Findings, Rule, Snapshot
 
 _EXAMPLE = """
     g (%s[1,4] x) => (%s[1,4] y) <%s k = {1001}> {
@@ -32,17 +26,17 @@ class ContainerTooNarrow(Rule):
     bad = Example(_EXAMPLE % (("float",) * 3))
     good = Example(_EXAMPLE % (("double",) * 3))
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         for scope, name, datatype, values in snapshot.memo(soundness).claims:
-            container = scope.types.get(name, UNKNOWN).dtype
+            container = scope.type_of(name).dtype
             limit = EXACT_INTEGERS.get(container or "")
             if not limit or max(-values.min, values.max) <= limit:
                 continue
             if values.whole and values.reach and values.is_finite and datatype.is_integer:
-                yield self.finding(
-                    f"{scope.describe(name)} spans {values}, too wide for {container}",
-                    tensor=name,
-                    node=scope.graph.producers.get(name),
+                yield self.on_tensor(
+                    scope,
+                    name,
+                    f"spans {values}, too wide for {container}",
                     after=container,
                     why=f"{container} holds every integer only up to {limit}",
                 )

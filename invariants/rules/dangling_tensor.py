@@ -1,9 +1,4 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Findings, Rule, Snapshot
 
 
 class DanglingTensor(Rule):
@@ -20,7 +15,7 @@ class DanglingTensor(Rule):
     bad = Example("g (float[4] x) => (float[4] y) { r = Relu(x) y = Mul(r, t) }")
     good = Example("g (float[4] x) => (float[4] y) { r = Relu(x) y = Mul(r, r) }")
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         seen = set()
         for scope in snapshot.scopes:
             graph = scope.graph
@@ -31,9 +26,6 @@ class DanglingTensor(Rule):
                     continue
                 seen.add(name)
                 node = readers.get(name)
-                use = (
-                    f"{node.label}{scope.where} reads"
-                    if node
-                    else f"the graph{scope.where} returns"
-                )
-                yield self.finding(f"{use} {name}, which nothing defines", tensor=name, node=node)
+                user, verb = (node.label, "reads") if node else ("the graph", "returns")
+                message = f"{user}{scope.where} {verb} {name}, which nothing defines"
+                yield self.finding(message, tensor=name, node=node)

@@ -1,13 +1,9 @@
-from collections.abc import Iterator
 from typing import Any
 
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph import annotations
 from leeboard.graph.datatypes import Datatype, parse_datatype
 from leeboard.invariants.analyses.annotated import Reannotated, reannotated
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
+from leeboard.invariants.rule import Change, Example, Finding, Findings, Rule
 
 
 class DatatypeDrift(Rule):
@@ -32,12 +28,12 @@ class DatatypeDrift(Rule):
         model="# y: UINT3\n# x: INT4\ng (float[4] x) => (float[4] y) { y = Relu(x) }",
     )
 
-    def changes(self, change: Change) -> Iterator[Finding]:
+    def changes(self, change: Change) -> Findings:
         inputs = {name for name, _ in change.after.graph.fed_inputs}
         for entry in change.memo(reannotated):
             old = parse_datatype(entry.old.get(annotations.DATATYPE, ""))
             new = parse_datatype(entry.new.get(annotations.DATATYPE, ""))
-            if not old or not new or old == new or not entry.same or entry.was_flawed:
+            if not old or not new or old == new or not entry.same:
                 continue
             fed = entry.tensor in inputs and not entry.scope.where
             if fed and change.contract.allows("interface"):

@@ -1,9 +1,4 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.invariants.rule import Example, Findings, Rule, Scope
 
 
 class DeadNode(Rule):
@@ -20,12 +15,11 @@ class DeadNode(Rule):
     bad = Example("g (float[4] x) => (float[4] y) { t = Neg(x) y = Relu(x) }")
     good = Example("g (float[4] x) => (float[4] y) { t = Neg(x) y = Relu(t) }")
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         graph = scope.graph
         used = {name for name, _ in graph.outputs}
         for node in graph.nodes:
             used.update(scope.reads(node))
         for node in graph.nodes:
             if node.outputs and used.isdisjoint(node.outputs):
-                message = f"nothing reads {scope.describe(node.outputs[0])}"
-                yield self.finding(message, tensor=node.outputs[0], node=node)
+                yield self.on_node(node, f"nothing reads {scope.describe(node.outputs[0])}")

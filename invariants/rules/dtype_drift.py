@@ -1,16 +1,10 @@
-from collections.abc import Iterator
 from dataclasses import replace
 
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.dtypes import is_float
 from leeboard.graph.frozen import UNKNOWN, FrozenNode
 from leeboard.invariants.causes import with_effects
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
 from leeboard.invariants.matching import Matching
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Change, Example, Finding, Findings, Rule, Scope, Snapshot
 from leeboard.ops.catalogue import has, kind
 from leeboard.ops.traits import Trait
 
@@ -40,13 +34,13 @@ class DtypeDrift(Rule):
         }
     """)
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         for name, derived, (dtype, _, _) in scope.misdeclared:
             if dtype and derived.dtype not in (None, dtype) and name not in scope.graph.constants:
-                yield self.finding(
-                    f"{scope.describe(name)} is declared {dtype}, but is {derived.dtype}",
-                    tensor=name,
-                    node=scope.graph.producers.get(name),
+                yield self.on_tensor(
+                    scope,
+                    name,
+                    f"is declared {dtype}, but is {derived.dtype}",
                     before=derived.dtype,
                     after=dtype,
                     why=_why(scope, name),
@@ -61,7 +55,7 @@ class DtypeDrift(Rule):
         message = f"{subject} changed from {flaw.before} to {flaw.after}"
         return replace(flaw, message=message, fix=self.fix)
 
-    def changes(self, change: Change) -> Iterator[Finding]:
+    def changes(self, change: Change) -> Findings:
         if not change.contract.allows("interface"):
             yield from self._port_changes(change)
         alike: dict[tuple[str | None, str | None], list[Finding]] = {}
@@ -70,7 +64,7 @@ class DtypeDrift(Rule):
                 alike.setdefault((found.before, found.after), []).append(found)
         yield from (with_effects(first, rest) for first, *rest in alike.values())
 
-    def _port_changes(self, change: Change) -> Iterator[Finding]:
+    def _port_changes(self, change: Change) -> Findings:
         for role, old, new in change.ports():
             before = change.before.types.get(old.name, UNKNOWN).dtype
             after = change.after.types.get(new.name, UNKNOWN).dtype
@@ -86,7 +80,7 @@ class DtypeDrift(Rule):
                     fix=f"cast it to {before}, or allow `interface`",
                 )
 
-    def _inner_changes(self, matching: Matching, change: Change) -> Iterator[Finding]:
+    def _inner_changes(self, matching: Matching, change: Change) -> Findings:
         old, new = matching.before, matching.after
         known = change.before.memo(_dtypes)
         if len(known | change.after.memo(_dtypes)) < 2:
@@ -107,10 +101,10 @@ class DtypeDrift(Rule):
             producer = old.graph.producers.get(was)
             alike = producer is not None and producer.op_type == node.op_type
             if name in matching.same or (alike and (_computes(node) or after not in known)):
-                yield self.finding(
-                    f"{new.describe(name)} changed from {before} to {after}",
-                    tensor=name,
-                    node=node,
+                yield self.on_tensor(
+                    new,
+                    name,
+                    f"changed from {before} to {after}",
                     severity="warning" if after == "float64" else "error",
                     before=before,
                     after=after,

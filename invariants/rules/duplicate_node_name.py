@@ -1,14 +1,8 @@
-from collections.abc import Iterator
 from dataclasses import replace
 
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.invariants.rule import Change, Example, Finding, Findings, Rule, Scope
 from leeboard.ops.catalogue import is_hardware
-from leeboard.ops.registry import op_class
 
 
 class DuplicateNodeName(Rule):
@@ -28,15 +22,14 @@ class DuplicateNodeName(Rule):
     bad = Example("g (float[4] x) => (float[4] y) { [act] t = Relu(x) [act] y = Neg(t) }")
     good = Example("g (float[4] x) => (float[4] y) { [act] t = Relu(x) [flip] y = Neg(t) }")
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         first: dict[str, FrozenNode] = {}
         for node in scope.graph.nodes:
             if node.name and (other := first.setdefault(node.name, node)) is not node:
-                yield self.finding(
+                yield self.on_node(
+                    node,
                     f"the nodes that write {', '.join(other.outputs)} and "
                     f"{', '.join(node.outputs)}{scope.where} are both named {node.name}",
-                    tensor=next(iter(node.outputs), None),
-                    node=node,
                 )
 
     def retell(self, flaw: Finding, change: Change) -> Finding:
@@ -46,6 +39,5 @@ class DuplicateNodeName(Rule):
         )
         if len(old) >= len(new) > 1:
             return replace(flaw, severity="note", why="the name was shared before the pass too")
-        is_qonnx = any(op_class(node.domain, node.op_type) for node in change.after.graph.nodes)
-        harmless = is_qonnx and change.provenance is None and not any(map(is_hardware, new))
-        return replace(flaw, severity="warning") if harmless else flaw
+        harmless = change.after.main.is_qonnx and not any(map(is_hardware, new))
+        return replace(flaw, severity="warning") if harmless and not change.provenance else flaw

@@ -1,10 +1,4 @@
-from collections import Counter
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.invariants.rule import Example, Findings, Rule, Scope
 
 
 class DuplicateTensor(Rule):
@@ -19,33 +13,29 @@ class DuplicateTensor(Rule):
     bad = Example("g (float[4] x) => (float[4] y) { y = Relu(x) y = Neg(x) }")
     good = Example("g (float[4] x) => (float[4] y) { t = Relu(x) y = Neg(t) }")
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         graph = scope.graph
-        names = [name for name, _ in (*graph.fed_inputs, *graph.initializers)]
-        names += [name for node in graph.nodes for name in node.outputs if name]
-        if len(names) != len(graph.defined):
-            yield from self._repeats(scope, [n for n, k in Counter(names).items() if k > 1])
+        written = sum(1 for node in graph.nodes for name in node.outputs if name)
+        if len(graph.fed_inputs) + len(graph.initializers) + written != len(graph.defined):
+            yield from self._repeats(scope)
         if scope.children:
             yield from self._shadows(scope)
 
-    def _repeats(self, scope: Scope, names: list[str]) -> Iterator[Finding]:
+    def _repeats(self, scope: Scope) -> Findings:
         graph = scope.graph
-        origins: dict[str, list[str]] = {name: [] for name in names}
-        definitions = [
+        origins: dict[str, list[str]] = {}
+        for name, origin in (
             *((name, "an input") for name, _ in graph.fed_inputs),
             *((name, "an initializer") for name, _ in graph.initializers),
-            *((name, node.label) for node in graph.nodes for name in node.outputs),
-        ]
-        for name, origin in definitions:
-            origins.get(name, []).append(origin)
-        for name, found in origins.items():
-            yield self.finding(
-                f"{name}{scope.where} is defined by {found[0]}, and again by {found[1]}",
-                tensor=name,
-                node=graph.producers.get(name),
-            )
+            *((name, node.label) for node in graph.nodes for name in node.outputs if name),
+        ):
+            origins.setdefault(name, []).append(origin)
+        for name, (first, *others) in origins.items():
+            if others:
+                message = f"{name}{scope.where} is defined by {first}, and again by {others[0]}"
+                yield self.finding(message, tensor=name, node=graph.producers.get(name))
 
-    def _shadows(self, scope: Scope) -> Iterator[Finding]:
+    def _shadows(self, scope: Scope) -> Findings:
         visible = {name for name, _ in (*scope.graph.inputs, *scope.graph.initializers)}
         for node in scope.nodes:
             for inner in (each for body in node.subgraphs for each in body.walk()):

@@ -1,11 +1,5 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import UNKNOWN, Shape, format_shape
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.invariants.rule import Change, Example, Findings, Rule, Scope
 from leeboard.ops.infer import shapes_conflict
 
 
@@ -30,7 +24,7 @@ class DynamicDimFrozen(Rule):
         model="g (float[batch,4] x) => (float[batch,4] y) { y = Relu(x) }",
     )
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         for name, derived, declared in scope.misdeclared if scope.dynamic_dims else ():
             shapes = format_shape(derived.shape), format_shape(declared.shape)
             for (free, fixed), (before, after) in (
@@ -39,18 +33,18 @@ class DynamicDimFrozen(Rule):
             ):
                 for dim, size in _frozen(free.shape, fixed.shape):
                     if dim in scope.dynamic_dims:
-                        yield self.finding(
-                            f"{scope.describe(name)} is {shapes[0]} and declared {shapes[1]}, "
+                        yield self.on_tensor(
+                            scope,
+                            name,
+                            f"is {shapes[0]} and declared {shapes[1]}, "
                             f"which holds only where {dim} is {size}",
-                            tensor=name,
-                            node=scope.graph.producers.get(name),
                             severity="warning" if size else "error",
                             before=before,
                             after=after,
                         )
                         break
 
-    def changes(self, change: Change) -> Iterator[Finding]:
+    def changes(self, change: Change) -> Findings:
         for role, old, new in change.ports():
             before = change.before.types.get(old.name, UNKNOWN).shape
             after = change.after.main.derived.get(new.name, new.type).shape

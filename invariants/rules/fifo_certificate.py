@@ -1,10 +1,5 @@
-from collections.abc import Iterator
-
 from leeboard.diagnostics.codes.checks import NotChecked
-from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Findings, Rule, Snapshot
 from leeboard.support.errors import LeeboardError
 
 _EXAMPLE = r"""
@@ -33,7 +28,7 @@ class FifoCertificate(Rule):
     bad = Example(_EXAMPLE % 1)
     good = Example(_EXAMPLE % 2)
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         if not snapshot.model.metadata:
             return
         from leeboard.hardware.sizing import CERTIFICATE_KEY
@@ -46,7 +41,7 @@ class FifoCertificate(Rule):
             message = f"the FIFO certificate was not checked: {error.cause}"
             yield NotChecked.finding(message, fix=error.remedy or None)
 
-    def _verify(self, snapshot: Snapshot, text: str) -> Iterator[Finding]:
+    def _verify(self, snapshot: Snapshot, text: str) -> Findings:
         from leeboard.hardware.design import read_design
         from leeboard.hardware.sizing.certificate import Certificate
         from leeboard.hardware.sizing.verifier import verify

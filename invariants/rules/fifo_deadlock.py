@@ -1,11 +1,6 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.analyses.layers import hardware_layers
 from leeboard.invariants.analyses.stalls import branch_fifos, find_stalls
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Findings, Rule, Snapshot
 from leeboard.ops.finn.plumbing import Fifo
 
 # The depth that a FIFO has when it is inserted, before anything has sized it.
@@ -38,7 +33,7 @@ class FifoDeadlock(Rule):
     bad = Example(_EXAMPLE % 4)
     good = Example(_EXAMPLE % 32)
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         hardware = snapshot.memo(hardware_layers)
         depths = [layer.op.depth for layer in hardware.layers if isinstance(layer.op, Fifo)]
         if not depths:

@@ -1,10 +1,5 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.analyses.layers import hardware_layers
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Findings, Rule, Snapshot
 
 _EXAMPLE = """
     g (float[1,10] x) => (int64[1,1] y) {
@@ -24,7 +19,7 @@ class Folding(Rule):
     bad = Example(_EXAMPLE % 4)
     good = Example(_EXAMPLE % 5)
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         for layer in snapshot.memo(hardware_layers).layers:
             for fold in layer.op.folds:
                 if fold.size % fold.value == 0:

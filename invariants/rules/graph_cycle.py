@@ -1,9 +1,4 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.invariants.rule import Example, Findings, Rule, Scope
 
 
 class GraphCycle(Rule):
@@ -17,7 +12,7 @@ class GraphCycle(Rule):
     bad = Example("g (float[4] x) => (float[4] y) { t = Add(x, y) y = Relu(t) }")
     good = Example("g (float[4] x) => (float[4] y) { t = Add(x, x) y = Relu(t) }")
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         for cycle in scope.cycles:
             others = ", ".join(cycle[1:6]) + (", ..." if len(cycle) > 6 else "")
             yield self.finding(

@@ -1,11 +1,5 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.invariants.rule import Change, Example, Findings, Rule, Scope
 from leeboard.ops.catalogue import kind
 
 
@@ -22,7 +16,7 @@ class InitializerDtype(Rule):
     bad = Example("g (float[4] x) => (float[4] y) <double k = {0.25}> { y = Mul(x, k) }")
     good = Example("g (float[4] x) => (float[4] y) <float k = {0.25}> { y = Mul(x, k) }")
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         wanted: dict[str, tuple[str, str, FrozenNode | None]] = {}
         for name, stored, declared in scope.misdeclared:
             if name in scope.graph.constants and declared.dtype not in (None, stored.dtype):
@@ -41,7 +35,7 @@ class InitializerDtype(Rule):
                 fix=f"cast the array to {dtype} before storing it",
             )
 
-    def changes(self, change: Change) -> Iterator[Finding]:
+    def changes(self, change: Change) -> Findings:
         if change.contract.allows("precision") or change.contract.allows("interface"):
             return
         before, after = change.before.main, change.after.main
@@ -49,9 +43,9 @@ class InitializerDtype(Rule):
             if not node.domain or not node.outputs:
                 continue
             old = before.graph.producers.get(change.matching.was.get(node.outputs[0], ""))
-            for was, name in (
-                zip(old.inputs, node.inputs) if old and kind(old) == kind(node) else ()
-            ):
+            if old is None or kind(old) != kind(node):
+                continue
+            for was, name in zip(old.inputs, node.inputs):
                 first, second = before.constants.get(was), after.constants.get(name)
                 if first and second and first.dtype != second.dtype and was not in change.flawed:
                     yield self.finding(

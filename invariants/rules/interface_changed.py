@@ -1,9 +1,4 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
+from leeboard.invariants.rule import Change, Example, Findings, Rule
 
 
 class InterfaceChanged(Rule):
@@ -25,7 +20,7 @@ class InterfaceChanged(Rule):
         model="g (float[4] x) => (float[4] y, float[4] z) { z = Neg(x) y = Relu(x) }",
     )
 
-    def changes(self, change: Change) -> Iterator[Finding]:
+    def changes(self, change: Change) -> Findings:
         if change.contract.allows("interface"):
             return
         matching = change.matching

@@ -1,11 +1,7 @@
-from collections.abc import Iterator
 from functools import lru_cache
 
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import TensorType, format_shape
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.invariants.rule import Example, Findings, Rule, Scope
 
 # Sizes are 64-bit numbers of bytes.
 _MOST_ELEMENTS = 2**60
@@ -25,7 +21,7 @@ class InvalidDim(Rule):
     bad = Example("g (float[-3,4] x) => (float[-3,4] y) { y = Relu(x) }")
     good = Example("g (float[N,4] x) => (float[N,4] y) { y = Relu(x) }")
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         declared = scope.graph.declared
         odd = {each for each in set(declared.values()) if _is_impossible(each)}
         for name, entry in declared.items() if odd else ():

@@ -1,13 +1,7 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import FrozenNode
 from leeboard.hardware.design import Layer
 from leeboard.invariants.analyses.layers import hardware_layers
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Finding, Findings, Rule, Scope, Snapshot
 from leeboard.ops.finn.matrix import MVAU
 from leeboard.ops.finn.plumbing import Duplicate, Split
 
@@ -24,24 +18,23 @@ class InvalidNode(Rule):
     bad = Example("g (float[2,3] a, float[4,5] b) => (float[2,5] y) { y = MatMul(a, b) }")
     good = Example("g (float[2,4] a, float[4,5] b) => (float[2,5] y) { y = MatMul(a, b) }")
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         yield from super().flaws(snapshot)
         scope = snapshot.main
         for layer in snapshot.memo(hardware_layers).layers:
             if id(layer.node) not in scope.invalid and (problem := _layer_problem(layer)):
                 yield self._invalid(layer.node, problem, scope)
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         for error in scope.invalid.values():
             if not scope.mistyped_constant(error.node):
                 yield self._invalid(error.node, error.problem, scope)
 
     def _invalid(self, node: FrozenNode, problem: str, scope: Scope) -> Finding:
         call = f"{node.op_type}({', '.join(node.inputs[:6])})"
-        return self.finding(
+        return self.on_node(
+            node,
             f"{node.label}{scope.where} is not a valid {call}: {problem}",
-            tensor=next(iter(node.outputs), None),
-            node=node,
             why=f"it reads {scope.operands(node)}",
         )
 

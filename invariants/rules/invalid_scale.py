@@ -1,13 +1,8 @@
 import math
-from collections.abc import Iterator
 
-from leeboard.diagnostics.finding import Finding
-from leeboard.graph.constant import Constant
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.invariants.rule import Example, Findings, Rule, Scope
 from leeboard.ops.catalogue import kind
-from leeboard.ops.ranges.site import is_numeric, summary
+from leeboard.ops.ranges.site import Summary
 
 # For each quantiser, what its inputs are, by their place.
 _SETTINGS = {
@@ -37,20 +32,17 @@ class InvalidScale(Rule):
     bad = Example(_EXAMPLE % "0")
     good = Example(_EXAMPLE % "0.5")
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         for node in scope.nodes:
             for slot, role in _SETTINGS.get(kind(node), {}).items():
                 name = node.inputs[slot] if slot < len(node.inputs) else ""
-                constant = scope.constants.get(name)
-                if constant is not None and (fault := _fault(constant, role)):
+                if (values := scope.summary_of(name)) and (fault := _fault(values, role)):
                     message = f"a {role} of {node.label}{scope.where} is {fault}"
                     yield self.finding(message, tensor=name, node=node, after=fault)
 
 
-def _fault(constant: Constant, role: str) -> str | None:
-    if not is_numeric(constant):
-        return None
-    low, high, _, has_zero = summary(constant)
+def _fault(values: Summary, role: str) -> str | None:
+    low, high, _, has_zero = values
     if math.isnan(low):
         return "NaN"
     if role != "threshold" and (math.isinf(low) or math.isinf(high)):

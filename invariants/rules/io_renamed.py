@@ -1,9 +1,4 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
+from leeboard.invariants.rule import Change, Example, Findings, Rule
 
 
 class IoRenamed(Rule):
@@ -27,7 +22,7 @@ class IoRenamed(Rule):
         model="g (float[4] x) => (float[4] y) { y = Relu(x) }",
     )
 
-    def changes(self, change: Change) -> Iterator[Finding]:
+    def changes(self, change: Change) -> Findings:
         if change.contract.allows("io-names"):
             return
         for role, old, new in change.ports():

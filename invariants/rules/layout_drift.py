@@ -1,12 +1,7 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.diagnostics.wording import layout_letters
 from leeboard.graph import annotations
 from leeboard.invariants.analyses.annotated import reannotated
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
+from leeboard.invariants.rule import Change, Example, Findings, Rule
 
 
 class LayoutDrift(Rule):
@@ -31,15 +26,13 @@ class LayoutDrift(Rule):
         model="# y: NHWC\ng (float[1,4,4,3] x) => (float[1,4,4,3] y) { y = Relu(x) }",
     )
 
-    def changes(self, change: Change) -> Iterator[Finding]:
-        if change.contract.allows("layouts"):
+    def changes(self, change: Change) -> Findings:
+        if change.contract.allows("layouts") or change.contract.allows("interface"):
             return
         for entry in change.memo(reannotated):
             old = layout_letters(entry.old.get(annotations.LAYOUT))
             new = layout_letters(entry.new.get(annotations.LAYOUT))
-            if not old or not new or old == new or not entry.same or entry.was_flawed:
-                continue
-            if len(old) == len(new) and not change.contract.allows("interface"):
+            if old != new and len(old) == len(new) and entry.same:
                 yield self.finding(
                     f"the layout of {entry.scope.describe(entry.tensor)} changed from {old} "
                     f"to {new}",

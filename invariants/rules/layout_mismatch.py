@@ -1,12 +1,7 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.diagnostics.wording import layout_letters
 from leeboard.graph import annotations
-from leeboard.graph.frozen import UNKNOWN, FrozenNode
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.graph.frozen import FrozenNode
+from leeboard.invariants.rule import Example, Finding, Findings, Rule, Scope
 from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.traits import Trait
 
@@ -39,13 +34,13 @@ class LayoutMismatch(Rule):
         }
     """)
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         layouts = {}
         for name, entries in scope.graph.annotations.items():
             layout = layout_letters(entries.get(annotations.LAYOUT))
             if not layout or name in scope.constants or name not in scope.graph.defined:
                 continue
-            shape = scope.types.get(name, UNKNOWN).shape
+            shape = scope.type_of(name).shape
             if shape is None or len(shape) == len(layout):
                 layouts[name] = layout
             else:
@@ -54,12 +49,10 @@ class LayoutMismatch(Rule):
             if node.inputs and node.outputs:
                 yield from self._node_flaws(scope, node, layouts)
 
-    def _node_flaws(
-        self, scope: Scope, node: FrozenNode, layouts: dict[str, str]
-    ) -> Iterator[Finding]:
+    def _node_flaws(self, scope: Scope, node: FrozenNode, layouts: dict[str, str]) -> Findings:
         read, written = layouts.get(node.inputs[0]), layouts.get(node.outputs[0])
         if kind(node) == "MultiThreshold" and not node.attrs.get("data_layout"):
-            rows = (scope.types.get(node.inputs[-1], UNKNOWN).shape or (1,))[0]
+            rows = (scope.type_of(node.inputs[-1]).shape or (1,))[0]
             node = node._replace(attrs={"data_layout": "NCHW"} if rows != 1 else {})
         if read and (due := _demanded(node, len(read))) and _channel(due) != _channel(read):
             yield self._mismatch(scope, node.inputs[0], read, f"{node.label} reads {due}", node)
@@ -75,12 +68,8 @@ class LayoutMismatch(Rule):
     def _mismatch(
         self, scope: Scope, name: str, layout: str, reason: str, node: FrozenNode | None = None
     ) -> Finding:
-        return self.finding(
-            f"{scope.describe(name)} is annotated {layout}, but {reason}",
-            tensor=name,
-            node=node or scope.graph.producers.get(name),
-            after=layout,
-        )
+        predicate = f"is annotated {layout}, but {reason}"
+        return self.on_tensor(scope, name, predicate, node=node, after=layout)
 
 
 def _channel(layout: str) -> int:

@@ -1,12 +1,5 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import UNKNOWN, FrozenNode
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Change, Example, Findings, Rule, Scope, Snapshot
 from leeboard.ops.runtime import PLAIN_DTYPES, lacks_kernel
 
 _Use = tuple[str, tuple[str | None, ...]]
@@ -31,18 +24,17 @@ class NoKernel(Rule):
         model="g (float[2,2] a, float[2,2] b) => (float[2,2] y) { y = Gemm(a, b) }",
     )
 
-    def changes(self, change: Change) -> Iterator[Finding]:
+    def changes(self, change: Change) -> Findings:
         old, new = change.before.memo(_rare_uses), change.after.memo(_rare_uses)
         lacking = [use for use in new if use not in old and _lacks(*new[use])]
         if not lacking or any(_lacks(*place) for place in old.values()):
             return
         for use in lacking:
             node, scope = new[use]
-            yield self.finding(
+            yield self.on_node(
+                node,
                 f"onnxruntime has no kernel for {node.op_type} on {use[1][0]}, "
                 f"which {node.label}{scope.where} needs",
-                tensor=node.outputs[0],
-                node=node,
                 why="it had one for every node before the pass",
             )
 

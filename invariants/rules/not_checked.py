@@ -1,12 +1,6 @@
-from collections.abc import Iterator
-
 from leeboard.diagnostics.codes.checks import NotChecked
-from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.causes import with_effects
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
-from leeboard.invariants.values.outcome import Outcome
+from leeboard.invariants.rule import Example, Findings, Outcome, Rule, Scope
 
 
 class UnknownOps(NotChecked, Rule):
@@ -17,7 +11,7 @@ class UnknownOps(NotChecked, Rule):
     """)
     good = Example("g (float[4] x) => (float[4] y) { y = HardSwish(x) }")
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         by_op: dict[str, list[str]] = {}
         for node in scope.unsupported:
             by_op.setdefault(f"{node.domain}.{node.op_type}".lstrip("."), []).append(node.label)
@@ -29,6 +23,6 @@ class UnknownOps(NotChecked, Rule):
                 after=op,
             )
 
-    def ran(self, outcome: Outcome) -> Iterator[Finding]:
+    def ran(self, outcome: Outcome) -> Findings:
         if gaps := [self.finding(gap) for gap in outcome.gaps]:
             yield with_effects(gaps[0], gaps[1:])

@@ -1,14 +1,8 @@
-from collections.abc import Iterator
-
 import onnx
 
 from leeboard.diagnostics.codes.checks import NotChecked
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import FrozenNode
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Findings, Rule, Scope, Snapshot
 
 _NEWEST = onnx.defs.onnx_opset_version()
 # onnx adds one or two a year.
@@ -34,18 +28,17 @@ class OpsetImport(Rule):
         g (float[4] x, float s) => (float[4] y) { y = qonnx.BipolarQuant(x, s) }
     """)
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         users: dict[str, tuple[FrozenNode, Scope]] = {}
         for scope in snapshot.scopes:
             for node in scope.graph.nodes:
                 if node.domain not in scope.opsets:
                     users.setdefault(node.domain, (node, scope))
             for node in scope.anachronisms.values():
-                yield self.finding(
+                yield self.on_node(
+                    node,
                     f"{node.label}{scope.where} has the form that {node.op_type} takes only after "
                     f"opset {scope.opsets['']}",
-                    tensor=node.outputs[0],
-                    node=node,
                     why="it can become hardware, but onnxruntime and onnx's checker refuse it",
                     fix="raise the imported opset",
                 )
@@ -65,7 +58,7 @@ class OpsetImport(Rule):
                 fix="add each domain to opset_import along with its first node",
             )
 
-    def _version_flaws(self, version: int) -> Iterator[Finding]:
+    def _version_flaws(self, version: int) -> Findings:
         if not 0 < version < _BEYOND_BELIEF:
             yield self.finding(
                 f"the model imports opset {version}, which does not exist",

@@ -1,12 +1,9 @@
 from collections.abc import Iterator
 
 from leeboard.diagnostics.codes.checks import NotChecked
-from leeboard.diagnostics.finding import Finding
-from leeboard.graph.annotations import declared_datatype
-from leeboard.graph.frozen import UNKNOWN, FrozenNode, format_shape
+from leeboard.graph.frozen import FrozenNode, format_shape
 from leeboard.graph.partitions import streamed_inputs
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Finding, Rule, Scope, Snapshot
 from leeboard.ops.catalogue import has
 from leeboard.ops.traits import Trait
 
@@ -54,22 +51,19 @@ def check_partition(
                 after=after,
             )
             for outside, (name, _) in zip(outer, inner)
-            for before, after in _differences(parent, outside, partition, name)
+            for before, after in _differences(parent.main, outside, partition.main, name)
         ]
     return findings
 
 
 def _differences(
-    parent: Snapshot, outside: str, partition: Snapshot, inside: str
+    parent: Scope, outside: str, partition: Scope, inside: str
 ) -> Iterator[tuple[str, str]]:
-    first, second = parent.types.get(outside, UNKNOWN), partition.types.get(inside, UNKNOWN)
+    first, second = parent.type_of(outside), partition.type_of(inside)
     if first.dtype and second.dtype and first.dtype != second.dtype:
         yield first.dtype, second.dtype
     if first.size and second.size and first.shape != second.shape:
         yield format_shape(first.shape), format_shape(second.shape)
-    before, after = (
-        declared_datatype(parent.graph, outside),
-        declared_datatype(partition.graph, inside),
-    )
-    if before and after and before.step and after.step and before != after:
+    before, after = parent.stepped_datatype(outside), partition.stepped_datatype(inside)
+    if before and after and before != after:
         yield before.name, after.name

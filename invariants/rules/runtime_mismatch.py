@@ -1,9 +1,4 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.values.outcome import Outcome
+from leeboard.invariants.rule import Example, Findings, Outcome, Rule
 
 
 class RuntimeMismatch(Rule):
@@ -26,15 +21,13 @@ class RuntimeMismatch(Rule):
         g (float[2,3] x) => (float[2,3] y) { s = Shape(x) y = ConstantOfShape(s) }
     """)
 
-    def ran(self, outcome: Outcome) -> Iterator[Finding]:
+    def ran(self, outcome: Outcome) -> Findings:
         for found in outcome.mismatches.values():
-            scope = found.scope
             verb = "holds" if found.aspect == "datatype" else "is"
-            yield self.finding(
-                f"{scope.describe(found.tensor)} is declared {found.declared}, "
-                f"but {verb} {found.actual} when the graph runs",
-                tensor=found.tensor,
-                node=scope.graph.producers.get(found.tensor),
+            yield self.on_tensor(
+                found.scope,
+                found.tensor,
+                f"is declared {found.declared}, but {verb} {found.actual} when the graph runs",
                 severity="warning" if found.aspect == "dim" else "error",
                 before=found.declared,
                 after=found.actual,

@@ -1,12 +1,7 @@
-from collections.abc import Iterator
 from dataclasses import replace
 
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.frozen import UNKNOWN, Shape, format_shape
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.invariants.rule import Change, Example, Finding, Findings, Rule, Scope
 from leeboard.ops.infer import shapes_conflict
 
 
@@ -24,15 +19,15 @@ class ShapeDrift(Rule):
     bad = Example("g (float[1,3] x) => (float[1,3,1] y) { y = Relu(x) }")
     good = Example("g (float[1,3] x) => (float[1,3] y) { y = Relu(x) }")
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         for name, derived, declared in scope.misdeclared:
             if shapes_conflict(derived.shape, declared.shape):
                 node = scope.graph.producers.get(name)
                 before, after = format_shape(derived.shape), format_shape(declared.shape)
-                yield self.finding(
-                    f"{scope.describe(name)} is declared {after}, but is {before}",
-                    tensor=name,
-                    node=node,
+                yield self.on_tensor(
+                    scope,
+                    name,
+                    f"is declared {after}, but is {before}",
                     before=before,
                     after=after,
                     why=node and f"{node.op_type} makes {before} of {scope.operands(node)}",
@@ -51,7 +46,7 @@ class ShapeDrift(Rule):
         message = f"{subject} changed from {old} to {flaw.before}, and is still declared {old}"
         return replace(flaw, message=message, before=old, after=flaw.before)
 
-    def changes(self, change: Change) -> Iterator[Finding]:
+    def changes(self, change: Change) -> Findings:
         if change.contract.allows("interface"):
             return
         for role, old, new in change.ports():
@@ -66,13 +61,13 @@ class ShapeDrift(Rule):
                 yield replace(found, severity="warning")
         yield from self._resized(change)
 
-    def _resized(self, change: Change) -> Iterator[Finding]:
+    def _resized(self, change: Change) -> Findings:
         """Inner tensors that stand for others of another size. A layer may read any shape."""
         matching, scope = change.matching, change.after.main
         if any(old.type.shape != new.type.shape for old, new in matching.inputs.pairs):
             return
         for name in scope.graph.producers:
-            new = scope.types.get(name, UNKNOWN)
+            new = scope.type_of(name)
             old = matching.before.types.get(matching.was.get(name, ""), new)
             if old == new or name not in matching.same or name in change.port_names:
                 continue

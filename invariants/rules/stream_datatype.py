@@ -1,13 +1,8 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.datatypes import Datatype
 from leeboard.hardware.design import Layer
 from leeboard.invariants.analyses.layers import hardware_layers
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Finding, Findings, Rule, Snapshot
 
 _EXAMPLE = """
     g (float[1,8] x) => (int64[1,1] y) {
@@ -31,7 +26,7 @@ class StreamDatatype(Rule):
     bad = Example(_EXAMPLE % "INT32")
     good = Example(_EXAMPLE % "INT10")
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         hardware = snapshot.memo(hardware_layers)
         reported = set()
         for link in hardware.inner_links:

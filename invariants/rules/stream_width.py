@@ -1,16 +1,12 @@
 import math
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 
-from leeboard.diagnostics.finding import Finding, Severity
+from leeboard.diagnostics.finding import Severity
 from leeboard.hardware.design import Design, InnerLink, Layer
 from leeboard.invariants.analyses.layers import hardware_layers
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
 from leeboard.invariants.matching.copies import originals
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Change, Example, Finding, Findings, Rule, Snapshot
 from leeboard.ops.catalogue import kind
 from leeboard.ops.finn.image import SlidingWindow
 from leeboard.ops.finn.matrix import MVAU, VVAU
@@ -44,7 +40,7 @@ class StreamWidth(Rule):
     bad = Example(_EXAMPLE % 2)
     good = Example(_EXAMPLE % 4)
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         hardware = snapshot.memo(hardware_layers)
         if not hardware.plumbing:
             return
@@ -59,7 +55,7 @@ class StreamWidth(Rule):
             return flaw
         return replace(flaw, severity="note", why="the link did not fit before the pass either")
 
-    def changes(self, change: Change) -> Iterator[Finding]:
+    def changes(self, change: Change) -> Findings:
         old, new = (each.memo(hardware_layers) for each in (change.before, change.after))
         if new.plumbing or change.contract.allows("folding"):
             return
@@ -87,7 +83,7 @@ class StreamWidth(Rule):
             fix="insert a width converter, or fold the two layers alike",
         )
 
-    def _beats(self, layer: Layer) -> Iterator[Finding]:
+    def _beats(self, layer: Layer) -> Findings:
         folded = layer.op.folded_shape if isinstance(layer.op, Fifo) else None
         for tensor, stream in layer.writes if folded else (*layer.writes, *layer.reads):
             size = stream.size
@@ -103,7 +99,7 @@ class StreamWidth(Rule):
                 )
                 return
 
-    def _orders(self, hardware: Design) -> Iterator[Finding]:
+    def _orders(self, hardware: Design) -> Findings:
         windows: dict[str, Layer] = {}
         for link in hardware.inner_links:
             tensor, writer, reader = link.tensor, link.source.layer, link.sink.layer
@@ -134,10 +130,8 @@ def _old_misfits(change: Change) -> set[tuple[str, str, str]]:
     if old.plumbing or any(isinstance(layer.op, WidthConverter) for layer in new.layers):
         return set()
     widths = {link.tensor: _widths(link) for link in old.inner_links}
-    was, fifos = (
-        change.matching.was,
-        originals(change.after.main.nodes, lambda node: kind(node) == "StreamingFIFO"),
-    )
+    was = change.matching.was
+    fifos = originals(change.after.main.nodes, lambda node: kind(node) == "StreamingFIFO")
     return {
         (link.tensor, *_widths(link))
         for link in new.inner_links

@@ -1,6 +1,3 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.datatypes import parse_datatype
 from leeboard.invariants.analyses.soundness import (
@@ -9,9 +6,7 @@ from leeboard.invariants.analyses.soundness import (
     overflow_severity,
     wider_type,
 )
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Findings, Rule, Snapshot
 
 _EXAMPLE = """
     g (float[1,1] x) => (float[1,1] y) <float[1,1] t = {3}> {
@@ -35,7 +30,7 @@ class ThresholdType(Rule):
     bad = Example(_EXAMPLE % "INT4")
     good = Example(_EXAMPLE % "INT8")
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         for node, name, _, values in snapshot.memo(comparisons).values():
             if not node.op_type.endswith("_hls") or values is None:
                 continue

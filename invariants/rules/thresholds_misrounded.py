@@ -1,13 +1,9 @@
-from collections.abc import Iterator
-
 import numpy as np
 
-from leeboard.diagnostics.finding import Finding, Severity
+from leeboard.diagnostics.finding import Severity
 from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.analyses.soundness import ThresholdSite, comparisons, counts_matches
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
+from leeboard.invariants.rule import Change, Example, Findings, Rule
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import Quant
 from leeboard.ops.ranges import Range
@@ -34,7 +30,7 @@ class ThresholdsMisrounded(Rule):
     bad = Example(_EXAMPLE % "2", before=_EXAMPLE % "2.5")
     good = Example(_EXAMPLE % "3", before=_EXAMPLE % "2.5")
 
-    def changes(self, change: Change) -> Iterator[Finding]:
+    def changes(self, change: Change) -> Findings:
         earlier = change.before.memo(comparisons)
         known = {each.table.digest for each in earlier.values()}
         for output, new in change.after.memo(comparisons).items():

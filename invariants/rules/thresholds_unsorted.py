@@ -1,13 +1,8 @@
-from collections.abc import Iterator
-
 import numpy as np
 
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph.dtypes import Array
 from leeboard.invariants.analyses.soundness import comparisons
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.snapshot import Snapshot
+from leeboard.invariants.rule import Example, Findings, Rule, Snapshot
 
 _EXAMPLE = """
     g (float[1,1] x) => (float[1,1] y) <float[1,3] t = {%s}> {
@@ -30,7 +25,7 @@ class ThresholdsUnsorted(Rule):
     bad = Example(_EXAMPLE % "4, -3, 0")
     good = Example(_EXAMPLE % "-3, 0, 4")
 
-    def flaws(self, snapshot: Snapshot) -> Iterator[Finding]:
+    def flaws(self, snapshot: Snapshot) -> Findings:
         for node, name, table, _ in snapshot.memo(comparisons).values():
             if node.op_type.endswith("_rtl") and (falls := table.memo("fall", _first_fall)):
                 channel, first, second = falls

@@ -1,11 +1,6 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
 from leeboard.graph import annotations
 from leeboard.graph.datatypes import parse_datatype
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.invariants.rule import Example, Findings, Rule, Scope
 
 
 class UnknownDatatype(Rule):
@@ -22,7 +17,7 @@ class UnknownDatatype(Rule):
     bad = Example("# x: NIBBLE\ng (float[4] x) => (float[4] y) { y = Relu(x) }")
     good = Example("# x: INT4\ng (float[4] x) => (float[4] y) { y = Relu(x) }")
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         # Only the main graph has to declare its inputs.
         fed = () if scope.where else scope.graph.fed_inputs
         untyped = [name for name, declared in fed if not (declared.dtype or declared.other)]

@@ -1,9 +1,4 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.scope import Scope
+from leeboard.invariants.rule import Example, Findings, Rule, Scope
 
 
 class UnsortedNodes(Rule):
@@ -19,7 +14,7 @@ class UnsortedNodes(Rule):
     bad = Example("g (float[4] x) => (float[4] y) { y = Neg(t) t = Relu(x) }")
     good = Example("g (float[4] x) => (float[4] y) { t = Relu(x) y = Neg(t) }")
 
-    def scope_flaws(self, scope: Scope) -> Iterator[Finding]:
+    def scope_flaws(self, scope: Scope) -> Findings:
         cyclic = {name for cycle in scope.cycles for name in cycle}
         for node, name in scope.early_reads:
             if name not in cyclic:

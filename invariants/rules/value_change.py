@@ -1,9 +1,4 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
-from leeboard.invariants.values.outcome import Outcome
+from leeboard.invariants.rule import Example, Findings, Outcome, Rule
 
 
 class ValueChange(Rule):
@@ -27,17 +22,17 @@ class ValueChange(Rule):
         model="g (float[4] x) => (float[4] y) <float k = {0.33333334}> { y = Mul(x, k) }",
     )
 
-    def ran(self, outcome: Outcome) -> Iterator[Finding]:
+    def ran(self, outcome: Outcome) -> Findings:
         scope = outcome.snapshot.main
         for found in outcome.divergences.values():
             node = scope.graph.producers.get(found.tensor)
             cause = f"; it reads {', '.join(node.reads[:6])}" if node and node.reads else ""
             if found.changed_constants:
                 cause += f"; constant {', '.join(found.changed_constants[:4])} has changed"
-            yield self.finding(
-                f"{scope.describe(found.tensor)} computes something else{cause}",
-                tensor=found.tensor,
-                node=node,
+            yield self.on_tensor(
+                scope,
+                found.tensor,
+                f"computes something else{cause}",
                 was=found.was if found.was != found.tensor else None,
                 before=found.before,
                 after=found.after,

@@ -1,9 +1,4 @@
-from collections.abc import Iterator
-
-from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.change import Change
-from leeboard.invariants.examples import Example
-from leeboard.invariants.rule import Rule
+from leeboard.invariants.rule import Change, Example, Findings, Rule
 from leeboard.ops.runtime import loads_versions
 
 _MODEL = '<ir_version: 8, opset_import: ["": {}]>\ng (float[4] x) => (float[4] y) {{ y = Relu(x) }}'
@@ -21,7 +16,7 @@ class VersionTooNew(Rule):
     bad = Example(before=_MODEL.format(13), model=_MODEL.format(99))
     good = Example(before=_MODEL.format(13), model=_MODEL.format(17))
 
-    def changes(self, change: Change) -> Iterator[Finding]:
+    def changes(self, change: Change) -> Findings:
         old, new = (
             (model.ir_version, model.opsets.get("", 0))
             for model in (change.before.model, change.after.model)

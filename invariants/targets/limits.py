@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import onnx
 
-from leeboard.graph.annotations import declared_datatype
-from leeboard.graph.frozen import UNKNOWN, FrozenNode, Shape, format_shape
+from leeboard.graph.frozen import FrozenNode, Shape, format_shape
 from leeboard.invariants.scope import Scope
 from leeboard.invariants.targets.target import Limit
 from leeboard.invariants.targets.traits import TRAITS, Facts
-from leeboard.ops.ranges.site import is_numeric, summary
 from leeboard.ops.registry import base_op_type, op_class
 
 # Where each quantiser has its number of bits, counted among its inputs.
@@ -50,7 +48,7 @@ def excesses(limit: Limit, node: FrozenNode, facts: Facts) -> Iterator[Excess]:
             yield Excess(f"its {name} must be {choices}", detail=f"it is {value}")
     for name in (*facts.computed(node), *filter(None, node.outputs)):
         yield from _type_excesses(limit, node, name, scope)
-        if (shape := scope.types.get(name, UNKNOWN).shape) is not None:
+        if (shape := scope.type_of(name).shape) is not None:
             detail = f"{name} is {format_shape(shape)}"
             for reason, unknown in _shape_excesses(limit, shape, _axis(limit, node, scope)):
                 yield Excess(reason, name, detail, unknown)
@@ -85,7 +83,7 @@ def _axis(limit: Limit, node: FrozenNode, scope: Scope) -> int | None:
 
 
 def _type_excesses(limit: Limit, node: FrozenNode, name: str, scope: Scope) -> Iterator[Excess]:
-    dtype = scope.types.get(name, UNKNOWN).dtype
+    dtype = scope.type_of(name).dtype
     if limit.dtypes and dtype is None:
         yield Excess("its type is not known", name, unknown=True)
     elif limit.dtypes and dtype not in limit.dtypes:
@@ -98,11 +96,9 @@ def _type_excesses(limit: Limit, node: FrozenNode, name: str, scope: Scope) -> I
 def _bits(node: FrozenNode, name: str, scope: Scope) -> float:
     """Of a quantiser, only the output counts: what it reads is wide by nature."""
     if node.op_type not in _BITS_INPUT:
-        datatype = declared_datatype(scope.graph, name)
-        return datatype.bits if datatype and datatype.step else 0
+        return datatype.bits if (datatype := scope.stepped_datatype(name)) else 0
     settings = node.inputs[_BITS_INPUT[node.op_type] :] if name in node.outputs else ()
-    bits = scope.constants.get(settings[0]) if settings else None
-    return summary(bits).high if bits is not None and is_numeric(bits) else 0
+    return bits.high if settings and (bits := scope.summary_of(settings[0])) else 0
 
 
 def _shape_excesses(limit: Limit, shape: Shape, axis: int | None) -> Iterator[tuple[str, bool]]:

@@ -8,15 +8,13 @@ from leeboard.diagnostics.codes.checks import NotChecked
 from leeboard.diagnostics.codes.hardware import TargetLimit
 from leeboard.diagnostics.finding import Finding, Severity
 from leeboard.graph.frozen import FrozenModel, FrozenNode
+from leeboard.invariants.causes import first_few
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.targets.kernels import Kernels
 from leeboard.invariants.targets.limits import Excess, excesses, op_name
 from leeboard.invariants.targets.report import Place, Placement, TargetReport
 from leeboard.invariants.targets.target import Target
 from leeboard.invariants.targets.traits import Facts, is_product
-
-_NAMES_SHOWN = 8
-_BETWEEN = "and it lies between layers of the accelerator"
 
 
 class _Verdict(NamedTuple):
@@ -66,13 +64,9 @@ def _judge(node: FrozenNode, target: Target, facts: Facts, kernels: Kernels | No
                 return _Verdict(node, fallback, Excess(f"{name} is not among its ops"))
     for limit in target.limits:
         place: Place = "refused" if limit.otherwise == "refuse" else fallback
-        found += [
-            (
-                place,
-                excess if excess.unknown else excess._replace(reason=limit.why or excess.reason),
-            )
-            for excess in excesses(limit, node, facts)
-        ]
+        for excess in excesses(limit, node, facts):
+            reason = limit.why if limit.why and not excess.unknown else excess.reason
+            found.append((place, excess._replace(reason=reason)))
     if not found:
         return _Verdict(node, "accelerator")
     place, excess = min(found, key=lambda entry: (entry[1].unknown, entry[0] != "refused"))
@@ -95,7 +89,7 @@ def _keep_in_one_piece(verdicts: Sequence[_Verdict]) -> list[_Verdict]:
     settled = list(verdicts)
     for index, (node, place, excess) in enumerate(verdicts):
         if excess and index in hosted & below & above:
-            reason = f"{excess.reason}, {_BETWEEN}"
+            reason = f"{excess.reason}, and it lies between layers of the accelerator"
             settled[index] = _Verdict(node, "refused", excess._replace(reason=reason))
         elif place == "accelerator" and index not in region:
             reason = cut_off if cores else "no matrix product runs on the accelerator"
@@ -132,9 +126,6 @@ def _grouped(verdicts: Sequence[_Verdict], target: Target) -> Iterator[Finding]:
         if excess:
             groups.setdefault((place, excess.reason), []).append((node, excess))
     for (place, reason), ((node, excess), *others) in groups.items():
-        effects = [f"likewise {other.label}" for other, _ in others[:_NAMES_SHOWN]]
-        if len(others) > _NAMES_SHOWN:
-            effects.append(f"and {len(others) - _NAMES_SHOWN} more")
         message = {
             "refused": f"{target.name} refuses {node.label}",
             "host": f"{node.label} stays on the host",
@@ -147,7 +138,7 @@ def _grouped(verdicts: Sequence[_Verdict], target: Target) -> Iterator[Finding]:
             node=node.label,
             why=reason,
             fix=TargetLimit.fix if place == "refused" else None,
-            effects=tuple(effects),
+            effects=first_few([f"likewise {other.label}" for other, _ in others]),
         )
 
 

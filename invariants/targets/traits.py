@@ -8,11 +8,10 @@ import numpy as np
 
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import Array
-from leeboard.graph.frozen import UNKNOWN, FrozenNode, Shape
+from leeboard.graph.frozen import FrozenNode, Shape
 from leeboard.graph.traversal import reachable
 from leeboard.invariants.scope import Scope
 from leeboard.ops.catalogue import has, is_hardware, kind
-from leeboard.ops.ranges.site import is_numeric, summary
 from leeboard.ops.traits import Trait
 
 # If their first input lies on a grid, up to a scale and an offset, so do their outputs.
@@ -34,7 +33,7 @@ class Facts:
         """The tensors that a compiler can compute once: constants, and what follows from them."""
         fixed = set(self.scope.constants)
         for node in self.scope.nodes:
-            shape = self.scope.types.get(node.inputs[0], UNKNOWN).shape if node.inputs else None
+            shape = self.shape(node.inputs[0]) if node.inputs else ()
             # The size of a batch does not count: a compiler that needs it fixes it at 1.
             sized = node.op_type == "Shape" and shape and all(type(n) is int for n in shape[1:])
             if sized or (fixed.issuperset(node.reads) and not has(node, Trait.RANDOM)):
@@ -46,17 +45,17 @@ class Facts:
 
     def shape(self, name: str) -> Shape:
         """Empty if it is not known."""
-        return self.scope.types.get(name, UNKNOWN).shape or ()
+        return self.scope.type_of(name).shape or ()
 
     def setting(self, node: FrozenNode, name: str, slot: int) -> Array:
         """An attribute, or the constant input that took its place; empty if neither is known."""
         constant = self.scope.constants.get(node.inputs[slot]) if node.inputs[slot:] else None
         return np.ravel(node.attrs.get(name, ()) if constant is None else constant.read())
 
-    def changed_axes(self, node: FrozenNode) -> set[int]:
-        """The axes along which a node's first output and first input differ in length."""
+    def changed_axes(self, node: FrozenNode) -> dict[int, tuple[int, int]]:
+        """The lengths of a node's first input and first output, by the axes where they differ."""
         sizes = enumerate(zip(*map(self.shape, (*node.inputs[:1], *node.outputs[:1]))))
-        return {axis for axis, (a, b) in sizes if type(a) is type(b) is int and a != b}
+        return {n: (a, b) for n, (a, b) in sizes if type(a) is int and type(b) is int and a != b}
 
     @cached_property
     def _on_grid(self) -> set[str]:
@@ -102,8 +101,8 @@ class Facts:
         return (self.scope.types[name].dtype or "").startswith(("int", "uint"))
 
     def _is_whole(self, name: str) -> bool:
-        constant = self.scope.constants.get(name)
-        return constant is not None and is_numeric(constant) and summary(constant).whole
+        values = self.scope.summary_of(name)
+        return values is not None and values.whole
 
 
 class Condition(NamedTuple):
@@ -133,14 +132,13 @@ def _absorbable(node: FrozenNode, facts: Facts) -> bool:
 
 
 def _whole_factors(node: FrozenNode, facts: Facts) -> bool:
-    ends = (*node.inputs[:1], *node.outputs[:1])
-    shapes = [facts.shape(name) for name in ends]
-    sizes = [(a, b) for a, b in zip(*shapes) if isinstance(a, int) and isinstance(b, int) and a]
-    return all(after >= before and after % before == 0 for before, after in sizes)
+    return all(
+        new > old and new % old == 0 for old, new in facts.changed_axes(node).values() if old
+    )
 
 
 def _channel_axis(node: FrozenNode, facts: Facts) -> bool:
-    shape = facts.scope.types.get(node.inputs[0], UNKNOWN).shape if node.inputs else None
+    shape = facts.shape(node.inputs[0]) if node.inputs else ()
     axis = node.attrs.get("axis", -1 if node.op_type == "TopK" else 0)
     return not shape or not isinstance(axis, int) or axis % len(shape) in (1, len(shape) - 1)
 
@@ -169,13 +167,13 @@ def _whole_image(node: FrozenNode, facts: Facts) -> bool:
 
 
 def _zero_border(node: FrozenNode, facts: Facts) -> bool:
-    changed = facts.changed_axes(node)
+    changed = set(facts.changed_axes(node))
     grows = (facts.setting(node, "pads", 1) >= 0).all() and not changed & {0, 1}
     return bool(grows) and not facts.setting(node, "value", 2).any()
 
 
 def _plain_slice(node: FrozenNode, facts: Facts) -> bool:
-    changed = facts.changed_axes(node)
+    changed = set(facts.changed_axes(node))
     if (facts.setting(node, "steps", 4) != 1).any() or len(facts.computed(node)) > 1:
         return False
     if changed != {1}:
@@ -211,7 +209,7 @@ def _keeps_order(node: FrozenNode, facts: Facts) -> bool:
         moved = [axis for axis in node.attrs.get("perm", ()) if shape[axis:][:1] != (1,)]
         keeps = moved == sorted(moved)
     else:
-        keeps = facts.changed_axes(node) <= {1}
+        keeps = set(facts.changed_axes(node)) <= {1}
     ends = meets_image(node.inputs[:1], forward=False), meets_image(node.outputs, forward=True)
     return keeps or not all(ends)
 

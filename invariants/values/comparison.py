@@ -67,10 +67,9 @@ class RunComparison:
         ties = TieBreaker(before, after, now, self._coarser or change.contract.allows("rounding"))
         for _ in before.executor.steps(self._before, ties, earlier):
             pass
-        self._bounds = (
-            self._bounds_of(change.before, self._before) if self._coarser else before,
-            after,
-        )
+        if self._coarser:
+            before = self._bounds_of(change.before, self._before)
+        self._bounds = before, after
 
     def _bounds_of(self, snapshot: Snapshot, run: Execution, finest: float = 0) -> RoundingBounds:
         """Ties are settled, so a stepped op passes no error on."""

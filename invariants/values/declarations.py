@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import dtype_of
 from leeboard.graph.frozen import UNKNOWN, format_shape
 from leeboard.invariants.scope import Scope
@@ -57,9 +56,8 @@ def _mismatches(scope: Scope, values: Values, sizes: Mapping[str, int]) -> Itera
     # What a MultiThreshold can give is known exactly, and judged without running it.
     counts: set[str] = set()
     for name, node in graph.producers.items():
-        if kind(node) == "MultiThreshold" or (
-            has(node, Trait.REORDERS) and counts & {*node.inputs}
-        ):
+        moves_counts = has(node, Trait.REORDERS) and not counts.isdisjoint(node.inputs)
+        if kind(node) == "MultiThreshold" or moves_counts:
             counts.add(name)
         array = values.get(name)
         if not isinstance(array, np.ndarray):
@@ -75,8 +73,8 @@ def _mismatches(scope: Scope, values: Values, sizes: Mapping[str, int]) -> Itera
         if shapes_conflict(bound, array.shape) and not borne_out:
             aspect = "shape" if shapes_conflict(shape, array.shape) else "dim"
             yield Mismatch(scope, name, aspect, format_shape(shape), format_shape(array.shape))
-        datatype = declared_datatype(graph, name)
-        if datatype and datatype.step and is_numeric(array) and name not in counts:
+        datatype = scope.stepped_datatype(name)
+        if datatype and is_numeric(array) and name not in counts:
             outside = array[~datatype.allows(array)]
             if outside.size:
                 yield Mismatch(scope, name, "datatype", datatype.name, str(outside[0]))

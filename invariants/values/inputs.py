@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import onnx
 
-from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.from_proto import freeze_type
@@ -76,7 +75,7 @@ class _Source:
             raise NoInputsError(f"no values can be made up for input {port.name} ({declared})")
         self._dtype = numpy_dtype(declared.dtype)
         self._dims: list[Dim] = [None] if declared.shape is None else list(declared.shape)
-        self._datatype = declared_datatype(snapshot.graph, port.name)
+        self._datatype = snapshot.main.stepped_datatype(port.name)
         self._random = np.random.default_rng(place)
         edges = boundary_values(snapshot, port.name)
         if twin is not None:
@@ -120,7 +119,7 @@ class _Source:
         if self._edges.size and style in (1, 3):
             self._edges = np.roll(self._edges, -math.prod(shape))
             return np.resize(self._edges, shape)
-        if self._datatype is not None and self._datatype.step:
+        if self._datatype:
             return self._on_grid(self._datatype, shape, index)
         if self._dtype.kind == "f":
             spread = 4 if style == 4 and not gentle else 1
@@ -149,7 +148,7 @@ class _Source:
         points = np.unique(np.concatenate([np.zeros(0), *(each.ravel() for each in edges)]))
         points = points[np.isfinite(points)]
         datatype = self._datatype
-        step = datatype.step if datatype and datatype.step else float(self._dtype.kind != "f")
+        step = datatype.step if datatype else float(self._dtype.kind != "f")
         if not step:
             points = points[np.abs(points) < np.finfo(self._dtype).max / 2].astype(self._dtype)
             ends = np.array([-np.inf, np.inf], self._dtype)

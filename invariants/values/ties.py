@@ -56,9 +56,8 @@ class TieBreaker:
             # The pass may round an input that this graph did not.
             return not has_few_digits(source) and not self._before[name].any()
         is_half = self._before.epsilon(name) > FLOAT32_EPSILON
-        counts = has(node, Trait.RANKS) or (
-            has(node, Trait.QUANTISER) and has(node, Trait.COMPARES)
-        )
+        thresholds = has(node, Trait.QUANTISER) and has(node, Trait.COMPARES)
+        counts = thresholds or has(node, Trait.RANKS)
         return is_half or not (counts and is_whole(source))
 
     def _step(self, node: FrozenNode, values: Values) -> dict[str, Array]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import is_float, numpy_dtype
 from leeboard.graph.frozen import UNKNOWN, Declaration, format_shape
 from leeboard.graph.samples import Feed
@@ -170,12 +169,9 @@ def _incomparable_inputs(change: Change) -> str | None:
     if inputs.added:
         return f"the graphs were not compared: input {inputs.added[0].name} is new"
     for old, new in inputs.pairs if change.contract.allows("interface") else ():
-        grids = [
-            datatype.name if datatype and datatype.step else is_float(port.type.dtype)
-            for snapshot, port in ((change.before, old), (change.after, new))
-            for datatype in [declared_datatype(snapshot.graph, port.name)]
-        ]
-        if grids[0] != grids[1]:
+        before = change.before.main.stepped_datatype(old.name) or is_float(old.type.dtype)
+        after = change.after.main.stepped_datatype(new.name) or is_float(new.type.dtype)
+        if before != after:
             return f"the graphs were not compared: input {new.name} takes other values now"
     return None
 
@@ -194,9 +190,8 @@ def _tensors_to_compare(change: Change) -> dict[str, str]:
     for now, was in matching.was.items():
         moved = now in matching.same and (now in new_outputs or was in old_outputs)
         old, new = change.before.types.get(was, UNKNOWN), change.after.types.get(now, UNKNOWN)
-        alike = (
-            is_float(old.dtype) == is_float(new.dtype) and len({old.size, new.size} - {None}) < 2
-        )
+        same_size = len({old.size, new.size} - {None}) < 2
+        alike = same_size and is_float(old.dtype) == is_float(new.dtype)
         if alike and (moved or pairs.get(now) == was):
             found[now] = was
     return found

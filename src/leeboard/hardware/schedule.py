@@ -19,6 +19,10 @@ import numpy.typing as npt
 Indices = npt.NDArray[np.int64]
 
 
+def indices(count: int) -> Indices:
+    return np.arange(count, dtype=np.int64)
+
+
 @dataclass(frozen=True, eq=False)
 class Wait:
     """Event `events[i]` of `track` is at least `delay` cycles after event `after[i]` of `source`.

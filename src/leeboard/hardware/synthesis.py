@@ -11,7 +11,7 @@ from leeboard.hardware.devices.device import Device, Recipe, SynthesisHints
 from leeboard.hardware.layers import spec_of
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.rtl.modules import sources_of
-from leeboard.hardware.toolchain import cached_build, run_program
+from leeboard.hardware.toolchain import cached_build, reading_sources, run_program
 from leeboard.ops.finn.matrix import DotProductOp
 from leeboard.support.errors import LeeboardError, find_tool
 
@@ -83,13 +83,8 @@ def _read_sources(layer: Layer, folder: Path) -> dict[str, bytes]:
     """The layer's files as they are on disk, with `_TOP` for its name."""
     sources = {}
     for name in sources_of([layer]):
-        try:
+        with reading_sources("build through step_hw_ipgen, which writes the Verilog"):
             content = (folder / name).read_bytes()
-        except OSError as error:
-            raise LeeboardError(
-                f"cannot read {folder / name}: {error.strerror}",
-                "build through step_hw_ipgen, which writes the Verilog",
-            ) from error
         if name == f"{layer.name}.v":
             own_name = rb"(?<=module )%b|(?<=memories/)%b" % ((layer.name.encode(),) * 2)
             content = re.sub(own_name, _TOP.encode(), content)

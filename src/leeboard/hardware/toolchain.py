@@ -1,7 +1,9 @@
 """Running compilers and simulators, and keeping what they build."""
 
+import math
 import os
 import platform
+import re
 import shlex
 import shutil
 import signal
@@ -84,6 +86,24 @@ def find_compiler(purpose: str) -> list[str]:
         f"{purpose} needs the compiler that CXX names, {chosen!r}, which was not found",
         "set CXX to g++ or clang++, or unset it",
     )
+
+
+def script_fields(clock_ns: float, part: str | None) -> dict[str, str]:
+    """The clock period and the part, as text that Tcl takes for nothing else."""
+    if not 0 < clock_ns < math.inf:
+        raise LeeboardError(f"the clock period cannot be {clock_ns} ns", "give a positive number")
+    if part and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", part):
+        raise LeeboardError(f"{part!r} is no FPGA part", "give one such as xc7z020clg400-1")
+    return {"CLOCK_NS": f"{clock_ns:g}", "PART": part or ""}
+
+
+@contextmanager
+def reading_sources(remedy: str) -> Iterator[None]:
+    """Refuses a generated file that cannot be read."""
+    try:
+        yield
+    except OSError as error:
+        raise LeeboardError(f"cannot read {error.filename}: {error.strerror}", remedy) from error
 
 
 def cached_build(

@@ -129,11 +129,9 @@ class Executor:
         return execution.values
 
 
-def run_node(
-    node: FrozenNode, values: Values, opsets: Mapping[str, int], functions: Functions | None = None
-) -> dict[str, Array]:
+def run_node(node: FrozenNode, values: Values, opsets: Mapping[str, int]) -> dict[str, Array]:
     """A node's outputs by name. Raises `InvalidNodeError` or `UnsupportedOpError`."""
-    return _run(node, custom_op(node), values, opsets, functions or {})
+    return _run(node, custom_op(node), values, opsets, {})
 
 
 def body_tensors(

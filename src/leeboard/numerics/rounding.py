@@ -5,6 +5,7 @@ zero for as long as the arithmetic is exact. It covers this graph's order of ope
 other. Errors of separate roundings add as squares, or a deep network's bound would pass its values.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -236,11 +237,7 @@ def _product(site: _Site) -> Array:
         bias, bias_bound = _by_channel(site, bias), _by_channel(site, bias_bound)
     terms = right.size // max(len(right), 1) if is_conv else left.shape[-1]
     # An input that is rounded already makes no exact sum, and finding its grid takes long.
-    grid = (
-        0
-        if bounds[0].any()
-        else common_grid(left) * common_grid(right) * common_grid(np.array(alpha))
-    )
+    grid = 0 if bounds[0].any() else math.prod(map(common_grid, (left, right, np.array(alpha))))
     mass = times(np.abs(left), np.abs(right)) + bias
     own = _accumulation(site, mass, terms, min(grid, common_grid(bias)))
     if site.epsilon > FLOAT32_EPSILON and own.any():
@@ -258,9 +255,8 @@ def _total(site: _Site) -> Array:
         for each in (np.abs(source), bound)
     )
     terms = max(int(np.prod(node.attrs.get("kernel_shape", source.size // max(mass.size, 1)))), 1)
-    grid = common_grid(source) * common_grid(
-        np.array(1 / terms if node.op_type != "ReduceSum" else 1)
-    )
+    weight = 1 if node.op_type == "ReduceSum" else 1 / terms
+    grid = common_grid(source) * common_grid(np.array(weight))
     return _combined(carried, _accumulation(site, mass, terms, grid))
 
 

@@ -79,8 +79,7 @@ def _layer_files(layer: Layer, kind: str, kernel: Kernel) -> Iterator[tuple[str,
         body.append(f"{INDENT}ap_uint<{ports['in0'].width}> {buffer.name}[{buffer.depth}];")
         body += _placement(buffer.name, "ram_s2p", buffer.storage)
     config = f"config_{layer.name}"
-    arguments = [*ports, *(memory.name for memory in kernel.roms)]
-    arguments += [buffer.name for buffer in kernel.buffers]
+    arguments = [*ports, *(rom.name for rom in kernel.roms), *(ram.name for ram in kernel.buffers)]
     body.append(f"{INDENT}{kind}<{config}>({', '.join(arguments)});")
     yield (
         f"layers/{layer.name}.hpp",

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from leeboard.hardware.toolchain import cached_build, find_compiler, run_compiler
-from leeboard.support.errors import LeeboardError
+from leeboard.hardware.toolchain import cached_build, find_compiler, reading_sources, run_compiler
 
 _FOLDERS = ("include", "layers", "sim")
 _UNITS = ("leeboard_top.cpp", "testbench.cpp")
@@ -52,10 +51,5 @@ def _mode_flags(compiler: Sequence[str], sanitize: bool, optimise: bool) -> tupl
 def _read_sources(folder: Path) -> dict[str, bytes]:
     paths = [*folder.glob("*"), *(p for name in _FOLDERS for p in (folder / name).rglob("*"))]
     wanted = {*(folder / unit for unit in _UNITS), *(p for p in paths if p.suffix in _SUFFIXES)}
-    try:
+    with reading_sources("build through step_create_stitched_ip, which writes the top level"):
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in sorted(wanted)}
-    except OSError as error:
-        raise LeeboardError(
-            f"cannot read {error.filename}: {error.strerror}",
-            "build through step_create_stitched_ip, which writes the top level",
-        ) from error

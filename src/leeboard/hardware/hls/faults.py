@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leeboard.hardware.design import Design, Link
-from leeboard.hardware.hls.stitch import input_ports, output_ports
+from leeboard.hardware.hls.stitch import all_ports
 
 _OUR_FAULT = re.compile(r"^(\S+:\d+): fault: ([^:]+): (.*)$", re.MULTILINE)
 _UBSAN = re.compile(r"runtime error: (.*)")
@@ -31,7 +31,8 @@ def read_fault(design: Design, folder: Path, status: int, log: str) -> Fault | N
     """None if the simulator failed for a reason outside the design, such as a full disk."""
     if ours := _OUR_FAULT.search(log):
         place, subject, problem = ours.groups()
-        if link := _named_links(design).get(subject):
+        links = {design.name_of(link): link for link in design.links} | all_ports(design)
+        if link := links.get(subject):
             return stream_fault(link, problem, _source(folder, place))
         return _in_stack(design, folder, log, f"{subject}: {problem}")
     if undefined := _UBSAN.search(log):
@@ -53,11 +54,6 @@ def stream_fault(link: Link, problem: str, source: str | None = None) -> Fault:
     reader = link.sink.layer.name if link.sink else None
     route = f"from {writer or 'the host'} to {reader or 'the host'}"
     return Fault(reader or writer, f"{problem} ({route})", source)
-
-
-def _named_links(design: Design) -> dict[str, Link]:
-    inner = {design.name_of(link): link for link in design.links}
-    return inner | input_ports(design) | output_ports(design)
 
 
 def _in_stack(design: Design, folder: Path, log: str, message: str) -> Fault:

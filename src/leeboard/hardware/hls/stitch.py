@@ -14,7 +14,7 @@ from leeboard.hardware.hls.codegen import (
 )
 from leeboard.hardware.hls.depths import stream_depths
 from leeboard.hardware.parts.kernel import STORAGE
-from leeboard.hardware.vendor import script_fields
+from leeboard.hardware.toolchain import script_fields
 from leeboard.ops.finn.plumbing import Fifo
 
 _DEFAULT_AP_INT_MAX_W = 1024
@@ -41,7 +41,7 @@ def output_ports(design: Design) -> dict[str, Link]:
     return {f"out{n}": link for n, link in enumerate(design.outputs)}
 
 
-def _ports(design: Design) -> dict[str, Link]:
+def all_ports(design: Design) -> dict[str, Link]:
     return input_ports(design) | output_ports(design)
 
 
@@ -50,7 +50,7 @@ def _port_width(link: Link) -> int:
 
 
 def _signature(design: Design) -> str:
-    widths = {port: _port_width(link) for port, link in _ports(design).items()}
+    widths = {port: _port_width(link) for port, link in all_ports(design).items()}
     return signature("leeboard_top", widths)
 
 
@@ -58,7 +58,7 @@ def _header(design: Design) -> str:
     return render(
         "leeboard_top.hpp.in",
         widest=str(max([_DEFAULT_AP_INT_MAX_W, *map(_port_width, design.links)])),
-        ports=(f"//   {port}: {link.stream}" for port, link in _ports(design).items()),
+        ports=(f"//   {port}: {link.stream}" for port, link in all_ports(design).items()),
         signature=_signature(design),
     )
 
@@ -68,7 +68,7 @@ def _top(design: Design) -> str:
         "leeboard_top.cpp.in",
         includes=(f'#include "layers/{layer.name}.hpp"' for layer in design.layers),
         signature=_signature(design),
-        interfaces=(f"#pragma HLS interface mode=axis port={port}" for port in _ports(design)),
+        interfaces=(f"#pragma HLS interface mode=axis port={port}" for port in all_ports(design)),
         streams=_streams(design),
         calls=(f"{INDENT}{call};" for call in _calls(design)),
     )
@@ -97,7 +97,7 @@ def _calls(design: Design) -> Iterator[str]:
 
 
 def _testbench(design: Design) -> str:
-    inputs, outputs, ports = input_ports(design), output_ports(design), _ports(design)
+    inputs, outputs, ports = input_ports(design), output_ports(design), all_ports(design)
     frame = [f"{port}_file.feed({port}, {link.stream.beats})" for port, link in inputs.items()]
     frame.append(f"leeboard_top({', '.join(ports)})")
     frame += [f"{port}_file.drain({port})" for port in outputs]

@@ -21,7 +21,7 @@ def layer_specs() -> dict[type[HardwareOp], type[LayerSpec[Any]]]:
         found.op_class: found
         for name in names
         for found in vars(import_module(name)).values()
-        if isinstance(found, type) and issubclass(found, LayerSpec) and found.__module__ == name
+        if isinstance(found, type) and found.__module__ == name and issubclass(found, LayerSpec)
     }
 
 

@@ -11,7 +11,7 @@ from leeboard.hardware.layers.spec import ConstantInput, LayerSpec, Widths, narr
 from leeboard.hardware.parts.kernel import STORAGE, Kernel, element, vector_count
 from leeboard.hardware.parts.memories import memory_file, memory_path
 from leeboard.hardware.parts.parameters import Parameters, is_twos_complement, number
-from leeboard.hardware.parts.pipeline import Pipeline, adder_levels, search_levels
+from leeboard.hardware.parts.pipeline import Pipeline, adder_levels
 from leeboard.hardware.parts.rom import Rom, row_bits
 from leeboard.hardware.resources import Resources
 from leeboard.ops.finn.matrix import DotProductOp
@@ -31,7 +31,6 @@ class DotProductSpec(LayerSpec[UnitT]):
     """PE sums at a time, each of SIMD products a cycle, and then any thresholds."""
 
     styles = ("hls", "rtl")
-    input_attributes = ("inputDataType",)
     weights = ConstantInput(1)
     thresholds = ConstantInput(2, "ram_style_thresholds")
 
@@ -51,7 +50,8 @@ class DotProductSpec(LayerSpec[UnitT]):
     def pipeline(self) -> Pipeline:
         """Operands, products, the adder tree, the accumulator, thresholds and the queue."""
         op = self.op
-        search = search_levels(op.out_type) if op.has_thresholds else 0
+        # The search of the thresholds finds one output bit a cycle.
+        search = op.out_type.bits if op.has_thresholds else 0
         return Pipeline(4 + adder_levels(op.simd) + search, op.terms // op.simd)
 
     def check(self) -> None:
@@ -123,7 +123,7 @@ class DotProductSpec(LayerSpec[UnitT]):
         """The products, their sums and their weights, behind a register for the operands."""
         op, pipeline, acc_bits = self.op, self.pipeline, self.accumulator.bits
         pe, simd, weight_bits, steps = op.pe, op.simd, op.weight_type.bits, pipeline.spacing
-        words = steps * op.out_streams[0].shape[-1] // pe
+        words = steps * self.output.shape[-1] // pe
         if op.counts_matches:
             product, term_bits = Resources(1, 1), 1
         else:
@@ -135,15 +135,15 @@ class DotProductSpec(LayerSpec[UnitT]):
         total = lane * pe + rom(device, pe * simd * weight_bits, words, op.ram_style)
         if activation := self.activation:
             total += activation.cost(device, "auto")
-        registers = Resources(5, 2 * pipeline.latency + op.in_streams[0].width)
-        results = queue(device, op.out_streams[0].width, pipeline.slots)
+        registers = Resources(5, 2 * pipeline.latency + self.input.width)
+        results = queue(device, self.output.width, pipeline.slots)
         return total + counter(steps) + pointer(words) + registers + results
 
     def counts(self) -> dict[str, int]:
         op, weights = self.op, self.weights.size
         narrow, wide = sorted((op.in_type.bits, op.weight_type.bits))
         counts = {
-            f"op_mac_{narrow}bx{wide}b": weights * vector_count(op.out_streams[0]),
+            f"op_mac_{narrow}bx{wide}b": weights * vector_count(self.output),
             f"param_weight_{op.weight_type.bits}b": weights,
         }
         if op.has_thresholds:

@@ -14,7 +14,7 @@ from leeboard.hardware.parts.kernel import STORAGE, Kernel
 from leeboard.hardware.parts.parameters import Parameters
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.schedule import Schedule
-from leeboard.ops.finn.base import Fold, HardwareOp
+from leeboard.ops.finn.base import Fold, HardwareOp, Stream
 from leeboard.ops.ranges import Range
 from leeboard.support.errors import LeeboardError, suggest
 
@@ -53,18 +53,26 @@ class LayerSpec(ABC, Generic[OpT]):
     """One layer, read as its kind. A subclass in a folder of `layers` is found by its `op_class`.
 
     `styles` are FINN's variants of it, the usual one first. `input_attributes` give the datatype
-    of its first input.
+    of its first input. The defaults are those of most of FINN's layers.
     """
 
     op_class: ClassVar[type[HardwareOp]]
-    styles: ClassVar[tuple[str, ...]]
-    input_attributes: ClassVar[tuple[str, ...]]
+    styles: ClassVar[tuple[str, ...]] = ("hls",)
+    input_attributes: ClassVar[tuple[str, ...]] = ("inputDataType",)
     constants: ClassVar[Mapping[str, ConstantInput]] = {}
     # Whether its readers are sized for its whole output datatype, whatever its range.
     fills_datatype: ClassVar[bool] = False
 
     def __init__(self, layer: Layer) -> None:
         self.layer, self.op = layer, cast(OpT, layer.op)
+
+    @property
+    def input(self) -> Stream:
+        return self.op.in_streams[0]
+
+    @property
+    def output(self) -> Stream:
+        return self.op.out_streams[0]
 
     @classmethod
     def folder(cls) -> str:

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leeboard.hardware.parts.pipeline import indices
-from leeboard.hardware.schedule import Indices, Schedule, Wait
+from leeboard.hardware.schedule import Indices, Schedule, Wait, indices
 
 # A word can leave two cycles after it came: one to write the memory, and one to read it.
 _LATENCY = 2

@@ -8,12 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leeboard.graph.datatypes import Datatype
-from leeboard.hardware.schedule import Indices, Schedule, Wait
-
-
-def indices(count: int) -> Indices:
-    return np.arange(count, dtype=np.int64)
+from leeboard.hardware.schedule import Indices, Schedule, Wait, indices
 
 
 def earlier(events: Indices, length: int, back: int) -> Indices:
@@ -52,11 +47,6 @@ class Pipeline:
 
 # A queue with nothing before it: it registers both directions of a handshake.
 REGISTER = Pipeline(latency=1)
-
-
-def search_levels(out: Datatype) -> int:
-    """Cycles that `leeboard_activation` takes: its binary search finds one output bit in each."""
-    return out.bits
 
 
 def adder_levels(terms: int) -> int:

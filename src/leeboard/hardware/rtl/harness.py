@@ -85,10 +85,9 @@ def run_harness(
             if word == "progress":
                 progress(said.pop(word)[0][0])
             elif word == "frame":
+                answer = "stop" if is_enough(said[word]) else "more"
                 with suppress(BrokenPipeError):
-                    print(
-                        "stop" if is_enough(said[word]) else "more", file=process.stdin, flush=True
-                    )
+                    print(answer, file=process.stdin, flush=True)
     for fault in said.keys() & _FAULTS.keys():
         raise _failure(folder, f"in cycle {said[fault][0][0]}, {_FAULTS[fault]}")
     if process.returncode or not said["link"]:

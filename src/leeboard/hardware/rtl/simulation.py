@@ -4,7 +4,6 @@ import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from types import MappingProxyType
 
@@ -138,7 +137,11 @@ def _values(design: Design, job: Job, link: Link) -> Array:
 def _results(design: Design, job: Job, run: HarnessResult, depths: Mapping[str, int]) -> Simulation:
     rate = latency = deadlock = None
     if run.deadlock_cycle is None:
-        rate, latency = _timing(design, job, run, depths)
+        memory, number = _frames_buffered(design, depths), design.links.index
+        settled = settled_period(run.frame_ends, memory) if job.stall_seed is None else None
+        rate = plain_number(settled or mean_period(run.frame_ends))
+        start = min(run.links[number(link)].first_cycle for link in design.inputs)
+        latency = max(run.frame_ends[0][number(link)] for link in design.outputs) - start
     else:
         deadlock = explain_deadlock(design, run.links, depths, run.deadlock_cycle)
     return Simulation(
@@ -154,15 +157,3 @@ def _results(design: Design, job: Job, run: HarnessResult, depths: Mapping[str, 
             if job.trace
         },
     )
-
-
-def _timing(
-    design: Design, job: Job, run: HarnessResult, depths: Mapping[str, int]
-) -> tuple[float, int]:
-    period: Fraction | None = None
-    if job.stall_seed is None:
-        period = settled_period(run.frame_ends, _frames_buffered(design, depths))
-    period = period or mean_period(run.frame_ends)
-    start = min(run.links[design.links.index(link)].first_cycle for link in design.inputs)
-    end = max(run.frame_ends[0][design.links.index(link)] for link in design.outputs)
-    return plain_number(period), end - start

@@ -16,7 +16,7 @@ from leeboard.hardware.rtl.modules import (
     sources_of,
     stream_ports,
 )
-from leeboard.hardware.vendor import script_fields
+from leeboard.hardware.toolchain import script_fields
 
 TOP = "leeboard_top"
 FILE_LIST = "files.f"
@@ -28,12 +28,13 @@ def top_sources(design: Design, clock_ns: float = 10.0, part: str | None = None)
     design.require_wired()
     shipped = sorted({_COUNTER, *library_modules(design.layers)})
     modules = [*shipped, *(layer.name for layer in design.layers), TOP]
+    script = Template(Path(__file__).with_name("vivado.tcl.in").read_text(encoding="utf-8"))
     return {
         **sources_of(design.plumbing),
         f"{_COUNTER}.v": library_source(_COUNTER),
         f"{TOP}.v": _top(design),
         FILE_LIST: "".join(f"{name}.v\n" for name in modules),
-        "vivado.tcl": _vivado_script(clock_ns, part),
+        "vivado.tcl": script.safe_substitute(script_fields(clock_ns, part)),
         "host.py": Path(host.__file__).read_text(encoding="utf-8"),
     }
 
@@ -92,8 +93,3 @@ def _layer(design: Design, number: int, layer: Layer) -> str:
             name = design.name_of(link)
             ports |= {f"{side}{index}_{signal}": f"{name}_{signal}" for signal in SIGNALS}
     return instance(layer.name, layer.name, {**ports, "busy": f"busy[{number}]"})
-
-
-def _vivado_script(clock_ns: float, part: str | None) -> str:
-    text = Path(__file__).with_name("vivado.tcl.in").read_text(encoding="utf-8")
-    return Template(text).safe_substitute(script_fields(clock_ns, part))

@@ -14,7 +14,13 @@ from leeboard.hardware.rtl.modules import (
     stream_ports,
 )
 from leeboard.hardware.rtl.stitch import FILE_LIST, TOP, axi_ports
-from leeboard.hardware.toolchain import cached_build, find_compiler, run_compiler, run_program
+from leeboard.hardware.toolchain import (
+    cached_build,
+    find_compiler,
+    reading_sources,
+    run_compiler,
+    run_program,
+)
 from leeboard.ops.finn.plumbing import Fifo
 from leeboard.support.errors import LeeboardError, find_tool
 
@@ -107,14 +113,10 @@ def _bench(design: Design, resizable: bool) -> str:
 
 
 def _read_verilog(folder: Path) -> dict[str, bytes]:
-    try:
+    steps = "step_hw_ipgen and step_create_stitched_ip"
+    with reading_sources(f"build through {steps}, which write the Verilog"):
         names = (folder / FILE_LIST).read_text(encoding="utf-8", errors="replace").split()
         return {Path(name).name: (folder / name).read_bytes() for name in names}
-    except OSError as error:
-        raise LeeboardError(
-            f"cannot read {error.filename}: {error.strerror}",
-            "build through step_hw_ipgen and step_create_stitched_ip, which write the Verilog",
-        ) from error
 
 
 def _shipped(*names: str) -> dict[str, bytes]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from leeboard.hardware.schedule import Indices
 from leeboard.hardware.sizing.cycles import Cycle, WaitName
-from leeboard.hardware.sizing.evaluation import Problem, Ring
+from leeboard.hardware.sizing.evaluation import Problem
 from leeboard.hardware.sizing.network import Depths, Network, Track, fifo_waits
 from leeboard.hardware.sizing.tables import Row, Tables
 
@@ -81,7 +81,10 @@ class MarkedGraph:
         start.clear()
         if ring is None or ring.delay < ring.frames * period * _NEARLY:
             start.update((track, heads[n]) for track, n in self.tracks.items() if n in heads)
-        return ring and self._named(ring)
+        if ring is None:
+            return None
+        names = tuple(self.rows[wait].name for wait in ring.waits)
+        return Cycle(names, ring.hops, ring.events, ring.delay, ring.frames)
 
     def schedule(self, period: Fraction) -> list[Indices] | None:
         """Times on each track, in units of 1 / the period's denominator, if any exist."""
@@ -90,7 +93,3 @@ class MarkedGraph:
 
     def _problem(self, period: Fraction) -> Problem:
         return Problem(period, tuple(self.lengths), tuple(row[:-1] for row in self.rows))
-
-    def _named(self, ring: Ring) -> Cycle:
-        names = tuple(self.rows[wait].name for wait in ring.waits)
-        return Cycle(names, ring.hops, ring.events, ring.delay, ring.frames)

@@ -4,12 +4,14 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 
 from leeboard.hardware.design import Design
 from leeboard.hardware.sizing import check_depth
-from leeboard.hardware.sizing.cycles import Pace
-from leeboard.hardware.sizing.judge import Shortfall, find_shortfalls
-from leeboard.hardware.sizing.network import Network, read_network
+from leeboard.hardware.sizing.cycles import Cycle, Pace
+from leeboard.hardware.sizing.depth_search import least_depth
+from leeboard.hardware.sizing.marked_graph import MarkedGraph
+from leeboard.hardware.sizing.network import Depths, Network, read_network, with_depth
 from leeboard.hardware.sizing.simulator import best_pace, find_pace
 from leeboard.hardware.sizing.sizer import Minimal, minimise
 from leeboard.hardware.sizing.tables import Tables
@@ -26,6 +28,15 @@ class TradeOff:
     period: Fraction
     bits: int
     depths: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """With its given depth a channel slows the design to `pace`; with `needs` it would not."""
+
+    channel: int
+    needs: int
+    pace: Pace
 
 
 @dataclass(frozen=True)
@@ -84,7 +95,7 @@ def plan_fifos(
     depths = tuple(chosen.get(channel, depth) for channel, depth in enumerate(minimal.depths))
     if depths != fastest.depths:
         pace = find_pace(tables, depths, best)
-    shortfalls = () if pace.keeps(minimal.limit) else find_shortfalls(tables, minimal, depths, best)
+    shortfalls = () if pace.keeps(minimal.limit) else _shortfalls(tables, minimal, depths, best)
     curve = _curve(tables, fastest, best) if tradeoff else ()
     return Plan(tables, depths, pace, best, minimal, chosen, shortfalls, curve)
 
@@ -112,6 +123,34 @@ def _by_channel(network: Network, given: Mapping[str, int]) -> dict[int, int]:
                 "keep one of the two",
             )
     return chosen
+
+
+def _shortfalls(
+    tables: Tables, minimal: Minimal, depths: tuple[int, ...], best: Pace
+) -> tuple[Shortfall, ...]:
+    """The given depths that make the design slower than the sizer's.
+
+    Each shallower FIFO is tried on a design that keeps the limit, and stays if it still does.
+    That design starts with all the deeper ones, which may make up for a shallower one.
+    """
+    sound: Depths = tuple(map(max, depths, minimal.depths))
+    shortfalls = []
+    for channel in [n for n, depth in enumerate(depths) if depth < minimal.depths[n]]:
+        trial = with_depth(sound, channel, depths[channel])
+        pace = find_pace(tables, trial, best)
+        if pace.keeps(minimal.limit):
+            sound = trial
+            continue
+        refuse = partial(_refuse, tables, minimal.limit, sound, channel)
+        needs = least_depth(refuse, minimal.limit, depths[channel] + 1, minimal.depths[channel])
+        shortfalls.append(Shortfall(channel, needs, pace))
+    return tuple(shortfalls)
+
+
+def _refuse(
+    tables: Tables, limit: Fraction, depths: Depths, channel: int, depth: int
+) -> Cycle | None:
+    return MarkedGraph(tables, with_depth(depths, channel, depth)).refusal(limit)
 
 
 def _curve(tables: Tables, fastest: Minimal, best: Pace) -> tuple[TradeOff, ...]:

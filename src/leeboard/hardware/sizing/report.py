@@ -72,14 +72,12 @@ def _binding(plan: Plan, cycle: Cycle) -> dict[str, Any]:
 
 
 def _line_buffers(design: Design) -> list[dict[str, Any]]:
-    entries = []
-    for layer in design.layers:
-        if depth := spec_of(layer).buffer_words():
-            width = layer.op.in_streams[0].width
-            entries.append(
-                {"name": layer.name, "depth": depth, "width_bits": width, "bits": depth * width}
-            )
-    return entries
+    sizes = [(s.layer.name, s.buffer_words(), s.input.width) for s in map(spec_of, design.layers)]
+    return [
+        {"name": name, "depth": depth, "width_bits": width, "bits": depth * width}
+        for name, depth, width in sizes
+        if depth
+    ]
 
 
 def _point(plan: Plan, point: TradeOff) -> dict[str, Any]:

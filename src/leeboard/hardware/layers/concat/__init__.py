@@ -8,9 +8,9 @@ from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import Attrs, LayerSpec
 from leeboard.hardware.parts.kernel import Kernel, element, fold_count, part_list, vector_count
 from leeboard.hardware.parts.parameters import Parameters, is_twos_complement
-from leeboard.hardware.parts.pipeline import REGISTER, indices, turn_places, turn_waits
+from leeboard.hardware.parts.pipeline import REGISTER, turn_places, turn_waits
 from leeboard.hardware.resources import Resources
-from leeboard.hardware.schedule import Schedule
+from leeboard.hardware.schedule import Schedule, indices
 from leeboard.ops.finn.plumbing import Concat
 
 
@@ -18,7 +18,6 @@ class ConcatSpec(LayerSpec[Concat]):
     """The inputs take turns at one output register."""
 
     op_class = Concat
-    styles = ("hls",)
     input_attributes = ("inputDataTypes",)
 
     def check(self) -> None:
@@ -28,7 +27,7 @@ class ConcatSpec(LayerSpec[Concat]):
             raise self.refusal("its streams differ in lanes", "give it ChannelsPerStream and SIMD")
 
     def kernel(self) -> Kernel:
-        op, whole = self.op, self.op.out_streams[0]
+        op, whole = self.op, self.output
         if not op.out_type.is_integer:
             # Floats are only moved, so their bits will do.
             op = op.with_attrs(**self.reading(["UINT32"] * len(op.parts)))
@@ -58,7 +57,7 @@ class ConcatSpec(LayerSpec[Concat]):
         return Schedule(tuple(beats * vectors for beats in (*parts, sum(parts))), tuple(waits))
 
     def cost(self, device: Device) -> Resources:
-        width, parts = self.op.out_streams[0].width, list(map(fold_count, self.op.in_streams))
+        width, parts = self.output.width, list(map(fold_count, self.op.in_streams))
         multiplexer = Resources(multiplexer_luts(device, width, len(parts)))
         return register(device, width) + turns(parts) + multiplexer
 

@@ -7,9 +7,9 @@ from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel
 from leeboard.hardware.parts.parameters import Parameters
-from leeboard.hardware.parts.pipeline import REGISTER, indices
+from leeboard.hardware.parts.pipeline import REGISTER
 from leeboard.hardware.resources import Resources
-from leeboard.hardware.schedule import Schedule
+from leeboard.hardware.schedule import Schedule, indices
 from leeboard.ops.finn.rearranging import Crop
 
 
@@ -17,7 +17,6 @@ class CropSpec(LayerSpec[Crop]):
     """Pixels that are kept pass through a register. The others are dropped, and never wait."""
 
     op_class = Crop
-    styles = ("hls",)
     input_attributes = ("DataType",)
 
     @property
@@ -47,10 +46,10 @@ class CropSpec(LayerSpec[Crop]):
         return Kernel({"IMAGES": math.prod(filter(None, self.op.vectors)), **self._sizes})
 
     def parameters(self) -> Parameters:
-        return {"WIDTH": self.op.in_streams[0].width, **self._sizes}
+        return {"WIDTH": self.input.width, **self._sizes}
 
     def schedule(self) -> Schedule:
-        stream = self.op.in_streams[0]
+        stream = self.input
         (beats,) = self.op.compute([indices(stream.size) // stream.lanes])
         kept = beats.reshape(-1, stream.lanes)[:, 0]
         return Schedule((stream.beats, len(kept)), REGISTER.waits(0, kept, 1, indices(len(kept))))
@@ -60,4 +59,4 @@ class CropSpec(LayerSpec[Crop]):
         sizes = self._sizes
         position = counter(sizes["FOLDS"]) + pointer(sizes["IN_H"] + 1) + pointer(sizes["IN_W"] + 1)
         comparisons = Resources(position.flip_flops)
-        return register(device, self.op.in_streams[0].width) + position + comparisons
+        return register(device, self.input.width) + position + comparisons

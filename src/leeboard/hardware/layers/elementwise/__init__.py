@@ -11,10 +11,10 @@ from leeboard.hardware.layers.spec import Attrs, ConstantInput, LayerSpec, Width
 from leeboard.hardware.parts.kernel import STORAGE, Kernel, element
 from leeboard.hardware.parts.memories import memory_file, memory_path
 from leeboard.hardware.parts.parameters import Parameters, number
-from leeboard.hardware.parts.pipeline import Pipeline, indices
+from leeboard.hardware.parts.pipeline import Pipeline
 from leeboard.hardware.parts.rom import Rom
 from leeboard.hardware.resources import Resources
-from leeboard.hardware.schedule import Schedule, Wait
+from leeboard.hardware.schedule import Schedule, Wait, indices
 from leeboard.ops.finn.elementwise import Elementwise
 from leeboard.ops.ranges import Range
 
@@ -38,7 +38,7 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
         return np.resize(self.right, (max(self.right.size // self.op.pe, 1), self.op.pe))
 
     def check(self) -> None:
-        op, out = self.op, self.op.out_streams[0]
+        op, out = self.op, self.output
         if op.function not in ("Add", "Sub", "Mul") or op.lhs_style == "const":
             raise self.refusal(
                 f"it is {op.function} with {op.lhs_style} on the left",
@@ -62,7 +62,7 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
             "Right": element(op.rhs_type),
             "Output": element(op.out_type),
         }
-        sizes = {"BEATS": op.out_streams[0].beats, "PE": op.pe, "FOLDS": 1}
+        sizes = {"BEATS": self.output.beats, "PE": op.pe, "FOLDS": 1}
         if rows is None:
             return Kernel(sizes, types)
         constants = Rom("constants", rows, op.rhs_type, STORAGE[op.ram_style])
@@ -94,7 +94,7 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
 
     def schedule(self) -> Schedule:
         """Of two streams, the right one has a register in which a beat can wait for its partner."""
-        count = self.op.out_streams[0].beats
+        count = self.output.beats
         if len(self.op.in_streams) == 1:
             return _PIPELINE.schedule(count)
         beats = indices(count)
@@ -116,7 +116,7 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
         adder = Resources(max(left_bits, right_bits))
         lane = multiplier(device, left_bits, right_bits) if op.function == "Mul" else adder
         lanes = (lane + Resources(0, 0 if lane.dsps else left_bits)) * op.pe
-        return lanes + right + queue(device, op.out_streams[0].width, _PIPELINE.slots)
+        return lanes + right + queue(device, self.output.width, _PIPELINE.slots)
 
     def reading(self, datatypes: Sequence[str]) -> Attrs:
         return dict(zip((self.input_attributes[slot] for slot in self.op.in_slots), datatypes))

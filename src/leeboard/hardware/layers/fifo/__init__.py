@@ -5,9 +5,8 @@ from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel
 from leeboard.hardware.parts.parameters import Parameters
-from leeboard.hardware.parts.pipeline import indices
 from leeboard.hardware.resources import Resources
-from leeboard.hardware.schedule import Schedule, Wait
+from leeboard.hardware.schedule import Schedule, Wait, indices
 from leeboard.ops.finn.plumbing import Fifo
 
 # Up to this depth LUT RAM is the cheaper, unless `ram_style` says otherwise.
@@ -35,11 +34,11 @@ class FifoSpec(LayerSpec[Fifo]):
             raise self.refusal(f"its depth is {self.op.depth}", "give it a depth of 0 or more")
 
     def kernel(self) -> Kernel:
-        return Kernel({"BEATS": self.op.in_streams[0].beats})
+        return Kernel({"BEATS": self.input.beats})
 
     def parameters(self) -> Parameters:
         return {
-            "WIDTH": self.op.in_streams[0].width,
+            "WIDTH": self.input.width,
             "DEPTH": self.op.depth,
             "CLOCKED": self._is_clocked,
             "RAM_STYLE": self.op.ram_style,
@@ -47,7 +46,7 @@ class FifoSpec(LayerSpec[Fifo]):
 
     def schedule(self) -> Schedule:
         """At depth 0 the two ports are one wire, and each waits for the other with no delay."""
-        beats, depth = indices(self.op.in_streams[0].beats), self.op.depth
+        beats, depth = indices(self.input.beats), self.op.depth
         waits = (
             Wait(1, beats, 0, beats, 0),
             Wait(0, beats, 1, beats - depth, 1 if depth else 0),
@@ -56,7 +55,7 @@ class FifoSpec(LayerSpec[Fifo]):
 
     def cost(self, device: Device) -> Resources:
         """A memory with two pointers, and a path around it."""
-        width, depth, clocked = self.op.in_streams[0].width, self.op.depth, self._is_clocked
+        width, depth, clocked = self.input.width, self.op.depth, self._is_clocked
         if depth < 1:
             return Resources()
         bits = depth.bit_length()

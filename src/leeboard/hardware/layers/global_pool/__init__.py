@@ -5,9 +5,9 @@ from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel, element
 from leeboard.hardware.parts.parameters import Parameters, number
-from leeboard.hardware.parts.pipeline import Pipeline, indices
+from leeboard.hardware.parts.pipeline import Pipeline
 from leeboard.hardware.resources import Resources
-from leeboard.hardware.schedule import Schedule
+from leeboard.hardware.schedule import Schedule, indices
 from leeboard.ops.finn.reductions import GlobalAccPool
 
 
@@ -15,8 +15,6 @@ class GlobalPoolSpec(LayerSpec[GlobalAccPool]):
     """The sums are sent while the image's last pixel is read."""
 
     op_class = GlobalAccPool
-    styles = ("hls",)
-    input_attributes = ("inputDataType",)
     fills_datatype = True
 
     @property
@@ -45,7 +43,7 @@ class GlobalPoolSpec(LayerSpec[GlobalAccPool]):
         }
 
     def schedule(self) -> Schedule:
-        op, reads = self.op, indices(self.op.in_streams[0].beats)
+        op, reads = self.op, indices(self.input.beats)
         starts = reads.reshape(-1, op.pixels, op.channels // op.pe)[:, -1].reshape(-1)
         waits = self.pipeline.waits(0, starts, 1, indices(len(starts)))
         return Schedule((len(reads), len(starts)), waits)
@@ -53,7 +51,7 @@ class GlobalPoolSpec(LayerSpec[GlobalAccPool]):
     def cost(self, device: Device) -> Resources:
         """An adder for each lane, and a memory of sums."""
         op = self.op
-        folds, width = op.channels // op.pe, op.out_streams[0].width
-        sums = single_port_ram(device, width, folds) + Resources(2 * width, op.in_streams[0].width)
+        folds, width = op.channels // op.pe, self.output.width
+        sums = single_port_ram(device, width, folds) + Resources(2 * width, self.input.width)
         control = counter(folds) + counter(op.pixels) + pointer(folds) + Resources(4, 4)
         return sums + control + queue(device, width, self.pipeline.slots)

@@ -15,9 +15,8 @@ from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel, element, vector_count
 from leeboard.hardware.parts.parameters import Parameters, ordered
-from leeboard.hardware.parts.pipeline import indices
 from leeboard.hardware.resources import Resources
-from leeboard.hardware.schedule import Schedule, Wait
+from leeboard.hardware.schedule import Schedule, Wait, indices
 from leeboard.ops.finn.reductions import LabelSelect
 
 # Sorting a beat, merging it with the best so far, and the queue.
@@ -28,8 +27,6 @@ class LabelSelectSpec(LayerSpec[LabelSelect]):
     """A vector's K labels share a slot of the queue, and are sent while the next vector is read."""
 
     op_class = LabelSelect
-    styles = ("hls",)
-    input_attributes = ("inputDataType",)
 
     @property
     def _slots(self) -> int:
@@ -41,7 +38,7 @@ class LabelSelectSpec(LayerSpec[LabelSelect]):
             raise self.refusal(f"it selects {self.op.k} of {self.op.labels} labels", "lower K")
 
     def kernel(self) -> Kernel:
-        op, vectors = self.op, vector_count(self.op.in_streams[0])
+        op, vectors = self.op, vector_count(self.input)
         return Kernel(
             {"LABELS": op.labels, "K": op.k, "PE": op.pe, "VECTORS": vectors},
             {"Input": element(op.in_type), "Output": element(op.out_type)},
@@ -54,7 +51,7 @@ class LabelSelectSpec(LayerSpec[LabelSelect]):
 
     def schedule(self) -> Schedule:
         op = self.op
-        reads, writes = op.in_streams[0].beats, op.out_streams[0].beats
+        reads, writes = self.input.beats, self.output.beats
         vectors = indices(writes // op.k)
         ends = (vectors + 1) * (op.labels // op.pe) - 1
         waits = (

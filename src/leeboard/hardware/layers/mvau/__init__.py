@@ -5,9 +5,8 @@ from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.dot_product import DotProductSpec
 from leeboard.hardware.parts.kernel import Kernel, vector_count
 from leeboard.hardware.parts.parameters import Parameters
-from leeboard.hardware.parts.pipeline import indices
 from leeboard.hardware.resources import Resources
-from leeboard.hardware.schedule import Schedule, Wait
+from leeboard.hardware.schedule import Schedule, Wait, indices
 from leeboard.ops.finn.matrix import MVAU
 
 _IN, _OUT, _SUM = range(3)
@@ -21,7 +20,7 @@ class MvauSpec(DotProductSpec[MVAU]):
     def kernel(self) -> Kernel:
         op = self.op
         sizes = {"MW": op.width, "MH": op.height, "SIMD": op.simd, "PE": op.pe}
-        return self.sized_kernel(sizes | {"VECTORS": vector_count(op.in_streams[0])})
+        return self.sized_kernel(sizes | {"VECTORS": vector_count(self.input)})
 
     def parameters(self) -> Parameters:
         op = self.op
@@ -32,10 +31,10 @@ class MvauSpec(DotProductSpec[MVAU]):
     def schedule(self) -> Schedule:
         """The inner track holds the last step of each sum."""
         op, stages = self.op, self.pipeline
-        reads, steps, folds = op.in_streams[0].beats, stages.spacing, op.height // op.pe
+        reads, steps, folds = self.input.beats, stages.spacing, op.height // op.pe
         if folds == 1:
             return stages.schedule(reads)
-        results = indices(op.out_streams[0].beats)
+        results = indices(self.output.beats)
         first, replayed = results[::folds], results[results % folds > 0]
         vector_starts = indices(len(first)) * steps
         vector_ends = vector_starts + steps - 1
@@ -52,7 +51,7 @@ class MvauSpec(DotProductSpec[MVAU]):
     def cost(self, device: Device) -> Resources:
         """The dot products, and a buffer that replays the input vector."""
         op, total = self.op, super().cost(device) + Resources(2)
-        steps, folds, width = op.width // op.simd, op.height // op.pe, op.in_streams[0].width
+        steps, folds, width = op.width // op.simd, op.height // op.pe, self.input.width
         if folds == 1:
             return total
         replay = single_port_ram(device, width, steps) + Resources(width, 1)

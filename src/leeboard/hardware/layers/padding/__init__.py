@@ -5,9 +5,9 @@ from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel
 from leeboard.hardware.parts.parameters import Parameters
-from leeboard.hardware.parts.pipeline import REGISTER, earlier, indices
+from leeboard.hardware.parts.pipeline import REGISTER, earlier
 from leeboard.hardware.resources import Resources
-from leeboard.hardware.schedule import Schedule, Wait
+from leeboard.hardware.schedule import Schedule, Wait, indices
 from leeboard.ops.finn.image import Padding
 
 _SIDES = ("TOP", "LEFT", "BOTTOM", "RIGHT")
@@ -18,7 +18,6 @@ class PaddingSpec(LayerSpec[Padding]):
 
     op_class = Padding
     styles = ("rtl",)
-    input_attributes = ("inputDataType",)
 
     def check(self) -> None:
         if self.op.in_type.is_bipolar and any(self.op.pads):
@@ -31,12 +30,12 @@ class PaddingSpec(LayerSpec[Padding]):
 
     def parameters(self) -> Parameters:
         op = self.op
-        beat = {"WIDTH": op.in_streams[0].width, "FOLDS": op.channels // op.simd}
+        beat = {"WIDTH": self.input.width, "FOLDS": op.channels // op.simd}
         return {**beat, "IN_H": op.image[0], "IN_W": op.image[1], **dict(zip(_SIDES, op.pads))}
 
     def schedule(self) -> Schedule:
         (height, width), (top, left, _, _) = self.op.image, self.op.pads
-        writes = self.op.out_streams[0].beats
+        writes = self.output.beats
         grid = indices(writes).reshape(*self.op.out_image, -1)
         places = grid[top : top + height, left : left + width].reshape(-1)
         reads = indices(len(places))
@@ -49,6 +48,6 @@ class PaddingSpec(LayerSpec[Padding]):
 
     def cost(self, device: Device) -> Resources:
         """A register, a gate for each bit, and the position in the padded image."""
-        op, width = self.op, self.op.in_streams[0].width
+        op, width = self.op, self.input.width
         position = sum((pointer(n + 1) for n in op.out_image), counter(op.channels // op.simd))
         return register(device, width) + position + Resources(width + position.flip_flops)

@@ -24,7 +24,6 @@ class PoolSpec(LayerSpec[Pool]):
     """One beat of PE channels is sent for each window of taps."""
 
     op_class = Pool
-    styles = ("hls",)
     input_attributes = ("InputDataType",)
 
     @property
@@ -47,7 +46,7 @@ class PoolSpec(LayerSpec[Pool]):
             total = smallest_datatype(total.min * op.taps, total.max * op.taps)
         output = element(op.out_type) if op.out_type.is_integer else _SENT_FLOAT
         types = {"Input": element(op.in_type), "Output": output, "Accumulator": element(total)}
-        sizes = {"WINDOWS": op.out_streams[0].beats, "TAPS": op.taps, "PE": op.pe}
+        sizes = {"WINDOWS": self.output.beats, "TAPS": op.taps, "PE": op.pe}
         return Kernel(sizes | {"MAXIMUM": maximum, "SHIFT": 0 if maximum else op.shift}, types)
 
     def parameters(self) -> Parameters:
@@ -64,14 +63,14 @@ class PoolSpec(LayerSpec[Pool]):
         }
 
     def schedule(self) -> Schedule:
-        return self.pipeline.schedule(self.op.in_streams[0].beats)
+        return self.pipeline.schedule(self.input.beats)
 
     def cost(self, device: Device) -> Resources:
         """A running maximum or sum for each lane, and a queue."""
         op = self.op
         bits = op.in_type.bits if self._is_maximum else op.shift + op.out_type.bits
         lanes, control = Resources(bits, bits) * op.pe, counter(op.taps) + Resources(3, 2)
-        return lanes + control + queue(device, op.out_streams[0].width, self.pipeline.slots)
+        return lanes + control + queue(device, self.output.width, self.pipeline.slots)
 
     def reading(self, datatypes: Sequence[str]) -> Attrs:
         passed_on = {"OutputDataType": datatypes[0]} if self._is_maximum else {}

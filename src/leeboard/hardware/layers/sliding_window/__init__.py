@@ -25,7 +25,7 @@ class SlidingWindowSpec(LayerSpec[SlidingWindow]):
         windows = [Loop(n, step * gap) for n, step, gap in zip(op.out_image, op.stride, pitches)]
         taps = [Loop(n, step * gap) for n, step, gap in zip(op.kernel, op.dilation, pitches)]
         inner = (Loop(pixel, 1), *taps) if op.depthwise else (*taps, Loop(pixel, 1))
-        return Scan(op.in_streams[0].beats, tuple(windows), inner)
+        return Scan(self.input.beats, tuple(windows), inner)
 
     def check(self) -> None:
         op = self.op
@@ -58,7 +58,7 @@ class SlidingWindowSpec(LayerSpec[SlidingWindow]):
     def parameters(self) -> Parameters:
         op = self.op
         return {
-            "WIDTH": op.in_streams[0].width,
+            "WIDTH": self.input.width,
             "FOLDS": op.channels // op.simd,
             **_by_axis(IN=op.image, OUT=op.out_image),
             **_by_axis(KERNEL=op.kernel, STRIDE=op.stride, DILATION=op.dilation),
@@ -74,7 +74,7 @@ class SlidingWindowSpec(LayerSpec[SlidingWindow]):
         return self.scan.schedule()
 
     def cost(self, device: Device) -> Resources:
-        return line_buffer(device, self.op.in_streams[0].width, self.scan, self.op.ram_style)
+        return line_buffer(device, self.input.width, self.scan, self.op.ram_style)
 
 
 def _by_axis(**pairs: tuple[int, int]) -> dict[str, int]:

@@ -9,9 +9,9 @@ from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel, fold_count, part_list, vector_count
 from leeboard.hardware.parts.parameters import Parameters
-from leeboard.hardware.parts.pipeline import REGISTER, indices, turn_places, turn_waits
+from leeboard.hardware.parts.pipeline import REGISTER, turn_places, turn_waits
 from leeboard.hardware.resources import Resources
-from leeboard.hardware.schedule import Schedule, Wait
+from leeboard.hardware.schedule import Schedule, Wait, indices
 from leeboard.ops.finn.plumbing import Split
 
 
@@ -19,28 +19,25 @@ class SplitSpec(LayerSpec[Split]):
     """The outputs take turns at one input register."""
 
     op_class = Split
-    styles = ("hls",)
-    input_attributes = ("inputDataType",)
 
     def check(self) -> None:
         if any(stream.lanes != self.op.simd for stream in self.op.out_streams):
             raise self.refusal("its streams differ in lanes", "give it ChannelsPerStream and SIMD")
 
     def kernel(self) -> Kernel:
-        whole = self.op.in_streams[0]
-        sizes = {"VECTORS": vector_count(whole), "FOLDS": fold_count(whole)}
+        sizes = {"VECTORS": vector_count(self.input), "FOLDS": fold_count(self.input)}
         return Kernel(sizes, {"Parts": part_list(self.op.out_streams)})
 
     def parameters(self) -> Parameters:
         parts = tuple(map(fold_count, self.op.out_streams))
-        return {"WIDTH": self.op.in_streams[0].width, "OUTPUTS": len(parts), "BEATS": parts}
+        return {"WIDTH": self.input.width, "OUTPUTS": len(parts), "BEATS": parts}
 
     def schedule(self) -> Schedule:
         parts, vectors = list(map(fold_count, self.op.out_streams)), math.prod(self.op.vectors)
         waits = turn_waits(1, parts, vectors)
         for track, places in enumerate(turn_places(parts, vectors), start=1):
             beats = indices(len(places))
-            frames, successors = np.divmod(places + REGISTER.slots, self.op.in_streams[0].beats)
+            frames, successors = np.divmod(places + REGISTER.slots, self.input.beats)
             order = np.argsort(successors, kind="stable")
             waits += (
                 Wait(track, beats, 0, places, REGISTER.latency),
@@ -50,4 +47,4 @@ class SplitSpec(LayerSpec[Split]):
 
     def cost(self, device: Device) -> Resources:
         parts = list(map(fold_count, self.op.out_streams))
-        return register(device, self.op.in_streams[0].width) + turns(parts) + Resources(len(parts))
+        return register(device, self.input.width) + turns(parts) + Resources(len(parts))

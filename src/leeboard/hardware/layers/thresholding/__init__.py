@@ -6,7 +6,7 @@ from leeboard.hardware.layers.activation import Activation
 from leeboard.hardware.layers.spec import ConstantInput, LayerSpec, Widths
 from leeboard.hardware.parts.kernel import Kernel, element, vector_count
 from leeboard.hardware.parts.parameters import Parameters, ordered
-from leeboard.hardware.parts.pipeline import Pipeline, search_levels
+from leeboard.hardware.parts.pipeline import Pipeline
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.schedule import Schedule
 from leeboard.ops.finn.matrix import Thresholding
@@ -14,11 +14,10 @@ from leeboard.ops.ranges import Range
 
 
 class ThresholdingSpec(LayerSpec[Thresholding]):
-    """One beat is sent for each that is read, after a cycle for each level of the search."""
+    """One beat is sent for each that is read, after a cycle of search for each output bit."""
 
     op_class = Thresholding
     styles = ("rtl", "hls")
-    input_attributes = ("inputDataType",)
     thresholds = ConstantInput(1)
 
     @property
@@ -27,14 +26,14 @@ class ThresholdingSpec(LayerSpec[Thresholding]):
 
     @property
     def pipeline(self) -> Pipeline:
-        return Pipeline(1 + search_levels(self.op.out_type))
+        return Pipeline(1 + self.op.out_type.bits)
 
     def check(self) -> None:
         self.activation.check()
 
     def kernel(self) -> Kernel:
         op = self.op
-        sizes = {"CHANNELS": op.channels, "PE": op.pe, "VECTORS": vector_count(op.in_streams[0])}
+        sizes = {"CHANNELS": op.channels, "PE": op.pe, "VECTORS": vector_count(self.input)}
         types = {"Input": element(op.in_type), "Output": element(op.out_type)}
         return self.activation.added_to(Kernel(sizes, types), op.ram_style)
 
@@ -54,13 +53,13 @@ class ThresholdingSpec(LayerSpec[Thresholding]):
         return self.activation.memory_files()
 
     def schedule(self) -> Schedule:
-        return self.pipeline.schedule(self.op.in_streams[0].beats)
+        return self.pipeline.schedule(self.input.beats)
 
     def cost(self, device: Device) -> Resources:
         op = self.op
         # A float is turned into an integer key that has the same order.
-        keys = Resources(0 if op.in_type.is_integer else op.in_streams[0].width)
-        results = queue(device, op.out_streams[0].width, self.pipeline.slots)
+        keys = Resources(0 if op.in_type.is_integer else self.input.width)
+        results = queue(device, self.output.width, self.pipeline.slots)
         return self.activation.cost(device, op.ram_style) + keys + results
 
     def counts(self) -> dict[str, int]:

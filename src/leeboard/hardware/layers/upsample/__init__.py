@@ -15,8 +15,6 @@ class UpsampleSpec(LayerSpec[Upsample]):
     """A row is replayed from a line buffer; where rows are not repeated, only a pixel is kept."""
 
     op_class = Upsample
-    styles = ("hls",)
-    input_attributes = ("inputDataType",)
 
     @property
     def _factors(self) -> tuple[int, int]:
@@ -25,7 +23,7 @@ class UpsampleSpec(LayerSpec[Upsample]):
     @property
     def scan(self) -> Scan:
         op, (down, across) = self.op, self._factors
-        pixel, words = op.channels // op.simd, op.in_streams[0].beats
+        pixel, words = op.channels // op.simd, self.input.beats
         rows, columns = Loop(op.in_height, op.in_width * pixel), Loop(op.in_width, pixel)
         copies = Loop(across, 0), Loop(pixel, 1)
         if down == 1:
@@ -50,7 +48,7 @@ class UpsampleSpec(LayerSpec[Upsample]):
     def parameters(self) -> Parameters:
         op, (down, across) = self.op, self._factors
         return {
-            "WIDTH": op.in_streams[0].width,
+            "WIDTH": self.input.width,
             "FOLDS": op.channels // op.simd,
             "IN_H": op.in_height,
             "IN_W": op.in_width,
@@ -67,4 +65,4 @@ class UpsampleSpec(LayerSpec[Upsample]):
         return self.scan.schedule()
 
     def cost(self, device: Device) -> Resources:
-        return line_buffer(device, self.op.in_streams[0].width, self.scan, self.op.ram_style)
+        return line_buffer(device, self.input.width, self.scan, self.op.ram_style)

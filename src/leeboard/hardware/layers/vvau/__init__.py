@@ -28,10 +28,10 @@ class VvauSpec(DotProductSpec[VVAU]):
         return {"CHANNELS": self.op.channels, "TAPS": self.op.taps, "PE": self.op.pe}
 
     def kernel(self) -> Kernel:
-        return self.sized_kernel(self._sizes | {"PIXELS": vector_count(self.op.in_streams[0])})
+        return self.sized_kernel(self._sizes | {"PIXELS": vector_count(self.input)})
 
     def parameters(self) -> Parameters:
         return self.sized_parameters(self._sizes)
 
     def schedule(self) -> Schedule:
-        return self.pipeline.schedule(self.op.in_streams[0].beats)
+        return self.pipeline.schedule(self.input.beats)

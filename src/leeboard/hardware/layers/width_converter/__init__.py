@@ -9,9 +9,8 @@ from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel
 from leeboard.hardware.parts.parameters import Parameters
-from leeboard.hardware.parts.pipeline import indices
 from leeboard.hardware.resources import Resources
-from leeboard.hardware.schedule import Indices, Schedule, Wait
+from leeboard.hardware.schedule import Indices, Schedule, Wait, indices
 from leeboard.ops.finn.plumbing import WidthConverter
 
 
@@ -39,7 +38,7 @@ class WidthConverterSpec(LayerSpec[WidthConverter]):
 
     def schedule(self) -> Schedule:
         op = self.op
-        reads, writes = op.in_streams[0].beats, op.out_streams[0].beats
+        reads, writes = self.input.beats, self.output.beats
         waits = (
             _wait(1, indices(writes + 1) * op.out_width, op.in_width),
             _wait(0, indices(reads + 1) * op.in_width - buffer_bits(op), op.out_width),
@@ -47,8 +46,7 @@ class WidthConverterSpec(LayerSpec[WidthConverter]):
         return Schedule((reads, writes), waits)
 
     def cost(self, device: Device) -> Resources:
-        op = self.op
-        return _shifter(device, op.in_type.bits, op.in_streams[0].lanes, op.out_streams[0].lanes)
+        return _shifter(device, self.op.in_type.bits, self.input.lanes, self.output.lanes)
 
 
 def buffer_bits(op: WidthConverter) -> int:
