@@ -1,7 +1,7 @@
 """What a step works on: the model in its pass manager, the config, and the output folder."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from leeboard.artifacts.folder import PARENT, OutputFolder
 from leeboard.artifacts.network import Network
@@ -9,7 +9,10 @@ from leeboard.build_steps.config import BuildConfig
 from leeboard.build_steps.verify.verifier import Verifier
 from leeboard.diagnostics.finding import DriftError, Finding, at_least
 from leeboard.graph.bridges import freeze
+from leeboard.hardware.boards import find_board
 from leeboard.hardware.design import Design, read_design
+from leeboard.hardware.devices import family_of
+from leeboard.hardware.devices.device import Device
 from leeboard.passes.folding import FoldingFile
 from leeboard.passes.manager import PassManager
 from leeboard.support.errors import LeeboardError
@@ -25,14 +28,25 @@ class Build:
     folder: OutputFolder
     passes: PassManager
     verifier: Verifier
-    folding_file: FoldingFile | None = None
-    specialisation_file: FoldingFile | None = None
-    bar: Callable[[str], Progress | None] = field(default=lambda _name: None)
+    folding_file: FoldingFile | None
+    specialisation_file: FoldingFile | None
+    bar: Callable[[str], Progress | None]
 
     @property
     def design(self) -> Design:
         """The present model as layers and links. It is read anew each time."""
         return read_design(self.passes.model)
+
+    @property
+    def fpga_part(self) -> str | None:
+        config = self.config
+        return config.fpga_part or (find_board(config.board).part if config.board else None)
+
+    @property
+    def device(self) -> Device:
+        """The device that costs and synthesis are for."""
+        config = self.config
+        return find_board(config.board).device if config.board else family_of(config.fpga_part)
 
     @property
     def network(self) -> Network:
@@ -48,6 +62,3 @@ class Build:
         self.passes.report(findings)
         if errors := at_least(self.passes.findings[known:], "error"):
             raise DriftError(errors)
-
-
-Step = Callable[[Build], None]

@@ -117,10 +117,8 @@ class BuildConfig(BaseModel):
     @property
     def files(self) -> dict[str, Path]:
         """The files that the steps read, by key."""
-        paths = {key: getattr(self, key) for key in _PATH_KEYS}
-        return {
-            k: path for k, path in paths.items() if path and k not in ("model_path", "output_dir")
-        }
+        keys = (key for key in _PATH_KEYS if key not in ("model_path", "output_dir"))
+        return {key: path for key in keys if (path := getattr(self, key))}
 
 
 # The settings of FINN and finn-plus that steer Vivado, or methods of theirs that Leeboard replaces.

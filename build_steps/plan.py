@@ -3,6 +3,8 @@
 import inspect
 import re
 import sys
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -10,7 +12,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from leeboard.artifacts.manifest import digest
-from leeboard.build_steps.build import Build, Step
+from leeboard.build_steps.build import Build
 from leeboard.build_steps.config import BuildConfig, Output
 from leeboard.diagnostics.codes.build import NotProduced
 from leeboard.diagnostics.finding import Finding
@@ -45,6 +47,7 @@ _FLOW = (
     "step_make_driver",
     "step_deployment_package",
 )
+_PHASES = ("frontend", "lowering", "folding", "generation", "fifos")
 # Steps that run only if their output is asked for.
 OPTIONAL_STEPS = {
     "step_measure_rtlsim_performance": "rtlsim_performance",
@@ -89,7 +92,7 @@ class PlannedStep:
 
     name: str
     entry: str
-    function: Step | None = None
+    function: Callable[[Build], None] | None = None
     extras: tuple[object, ...] = ()
     code: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()
@@ -120,7 +123,8 @@ def plan_steps(config: BuildConfig, home: Path | None) -> Plan:
     places = [n for n in places if names[n] not in unwanted]
     for name, specs in config.extra_passes.items():
         text = specs if isinstance(specs, str) else ",".join(specs)
-        step = flow[names[max(_until(_place(name, names, -1), places), default=0)]]
+        last = _place(name, names, -1)
+        step = flow[names[max((n for n in places if n <= last), default=0)]]
         passes, code = (*step.extras, *parse_pipeline(text)), (*step.code, *_code(text))
         flow[step.name] = replace(step, extras=passes, code=code)
     start = _place(config.start_step, names, 0) if config.start_step else 0
@@ -129,17 +133,13 @@ def plan_steps(config: BuildConfig, home: Path | None) -> Plan:
         raise LeeboardError(
             f"{config.stop_step} comes before {config.start_step}", "swap the two, or drop one"
         )
-    chosen = range(len(_until(start - 1, places)), len(_until(stop, places)))
+    chosen = range(bisect_left(places, start), bisect_right(places, stop))
     if not chosen:
         raise LeeboardError(
             f"there is nothing for Leeboard to do in {', '.join(names[start : stop + 1])}",
             "start at an earlier step, or leave `steps` out for the default flow",
         )
     return Plan([flow[names[n]] for n in places], chosen, _not_produced(config, unwanted))
-
-
-def _until(last: int, places: list[int]) -> list[int]:
-    return [place for place in places if place <= last]
 
 
 def _place(name: str, names: list[str], part: int) -> int:
@@ -220,8 +220,8 @@ def _step(entry: str, config: BuildConfig) -> PlannedStep:
         known = (*DEFAULT_STEPS, *OPTIONAL_STEPS)
         remedy = f"{suggest(entry, known)} A step of your own is written module:name"
         raise LeeboardError(f"there is no step {entry!r}", remedy)
-    module = import_module(f"leeboard.build_steps.steps.{entry.removeprefix('step_')}")
-    return PlannedStep(entry, entry, getattr(module, entry))
+    modules = (import_module(f"leeboard.build_steps.steps.{phase}") for phase in _PHASES)
+    return PlannedStep(entry, entry, next(vars(m)[entry] for m in modules if entry in vars(m)))
 
 
 def _user_step(entry: str, config: BuildConfig) -> PlannedStep:
@@ -233,9 +233,7 @@ def _user_step(entry: str, config: BuildConfig) -> PlannedStep:
 
     def finn_step(build: Build) -> None:
         contract = Contract.of(config.allow, getattr(target, "leeboard_allow", ()))
-        call = ForeignPass(
-            lambda model: target(model, build.config), name, spec, "wrapper", contract
-        )
+        call = ForeignPass(lambda m: target(m, build.config), name, spec, "wrapper", contract)
         build.passes.run(call)
 
     named = {*inspect.unwrap(target).__code__.co_names} - {"output_dir", "start_step", "stop_step"}

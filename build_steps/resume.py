@@ -92,9 +92,8 @@ def reconcile(
             if key.startswith(("verify", "sanitize")):
                 if given:
                     message = f"{ran}, and is not verified again"
-                    findings.setdefault(
-                        key, NotChecked.finding(message, severity="warning", fix=fix)
-                    )
+                    unchecked = NotChecked.finding(message, severity="warning", fix=fix)
+                    findings.setdefault(key, unchecked)
             elif given or (key == _FOLDING and not is_folded):
                 raise LeeboardError(f"cannot resume at {config.start_step}: {ran}", fix)
             else:

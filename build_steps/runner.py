@@ -10,14 +10,7 @@ from typing import Any
 
 from leeboard.artifacts import reproducer
 from leeboard.artifacts.folder import LOG, REPORT, OutputFolder, checkpoint, locked_folder
-from leeboard.artifacts.manifest import (
-    MANIFEST,
-    Manifest,
-    StepRecord,
-    digest,
-    finding_from_json,
-    installed_versions,
-)
+from leeboard.artifacts.manifest import MANIFEST, Manifest, StepRecord, digest, installed_versions
 from leeboard.build_steps.build import Build, Progress
 from leeboard.build_steps.config import BuildConfig
 from leeboard.build_steps.plan import Plan, PlannedStep, plan_steps
@@ -117,12 +110,10 @@ def _starting_point(
     if done := [step.name for step in plan.steps[: plan.chosen.start]]:
         before = resumable(root, done, manifest.model_digest)
         manifest.steps, manifest.declined = before.steps[: len(done)], before.declined
-        config, changes = reconcile(
-            config, manifest, step_settings(plan.steps, config, external_data)
-        )
+        settings = step_settings(plan.steps, config, external_data)
+        config, changes = reconcile(config, manifest, settings)
         manifest.versions, manifest.clock_ns = before.versions, config.synth_clk_period_ns
-        earlier = [finding_from_json(each) for each in before.findings if each["step"] in done]
-        earlier += changes
+        earlier = [each for each in before.findings if each.step in done] + changes
         start = root / checkpoint(done[-1])
     manifest.versions |= installed_versions()
     model = load_proto(start)
@@ -176,7 +167,8 @@ def _run_steps(
             seconds = time.perf_counter() - started
             observer.step_ended(seconds, succeeded)
         if not succeeded:
-            return _save(build, manifest)
+            _save(build, manifest)
+            return
         history, written = build.passes.history[ran:], build.folder.take_written()
         record = StepRecord(step.name, round(seconds, 3), history, written, settings[number])
         manifest.steps.append(record)
@@ -184,7 +176,6 @@ def _run_steps(
             stitched = any(each.name == "step_create_stitched_ip" for each in manifest.steps)
             manifest.status = "complete" if stitched or number + 1 == len(steps) else "stopped"
         _save(build, manifest)
-    return None
 
 
 def _run_step(build: Build, step: PlannedStep) -> None:
@@ -197,8 +188,7 @@ def _run_step(build: Build, step: PlannedStep) -> None:
 
 
 def _save(build: Build, manifest: Manifest) -> None:
-    findings = (*build.folder.findings(), *build.passes.findings)
-    manifest.findings = [finding.to_json() for finding in findings]
+    manifest.findings = [*build.folder.findings(), *build.passes.findings]
     present = {node.name for node in build.passes.model.graph.nodes}
     manifest.declined |= {n: why for n, why in build.passes.declined.items() if n in present}
     manifest.versions |= build.verifier.tool_versions

@@ -1,1 +1,1 @@
-"""One file for each step, which defines `step_<its name>(build)`."""
+"""FINN's steps, each a function `step_<name>(build)`, in one module for each phase."""

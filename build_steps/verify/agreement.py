@@ -88,9 +88,8 @@ class TieChecker:
                 agreement.record(name, node.label, expected, seen, (low <= seen) & (seen <= high))
                 forced = origin.view.inverse().apply(expected)
                 return forced.reshape(actual.shape).astype(actual.dtype)
-            is_ranking = (
-                has(producers.get(name), Trait.RANKS) and name == producers[name].outputs[-1]
-            )
+            maker = producers.get(name)
+            is_ranking = maker and has(maker, Trait.RANKS) and name == maker.outputs[-1]
             if is_ranking and not np.array_equal(tensors[name], actual):
                 tied = tied_labels(bounds, producers[name], actual)
                 agreement.record(name, node.label, tensors[name], actual, tied)
@@ -100,9 +99,8 @@ class TieChecker:
         agreement.outputs = self.executor.run(
             feed, lambda node, values: {n: force(node, n, values[n]) for n in node.outputs if n}
         )
-        for (name, actual), (wanted, _) in zip(
-            agreement.outputs.items(), self._model.graph.outputs
-        ):
+        declared = self._model.graph.outputs
+        for (name, actual), (wanted, _) in zip(agreement.outputs.items(), declared):
             apart = partial(beyond_rounding, tensors[wanted], actual, bounds.epsilon(wanted))
             if apart().any() and (wrong := apart(bounds[wanted])).any():
                 maker = self._compiled.graph.producers[name].label

@@ -12,7 +12,7 @@ from leeboard.artifacts.folder import REFERENCE, checkpoint
 from leeboard.artifacts.network import AcceleratorRun, Network, RunOptions, as_rows
 from leeboard.build_steps.config import BuildConfig
 from leeboard.build_steps.verify.agreement import Mismatch, TieChecker, compare_codes, mismatch
-from leeboard.build_steps.verify.backends import choose_backends, installed_tool, tool_version
+from leeboard.build_steps.verify.backends import choose_backends, simulator_tool, tool_version
 from leeboard.build_steps.verify.labels import count_right, expected_rows
 from leeboard.build_steps.verify.samples import (
     MOST_ELEMENTS,
@@ -42,7 +42,7 @@ class Verifier:
         self.backends, self.left_out = choose_backends(config)
         self.passed: list[str] = []
         self.ties: Counter[str] = Counter()
-        self.accuracy: tuple[str, int, int] | None = None
+        self.accuracy: dict[str, Any] | None = None
         self.tool_versions: dict[str, str] = {}
         # The timing of the last run of the Verilog without stalls.
         self.measured: AcceleratorRun | None = None
@@ -120,14 +120,12 @@ class Verifier:
         self.passed.append("streamlined_python")
         if not affected:
             return []
-        return [
-            RoundingTies.finding(
-                f"on {affected} of {len(feeds)} samples, {self.ties.total()} values lie within "
-                "float32 rounding error of a quantiser's boundary or of another score, and fall "
-                "the other way in integers",
-                tensor=next(iter(self.ties)),
-            )
-        ]
+        message = (
+            f"on {affected} of {len(feeds)} samples, {self.ties.total()} values lie within "
+            "float32 rounding error of a quantiser's boundary or of another score, and fall "
+            "the other way in integers"
+        )
+        return [RoundingTies.finding(message, tensor=next(iter(self.ties)))]
 
     def lowered(self, model: FrozenModel) -> list[Finding]:
         if not self.backends:
@@ -138,8 +136,6 @@ class Verifier:
 
     def stitched(self, network: Network, options: RunOptions) -> list[Finding]:
         """The final graph against the streamlined one, then each simulator against the final."""
-        if not self.backends:
-            return []
         feeds = self.samples(network.parent.graph)
         sent = network.host_before(feeds)
         streams = network.streams(sent)
@@ -152,7 +148,8 @@ class Verifier:
         for backend in self.backends[1:]:
             if findings:
                 break
-            self._note_version(backend)
+            program = simulator_tool(backend)
+            self.tool_versions[Path(program).name] = tool_version(program)
             taps = by_layer and backend == "rtlsim"
             run = network.accelerate(streams, backend, replace(options, taps=taps))
             findings = self._simulated(network, streams, backend, python, run)
@@ -167,7 +164,7 @@ class Verifier:
             "inputs": "generated" if self._arrays is None else "given",
             "passed": self.passed,
             "ties": dict(self.ties),
-            "accuracy": self.accuracy and dict(zip(("backend", "right", "samples"), self.accuracy)),
+            "accuracy": self.accuracy,
         }
 
     def _simulated(
@@ -212,11 +209,9 @@ class Verifier:
                         f"{theirs.dtype}{list(theirs.shape)} in {oracle}"
                     )
                     return [VerificationFailed.finding(message, tensor=tensor)]
-                wrong = differs(theirs, ours)
-                if wrong.any():
-                    return [
-                        _failure(name, mismatch(tensor, "", wrong, theirs, ours), number, oracle)
-                    ]
+                if (wrong := differs(theirs, ours)).any():
+                    first = mismatch(tensor, "", wrong, theirs, ours)
+                    return [_failure(name, first, number, oracle)]
         self.passed.append(name)
         return []
 
@@ -240,17 +235,13 @@ class Verifier:
         ops = (layer.op for layer in network.design.layers)
         classes = next((op.labels for op in ops if isinstance(op, LabelSelect)), None)
         try:
-            self.accuracy = backend, count_right(labels, as_rows(outputs), classes), len(outputs)
+            right = count_right(labels, as_rows(outputs), classes)
+            self.accuracy = {"backend": backend, "right": right, "samples": len(outputs)}
         except LeeboardError as error:
-            message = (
-                f"no accuracy from the labels in {self._config.verify_input_npy}: {error.cause}"
-            )
+            path = self._config.verify_input_npy
+            message = f"no accuracy from the labels in {path}: {error.cause}"
             return [NotChecked.finding(message, severity="warning", fix=error.remedy or None)]
         return []
-
-    def _note_version(self, backend: str) -> None:
-        if program := installed_tool(backend):
-            self.tool_versions[Path(program).name] = tool_version(program)
 
 
 def _run_all(model: FrozenModel, feeds: Sequence[Feed]) -> list[Feed]:

@@ -7,6 +7,7 @@ from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenNode,
 from leeboard.graph.to_proto import model_proto
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.targets.limits import Excess
+from leeboard.ops.runtime import open_session
 
 _FLOAT = TensorType("float32")
 _PROBE = FrozenGraph(
@@ -46,15 +47,9 @@ class Kernels:
         return Excess(f"onnxruntime rejects this {node.op_type}", detail=answer)
 
     def _load(self, graph: FrozenGraph) -> str | None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
         serialised = model_proto(replace(self._model, graph=graph)).SerializeToString()
         try:
-            onnxruntime.InferenceSession(serialised, options, providers=["CPUExecutionProvider"])
+            open_session(serialised)
         except Exception as error:  # onnxruntime's errors share no base class
             return " ".join(str(error).split())
         return None

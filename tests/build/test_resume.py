@@ -1,16 +1,17 @@
 """A resumed build compares what the steps before it depended on."""
 
+import inspect
 import json
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import onnx
 import pytest
 
+from leeboard.build_steps.build import Build
 from leeboard.build_steps.config import BuildConfig
-from leeboard.build_steps.plan import DEFAULT_STEPS, OPTIONAL_STEPS
+from leeboard.build_steps.plan import DEFAULT_STEPS, OPTIONAL_STEPS, plan_steps
 from leeboard.build_steps.resume import STEP_SETTINGS
 from tests.build.support import DIGITS, QUICK, build, built, products, with_module
 
@@ -30,9 +31,17 @@ def folder(original, tmp_path):
     return shutil.copytree(original, tmp_path, dirs_exist_ok=True)
 
 
+def source_with_helpers(function):
+    source = inspect.getsource(function)
+    helpers = {*re.findall(r"\b(_\w+)\(", source)} - {function.__name__}
+    return source + "".join(source_with_helpers(function.__globals__[name]) for name in helpers)
+
+
 @pytest.mark.parametrize("step", [*DEFAULT_STEPS, *OPTIONAL_STEPS])
 def test_every_setting_that_a_step_reads_is_recorded(step):
-    source = Path(f"build_steps/steps/{step.removeprefix('step_')}.py").read_text()
+    source = source_with_helpers(plan_steps(BuildConfig(steps=[step]), None).steps[0].function)
+    if step == "step_generate_estimate_reports":
+        source += inspect.getsource(Build)  # for its part and its device
     read = set(re.findall(r"config\.(\w+)", source)) & BuildConfig.model_fields.keys()
     assert read <= set(STEP_SETTINGS.get(step, "").split())
 

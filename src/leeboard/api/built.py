@@ -12,7 +12,7 @@ import numpy.typing as npt
 
 from leeboard.api.summary import summary_html, summary_text
 from leeboard.artifacts.folder import PARENT, checkpoint
-from leeboard.artifacts.manifest import Manifest, finding_from_json, read_manifest
+from leeboard.artifacts.manifest import Manifest, read_manifest
 from leeboard.artifacts.network import RunOptions, open_network
 from leeboard.diagnostics.finding import DriftError, Finding
 from leeboard.graph.bridges import freeze
@@ -107,8 +107,7 @@ class BuiltNetwork:
 
     @property
     def accuracy(self) -> float | None:
-        score = self._verification.get("accuracy")
-        return score["right"] / score["samples"] if score else None
+        return self._score["right"] / self._score["samples"] if self._score else None
 
     @cached_property
     def ports(self) -> list[dict[str, Any]] | None:
@@ -138,11 +137,8 @@ class BuiltNetwork:
             return stored
         why = "the release that made this build recorded no reason"
         nodes = freeze(self.output / PARENT).graph.nodes
-        return [
-            {"name": n.label, "op": n.op_type, "why": why}
-            for n in nodes
-            if n.op_type != PARTITION_OP
-        ]
+        on_host = (node for node in nodes if node.op_type != PARTITION_OP)
+        return [{"name": node.label, "op": node.op_type, "why": why} for node in on_host]
 
     def to_json(self) -> dict[str, Any]:
         """The document that `leeboard build --format json` prints."""
@@ -151,14 +147,14 @@ class BuiltNetwork:
         return {"findings": findings, **facts, "output": str(self.output)}
 
     def __repr__(self) -> str:
-        return summary_text(*self._summarised)
+        return summary_text(self.to_json(), self._manifest.clock_ns, self._score)
 
     def _repr_html_(self) -> str:
-        return summary_html(*self._summarised)
+        return summary_html(self.to_json(), self._manifest.clock_ns, self._score)
 
     @property
-    def _summarised(self) -> tuple[dict[str, Any], float, Mapping[str, Any] | None]:
-        return self.to_json(), self._manifest.clock_ns, self._verification.get("accuracy")
+    def _score(self) -> Mapping[str, int] | None:
+        return self._verification.get("accuracy")
 
     def _timing(self, key: str) -> float | None:
         return self._report("rtlsim_performance").get(key) or self._report("fifo_sizing").get(key)
@@ -171,8 +167,7 @@ def open_build(folder: str | os.PathLike[str]) -> BuiltNetwork:
     """The build that `leeboard.build`, or `leeboard build -o`, wrote to a folder."""
     root = Path(folder)
     manifest = read_manifest(root)
-    findings = list(map(finding_from_json, manifest.findings))
-    return BuiltNetwork(root, manifest, findings, _report(root, "verification"))
+    return BuiltNetwork(root, manifest, manifest.findings, _report(root, "verification"))
 
 
 def named_arrays(samples: Samples) -> dict[str, Array]:

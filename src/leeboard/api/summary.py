@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from html import escape
 from typing import Any
 
-from leeboard.diagnostics.wording import printable
+from leeboard.diagnostics.wording import abridged, printable
 
 Facts = Mapping[str, Any]
 
@@ -13,11 +13,8 @@ _NAMES_SHOWN = 3
 
 def summary_text(facts: Facts, clock_ns: float, score: Facts | None) -> str:
     """`facts` is the build's JSON, and `score` its count of right labels."""
-    lines = [
-        _title(facts),
-        *(f"  {label:<10}{text}" for label, text in _rows(facts, clock_ns, score)),
-    ]
-    return "\n".join(map(printable, lines))
+    rows = [f"  {label:<10}{text}" for label, text in _rows(facts, clock_ns, score)]
+    return "\n".join(map(printable, [_title(facts), *rows]))
 
 
 def summary_html(facts: Facts, clock_ns: float, score: Facts | None) -> str:
@@ -49,7 +46,7 @@ def _rows(facts: Facts, clock_ns: float, score: Facts | None) -> list[tuple[str,
     for node in facts["host_nodes"] or ():
         by_reason.setdefault(node["why"], []).append(f"{node['name']} ({node['op']})")
     for why, nodes in by_reason.items():
-        rows.append(("on host", f"{_some(nodes)}: {why}"))
+        rows.append(("on host", f"{abridged(nodes, _NAMES_SHOWN)}: {why}"))
     if cycles := facts["cycles_per_frame"]:
         rate = f"{1e9 / clock_ns / cycles:,.0f} frames/s at {1000 / clock_ns:g} MHz"
         rows.append(("rate", f"{cycles:,} cycles a frame, {rate}"))
@@ -59,15 +56,10 @@ def _rows(facts: Facts, clock_ns: float, score: Facts | None) -> list[tuple[str,
         rows.append(("FIFOs", f"{facts['fifo_bits']:,} bits"))
     if total := facts["resources"]:
         counts = ", ".join(f"{n:,} {kind}" for kind, n in total.items() if kind.isupper() and n)
-        fits = f"fits {_some(facts['fits'])}" if facts["fits"] else "fits no known board"
-        rows.append(("estimate", f"{counts}; {fits}"))
+        boards = abridged(facts["fits"] or (), _NAMES_SHOWN) or "no known board"
+        rows.append(("estimate", f"{counts}; fits {boards}"))
     rows.append(("verified", ", ".join(facts["verified"]) or "nothing"))
     if score:
         counted = "{right} of {samples} samples, simulated by {backend}".format(**score)
         rows.append(("accuracy", f"{facts['accuracy']:.1%} ({counted})"))
     return rows
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -16,6 +16,7 @@ from pathlib import Path
 from leeboard.artifacts.manifest import MANIFEST, digest, file_digest, read_manifest
 from leeboard.diagnostics.codes.build import FileKept
 from leeboard.diagnostics.finding import Finding
+from leeboard.diagnostics.wording import abridged
 from leeboard.support.errors import LeeboardError
 from leeboard.support.files import (
     KEPT,
@@ -116,11 +117,10 @@ class OutputFolder:
         findings = []
         for edited in (True, False):
             if names := [name for name, known in self._moved.items() if known == edited]:
-                listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
                 state = "edited since the last build" if edited else "possibly edited"
                 findings.append(
                     FileKept.finding(
-                        f"{state}, so moved to {self._kept}: {listed}",
+                        f"{state}, so moved to {self._kept}: {abridged(names, 5)}",
                         severity="warning" if edited else "note",
                         why=None if edited else "the last build did not record their content",
                         fix="carry over any edits that you still want, then delete that folder",

@@ -45,11 +45,12 @@ class Manifest:
     format_version: int = FORMAT_VERSION
     versions: dict[str, str] = field(default_factory=dict)
     steps: list[StepRecord] = field(default_factory=list)
-    findings: list[dict[str, Any]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     declined: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
-        return {"format_version": self.format_version} | asdict(self)
+        findings = [finding.to_json() for finding in self.findings]
+        return {"format_version": self.format_version, **asdict(self), "findings": findings}
 
 
 def digest(content: bytes) -> str:
@@ -87,6 +88,7 @@ def read_manifest(folder: Path) -> Manifest:
             for step in document["steps"]:
                 step["settings"] = _settings_of_version_1(step, document["clock_ns"])
         known["steps"] = [StepRecord(**step) for step in document["steps"]]
+        known["findings"] = list(map(Finding.from_json, document.get("findings", ())))
         return Manifest(**known)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise LeeboardError(f"{path} is damaged: {error!r}", "build again") from error
@@ -98,11 +100,3 @@ def _settings_of_version_1(step: dict[str, Any], clock_ns: float) -> dict[str, A
     if step["name"] == "step_tidy_up":
         return {key: None for key, name in by_pass.items() if name not in step["passes"]}
     return {"synth_clk_period_ns": clock_ns}
-
-
-def finding_from_json(stored: dict[str, Any]) -> Finding:
-    fields: dict[str, Any] = stored | {
-        "pass_name": stored["pass"],
-        "effects": tuple(stored["effects"]),
-    }
-    return Finding(**{key: fields[key] for key in Finding.__dataclass_fields__ if key in fields})

@@ -14,7 +14,7 @@ from leeboard.diagnostics.finding import Finding
 from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.frozen import FrozenModel, FrozenNode
-from leeboard.graph.partitions import PARTITION_OP, subgraph
+from leeboard.graph.partitions import partition_calls, subgraph
 from leeboard.graph.samples import Feed, export_batch, split_samples, stacks_batches
 from leeboard.hardware.design import Design, read_design
 from leeboard.hardware.evaluation import evaluate
@@ -43,8 +43,8 @@ class RunOptions:
         }
         needs = {flag: needed for flag, needed in given.items() if isinstance(needed, str)}
         backend = named or next(iter(needs.values()), "python")
-        if backend not in _BACKENDS:
-            raise LeeboardError(f"there is no back end {backend!r}", suggest(backend, _BACKENDS))
+        if backend not in BACKENDS:
+            raise LeeboardError(f"there is no back end {backend!r}", suggest(backend, BACKENDS))
         for flag, needed in needs.items():
             if needed != backend:
                 raise LeeboardError(
@@ -84,7 +84,7 @@ class Network:
     @cached_property
     def call(self) -> FrozenNode:
         """The parent's node for the accelerator; its tensors are the accelerator's, in order."""
-        return next(node for node in self.parent.graph.nodes if node.op_type == PARTITION_OP)
+        return partition_calls(self.parent.graph)[0]
 
     def run(
         self, arrays: Mapping[str, Array], source: str, backend: str, options: RunOptions
@@ -125,7 +125,7 @@ class Network:
     def accelerate(
         self, streams: Sequence[Array], backend: str, options: RunOptions
     ) -> AcceleratorRun:
-        return _BACKENDS[backend](self, streams, options)
+        return BACKENDS[backend](self, streams, options)
 
     def host_after(self, sent: Sequence[Feed], received: Sequence[Array]) -> list[Feed]:
         """For each sample, the network's outputs in their declared types."""
@@ -218,4 +218,4 @@ def _rtlsim(network: Network, streams: Sequence[Array], options: RunOptions) -> 
     return AcceleratorRun(result.outputs, result.tensors, (), *timing, result.peak_fill)
 
 
-_BACKENDS = {"python": _python, "cppsim": _cppsim, "rtlsim": _rtlsim}
+BACKENDS = {"python": _python, "cppsim": _cppsim, "rtlsim": _rtlsim}

@@ -43,9 +43,8 @@ def save_reproducer(
     else:
         command = ["check", str(first)]
     command += [part for word in sorted(contract.words) for part in ("--allow", word)]
-    files["replay.sh"] = f"#!/bin/sh\n{shlex.join(['leeboard', *command])}\n".encode(
-        errors="replace"
-    )
+    script = f"#!/bin/sh\n{shlex.join(['leeboard', *command])}\n"
+    files["replay.sh"] = script.encode(errors="replace")
     cited = [replace(finding, reproducer=str(folder)) for finding in findings]
     record = {
         "format_version": FORMAT_VERSION,

@@ -7,34 +7,31 @@ from typing import TYPE_CHECKING
 
 import click
 
-from leeboard.cli.options import PATH, F
+from leeboard.cli.options import PATH, combined
+from leeboard.diagnostics.finding import Finding
 from leeboard.support.errors import LeeboardError
 
 if TYPE_CHECKING:
-    from leeboard.diagnostics.finding import Finding
     from leeboard.diagnostics.suppressions import Suppressions
 
-
-def suppression_options(command: F) -> F:
-    ignore = click.option(
+suppression_options = combined(
+    click.option(
         "--ignore",
         multiple=True,
         metavar="RULE[:STEP[:TENSOR]]",
         help="Suppress findings; each part is a shell pattern. Repeatable.",
-    )
-    baseline = click.option("--baseline", type=PATH, help="Suppress the findings in this file.")
-    write = click.option(
+    ),
+    click.option("--baseline", type=PATH, help="Suppress the findings in this file."),
+    click.option(
         "--write-baseline",
         "new_baseline",
         type=PATH,
         help="Accept all present findings, and record them in this file.",
-    )
-    return ignore(baseline(write(command)))
+    ),
+)
 
 
-def accept(
-    findings: Sequence["Finding"], suppressions: "Suppressions", path: Path
-) -> "Suppressions":
+def accept(findings: Sequence[Finding], suppressions: "Suppressions", path: Path) -> "Suppressions":
     """Write a baseline of what the patterns leave, and return suppressions that include it."""
     from leeboard.diagnostics.baseline import read_baseline, write_baseline
     from leeboard.diagnostics.wording import counted

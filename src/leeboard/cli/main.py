@@ -1,10 +1,12 @@
 """The entry point: finds the commands, and turns every failure into a message and a status."""
 
+import json
 import os
 import pkgutil
 import signal
 import sys
 from importlib import import_module
+from itertools import pairwise
 from typing import NoReturn
 
 import click
@@ -71,11 +73,8 @@ def main() -> NoReturn:
 
 
 def _refuse(error: LeeboardError) -> int:
-    from leeboard.cli.options import wants_json
-
     click.echo(f"error: {error}", err=True)
-    if wants_json():
-        import json
-
+    arguments = sys.argv[: sys.argv.index("--")] if "--" in sys.argv else sys.argv
+    if "--format=json" in arguments or ("--format", "json") in pairwise(arguments):
         click.echo(json.dumps({"error": error.cause, "fix": error.remedy or None, "findings": []}))
     return 2

@@ -1,18 +1,19 @@
 """Options that several commands share. A command returns its exit status."""
 
-import sys
+import logging
 from collections.abc import Callable
-from itertools import pairwise
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from leeboard.diagnostics.finding import SEVERITIES
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Existence is checked by the readers, whose messages say more than click's.
 PATH = click.Path(path_type=Path)
-SEVERITIES = ("error", "warning", "note")
 
 allow_option = click.option(
     "--allow", multiple=True, metavar="WORD", help="What may change, such as io-names. Repeatable."
@@ -37,14 +38,12 @@ def format_option(*formats: str) -> Callable[[F], F]:
     )
 
 
-def wants_json() -> bool:
-    arguments = sys.argv[: sys.argv.index("--")] if "--" in sys.argv else sys.argv
-    return "--format=json" in arguments or ("--format", "json") in pairwise(arguments)
+def combined(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator that adds these options, in this order."""
+    return lambda command: reduce(lambda inner, option: option(inner), options[::-1], command)
 
 
 def _set_verbosity(_context: click.Context, _option: click.Parameter, count: int) -> None:
-    import logging
-
     handler = logging.StreamHandler()
     handler.setLevel([logging.WARNING, logging.INFO, logging.DEBUG, 1][min(count, 3)])
     logger = logging.getLogger("leeboard")

@@ -16,7 +16,7 @@ def emit_findings(
     fail_on: Severity,
     extra: Mapping[str, Any] | None = None,
     *,
-    models: Mapping[str | None, Path] | None = None,
+    models: ModelFiles | None = None,
     subject: Path | None = None,
 ) -> int:
     """Print the findings, and return the exit status.
@@ -25,8 +25,7 @@ def emit_findings(
     `models` gives each step's file, where a finding that has no source line is shown.
     SARIF shows any other at `subject`, the file that the command worked on.
     """
-    extra = extra or {}
-    files: ModelFiles = models or {}
+    extra, files = extra or {}, models or {}
     if output_format == "json":
         output = json.dumps({"findings": [f.to_json() for f in findings], **extra}, indent=2)
     elif output_format == "sarif":

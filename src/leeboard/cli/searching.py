@@ -1,13 +1,12 @@
 """The options with which `lint` and `bisect` search for a pass's faults."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from leeboard.cli import options
-from leeboard.cli.options import PATH, F
+from leeboard.cli.options import PATH
 from leeboard.support.errors import LeeboardError
 from leeboard.support.files import cache_dir
 
@@ -25,7 +24,7 @@ memory_option = click.option(
     metavar="MB",
     help="How far a worker may grow before it is stopped.",
 )
-_OPTIONS = (
+search_options = options.combined(
     click.option(
         "--models",
         multiple=True,
@@ -52,19 +51,13 @@ _OPTIONS = (
     memory_option,
     options.allow_option,
     click.option(
-        "--save-to", type=PATH, metavar="DIR", help="For reproducers.  [default: in the cache]"
+        "--save-to",
+        type=PATH,
+        default=lambda: cache_dir() / "reproducers",
+        metavar="DIR",
+        help="For reproducers.  [default: in the cache]",
     ),
 )
-
-
-def search_options(command: F) -> F:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
-def reproducer_folder(save_to: Path | None) -> Path:
-    return save_to or cache_dir() / "reproducers"
 
 
 def make_campaign(given: dict[str, Any], always_tell: bool = False) -> "Campaign":

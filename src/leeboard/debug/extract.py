@@ -78,9 +78,8 @@ def _tensors(graph: FrozenGraph, names: Sequence[str], *, last: bool) -> list[st
         if name in graph.defined:
             found.append(name)
         elif node := nodes.get(name):
-            fed = [
-                each for each in node.inputs if each in downstream(graph, dict(graph.fed_inputs))
-            ]
+            variable = downstream(graph, dict(graph.fed_inputs))
+            fed = [each for each in node.inputs if each in variable]
             found.extend(filter(None, node.outputs if last else fed))
         else:
             near = closest(name, [*graph.defined, *nodes])

@@ -37,6 +37,12 @@ class Finding:
         fields = {"pass" if key == "pass_name" else key: value for key, value in vars(self).items()}
         return fields | {"effects": list(self.effects)}
 
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Finding":
+        fields: dict[str, Any] = stored | {"pass_name": stored["pass"]}
+        fields["effects"] = tuple(stored["effects"])
+        return cls(**{key: fields[key] for key in cls.__dataclass_fields__ if key in fields})
+
     def __getitem__(self, key: str) -> Any:
         return self.to_json()[key]
 
@@ -44,10 +50,7 @@ class Finding:
         place = ", ".join(filter(None, [self.step, self.pass_name and f"pass {self.pass_name}"]))
         source = Path(self.source).name if self.source and place else self.source
         rows = [
-            (
-                "step" if place else "source",
-                f"{place} ({source})" if place and source else place or source,
-            ),
+            ("step", f"{place} ({source})" if source else place) if place else ("source", source),
             ("tensor", f"{self.tensor} (was {self.was})" if self.was else self.tensor),
             ("node", None if self.node and self.node in self.message else self.node),
             ("why", self.why),
@@ -64,7 +67,7 @@ setattr(Finding, "pass", property(lambda finding: finding.pass_name))
 
 
 def _replay_command(folder: Path) -> str:
-    """The command that `invariants.reproducer` saved with the models."""
+    """The command that `save_reproducer` saved with the models."""
     try:
         return (folder / "replay.sh").read_text().splitlines()[-1]
     except (OSError, IndexError):

@@ -32,7 +32,7 @@ class _WatchedSession(Session):
 
     def add(self, findings: Sequence[Finding]) -> list[Finding]:
         for finding in findings:
-            self._record(vars(finding))
+            self._record(finding.to_json())
         return super().add(findings)
 
     def show(self, finding: Finding) -> None:

@@ -44,7 +44,7 @@ def watch(command: Sequence[str], settings: Settings, *, keep_stdout: bool = Tru
         # The last piece is empty, or a line that a killed process did not finish.
         lines = (spool / RECORDS_FILE).read_text("ascii").split("\n")[:-1]
     records = [json.loads(line) for line in lines]
-    findings = [Finding(**r | {"effects": tuple(r["effects"])}) for r in records if r]
+    findings = [Finding.from_json(record) for record in records if record]
     return Watched(status, records.count(None), tuple(dict.fromkeys(findings)))
 
 

@@ -177,19 +177,27 @@ def _least_opset(domain: str, op_type: str, version: int) -> int:
     return version
 
 
-def _load(node: FrozenNode, model: FrozenModel) -> Any:
+def open_session(serialised: bytes, optimised_path: str = "") -> Any:
+    """A quiet session on one thread. It optimises the model only if that is to be saved."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if optimised_path:
+        options.optimized_model_filepath = optimised_path
+    else:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = False
     options.log_severity_level = 4
+    return onnxruntime.InferenceSession(
+        serialised, options, providers=["CPUExecutionProvider"], enable_fallback=False
+    )
+
+
+def _load(node: FrozenNode, model: FrozenModel) -> Any:
     serialised = model_proto(model).SerializeToString()
     try:
-        session = onnxruntime.InferenceSession(
-            serialised, options, providers=["CPUExecutionProvider"], enable_fallback=False
-        )
+        session = open_session(serialised)
     except Exception as error:  # onnxruntime's errors share no base class
         raise _explained(node, error, model.graph.inputs) from error
     for output in session.get_outputs():

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from leeboard.diagnostics.wording import layout_letters
 from leeboard.graph import annotations
@@ -13,7 +13,7 @@ from leeboard.invariants.scope import Scope
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.ops.catalogue import is_hardware
 from leeboard.ops.infer import merge_types, shapes_conflict
-from leeboard.report.records import GraphView, NodeView, TensorView
+from leeboard.report.records import GraphView, NodeView, Role, TensorView
 
 # Larger constants are weights. Smaller ones help to tell like nodes apart, and cost nothing.
 _LARGEST_COMPARED = 1024
@@ -44,8 +44,7 @@ def view_graph(scope: Scope) -> GraphView:
     ends = [[name for name, _ in ports] for ports in (graph.fed_inputs, graph.outputs)]
     names = [name for name in dict.fromkeys((*ends[0], *used, *ends[1])) if name]
     places = {name: place for place, name in enumerate(names)}
-    roles: dict[str, Literal["input", "output", "constant", ""]] = {}
-    roles.update((name, "constant") for name in graph.constants)
+    roles: dict[str, Role] = dict.fromkeys(graph.constants, "constant")
     roles.update((name, "output") for name in ends[1])
     roles.update((name, "input") for name in ends[0])
     return GraphView(
@@ -79,9 +78,7 @@ def _attribute(value: Any) -> str:
     return text if len(text) <= _LONGEST_ATTRIBUTE else f"{text[:_LONGEST_ATTRIBUTE]}…"
 
 
-def _tensor(
-    name: str, role: Literal["input", "output", "constant", ""], scope: Scope
-) -> TensorView:
+def _tensor(name: str, role: Role, scope: Scope) -> TensorView:
     """A tensor as it is declared, since that is what drifts, and what other tools believe."""
     derived = scope.types.get(name, UNKNOWN)
     declared = scope.graph.declared.get(name, derived)

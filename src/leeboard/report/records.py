@@ -6,6 +6,7 @@ from typing import Literal
 from leeboard.diagnostics.finding import Finding
 
 Facet = Literal["dtype", "shape", "datatype", "layout", "name"]
+Role = Literal["input", "output", "constant", ""]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class TensorView:
     """
 
     name: str
-    role: Literal["input", "output", "constant", ""]
+    role: Role
     dtype: str
     shape: str
     datatype: str

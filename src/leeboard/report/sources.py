@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from leeboard.artifacts.manifest import MANIFEST, Manifest, finding_from_json, read_manifest
+from leeboard.artifacts.folder import checkpoint
+from leeboard.artifacts.manifest import MANIFEST, Manifest, read_manifest
 from leeboard.diagnostics.finding import Finding
 from leeboard.diagnostics.suppressions import load_suppressions
 from leeboard.interop.flow_folder import MODELS_FOLDER, read_build
 from leeboard.interop.timeline import check_build
 from leeboard.invariants.contract import Contract
 from leeboard.support.documents import read_document
-from leeboard.support.errors import LeeboardError
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,8 @@ def _checked(folder: Path) -> Source:
 
 
 def _recorded(root: Path, manifest: Manifest) -> Source:
-    try:
-        findings = [finding_from_json(stored) for stored in manifest.findings]
-    except (KeyError, TypeError) as error:
-        raise LeeboardError(f"{root / MANIFEST} is damaged: {error!r}", "build again") from error
-    stages = list(_finished(root, manifest, findings))
+    findings = manifest.findings
+    stages = list(_finished(root, manifest))
     saved = {stage.step for stage in stages}
     gaps = [
         f"The checkpoint of {step.name} is missing, so its changes show at the next step."
@@ -88,10 +85,10 @@ def _recorded(root: Path, manifest: Manifest) -> Source:
     return Source(root, title, manifest.status, facts, tuple(stages), loose, tuple(gaps))
 
 
-def _finished(root: Path, manifest: Manifest, findings: list[Finding]) -> Iterator[Stage]:
+def _finished(root: Path, manifest: Manifest) -> Iterator[Stage]:
     previous = None
     for step in manifest.steps:
-        name = f"{MODELS_FOLDER}/{step.name}.onnx"
+        name = checkpoint(step.name)
         if not (root / name).is_file():
             continue
         # Half of the steps only write files; the manifest says so without a model being read.
@@ -99,7 +96,7 @@ def _finished(root: Path, manifest: Manifest, findings: list[Finding]) -> Iterat
         yield Stage(
             step.name,
             None if content == previous else root / name,
-            tuple(finding for finding in findings if finding.step == step.name),
+            tuple(finding for finding in manifest.findings if finding.step == step.name),
             seconds=step.seconds,
             passes=tuple(step.passes),
         )
@@ -117,11 +114,6 @@ def _failed(root: Path, step: str, findings: list[Finding], has_model: bool) -> 
     if not after.is_file():
         return [first]
     words = read_document(record, "reproducer").data.get("allow", ()) if record.is_file() else ()
-    second = Stage(
-        step,
-        after,
-        tuple(finding for finding in findings if finding.reproducer),
-        Contract.of(words),
-        f"after {culprit.pass_name}",
-    )
+    cited = tuple(finding for finding in findings if finding.reproducer)
+    second = Stage(step, after, cited, Contract.of(words), f"after {culprit.pass_name}")
     return [replace(first, findings=tuple(f for f in findings if not f.reproducer)), second]

@@ -40,10 +40,9 @@ class Document:
         for key in keys:
             if not isinstance(key, str):
                 continue
-            found = re.compile(rf"(?<![\w-]){re.escape(key)}(?![\w-])").search(
-                self.text, position + 1
-            )
-            position = found.start() if found else position
+            word = re.compile(rf"(?<![\w-]){re.escape(key)}(?![\w-])")
+            if found := word.search(self.text, position + 1):
+                position = found.start()
         if position < 0:
             return str(self.path)
         return f"{self.path}:{self.text.count(chr(10), 0, position) + 1}"

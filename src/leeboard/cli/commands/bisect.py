@@ -18,7 +18,7 @@ def command(
     spec: str,
     good: str,
     bad: str,
-    save_to: Path | None,
+    save_to: Path,
     fail_on: Severity,
     output_format: str,
     **search: Any,
@@ -35,8 +35,7 @@ def command(
     from leeboard.lint.project import Project
 
     campaign = searching.make_campaign(search, always_tell=output_format == "text")
-    folder = searching.reproducer_folder(save_to)
-    found = Bisector(Project.around(Path.cwd()), campaign, fail_on, folder).run(spec, good, bad)
+    found = Bisector(Project.around(Path.cwd()), campaign, fail_on, save_to).run(spec, good, bad)
     if output_format == "text":
         lines = [f"first bad commit: {found.first_bad} {found.subject}"]
         lines += [f"  or {commit}, which could not be tested" for commit in found.suspects]

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from leeboard.cli import options
+from leeboard.diagnostics.finding import SEVERITIES
 
 
 @click.command("build")
@@ -35,7 +36,7 @@ from leeboard.cli import options
 )
 @click.option("--start-step", metavar="STEP", help="Resume here, from the checkpoint before it.")
 @click.option("--stop-step", metavar="STEP", help="Stop after this step.")
-@click.option("--fail-on", type=click.Choice(options.SEVERITIES), help="[default: error]")
+@click.option("--fail-on", type=click.Choice(SEVERITIES), help="[default: error]")
 @options.format_option()
 @options.verbose_option
 def command(model: Path | None, config_file: Path | None, output_format: str, **flags: Any) -> int:

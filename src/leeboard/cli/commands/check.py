@@ -1,14 +1,10 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
 from leeboard.cli import adoption, options
+from leeboard.diagnostics.finding import Severity
 from leeboard.support.errors import LeeboardError
-
-if TYPE_CHECKING:
-    from leeboard.diagnostics.finding import Severity
-    from leeboard.interop.timeline import Timeline
 
 
 @click.command("check")
@@ -30,7 +26,7 @@ def command(
     ignore: tuple[str, ...],
     baseline: Path | None,
     new_baseline: Path | None,
-    fail_on: "Severity",
+    fail_on: Severity,
     output_format: str,
 ) -> int:
     """Check one model, each model against the one before, or a whole build.
@@ -41,9 +37,29 @@ def command(
     from leeboard.cli.formats import text
     from leeboard.cli.output import emit_findings
     from leeboard.diagnostics.suppressions import load_suppressions
+    from leeboard.interop.flow_folder import read_build
+    from leeboard.interop.timeline import check_build, check_checkpoints, named_checkpoints
+    from leeboard.invariants.contract import Contract
+    from leeboard.invariants.snapshot import snapshot_of
+    from leeboard.invariants.targets import check_target, load_target
 
     suppressions = load_suppressions(ignore, baseline, use_baseline=new_baseline is None)
-    found, tables, extra = _check(paths, allow, execute, inputs, target)
+    limits = None if target is None else load_target(target)
+    contract = Contract.of(allow)
+    if not any(path.is_dir() for path in paths):
+        checkpoints = named_checkpoints(paths)
+        found = check_checkpoints(checkpoints, contract, execute=execute, inputs=inputs)
+    elif len(paths) == 1:
+        found = check_build(read_build(paths[0]), contract, execute=execute, inputs=inputs)
+    else:
+        raise LeeboardError(
+            "a build folder cannot be checked together with other paths",
+            "name one build folder, or only model files",
+        )
+    tables, extra = [], {}
+    if limits is not None:
+        report = check_target(snapshot_of(found.steps[-1].path), limits)
+        found, tables, extra = found.adding(report.findings), [report.table()], report.to_json()
     if new_baseline:
         suppressions = adoption.accept(found.findings, suppressions, new_baseline)
     timeline = found.without(suppressions)
@@ -60,40 +76,3 @@ def command(
     }
     models = {step.step: step.path for step in timeline.steps}
     return emit_findings(timeline.findings, output_format, fail_on, extra, models=models)
-
-
-def _check(
-    paths: tuple[Path, ...],
-    allow: tuple[str, ...],
-    execute: bool,
-    inputs: Path | None,
-    target: str | None,
-) -> tuple["Timeline", list[str], dict[str, Any]]:
-    """The timeline and, for a target, its table as text and as JSON."""
-    if target is None:
-        return _timeline(paths, allow, execute, inputs), [], {}
-    from leeboard.invariants.snapshot import snapshot_of
-    from leeboard.invariants.targets import check_target, load_target
-
-    limits = load_target(target)
-    timeline = _timeline(paths, allow, execute, inputs)
-    report = check_target(snapshot_of(timeline.steps[-1].path), limits)
-    return timeline.adding(report.findings), [report.table()], report.to_json()
-
-
-def _timeline(
-    paths: tuple[Path, ...], allow: tuple[str, ...], execute: bool, inputs: Path | None
-) -> "Timeline":
-    from leeboard.interop.flow_folder import read_build
-    from leeboard.interop.timeline import check_build, check_checkpoints, named_checkpoints
-    from leeboard.invariants.contract import Contract
-
-    contract = Contract.of(allow)
-    if not any(path.is_dir() for path in paths):
-        return check_checkpoints(named_checkpoints(paths), contract, execute=execute, inputs=inputs)
-    if len(paths) > 1:
-        raise LeeboardError(
-            "a build folder cannot be checked together with other paths",
-            "name one build folder, or only model files",
-        )
-    return check_build(read_build(paths[0]), contract, execute=execute, inputs=inputs)

@@ -22,7 +22,7 @@ def command(
     passes: tuple[str, ...],
     base: str | None,
     shard: str,
-    save_to: Path | None,
+    save_to: Path,
     ignore: tuple[str, ...],
     baseline: Path | None,
     new_baseline: Path | None,
@@ -46,14 +46,8 @@ def command(
 
     project = Project.around(Path.cwd())
     suppressions = load_suppressions(ignore, baseline, use_baseline=new_baseline is None)
-    report = lint(
-        project,
-        passes,
-        searching.make_campaign(search),
-        base=base,
-        shard=Shard.parse(shard),
-        save_to=searching.reproducer_folder(save_to),
-    )
+    campaign = searching.make_campaign(search)
+    report = lint(project, passes, campaign, base=base, shard=Shard.parse(shard), save_to=save_to)
     found = [fault.finding for fault in report.faults]
     if new_baseline:
         suppressions = adoption.accept(found, suppressions, new_baseline)

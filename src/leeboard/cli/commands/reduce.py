@@ -10,7 +10,6 @@ from leeboard.cli import options, searching
 from leeboard.support.errors import LeeboardError
 
 if TYPE_CHECKING:
-    from leeboard.graph.frozen import FrozenModel
     from leeboard.search.reduce.reducer import Reducer
 
 _SECONDS = click.FloatRange(min=0, max=1e7, min_open=True)
@@ -39,12 +38,19 @@ def command(model: Path, output: Path, budget: float, output_format: str, **fail
     """
     from leeboard.cli.destinations import module_files, require_writable
     from leeboard.debug.reduction import oracle_for
+    from leeboard.diagnostics.wording import printable
     from leeboard.graph.from_proto import freeze_proto
+    from leeboard.graph.frozen import FrozenModel
     from leeboard.graph.io import load_proto, save_proto
     from leeboard.graph.to_proto import model_proto
     from leeboard.invariants.snapshot import Snapshot
     from leeboard.search.reduce.edits import FOR_COMMAND
     from leeboard.search.reduce.reducer import Reducer
+
+    def tell(smaller: FrozenModel, edit: str) -> None:
+        if sys.stderr.isatty():
+            line = f"{len(smaller.graph.nodes):>5} nodes: still fails {edit}"
+            click.echo(printable(line), err=True)
 
     original = freeze_proto(load_proto(model))
     named = f"{failure['target'] or ''} {failure['shell'] or ''}".split()
@@ -66,7 +72,7 @@ def command(model: Path, output: Path, budget: float, output_format: str, **fail
         failures[0],
         oracle.failures,
         lambda: time.monotonic() > end,
-        progress=_tell,
+        progress=tell,
     )
     try:
         reducer.run(FOR_COMMAND)
@@ -74,13 +80,6 @@ def command(model: Path, output: Path, budget: float, output_format: str, **fail
         save_proto(model_proto(reducer.best.model), output)
     _print(reducer, output, output_format)
     return 0
-
-
-def _tell(model: "FrozenModel", edit: str) -> None:
-    from leeboard.diagnostics.wording import printable
-
-    if sys.stderr.isatty():
-        click.echo(printable(f"{len(model.graph.nodes):>5} nodes: still fails {edit}"), err=True)
 
 
 def _print(found: "Reducer", output: Path, output_format: str) -> None:

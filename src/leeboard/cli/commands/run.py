@@ -70,10 +70,7 @@ def command(
         save_arrays(output, rows if len(rows) > 1 else {"y": next(iter(rows.values()))})
     facts: dict[str, Any] = {"samples": run.samples, "backend": backend}
     if backend == "rtlsim":
-        facts["cycles_per_frame"], facts["latency_cycles"] = (
-            run.cycles_per_frame,
-            run.latency_cycles,
-        )
+        facts |= {"cycles_per_frame": run.cycles_per_frame, "latency_cycles": run.latency_cycles}
         facts["deadlock"] = bool(run.findings)
     if run.findings or output_format == "json":
         return emit_findings(run.findings, output_format, "error", facts)

@@ -24,9 +24,8 @@ def place_of(finding: Finding, models: ModelFiles) -> Place | None:
         file, _, line = finding.source.rpartition(":")
         if file and line.isdecimal():
             return Place(_relative(Path(file)), int(line) or None)
-        return Place(_relative(Path(finding.source)), None)
-    model = models.get(finding.step) or models.get(None)
-    return Place(_relative(model), None) if model else None
+    path = finding.source or models.get(finding.step) or models.get(None)
+    return Place(_relative(Path(path)), None) if path else None
 
 
 def default_place(subject: Path | None) -> Place:

@@ -50,12 +50,14 @@ def tally(findings: Sequence[Finding], nothing: str = "no findings") -> str:
 def timeline_table(timeline: "Timeline", fail_on: Severity) -> str:
     """One line for each step, with the first that is at fault marked."""
     culprit = timeline.first_at_fault(fail_on)
-    names = [printable(s.step or s.path.name) + " (custom)" * s.custom for s in timeline.steps]
+    names = [
+        printable(s.step or s.path.name) + (" (custom)" if s.custom else "") for s in timeline.steps
+    ]
     width = max(map(len, names))
     lines = [click.style(f"{'step':<{width}}  nodes  result", bold=True)]
     for name, step in zip(names, timeline.steps):
         gravest = min((f.severity for f in step.findings), key=SEVERITIES.index, default="")
-        result = tally(step.findings, "ok") + "  <- first at fault" * (step is culprit)
+        result = tally(step.findings, "ok") + ("  <- first at fault" if step is culprit else "")
         coloured = click.style(result, fg=_COLOURS.get(gravest, "green"))
         lines.append(f"{name:<{width}}  {step.nodes:>5}  {coloured}")
     return "\n".join(lines)
@@ -68,5 +70,5 @@ def _block(finding: Finding) -> str:
 
 def _also(findings: Sequence[Finding]) -> str:
     names = [printable(finding.tensor or finding.node or "") for finding in findings]
-    hidden = ", ... (--format json lists all)" * (len(names) > _NAMES_SHOWN)
+    hidden = ", ... (--format json lists all)" if len(names) > _NAMES_SHOWN else ""
     return f"  also    {len(names)} more: {', '.join(names[:_NAMES_SHOWN])}{hidden}"

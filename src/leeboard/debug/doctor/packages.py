@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from importlib import import_module, metadata
 
 from packaging.requirements import Requirement
@@ -37,24 +38,22 @@ def examine_packages(distribution: str = "leeboard") -> Iterator[Diagnosis]:
 
 def _examine(requirement: Requirement, extra: str | None) -> Diagnosis:
     name, wanted = requirement.name, f"{requirement.name}{requirement.specifier}"
-    install = f"pip install {shlex.quote(wanted)}"
+    diagnosis, install = partial(Diagnosis, "packages", name), f"pip install {shlex.quote(wanted)}"
     try:
         version = metadata.version(name)
     except metadata.PackageNotFoundError:
         if extra is None:
-            return Diagnosis("packages", name, "error", "it is not installed", install)
+            return diagnosis("error", "it is not installed", install)
         fix = f"pip install {shlex.quote(extra)}"
-        return Diagnosis("packages", name, "absent", "build and run need it", fix)
+        return diagnosis("absent", "build and run need it", fix)
     if not _satisfies(version, requirement):
         # An extra that is too old stops no command of a plain install.
         detail = f"{extra or 'Leeboard'} needs {wanted}"
-        return Diagnosis(
-            "packages", name, "warning" if extra else "error", detail, install, version
-        )
+        return diagnosis("warning" if extra else "error", detail, install, version)
     if problem := _import_problem(_MODULES.get(name.lower(), name.replace("-", "_"))):
         fix = f"pip install --upgrade --force-reinstall {name}; `pip check` lists what clashes"
-        return Diagnosis("packages", name, "error", f"it does not load: {problem}", fix, version)
-    return Diagnosis("packages", name, "ok", version=version)
+        return diagnosis("error", f"it does not load: {problem}", fix, version)
+    return diagnosis("ok", version=version)
 
 
 def _satisfies(version: str, requirement: Requirement) -> bool:

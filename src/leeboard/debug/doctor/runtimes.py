@@ -78,12 +78,10 @@ def _judge(
 
     newest_ir = _newest(_PLAIN_IR, lambda version: loads_versions(version, _PLAIN_OPSET))
     newest_opset = _newest(_PLAIN_OPSET, lambda version: loads_versions(_PLAIN_IR, version))
+    limits = (("IR version", ir_version, newest_ir), ("opset", opset, newest_opset))
     excess = [
         f"{what} {version} is too new for onnxruntime, which reads up to {newest}"
-        for what, version, newest in (
-            ("IR version", ir_version, newest_ir),
-            ("opset", opset, newest_opset),
-        )
+        for what, version, newest in limits
         if version > newest
     ]
     if not excess:

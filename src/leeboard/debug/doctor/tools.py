@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from leeboard.debug.doctor.diagnosis import Diagnosis, gist
@@ -77,25 +78,22 @@ def _examine_compiler(scratch: Path) -> Iterator[Diagnosis]:
 
 
 def _examine(tool: _Tool, command: Sequence[str], scratch: Path) -> Diagnosis:
+    diagnosis = partial(Diagnosis, "tools", tool.name)
     install = f"(Debian and Ubuntu: apt install {tool.package})"
     if not command:
         detail = f"not on PATH; only {tool.needed_by} would use it"
-        return Diagnosis("tools", tool.name, "absent", detail, f"install it {install}")
+        return diagnosis("absent", detail, f"install it {install}")
     version = None
     try:
         found = re.search(r"\d+(\.\d+)+", _run([*command, tool.version_flag], scratch))
         version = found[0] if found else None
         if version and tuple(map(int, version.split("."))) < tool.oldest:
-            oldest = ".".join(map(str, tool.oldest))
-            detail, fix = f"{command[0]} is too old", f"install version {oldest} or later"
-            return Diagnosis("tools", tool.name, "error", detail, fix, version)
-        detail = f"{command[0]} {tool.job(command, scratch)}"
+            fix = f"install version {'.'.join(map(str, tool.oldest))} or later"
+            return diagnosis("error", f"{command[0]} is too old", fix, version)
+        return diagnosis("ok", f"{command[0]} {tool.job(command, scratch)}", version=version)
     except _JobFailedError as error:
         detail = f"{command[0]} fails a tiny job: {error}"
-        return Diagnosis(
-            "tools", tool.name, "error", detail, f"install it again {install}", version
-        )
-    return Diagnosis("tools", tool.name, "ok", detail, version=version)
+        return diagnosis("error", detail, f"install it again {install}", version)
 
 
 def _run(command: Sequence[str], scratch: Path) -> str:

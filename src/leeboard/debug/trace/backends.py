@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from leeboard.artifacts.network import Network, RunOptions
 from leeboard.debug.trace.compare import StoppedError
@@ -14,9 +13,8 @@ from leeboard.graph.frozen import FrozenNode
 from leeboard.graph.samples import Feed
 from leeboard.graph.to_proto import model_proto
 from leeboard.invariants.values.run import executor_of
+from leeboard.ops.runtime import open_session
 from leeboard.support.errors import LeeboardError
-
-BACKENDS = ("python", "cppsim", "rtlsim")
 
 
 def backend_side(network: Network, backend: str) -> Side:
@@ -56,16 +54,10 @@ def _around(python: Side, feed: Feed, taps: Mapping[str, Array]) -> dict[str, Ar
 
 def optimised_side(side: Side) -> Side:
     """The graph that onnxruntime makes of a model. Tapping the original would stop its fusions."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.log_severity_level = 4
     with tempfile.TemporaryDirectory() as folder:
-        options.optimized_model_filepath = str(path := Path(folder) / "optimised.onnx")
+        path = f"{folder}/optimised.onnx"
         try:
-            serialised = model_proto(side.model).SerializeToString()
-            onnxruntime.InferenceSession(serialised, options, providers=["CPUExecutionProvider"])
+            open_session(model_proto(side.model).SerializeToString(), path)
         except Exception as error:  # onnxruntime's errors share no base class
             raise LeeboardError(
                 f"onnxruntime cannot load {side.name}: {' '.join(str(error).split())}",

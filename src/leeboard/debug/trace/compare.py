@@ -65,14 +65,12 @@ def compare(a: Side, b: Side, feeds: Sequence[Feed]) -> Trace:
     failures: list[LeeboardError] = []
     for start, stop in _batches(ours, theirs, feeds):
         try:
-            runs = (
-                ours.run(our_feeds[start:stop], start),
-                theirs.run(their_feeds[start:stop], start),
-            )
+            free = ours.run(our_feeds[start:stop], start)
+            recorded = theirs.run(their_feeds[start:stop], start)
         except StoppedError as error:
             return stopped(a.name, b.name, len(feeds), error.finding.node, error.finding.message)
-        failures += [failure for side in runs for failure in side[0].failures]
-        for row in _compare_batch(_Batch(ours, theirs, *runs, start)):
+        failures += [*free[0].failures, *recorded[0].failures]
+        for row in _compare_batch(_Batch(ours, theirs, free, recorded, start)):
             key = row.tensor_a, row.tensor_b
             rows[key] = _merged(rows[key], row) if key in rows else row
     places = {name: place for place, name in enumerate(ours.graph.producers)}
@@ -98,9 +96,7 @@ def _ranked_like(side: Side, other: Side) -> Side:
     """The side with a top-k added, if it ends in scores and the other in their labels."""
     if len(side.graph.outputs) != 1 or len(other.graph.outputs) != 1 or side.recorder:
         return side
-    ours, theirs = (
-        structure.computing_node(s.graph, s.graph.outputs[0].name) for s in (side, other)
-    )
+    ours, theirs = structure.output_node(side.graph), structure.output_node(other.graph)
     if not ours or not theirs or has(ours, Trait.RANKS):
         return side
     count = (other.graph.outputs[0].type.static_shape or (0,))[-1]
@@ -132,11 +128,8 @@ def _compare_batch(batch: _Batch) -> list[TensorDiff]:
         rows, _ = batch.replay(twins)
         ends = [row for row in rows if row.tensor_a in dict(a.outputs)]
         # Edits to several nodes that leave the outputs alone may make up for one another.
-        if (
-            not _faults(rows)
-            or any(row.mismatches for row in ends)
-            or structure.edited_nodes(a, b, twins) < 2
-        ):
+        outputs_differ = any(row.mismatches for row in ends)
+        if not _faults(rows) or outputs_differ or structure.edited_nodes(a, b, twins) < 2:
             return rows
     rows, replay = batch.replay(None)
     if not _faults(rows):
@@ -160,10 +153,8 @@ def _suspects(batch: _Batch, rows: Sequence[TensorDiff], replay: Replay) -> Susp
     ]
     ours = [row.tensor_a for row in faults], {row.tensor_a for row in agreed}
     theirs = [row.tensor_b for row in faults], {row.tensor_b for row in agreed}
-    return Suspects(
-        set(upstream(batch.ours.graph, *ours)),
-        set(upstream(batch.theirs.graph, *theirs)),
-    )
+    a, b = batch.ours.graph, batch.theirs.graph
+    return Suspects(set(upstream(a, *ours)), set(upstream(b, *theirs)))
 
 
 def _merged(first: TensorDiff, second: TensorDiff) -> TensorDiff:

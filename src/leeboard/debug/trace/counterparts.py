@@ -61,7 +61,7 @@ class Matcher:
     theirs: Side
     recorded: Samples
     twins: Mapping[str, str] | None
-    suspects: Suspects = field(default_factory=Suspects)
+    suspects: Suspects
     taken: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:

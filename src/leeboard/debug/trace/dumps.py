@@ -1,7 +1,7 @@
 """Folders of tensors: writing them, and reading those of another toolchain or a device."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,15 +18,6 @@ from leeboard.support.files import atomic_file, write_json
 
 FORMAT_VERSION = 1
 MAPPING = "mapping.json"
-# Each key of a mapping's entry, with what it takes.
-_KEYS = {
-    "file": "the name of a file among the dumps",
-    "dtype": "a numpy type, such as int8",
-    "shape": "a list of sizes",
-    "layout": "NCHW or NHWC",
-    "scale": "a number other than 0",
-    "zero_point": "a number",
-}
 _LAYOUTS = ("NCHW", "NHWC")
 _LONGEST_NAME = 100
 _MARK = {"written_by": "leeboard"}
@@ -48,8 +39,8 @@ def safe_stem(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]|^[.-]", "_", name)[:_LONGEST_NAME] or "_"
 
 
-def write_dumps(side: Side, feeds: Sequence[Feed], folder: Path) -> int:
-    """Write each input and computed tensor with a row for each sample, and count them."""
+def write_dumps(side: Side, feeds: Sequence[Feed], folder: Path) -> None:
+    """Write each input and computed tensor with a row for each sample."""
     _require_ours(folder)
     runs = side.run(feeds)
     if runs[0].failures:
@@ -69,7 +60,6 @@ def write_dumps(side: Side, feeds: Sequence[Feed], folder: Path) -> int:
             np.save(file, np.stack(arrays))
     tensors = {name: {"file": file} for name, file in files.items()}
     write_json(folder / MAPPING, {"format_version": FORMAT_VERSION, **_MARK, "tensors": tensors})
-    return len(files)
 
 
 def _require_ours(folder: Path) -> None:
@@ -139,26 +129,28 @@ def _read_mapping(path: Path, folder: Path, known: Sequence[str]) -> dict[str, _
 
 def _entry(document: Document, name: str, given: Any, folder: Path) -> _Entry:
     given = given if isinstance(given, Mapping) else {"file": given}
-    readers: dict[str, Any] = {
-        "file": lambda text: folder / text.replace("\\", "/"),
-        "dtype": _number_type,
-        "shape": _dims,
-        "layout": lambda text: _LAYOUTS[_LAYOUTS.index(text.strip().upper())],
-        "scale": _scale,
-        "zero_point": _finite,
+    # Each key, with its reader and what it takes.
+    keys: dict[str, tuple[Callable[[Any], Any], str]] = {
+        "file": (lambda t: folder / t.replace("\\", "/"), "the name of a file among the dumps"),
+        "dtype": (_number_type, "a numpy type, such as int8"),
+        "shape": (_dims, "a list of sizes"),
+        "layout": (lambda text: _LAYOUTS[_LAYOUTS.index(text.strip().upper())], "NCHW or NHWC"),
+        "scale": (_scale, "a number other than 0"),
+        "zero_point": (_finite, "a number"),
     }
     fields = {}
     for key, value in {"file": None, **given}.items():
         where = document.where("tensors", name, key)
-        if key not in readers:
-            raise LeeboardError(f"{where}: unknown key {key!r}", suggest(str(key), _KEYS))
+        if key not in keys:
+            raise LeeboardError(f"{where}: unknown key {key!r}", suggest(str(key), keys))
         if value is None and key != "file":
             continue
+        read, takes = keys[key]
         try:
-            fields[key] = readers[key](value)
+            fields[key] = read(value)
         except (TypeError, ValueError, AttributeError, SyntaxError) as error:
             raise LeeboardError(
-                f"{where}: {value!r} is no {key} for {name!r}", f"give {_KEYS[key]}"
+                f"{where}: {value!r} is no {key} for {name!r}", f"give {takes}"
             ) from error
     return _Entry(**fields)
 

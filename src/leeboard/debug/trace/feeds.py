@@ -1,6 +1,6 @@
 """Giving both sides the same samples, whatever their inputs' names, layouts and containers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from math import prod
@@ -30,7 +30,7 @@ def load_feeds(sides: Sequence[Side], inputs: Path | None) -> tuple[list[Side], 
     bare = [replace(side, parent=None) for side in sides]
     if all(side.lacks_host and not side.recorder for side in bare):
         readings.append((bare, bare[0]))
-    readings.sort(key=lambda reading: not _named_for(reading[1], arrays))
+    readings.sort(key=lambda each: any(n not in arrays for n, _ in each[1].interface.fed_inputs))
     refusals = []
     for chosen, side in readings:
         try:
@@ -42,10 +42,6 @@ def load_feeds(sides: Sequence[Side], inputs: Path | None) -> tuple[list[Side], 
         feeds = [dict(zip(names, sample.values())) for sample in samples]
         return chosen, carried_over(feeds, side, chosen[0])
     raise refusals[0]
-
-
-def _named_for(side: Side, arrays: Mapping[str, Array]) -> bool:
-    return all(name in arrays for name, _ in side.interface.fed_inputs)
 
 
 def _generated(side: Side) -> list[Feed]:

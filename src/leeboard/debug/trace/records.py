@@ -78,7 +78,7 @@ class TensorDiff:
 
 @dataclass(frozen=True)
 class Trace:
-    """What a trace found. `tensors` are in graph order; `notes` say what was not compared."""
+    """Two sides, compared. `tensors` are in graph order; `notes` say what was not compared."""
 
     a: str
     b: str

@@ -11,7 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from leeboard.debug.trace.counterparts import Counterpart, Matcher, stacked
+from leeboard.debug.trace.counterparts import Matcher, stacked
+from leeboard.debug.trace.fitting import Reading
 from leeboard.debug.trace.records import Element, TensorDiff
 from leeboard.debug.trace.structure import quantiser_chain, role
 from leeboard.graph.dtypes import Array
@@ -79,20 +80,23 @@ class Replay:
             if other.reading is None:
                 shapes = value.shape[1:], self._matcher.recorded[0][other.name].shape
                 return replace(pair, note="shapes {} and {}".format(*map(list, shapes)))
-            local = self._judge(node, name, value, other)
+            local = self._judge(node, name, value, other.reading, other.name)
             if local.wrong.any() and not other.certain:
                 continue
             self._matcher.taken.add(other.name)
-            measured = self._measure(pair, value, other, local)
-            self._adopt(node, name, value, other, local)
+            measured = self._measure(pair, value, other.reading, local)
+            self._adopt(node, name, value, other.reading, local)
+            if other.reading.rescaled:
+                self.rescaled.add((name, other.name))
             return measured
         return None
 
-    def _judge(self, node: FrozenNode, name: str, value: Array, other: Counterpart) -> _Local:
-        assert other.reading is not None
-        theirs = other.reading.values
-        grid = self._matcher.theirs.grids.get(other.name, 0.0) / 2
-        slack = grid + (self._fit_error(value, theirs) if other.reading.rescaled else 0)
+    def _judge(
+        self, node: FrozenNode, name: str, value: Array, reading: Reading, other: str
+    ) -> _Local:
+        theirs = reading.values
+        grid = self._matcher.theirs.grids.get(other, 0.0) / 2
+        slack = grid + (self._fit_error(value, theirs) if reading.rescaled else 0)
         apart = partial(beyond_rounding, value, theirs, self._epsilon)
         wrong, none = apart(slack), np.zeros(value.shape, bool)
         if not wrong.any():
@@ -124,15 +128,13 @@ class Replay:
         return np.asarray(_FIT_EPSILONS * FLOAT32_EPSILON * (np.abs(ours) + rms(ours)))
 
     def _adopt(
-        self, node: FrozenNode, name: str, value: Array, other: Counterpart, local: _Local
+        self, node: FrozenNode, name: str, value: Array, reading: Reading, local: _Local
     ) -> None:
         """Carry on with the other side's values; a fitted scale is too rough to replace all."""
-        assert other.reading is not None
-        theirs = other.reading.values
-        if other.reading.rescaled:
+        theirs = reading.values
+        if reading.rescaled:
             theirs = np.where(local.wrong | local.ties, theirs, value)
-            self.rescaled.add((name, other.name))
-        if not other.reading.rescaled or role(node) == "quantiser":
+        if not reading.rescaled or role(node) == "quantiser":
             for bounds in self._bounds:
                 bounds.share(name)
         if differs(value, theirs).any():
@@ -141,10 +143,9 @@ class Replay:
                 values[name] = np.asarray(row if dtype.kind == "f" else np.rint(row)).astype(dtype)
 
     def _measure(
-        self, pair: TensorDiff, value: Array, other: Counterpart, local: _Local
+        self, pair: TensorDiff, value: Array, reading: Reading, local: _Local
     ) -> TensorDiff:
-        assert other.reading is not None
-        theirs = other.reading.values
+        theirs = reading.values
         name, apart = pair.tensor_a, local.wrong | local.ties
         changed = any(a.get(name) is not b.get(name) for a, b in zip(self._free, self._values))
         free = stacked(self._free, name) if changed else None
@@ -169,7 +170,7 @@ class Replay:
         return replace(
             pair,
             verdict=_verdict(local, apart, errors),
-            note=", ".join(filter(None, (other.reading.how, local.note))),
+            note=", ".join(filter(None, (reading.how, local.note))),
             elements=value.size,
             mismatches=int(apart.sum()),
             ties=int(local.ties.sum()),

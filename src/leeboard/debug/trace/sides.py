@@ -60,7 +60,8 @@ class Side:
 
     @property
     def lacks_host(self) -> bool:
-        return self.parent is None and is_accelerator(self.own)
+        nodes = self.own.graph.nodes
+        return self.parent is None and bool(nodes) and all(map(is_hardware, nodes))
 
     def run(self, feeds: Sequence[Feed], start: int = 0) -> list[Execution]:
         if self.recorder is None:
@@ -69,7 +70,7 @@ class Side:
 
     def hosted_by(self, parent: FrozenModel | None) -> "Side":
         """With that host's graph around it, if it needs one and that one fits."""
-        if parent is None or not self.lacks_host or not _calls(parent, self.own.graph):
+        if parent is None or not self.lacks_host or not _can_host(parent, self.own.graph):
             return self
         return replace(self, parent=parent)
 
@@ -89,15 +90,11 @@ def open_side(path: Path, name: str | None = None) -> Side:
     return side.hosted_by(freeze(parent)) if side.lacks_host and parent.is_file() else side
 
 
-def is_accelerator(model: FrozenModel) -> bool:
-    return bool(model.graph.nodes) and all(map(is_hardware, model.graph.nodes))
-
-
 def _call(parent: FrozenModel) -> FrozenNode | None:
     return next(iter(partition_calls(parent.graph)), None)
 
 
-def _calls(parent: FrozenModel, inner: FrozenGraph) -> bool:
+def _can_host(parent: FrozenModel, inner: FrozenGraph) -> bool:
     call = _call(parent)
     if call is None or len(call.inputs) != len(inner.fed_inputs):
         return False

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from leeboard.artifacts.folder import REFERENCE
-from leeboard.artifacts.network import open_network
+from leeboard.artifacts.network import BACKENDS, open_network
 from leeboard.debug.trace import structure
-from leeboard.debug.trace.backends import BACKENDS, backend_side
+from leeboard.debug.trace.backends import backend_side
 from leeboard.debug.trace.compare import compare, stopped
 from leeboard.debug.trace.feeds import carried_over, load_feeds
 from leeboard.debug.trace.records import Trace
@@ -56,7 +56,9 @@ class BuildStages:
                 stages.append(StageResult(name, None, _NOT_REACHED))
                 continue
             try:
-                side = self._comparable(name, base)
+                side = self.side(name)
+                if self._is_before_reference(name) and _differ_by_design(base.graph, side.graph):
+                    raise LeeboardError("a later step adds a quantiser to the network")
                 trace = _compared(previous, side, carried_over(feeds, base, previous))
             except LeeboardError as error:
                 stages.append(StageResult(name, None, error.cause))
@@ -77,12 +79,6 @@ class BuildStages:
             raise LeeboardError(f"{self._root} has no stage {name!r}", suggest(name, self.names))
         return name
 
-    def _comparable(self, name: str, base: Side) -> Side:
-        side = self.side(name)
-        if self._is_before_reference(name) and _differ_by_design(base.graph, side.graph):
-            raise LeeboardError("a later step adds a quantiser to the network")
-        return side
-
     def _is_before_reference(self, name: str) -> bool:
         return (
             "reference" in self._files
@@ -93,10 +89,7 @@ class BuildStages:
     def _notes(self, stages: Sequence[StageResult]) -> Iterator[str]:
         if self._missing:
             yield f"these steps left no checkpoint: {', '.join(self._missing)}"
-        left = [
-            stage.name for stage in stages if stage.passed is None and stage.note != _NOT_REACHED
-        ]
-        if left:
+        if left := [s.name for s in stages if s.passed is None and s.note != _NOT_REACHED]:
             yield f"left out: {', '.join(left)}"
 
 

@@ -101,9 +101,9 @@ def edited_nodes(a: FrozenGraph, b: FrozenGraph, pairs: Mapping[str, str]) -> in
     )
 
 
-def computing_node(graph: FrozenGraph, name: str) -> FrozenNode | None:
-    """The node that computes a tensor's values, behind any that only move them."""
-    node = graph.producers.get(name)
+def output_node(graph: FrozenGraph) -> FrozenNode | None:
+    """The node that computes the first output's values, behind any that only move them."""
+    node = graph.producers.get(graph.outputs[0].name)
     for _ in graph.nodes:
         if node is None or not has(node, Trait.REORDERS) or not node.inputs:
             break

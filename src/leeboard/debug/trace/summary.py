@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from leeboard.debug.trace.records import TensorDiff, Trace
 from leeboard.diagnostics.wording import counted, printable, table
+from leeboard.report import TensorError, render_trace
 
 _MARKS = {True: "ok", False: "BROKEN", None: "left out"}
 
@@ -29,8 +30,6 @@ def as_text(trace: Trace, every_tensor: bool) -> str:
 
 
 def as_html(trace: Trace) -> str:
-    from leeboard.report import TensorError, render_trace
-
     tensors = [
         TensorError(
             *(each.tensor_a, each.tensor_b, each.node, each.verdict),

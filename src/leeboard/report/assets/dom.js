@@ -13,19 +13,14 @@ function fill(element, attributes, children) {
 }
 
 // `spec` is a tag with classes: "td.number.faint".
-function el(spec, attributes = {}, ...children) {
+const builder = (create) => (spec, attributes = {}, ...children) => {
   const [tag, ...classes] = spec.split(".");
-  const element = document.createElement(tag);
+  const element = create(tag);
   element.classList.add(...classes.filter(Boolean));
   return fill(element, attributes, children);
-}
-
-function svg(spec, attributes = {}, ...children) {
-  const [tag, ...classes] = spec.split(".");
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  element.classList.add(...classes.filter(Boolean));
-  return fill(element, attributes, children);
-}
+};
+const el = builder((tag) => document.createElement(tag));
+const svg = builder((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
 
 function replace(parent, ...children) {
   parent.replaceChildren();

@@ -50,8 +50,8 @@ const verdictAt = (column, subject, changes = []) =>
 
 // The node of the graph before that made the same tensor.
 function formerNode(node) {
-  const heir = node.outputs.find((tensor) => tensor.parent?.track === tensor.track);
-  return heir?.parent.producer;
+  const continued = node.outputs.find((tensor) => tensor.parent?.track === tensor.track);
+  return continued?.parent.producer;
 }
 
 // What the step did to a node: "new", "changed" or nothing.

@@ -1,7 +1,11 @@
+"""From the source model to integer arithmetic."""
+
 import onnx_ir as ir
 
+from leeboard.artifacts.folder import REFERENCE
 from leeboard.build_steps.build import Build
 from leeboard.diagnostics.finding import at_least
+from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.bridges import as_ir
 from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenModel
@@ -9,16 +13,21 @@ from leeboard.graph.ir_values import static_shape
 from leeboard.graph.source_nodes import source_of
 from leeboard.invariants.engine import inspect
 from leeboard.ops.base import UnsupportedOpError
+from leeboard.ops.catalogue import has, is_hardware
 from leeboard.ops.infer import infer_node
 from leeboard.ops.qonnx.threshold_layouts import threshold_axes
+from leeboard.ops.traits import Trait
 from leeboard.ops.windows import Window, runtimes_disagree
-from leeboard.passes import tidy
+from leeboard.passes import streamline, tidy
+from leeboard.passes.streamline.infer_datatypes import InferDatatypes
 from leeboard.passes.tidy.correct_pool_shapes import CorrectPoolShapes
+from leeboard.passes.tidy.declare_inputs import DeclareInput
 from leeboard.passes.tidy.drop_batch import DropBatch
 from leeboard.passes.tidy.drop_false_datatypes import DropFalseDatatypes
 from leeboard.passes.tidy.expand_qonnx_ops import ExpandQonnxOps
 from leeboard.passes.tidy.expand_qoperators import ExpandQOperators
 from leeboard.passes.tidy.fix_batch import FixBatch
+from leeboard.passes.tidy.insert_topk import InsertTopK
 from leeboard.passes.tidy.match_topk_to_opset import MatchTopKToOpset
 from leeboard.passes.tidy.normalise_domains import NormaliseDomains
 from leeboard.passes.tidy.qcdq_to_quant import QcdqToQuant
@@ -126,3 +135,38 @@ def _require_known_ops(model: ir.Model, frozen: FrozenModel) -> None:
             f"neither the accelerator nor the host can run these nodes:{''.join(listed)}",
             "replace them with standard ONNX or QONNX ops",
         )
+
+
+def step_tidy_up(build: Build) -> None:
+    """Apply what the config says of inputs and outputs; infer shapes and datatypes."""
+    config = build.config
+    if config.input_datatype:
+        build.passes.run(DeclareInput(config.input_datatype, config.input_scale, config.input_name))
+    if config.topk:
+        build.passes.run(InsertTopK(config.topk))
+    build.passes.run(tidy.InferShapes(), InferDatatypes())
+    _require_quantisers(build.passes.model.graph)
+
+
+def _require_quantisers(graph: FrozenGraph) -> None:
+    declared = (declared_datatype(graph, name) for name in graph.annotations)
+    if any(datatype and datatype.is_integer for datatype in declared):
+        return
+    if any(has(node, Trait.QUANTISER) or is_hardware(node) for node in graph.nodes):
+        return
+    products = (node for node in graph.nodes if has(node, Trait.PRODUCT))
+    first = next(products, None) or next(iter(graph.nodes), None)
+    example = f": node {first.label} ({first.op_type}) computes in floats" if first else ""
+    raise LeeboardError(
+        f"this is a float model with no quantisers{example}",
+        "quantise weights and activations, with Brevitas for one, and export as QONNX or QCDQ",
+    )
+
+
+def step_streamline(build: Build) -> None:
+    """Turn the network into integer arithmetic and thresholds."""
+    reference = build.passes.model
+    build.folder.write(REFERENCE, build.passes.to_proto().SerializeToString())
+    build.report(build.verifier.expected(reference))
+    build.passes.run(*streamline.pipeline(build.config.max_multithreshold_bit_width))
+    build.report(build.verifier.streamlined(reference, build.passes.model))

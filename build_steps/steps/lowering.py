@@ -1,12 +1,21 @@
-from collections.abc import Iterator
+"""From integer arithmetic to a graph of layers, apart from the host's."""
 
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from leeboard.artifacts.folder import PARENT
 from leeboard.build_steps.build import Build
 from leeboard.diagnostics.codes.build import StaysOnHost
 from leeboard.diagnostics.finding import Finding
 from leeboard.graph.bridges import as_ir
 from leeboard.graph.source_nodes import source_of
+from leeboard.graph.to_proto import model_proto
+from leeboard.invariants.rules.partition_mismatch import check_partition
+from leeboard.invariants.snapshot import Snapshot
 from leeboard.passes import lower
 from leeboard.passes.lower.fuse_thresholds import FuseThresholds, fusable_unit
+from leeboard.passes.lower.host_nodes import host_nodes
+from leeboard.passes.lower.insert_duplicates import InsertDuplicates
 from leeboard.passes.lower.name_layers import NameLayers
 from leeboard.passes.lower.obstacles import Diagnosis
 from leeboard.passes.lower.partition import Partition, partition
@@ -18,7 +27,7 @@ def step_convert_to_hw(build: Build) -> None:
     if not _thresholds_stand_alone(build):
         build.passes.run(FuseThresholds())
     build.passes.run(NameLayers())
-    parts, diagnosis = partitioned(build)
+    parts, diagnosis = _partitioned(build)
     build.report(_products_on_host(parts, diagnosis))
     build.report(build.verifier.lowered(build.passes.model))
 
@@ -31,7 +40,7 @@ def _thresholds_stand_alone(build: Build) -> bool:
     return bool(build.folding_file.standalone_thresholds(fusable, len(layers) - fusable))
 
 
-def partitioned(build: Build) -> tuple[Partition, Diagnosis]:
+def _partitioned(build: Build) -> tuple[Partition, Diagnosis]:
     """The present model cut in two. If it cannot be, the error names all that is in the way."""
     diagnosis = Diagnosis(as_ir(build.passes.source).graph, build.passes.declined)
     if (parts := partition(build.passes.model, f"{build.passes.step}.onnx")) is None:
@@ -52,3 +61,15 @@ def _products_on_host(parts: Partition, diagnosis: Diagnosis) -> Iterator[Findin
             why=subject + obstacle.why if obstacle else None,
             fix=subject + obstacle.fix if obstacle else None,
         )
+
+
+def step_create_dataflow_partition(build: Build) -> None:
+    """Save the host's graph, and carry on with the accelerator's, its forks made explicit."""
+    parts, diagnosis = _partitioned(build)
+    on_host = host_nodes(diagnosis, {node.name for node in parts.before})
+    document = {"format_version": 1, "host_nodes": [asdict(node) for node in on_host]}
+    build.folder.write_json("report/host_nodes.json", document)
+    build.folder.write(PARENT, model_proto(parts.parent).SerializeToString())
+    build.passes.load(parts.accelerator)
+    build.report(check_partition(Snapshot(parts.parent), build.passes.snapshot))
+    build.passes.run(InsertDuplicates(), NameLayers())

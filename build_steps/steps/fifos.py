@@ -1,3 +1,5 @@
+"""Sizing and inserting the FIFOs."""
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,8 +10,7 @@ from leeboard.diagnostics.finding import Finding
 from leeboard.hardware.sizing import CERTIFICATE_KEY
 from leeboard.hardware.sizing.certify import certify
 from leeboard.hardware.sizing.cycles import plain_number
-from leeboard.hardware.sizing.judge import Shortfall
-from leeboard.hardware.sizing.plan import Plan, plan_fifos
+from leeboard.hardware.sizing.plan import Plan, Shortfall, plan_fifos
 from leeboard.hardware.sizing.report import sizing_report
 from leeboard.invariants.rules.fifo_deadlock import FifoDeadlock
 from leeboard.passes.base import Pass
@@ -40,7 +41,7 @@ class SaveCertificate(Pass):
 def _insert_fifos(build: Build) -> str:
     """Returns their certificate."""
     config, design = build.config, build.design
-    target = config.fifo_target_fps and _clock_hz(config) / config.fifo_target_fps
+    target = config.fifo_target_fps and 1e9 / config.synth_clk_period_ns / config.fifo_target_fps
     plan = plan_fifos(
         design, config.fifo_depths, target_cycles=target, tradeoff=config.fifo_tradeoff
     )
@@ -50,13 +51,9 @@ def _insert_fifos(build: Build) -> str:
     return certify(plan, build.design).to_text()
 
 
-def _clock_hz(config: BuildConfig) -> float:
-    return 1e9 / config.synth_clk_period_ns
-
-
 def _setting_findings(plan: Plan, config: BuildConfig) -> Iterator[Finding]:
     assert plan.best.period is not None
-    best_fps = _clock_hz(config) / plan.best.period
+    best_fps = 1e9 / config.synth_clk_period_ns / plan.best.period
     if config.fifo_target_fps and config.fifo_target_fps > best_fps * (1 + 1e-9):
         yield FifoDepth.finding(
             f"no FIFO depths reach fifo_target_fps = {config.fifo_target_fps:g}: the slowest layer "
