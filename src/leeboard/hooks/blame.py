@@ -86,7 +86,12 @@ def _sources(run: CapturedRun, findings: list[Finding]) -> list[str | None]:
 @contextmanager
 def _unchecked(observer: Callable[[CapturedRun], None] | None) -> Iterator[None]:
     saved = dict(vars(position))
-    position.replaying, position.observer, position.inner, position.step = True, observer, [], None
+    position.replaying, position.observer, position.inner, position.step = (
+        True,
+        observer,
+        set(),
+        None,
+    )
     try:
         yield
     finally:

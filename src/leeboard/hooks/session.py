@@ -82,13 +82,13 @@ class _Step(Protocol):
 class _Position(threading.local):
     """The step and the transformation that a thread is in.
 
-    `inner` gathers the contracts of what the running transformation calls; it is None outside
-    one. During a replay, `observer` is told of each inner run.
+    `inner` gathers the contract words of what the running transformation calls; it is None
+    outside one. During a replay, `observer` is told of each inner run.
     """
 
     def __init__(self) -> None:
         self.step: _Step | None = None
-        self.inner: list[Contract] | None = None
+        self.inner: set[str] | None = None
         self.replaying = False
         self.observer: Callable[[CapturedRun], None] | None = None
 

@@ -28,9 +28,8 @@ class StepRun:
 
     def __init__(self, name: str, step: Step, model: object, config: object) -> None:
         self.name = name
-        self.declared = (step_contract(name) or Contract()) | Contract.of(
-            getattr(step, "leeboard_allow", ())
-        )
+        allowed = Contract.of(getattr(step, "leeboard_allow", ()))
+        self.declared = (step_contract(name) or Contract()) | allowed
         output_dir = getattr(config, "output_dir", None)
         self._reproducer_dir = Path(output_dir, "reproducer") if output_dir else None
         start = captures.of(model)
@@ -104,13 +103,13 @@ def run_step(name: str, step: Step, model: Any, config: Any) -> Any:
         return step(model, config)
     position.step = current
     try:
-        try:
-            result = step(model, config)
-        except Exception:
-            # Drift is often why a later tool fails, so say what is known; the error goes on.
-            with harmless(name):
-                report(current.findings(None), may_raise=False)
-            raise
+        result = step(model, config)
+    except Exception:
+        # Drift is often why a later tool fails, so say what is known; the error goes on.
+        with harmless(name):
+            report(current.findings(None), may_raise=False)
+        raise
+    else:
         with harmless(name):
             report(current.findings(captures.of(model if result is None else result)))
         return result

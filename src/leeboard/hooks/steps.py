@@ -1,7 +1,7 @@
 """`leeboard.checked_steps`."""
 
+import pkgutil
 from collections.abc import Iterable
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from leeboard.diagnostics.finding import Finding
@@ -20,10 +20,8 @@ class CheckedStep:
 
     def __init__(self, step: Step, session: Session) -> None:
         self.__wrapped__: Step = step.__wrapped__ if isinstance(step, CheckedStep) else step
-        named = getattr(step, "func", step)
-        self.__name__: str = getattr(
-            step, "__name__", getattr(named, "__name__", type(named).__name__)
-        )
+        named = step if hasattr(step, "__name__") else getattr(step, "func", step)
+        self.__name__: str = getattr(named, "__name__", type(named).__name__)
         self.__doc__ = step.__doc__
         self._session = session
 
@@ -66,32 +64,26 @@ def checked_steps(
 
 
 def _resolved(step: object) -> Step:
-    if isinstance(step, str):
-        step = _imported(step) if "." in step else _standard(step)
+    if isinstance(step, str) and "." in step:
+        # finn-plus also takes `module.function`.
+        try:
+            step = pkgutil.resolve_name(":".join(step.rsplit(".", 1)))
+        except (ImportError, AttributeError, ValueError) as error:
+            cause = f"cannot import the step {step}: {error}"
+            raise LeeboardError(cause, "check its name") from error
+    elif isinstance(step, str):
+        steps = _from_finn("build_dataflow_steps", "build_dataflow_step_lookup")
+        if step not in steps:
+            raise LeeboardError(f"FINN has no step named {step!r}", suggest(step, steps))
+        step = steps[step]
     if not callable(step):
         raise LeeboardError(f"{step!r} is not a step", "give a step's name, or f(model, cfg)")
     return step
 
 
-def _standard(name: str) -> object:
-    steps = _from_finn("build_dataflow_steps", "build_dataflow_step_lookup")
-    if name not in steps:
-        raise LeeboardError(f"FINN has no step named {name!r}", suggest(name, steps))
-    return steps[name]
-
-
-def _imported(name: str) -> object:
-    """finn-plus also takes `module.function`."""
-    module, _, function = name.rpartition(".")
-    try:
-        return getattr(import_module(module), function)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise LeeboardError(f"cannot import the step {name}: {error}", "check its name") from error
-
-
 def _from_finn(module: str, name: str) -> Any:
     try:
-        return getattr(import_module(f"finn.builder.{module}"), name)
+        return pkgutil.resolve_name(f"finn.builder.{module}:{name}")
     except ImportError as error:
         raise LeeboardError(
             f"FINN's own steps were asked for, but FINN cannot be imported: {error}",

@@ -42,7 +42,7 @@ def checked_transform(original: Callable[..., Any]) -> Callable[..., Any]:
             return _outermost(call, self, transformation)
         if position.observer:
             return _recorded(call, self, transformation, position.observer)
-        position.inner.append(_contract(transformation))
+        position.inner |= _contract(transformation).words
         return call(self, transformation)
 
     return transform
@@ -92,25 +92,24 @@ def _recorded(
         before = captures.of(wrapper)
         started = CapturedRun(name, before, before, _contract(transformation), again)
     outer = position.inner
-    inner: list[Contract] = []
+    inner: set[str] = set()
     position.inner = inner
     try:
         result = call(wrapper, transformation)
     finally:
         position.inner = outer
     if started:
-        contract = started.contract | Contract.of(*(each.words for each in set(inner)))
+        contract = started.contract | Contract.of(inner)
         if outer is not None:
-            outer.append(contract)
+            outer |= contract.words
         with harmless(name):
             take(replace(started, after=captures.of(result), contract=contract))
     return result
 
 
 def _contract(transformation: object) -> Contract:
-    declared = getattr(transformation, "leeboard_allow", None)
-    known = transformation_contract(transformation)
-    return known | Contract.of(declared) if declared else known
+    declared = getattr(transformation, "leeboard_allow", None) or ()
+    return transformation_contract(transformation) | Contract.of(declared)
 
 
 def _endless(transformation: object, error: Exception) -> None:

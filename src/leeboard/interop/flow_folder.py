@@ -127,7 +127,6 @@ def _from_times(path: Path) -> list[str]:
         return []
     names = [name for name in times if name != "total_build_time"]
     standard = [name for name in names if name in STANDARD_STEPS]
-    sorted_by_a_tool = names == sorted(names) and standard != sorted(
-        standard, key=STANDARD_STEPS.index
-    )
-    return [] if sorted_by_a_tool else names
+    in_order = standard == sorted(standard, key=STANDARD_STEPS.index)
+    # A tool that sorts keys has lost the order.
+    return [] if names == sorted(names) and not in_order else names

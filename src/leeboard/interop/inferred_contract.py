@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.frozen import FrozenGraph, FrozenNode
@@ -11,6 +12,8 @@ from leeboard.invariants.contract import Contract
 from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.traits import Trait
 
+# What a step may change once it has moved the edges of the graph.
+EDGES = Contract.of("interface", "io-names", "values")
 _READABLE_NAME = re.compile(r"global_(in|out)(_\d+)?")
 
 
@@ -21,17 +24,16 @@ def contract_for_step(name: str, before: FrozenGraph, after: FrozenGraph) -> Con
     where nodes were put at that edge of the graph, or taken from it.
     """
     known = step_contract(name)
-    edges = Contract.of("interface", "io-names", "values")
     if known is not None:
         # Leeboard's clean-up is also where it declares inputs and adds a top-k, if asked to.
         configured = name == "step_tidy_up" and (
             _postprocessing_changed(before, after) or _input_declared(before, after)
         )
-        return known | edges if configured else known
+        return known | EDGES if configured else known
     inferred = Contract.of("datatypes", "layouts")
     if all(_READABLE_NAME.fullmatch(entry.name) for entry in (*after.fed_inputs, *after.outputs)):
         inferred |= Contract.of("io-names")
-    if _ops(before) != _ops(after):
+    if _ops(before.nodes) != _ops(after.nodes):
         inferred |= Contract.of("rounding")
     if _hardware_nodes(before):
         inferred |= Contract.of("folding")
@@ -39,12 +41,12 @@ def contract_for_step(name: str, before: FrozenGraph, after: FrozenGraph) -> Con
         inferred |= Contract.of("precision")
     at_the_edges = (_postprocessing_changed, _preprocessing_changed, _input_declared)
     if any(changed(before, after) for changed in at_the_edges):
-        inferred |= edges
+        inferred |= EDGES
     return inferred
 
 
-def _ops(graph: FrozenGraph) -> list[str]:
-    return [kind(node) for node in graph.nodes if not has(node, Trait.COPIES)]
+def _ops(nodes: Iterable[FrozenNode]) -> list[str]:
+    return [kind(node) for node in nodes if not has(node, Trait.COPIES)]
 
 
 def _hardware_nodes(graph: FrozenGraph) -> int:
@@ -85,15 +87,11 @@ def _preprocessing_changed(before: FrozenGraph, after: FrozenGraph) -> bool:
     """Whether nodes were put in front of the inputs, or taken from there, and the rest stayed."""
     shorter, longer = sorted((_data_path(before), _data_path(after)), key=len)
     added = longer[: len(longer) - len(shorter)]
-    return (
-        len(before.fed_inputs) == len(after.fed_inputs)
-        and bool(added)
-        and longer[len(added) :] == shorter
-    )
+    as_many = len(before.fed_inputs) == len(after.fed_inputs)
+    return as_many and bool(added) and longer[len(added) :] == shorter
 
 
 def _data_path(graph: FrozenGraph) -> list[str]:
     """The ops that depend on an input, in order."""
     reached = downstream(graph, dict(graph.fed_inputs))
-    nodes = (node for node in graph.nodes if reached.intersection(node.reads))
-    return [kind(node) for node in nodes if not has(node, Trait.COPIES)]
+    return _ops(node for node in graph.nodes if reached.intersection(node.reads))

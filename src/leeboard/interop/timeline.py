@@ -11,7 +11,7 @@ from leeboard.diagnostics.suppressions import Suppressions
 from leeboard.graph.partitions import joined, partition_calls
 from leeboard.graph.samples import Feed, load_arrays, split_samples
 from leeboard.interop.flow_folder import PARENT_FILE, BuildFolder, Checkpoint
-from leeboard.interop.inferred_contract import contract_for_step
+from leeboard.interop.inferred_contract import EDGES, contract_for_step
 from leeboard.interop.known_contracts import PARTITION_STEP, STANDARD_STEPS, step_contract
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import compare, inspect
@@ -92,7 +92,7 @@ def check_build(
         "no checkpoint was saved for": build.missing,
         "files of another run were left out:": [path.name for path in build.leftovers],
     }
-    if build.order_from is None and any(step.custom for step in timeline.steps):
+    if build.order_from is None:
         custom = [step.step or "" for step in timeline.steps if step.custom]
         gaps["no order of steps was recorded, so the graphs gave the place of"] = custom
     return timeline.adding(
@@ -145,9 +145,8 @@ class _Judge:
         if name and _partitions(name, before, after):
             contract = (step_contract(PARTITION_STEP) or Contract()) | self.allow
             if parent.is_file():
-                return contract, self._partitioned(
-                    before, snapshot_of(parent), after, feeds
-                ) + notes
+                found = self._partitioned(before, snapshot_of(parent), after, feeds)
+                return contract, found + notes
             message = f"there is no {PARENT_FILE} to check the partition against"
             notes.append(NotChecked.finding(message))
         else:
@@ -162,8 +161,7 @@ class _Judge:
         calls = partition_calls(parent.graph)
         if len(calls) != 1:
             message = f"the parent has {len(calls)} partitions, so they were not checked against it"
-            apart = self.allow | Contract.of("interface", "io-names", "values")
-            return [*compare(before, partition, apart), NotChecked.finding(message)]
+            return [*compare(before, partition, self.allow | EDGES), NotChecked.finding(message)]
         if mismatches := check_partition(parent, partition, calls[0]):
             return mismatches
         whole = Snapshot(joined(parent.model, calls[0], partition.model))

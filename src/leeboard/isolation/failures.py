@@ -7,7 +7,6 @@ from typing import Any
 from leeboard.diagnostics.codes.checks import NotChecked
 from leeboard.diagnostics.codes.passes import NeverSettles, PassCrashed
 from leeboard.diagnostics.finding import Finding
-from leeboard.invariants.engine import compare
 from leeboard.isolation.frames import frames_of, own_line
 from leeboard.isolation.loops import NeverSettlesError
 from leeboard.isolation.time_limits import OverdueError
@@ -66,7 +65,7 @@ def error_finding(error: BaseException, name: str, home: str, **of_crash: Any) -
 
 def death_finding(death: Death, name: str) -> Finding:
     """The finding for a worker's death. One in the checker is no fault of the pass."""
-    in_checker = any(frame.module == compare.__module__ for frame in death.stack)
+    in_checker = any(frame.module == "leeboard.invariants.engine" for frame in death.stack)
     if in_checker or death.cause == "raised":
         message = f"{name} was not checked in full: the check {death.detail}"
         return NotChecked.finding(message, severity="warning", pass_name=name)

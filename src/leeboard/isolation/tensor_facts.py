@@ -24,8 +24,8 @@ class Parts(NamedTuple):
     imports: Sequence[str] = ()
 
 
-# Whatever is absent reads as an empty list.
-Fact = Callable[[Parts, str], list[object]]
+# Whatever is absent reads as empty.
+Fact = Callable[[Parts, str], object]
 
 
 def parts_of(model: onnx.ModelProto, nested: bool) -> Parts:
@@ -50,17 +50,16 @@ def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
             yield from _graphs(attribute.g)
 
 
-def dtype(parts: Parts, name: str) -> list[object]:
-    codes = {info.type.tensor_type.elem_type for info in parts.declarations if info.name == name}
-    return [*sorted(codes)]
+def dtype(parts: Parts, name: str) -> object:
+    return sorted({i.type.tensor_type.elem_type for i in parts.declarations if i.name == name})
 
 
-def shape(parts: Parts, name: str) -> list[object]:
+def shape(parts: Parts, name: str) -> object:
     shapes = {freeze_type(info.type).shape for info in parts.declarations if info.name == name}
-    return [*sorted(shapes, key=repr)]
+    return sorted(shapes, key=repr)
 
 
-def constant(parts: Parts, name: str) -> list[object]:
+def constant(parts: Parts, name: str) -> object:
     return [_contents(tensor) for tensor in parts.initializers if tensor.name == name]
 
 
@@ -70,7 +69,7 @@ def _contents(tensor: onnx.TensorProto) -> object:
 
 
 def _annotation(key: str) -> Fact:
-    def fact(parts: Parts, name: str) -> list[object]:
+    def fact(parts: Parts, name: str) -> object:
         own = (entry for entry in parts.annotations if entry.tensor_name == name)
         pairs = (pair for entry in own for pair in entry.quant_parameter_tensor_names)
         return [pair.value for pair in pairs if pair.key == key]
@@ -83,36 +82,36 @@ def _operation(node: onnx.NodeProto) -> object:
     return node.op_type, node.domain, sorted(settings)
 
 
-def producer(parts: Parts, name: str) -> list[object]:
+def producer(parts: Parts, name: str) -> object:
     return [_operation(node) for node in parts.nodes if name in node.output]
 
 
-def operands(parts: Parts, name: str) -> list[object]:
+def operands(parts: Parts, name: str) -> list[str]:
     return [tensor for node in parts.nodes if name in node.output for tensor in node.input]
 
 
-def parameters(parts: Parts, name: str) -> list[object]:
+def parameters(parts: Parts, name: str) -> object:
     read = operands(parts, name)
     return [_contents(tensor) for tensor in parts.initializers if tensor.name in read]
 
 
-def readers(parts: Parts, name: str) -> list[object]:
+def readers(parts: Parts, name: str) -> object:
     return [_operation(node) for node in parts.nodes if name in node.input]
 
 
-def interface(parts: Parts, _name: str) -> list[object]:
-    return [*parts.interface]
+def interface(parts: Parts, _name: str) -> object:
+    return parts.interface
 
 
-def imports(parts: Parts, _name: str) -> list[object]:
-    return [*parts.imports]
+def imports(parts: Parts, _name: str) -> object:
+    return parts.imports
 
 
-def unimported(parts: Parts, _name: str) -> list[object]:
-    return [*sorted({node.domain for node in parts.nodes} - {"", *parts.imports})]
+def unimported(parts: Parts, _name: str) -> object:
+    return sorted({node.domain for node in parts.nodes} - {"", *parts.imports})
 
 
-def order(parts: Parts, _name: str) -> list[object]:
+def order(parts: Parts, _name: str) -> object:
     return [node.op_type for node in parts.nodes]
 
 

@@ -29,7 +29,7 @@ class Watchpoint:
 
     fact: Fact
     tensor: str
-    wanted: list[object]
+    wanted: object
     hit: tuple[str, int] | None = None
 
     def reached_by(self, parts: Parts) -> bool:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Literal
 
 from leeboard.diagnostics.finding import Finding, Severity, at_least
-from leeboard.lint.campaign import Campaign, Result
-from leeboard.lint.comparison import BaseComparison
+from leeboard.lint.campaign import Campaign
+from leeboard.lint.comparison import Result
 from leeboard.lint.git import Repository
 from leeboard.lint.project import Project
-from leeboard.lint.records import Answer, Evidence
+from leeboard.lint.records import Answer, Evidence, graphs_of
 from leeboard.lint.reporting import faults_of, placed
 from leeboard.lint.selection import find_passes
 from leeboard.lint.session import checked_out
@@ -73,7 +73,6 @@ class Bisector:
 
     def __post_init__(self) -> None:
         self._repository = Repository.around(self.project.here)
-        self._marks: dict[str, Mark] = {}
 
     def run(self, spec: str, good: str, bad: str) -> Bisection:
         start, end = self._repository.commit(good), self._repository.commit(bad)
@@ -84,9 +83,13 @@ class Bisector:
                 "name the older one as --good",
             )
         result = self._compared(spec, start, end)
-        faults = [f for f in result.comparison.new if at_least([f.finding], self.fail_on)]
+        faults = [f for f in result.new if at_least([f.finding], self.fail_on)]
         if not faults:
-            self._refuse_if_good_is_bad(result, good)
+            for finding in at_least((f.finding for f in result.existing), self.fail_on):
+                raise LeeboardError(
+                    f"--good {good} already has each fault of the bad commit: {finding.message}",
+                    "name an older commit",
+                )
             return Bisection()
         witnesses = [fault for fault in faults if fault.before is not None]
         if not witnesses:
@@ -94,13 +97,24 @@ class Bisector:
                 f"there is no graph to bisect with: {faults[0].finding.message}",
                 "give --models on which the pass goes wrong",
             )
-        *suspects, first = narrow(history, lambda commit: self._mark(result, witnesses, commit))
+        marks: dict[str, Mark] = {}
+
+        def test(commit: str) -> Mark:
+            shown = self._shown(result, witnesses, commit)
+            mark: Mark = "skipped" if shown is None else "bad" if shown else "good"
+            self.campaign.progress(f"{commit[:12]}  {mark:<7}  {self._repository.subject(commit)}")
+            marks[commit] = mark
+            return mark
+
+        *suspects, first = narrow(history, test)
+        shown = self._shown(result, witnesses, first, locates=True) or []
+        # The definition's lines are those of the bad commit, and do not hold at another.
+        told = Result(
+            replace(result.subject, code=()), Answer(contract=result.answer.contract), tuple(shown)
+        )
+        findings = tuple(fault.finding for fault in faults_of(told, None, self.save_to))
         return Bisection(
-            first,
-            self._repository.subject(first),
-            tuple(suspects),
-            tuple(self._marks.items()),
-            tuple(self._findings(result, witnesses, first)),
+            first, self._repository.subject(first), tuple(suspects), tuple(marks.items()), findings
         )
 
     def _compared(self, spec: str, good: str, bad: str) -> Result:
@@ -116,40 +130,17 @@ class Bisector:
                 )
             (result,) = self.campaign.run(found.subjects, new, old)
         if result.no_base:
-            self.campaign.progress(f"taken to be good: {good[:12]}, {result.no_base.cause}")
+            self.campaign.progress(f"taken to be good: {good[:12]}, {result.no_base}")
         return result
-
-    def _refuse_if_good_is_bad(self, result: Result, good: str) -> None:
-        for finding in at_least((f.finding for f in result.comparison.existing), self.fail_on):
-            raise LeeboardError(
-                f"--good {good} already has each fault of the bad commit: {finding.message}",
-                "name an older commit",
-            )
-
-    def _mark(self, result: Result, witnesses: Sequence[Evidence], commit: str) -> Mark:
-        shown = self._shown(result, witnesses, commit)
-        mark: Mark = "skipped" if shown is None else "bad" if shown else "good"
-        self._marks[commit] = mark
-        self.campaign.progress(f"{commit[:12]}  {mark:<7}  {self._repository.subject(commit)}")
-        return mark
-
-    def _findings(self, result: Result, witnesses: list[Evidence], commit: str) -> list[Finding]:
-        shown = self._shown(result, witnesses, commit, locates=True) or []
-        # The definition's lines are those of the bad commit, and do not hold here.
-        subject = replace(result.subject, code=())
-        told = Result(subject, result.answer, BaseComparison(new=tuple(shown)))
-        return [fault.finding for fault in faults_of(told, None, self.save_to)]
 
     def _shown(
         self, result: Result, witnesses: Sequence[Evidence], commit: str, locates: bool = False
     ) -> list[Evidence] | None:
-        """The faults as a commit has them; None if its pass cannot be loaded."""
-        graphs = [fault.before for fault in witnesses if fault.before is not None]
-        order = replace(self.campaign.replay(result.subject.spec, graphs), locates=locates)
+        """The faults as a commit has them; None if its pass does not load, or only crashes."""
+        graphs = graphs_of(witnesses)
+        order = self.campaign.replay(result.subject.spec, graphs, locates)
         with checked_out(self.project, self._repository, commit) as tree:
             (answer,) = self.campaign.answers([(tree, order)])
-            if not isinstance(answer, Answer):
-                return None
             shown, crashes = [], 0
             for fault, graph in zip(witnesses, graphs):
                 seen = answer.observations.get(graph)

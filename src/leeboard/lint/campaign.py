@@ -6,10 +6,19 @@ from pathlib import Path
 
 from leeboard.isolation.failures import death_finding
 from leeboard.isolation.workers import Death, Pool
-from leeboard.lint.comparison import BaseComparison, compare, without_base
+from leeboard.lint.comparison import Result, compare
 from leeboard.lint.discovery import discover
 from leeboard.lint.probes import probe
-from leeboard.lint.records import Answer, Evidence, Graph, Listing, Order, Subject, Unloadable
+from leeboard.lint.records import (
+    Answer,
+    Evidence,
+    Graph,
+    Listing,
+    Order,
+    Subject,
+    Unloadable,
+    graphs_of,
+)
 from leeboard.lint.trees import Tree
 from leeboard.search import Budget
 
@@ -31,16 +40,6 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Result:
-    """What was found of one pass. `no_base` says why the base's version could not be run."""
-
-    subject: Subject
-    answer: Answer
-    comparison: BaseComparison
-    no_base: Unloadable | None = None
-
-
-@dataclass(frozen=True)
 class Campaign:
     pool: Pool
     settings: Settings
@@ -53,25 +52,22 @@ class Campaign:
         searches = [self._search(subject, len(subjects)) for subject in subjects]
         if old is None:
             found = self.answers([(new, order) for order in searches], announce=True)
-            answers = [_or_failure(subject, answer) for subject, answer in zip(subjects, found)]
-            return [Result(s, answer, without_base(answer)) for s, answer in zip(subjects, answers)]
+            return list(map(compare, subjects, found))
         tasks = [(new, _share(order, 1 - _BASE_SHARE, of_examples=1)) for order in searches]
         for subject, order in zip(subjects, searches):
             brief = _share(order, _BASE_SHARE, of_examples=_BASE_SHARE)
             tasks.append((old, replace(brief, spec=subject.base_spec)))
         found = self.answers(tasks, announce=True)
-        pairs = [
-            (_or_failure(subject, ours), theirs)
-            for subject, ours, theirs in zip(subjects, found, found[len(subjects) :])
-        ]
-        return self._located(self._crossed(subjects, pairs, new, old), new)
+        pairs = list(zip(found, found[len(subjects) :]))
+        return [self._located(result, new) for result in self._crossed(subjects, pairs, new, old)]
 
-    def replay(self, spec: str, graphs: Sequence[Graph]) -> Order:
-        return Order(spec, self.settings.allow, self.pool.megabytes, graphs=tuple(graphs))
+    def replay(self, spec: str, graphs: Sequence[Graph] = (), locates: bool = False) -> Order:
+        allow, megabytes = self.settings.allow, self.pool.megabytes
+        return Order(spec, allow, megabytes, graphs=tuple(graphs), locates=locates)
 
-    def answers(self, tasks: Sequence[Task], announce: bool = False) -> list[Answer | Unloadable]:
+    def answers(self, tasks: Sequence[Task], announce: bool = False) -> list[Answer]:
         """A task whose worker dies on a graph is done again, with a process for each graph."""
-        first: dict[int, Answer | Unloadable | Death] = {}
+        first: dict[int, Answer | Death] = {}
         for index, found in self.pool.as_completed([t.call(probe, order) for t, order in tasks]):
             first[index] = found
             if announce:
@@ -89,7 +85,7 @@ class Campaign:
     def _search(self, subject: Subject, count: int) -> Order:
         settings = self.settings
         return replace(
-            self.replay(subject.spec, ()),
+            self.replay(subject.spec),
             seed=settings.seed,
             examples=Budget.examples if settings.examples is None else settings.examples,
             seconds=Budget.seconds if settings.seconds is None else settings.seconds / count,
@@ -97,40 +93,29 @@ class Campaign:
         )
 
     def _crossed(
-        self,
-        subjects: Sequence[Subject],
-        pairs: Sequence[tuple[Answer, Answer | Unloadable]],
-        new: Tree,
-        old: Tree,
+        self, subjects: Sequence[Subject], pairs: list[tuple[Answer, Answer]], new: Tree, old: Tree
     ) -> list[Result]:
         """Run each version on the graphs that the other's search kept."""
         tasks: list[Task] = []
         for subject, (ours, theirs) in zip(subjects, pairs):
-            if isinstance(theirs, Answer):
+            if not theirs.failure:
                 tasks.append((new, self.replay(subject.spec, _unseen(theirs, ours))))
                 tasks.append((old, self.replay(subject.base_spec, _unseen(ours, theirs))))
         replays = iter(self.answers(tasks))
         results = []
         for subject, (ours, theirs) in zip(subjects, pairs):
-            if isinstance(theirs, Unloadable):
-                results.append(Result(subject, ours, without_base(ours), theirs))
-            else:
+            if not theirs.failure:
                 ours, theirs = _extended(ours, next(replays)), _extended(theirs, next(replays))
-                results.append(Result(subject, ours, compare(ours, theirs)))
+            results.append(compare(subject, ours, theirs))
         return results
 
-    def _located(self, results: list[Result], tree: Tree) -> list[Result]:
-        wanting = [n for n, result in enumerate(results) if result.comparison.unlocated]
-        tasks = []
-        for result in (results[n] for n in wanting):
-            graphs = [f.before for f in result.comparison.unlocated if f.before is not None]
-            tasks.append((tree, replace(self.replay(result.subject.spec, graphs), locates=True)))
-        for n, answer in zip(wanting, self.answers(tasks)):
-            found = results[n].comparison
-            more = tuple(_with_line(fault, answer) for fault in found.unlocated)
-            located = replace(found, new=found.new + more, unlocated=())
-            results[n] = replace(results[n], comparison=located)
-        return results
+    def _located(self, result: Result, tree: Tree) -> Result:
+        if not result.unlocated:
+            return result
+        order = self.replay(result.subject.spec, graphs_of(result.unlocated), locates=True)
+        (answer,) = self.answers([(tree, order)])
+        more = tuple(_with_line(fault, answer) for fault in result.unlocated)
+        return replace(result, new=result.new + more, unlocated=())
 
 
 def _share(order: Order, of_seconds: float, of_examples: float) -> Order:
@@ -139,16 +124,12 @@ def _share(order: Order, of_seconds: float, of_examples: float) -> Order:
     return replace(order, seconds=seconds, examples=examples, keeps_observations=True)
 
 
-def _settled(
-    order: Order, found: Answer | Unloadable | Death, death: Death | None
-) -> Answer | Unloadable:
+def _settled(order: Order, found: Answer | Death, death: Death | None) -> Answer:
     """A death that no single graph brings back, such as a slow leak, is a finding all the same."""
-    if isinstance(found, Unloadable):
-        return found
     if isinstance(found, Death) and not (death and death.note):
-        return Unloadable(order.spec, f"testing {order.spec} {found.detail}")
+        return Answer.failed(Unloadable(order.spec, f"testing {order.spec} {found.detail}"))
     answer = found if isinstance(found, Answer) else Answer()
-    if death is None:
+    if death is None or answer.failure:
         return answer
     finding = death_finding(death, order.spec.partition("(")[0].rpartition(":")[2])
     if any(fault.finding.rule == finding.rule for fault in answer.faults):
@@ -156,24 +137,16 @@ def _settled(
     return replace(answer, faults=(Evidence(finding, death.note), *answer.faults))
 
 
-def _or_failure(subject: Subject, found: Answer | Unloadable) -> Answer:
-    if isinstance(found, Answer):
-        return found
-    return Answer((Evidence(replace(found.finding(), pass_name=subject.name)),))
-
-
 def _unseen(source: Answer, other: Answer) -> list[Graph]:
-    graphs = [fault.before for fault in source.faults if fault.before is not None]
-    return [*graphs, *(graph for graph in source.observations if graph not in other.observations)]
+    unseen = [graph for graph in source.observations if graph not in other.observations]
+    return graphs_of(source.faults) + unseen
 
 
-def _extended(answer: Answer, replay: Answer | Unloadable) -> Answer:
-    if isinstance(replay, Unloadable):
-        return answer
+def _extended(answer: Answer, replay: Answer) -> Answer:
     observations = {**answer.observations, **replay.observations}
     return replace(answer, observations=observations, seconds=answer.seconds + replay.seconds)
 
 
-def _with_line(fault: Evidence, replay: Answer | Unloadable) -> Evidence:
-    seen = replay.observations.get(fault.before or b"") if isinstance(replay, Answer) else None
+def _with_line(fault: Evidence, replay: Answer) -> Evidence:
+    seen = replay.observations.get(fault.before or b"")
     return replace(fault, finding=seen.own(fault.finding)) if seen else fault

@@ -1,40 +1,61 @@
 """Telling the faults that a change brought from those that it mended, and those it left alone."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from leeboard.diagnostics.finding import at_least
 from leeboard.isolation.failures import fault_kind
-from leeboard.lint.records import Answer, Evidence, Graph, Observation
+from leeboard.lint.records import Answer, Evidence, Graph, Subject
 from leeboard.search.judge.judge import REPEAT_RULES
 
-Observations = Mapping[Graph, Observation]
+_COUNTS = (
+    "{pass}: fired on {fired} of {graphs} graphs, refused {refused}, "
+    "crashed on {crashed} ({seconds:.1f} CPU s)"
+)
+_AGAINST = (
+    "\n  faults: {new} new, {mended} mended, {existing} in the base too; "
+    "results differ on {changed} of {compared} graphs"
+)
 
 
 @dataclass(frozen=True)
-class BaseComparison:
+class Result:
     """A pass's faults, sorted by whether its base has them too.
 
-    `changed` holds the graphs, smallest first, on which the two results differ.
     `unlocated` holds new faults that only the comparison found, and that lack a line as yet.
+    `changed` holds the graphs, smallest first, on which the two results differ.
+    `compared` is None without a base; `no_base` says why the base's version could not be run.
     """
 
-    new: tuple[Evidence, ...] = ()
+    subject: Subject
+    answer: Answer
+    new: tuple[Evidence, ...]
     unlocated: tuple[Evidence, ...] = ()
     existing: tuple[Evidence, ...] = ()
     mended: tuple[Evidence, ...] = ()
-    notes: tuple[Evidence, ...] = ()
     changed: tuple[Graph, ...] = ()
-    compared: int = 0
+    compared: int | None = None
+    no_base: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        sizes = {key: len(getattr(self, key)) for key in ("new", "existing", "mended", "changed")}
+        return {
+            "pass": self.subject.spec,
+            **self.answer.counts,
+            "seconds": round(self.answer.seconds, 2),
+            **(dict.fromkeys(sizes) if self.compared is None else sizes),
+            "compared": self.compared,
+        }
+
+    def __str__(self) -> str:
+        return (_COUNTS if self.compared is None else _COUNTS + _AGAINST).format(**self.to_json())
 
 
-def without_base(answer: Answer) -> BaseComparison:
-    notes = tuple(fault for fault in answer.faults if fault.finding.severity == "note")
-    return BaseComparison(new=tuple(_grave(answer)), notes=notes)
-
-
-def compare(new: Answer, old: Answer) -> BaseComparison:
-    """Each answer's observations cover the other's graphs too."""
+def compare(subject: Subject, new: Answer, old: Answer | None = None) -> Result:
+    """Sort a pass's faults. Each answer's observations cover the other's graphs too."""
+    if old is None or old.failure:
+        return Result(subject, new, tuple(_grave(new)), no_base=old.failure if old else None)
     shared = sorted(
         (graph for graph in new.observations if graph in old.observations),
         key=lambda graph: new.observations[graph].nodes,
@@ -42,12 +63,13 @@ def compare(new: Answer, old: Answer) -> BaseComparison:
     changed = [g for g in shared if new.observations[g].result != old.observations[g].result]
     existing = [fault for fault in _grave(new) if _also_has(old, fault, new)]
     fresh = [_witnessed(fault, shared, old) for fault in _grave(new) if fault not in existing]
-    return BaseComparison(
+    return Result(
+        subject,
+        new,
         new=tuple(fresh),
-        unlocated=tuple(_hidden(shared, new.observations, old.observations, fresh)),
+        unlocated=tuple(_hidden(shared, new, old, fresh)),
         existing=tuple(existing),
         mended=tuple(fault for fault in _grave(old) if _is_mended(fault, old, new)),
-        notes=without_base(new).notes,
         changed=tuple(changed),
         compared=len(shared),
     )
@@ -75,7 +97,7 @@ def _is_mended(fault: Evidence, old: Answer, new: Answer) -> bool:
     """A graph on which the pass now fails in another way is not mended."""
     seen = None if fault.before is None else new.observations.get(fault.before)
     if seen is None:
-        return fault.finding.rule == "never-fired" and new.fired > 0
+        return fault.finding.rule == "never-fired" and new.counts["fired"] > 0
     return not _also_has(new, fault, old) and not at_least(seen.findings, "error")
 
 
@@ -89,15 +111,16 @@ def _witnessed(fault: Evidence, shared: list[Graph], old: Answer) -> Evidence:
 
 
 def _hidden(
-    shared: list[Graph], new: Observations, old: Observations, known: list[Evidence]
+    shared: list[Graph], new: Answer, old: Answer, known: list[Evidence]
 ) -> Iterator[Evidence]:
     """A search tells each kind of fault once, so an old one can hide a new one of its kind."""
     told = {fault_kind(fault.finding) for fault in known}
     for graph in shared:
-        gained = new[graph].kinds - old[graph].kinds
+        ours, theirs = new.observations[graph], old.observations[graph]
+        gained = ours.kinds - theirs.kinds
         # A graph that already went wrong may only have changed how.
-        for finding in () if at_least(old[graph].findings, "error") else new[graph].findings:
+        for finding in () if at_least(theirs.findings, "error") else ours.findings:
             kind = fault_kind(finding)
             if kind in gained and kind not in told and finding.rule not in REPEAT_RULES:
                 told.add(kind)
-                yield Evidence(finding, graph, new[graph].after)
+                yield Evidence(finding, graph, ours.after)

@@ -1,6 +1,5 @@
 """In a worker: search for a pass's faults, and see what it does to given graphs."""
 
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +11,16 @@ from leeboard.graph.likeness import fingerprint
 from leeboard.isolation.failures import fault_kind
 from leeboard.isolation.workers import Pool, Watch
 from leeboard.lint.judges import WatchedJudge, cpu_seconds, serialised
-from leeboard.lint.records import Answer, Evidence, Graph, Observation, Order, Unloadable
+from leeboard.lint.records import (
+    COUNTS,
+    Answer,
+    Evidence,
+    Graph,
+    Observation,
+    Order,
+    Unloadable,
+    graphs_of,
+)
 from leeboard.search import Budget, Fault, Report, Verdict, explore
 from leeboard.support.errors import LeeboardError
 
@@ -26,17 +34,15 @@ def frozen_graph(graph: Graph) -> FrozenModel:
     return freeze(graph if isinstance(graph, Path) else onnx.ModelProto.FromString(graph))
 
 
-def probe(order: Order, watch: Watch) -> Answer | Unloadable:
+def probe(order: Order, watch: Watch) -> Answer:
     started = cpu_seconds()
     pool = None if order.fatal is None else Pool(megabytes=order.megabytes, nested=True)
     try:
         judge = WatchedJudge(order.spec, order.allow, watch, pool)
     except LeeboardError as error:
-        return Unloadable(order.spec, error.cause, error.remedy)
+        return Answer.failed(Unloadable(order.spec, error.cause, error.remedy))
     answer = _searched(judge, order) if order.seconds else Answer()
-    graphs = list(order.graphs)
-    if order.keeps_observations:
-        graphs += [fault.before for fault in answer.faults if fault.before is not None]
+    graphs = [*order.graphs, *graphs_of(answer.faults if order.keeps_observations else ())]
     return replace(
         answer,
         observations={**answer.observations, **_replayed(judge, graphs, order)},
@@ -46,23 +52,28 @@ def probe(order: Order, watch: Watch) -> Answer | Unloadable:
 
 
 def _searched(judge: WatchedJudge, order: Order) -> Answer:
+    """The sum of two searches. A fault that both show is told once, with the graph of the first."""
     if judge.pool:
-        report = _isolated_search(judge, order)
+        first, second = _isolated_searches(judge, order)
     else:
         # Real models can take long, and must not use up the time of the generated ones.
-        given = explore(judge, Budget(0, order.seconds), models=order.models)
-        generated = explore(judge, Budget(order.examples, order.seconds), seed=order.seed)
-        report = _merged(generated, given)
+        second = explore(judge, Budget(0, order.seconds), models=order.models)
+        first = explore(judge, Budget(order.examples, order.seconds), seed=order.seed)
+    counts = {key: getattr(first, key) + getattr(second, key) for key in COUNTS}
+    counts["graphs"] = min(counts["graphs"], judge.count)
+    known = {(fault_kind(each), each.source) for each in first.findings}
+    more = [f for f in second.faults if (fault_kind(f.finding), f.finding.source) not in known]
+    faults = [*first.faults, *more]
+    if counts["fired"] or counts["crashed"]:
+        faults = [fault for fault in faults if fault.finding.rule != "never-fired"]
     observations: dict[Graph, Observation] = {}
-    for model in report.fired_on if order.keeps_observations else ():
+    for model in first.fired_on + second.fired_on if order.keeps_observations else ():
         raw = serialised(model)
         observations[raw] = _observed(model, judge.changed[raw])
-    faults = tuple(map(_evidence, report.faults))
-    counts = min(report.graphs, judge.count), report.fired, report.refused, report.crashed
-    return Answer(faults, observations, judge.contract.words, *counts)
+    return Answer(tuple(map(_evidence, faults)), observations, counts)
 
 
-def _isolated_search(judge: WatchedJudge, order: Order) -> Report:
+def _isolated_searches(judge: WatchedJudge, order: Order) -> tuple[Report, Report]:
     """Shrink the graph that was fatal, and then look for the faults that it hid."""
     assert order.fatal is not None
     share = max(order.seconds / 3, _LEAST_ISOLATED_SECONDS)
@@ -70,25 +81,7 @@ def _isolated_search(judge: WatchedJudge, order: Order) -> Report:
     fatal = explore(judge, Budget(0, share), models=[frozen_graph(order.fatal)])
     judge.grant(2 * share)
     budget = Budget(min(order.examples, _ISOLATED_EXAMPLES), share)
-    return _merged(fatal, explore(judge, budget, seed=order.seed, models=order.models))
-
-
-def _merged(first: Report, second: Report) -> Report:
-    """A fault that both show is told once, with the graph of the first."""
-    known = {(fault_kind(each), each.source) for each in first.findings}
-    more = [f for f in second.faults if (fault_kind(f.finding), f.finding.source) not in known]
-    faults = [*first.faults, *more]
-    if first.fired or second.fired or first.crashed or second.crashed:
-        faults = [fault for fault in faults if fault.finding.rule != "never-fired"]
-    return replace(
-        first,
-        faults=tuple(faults),
-        graphs=first.graphs + second.graphs,
-        fired=first.fired + second.fired,
-        crashed=first.crashed + second.crashed,
-        refusals=Counter(first.refusals) + Counter(second.refusals),
-        fired_on=first.fired_on + second.fired_on,
-    )
+    return fatal, explore(judge, budget, seed=order.seed, models=order.models)
 
 
 def _replayed(judge: WatchedJudge, graphs: list[Graph], order: Order) -> dict[Graph, Observation]:

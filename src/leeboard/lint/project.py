@@ -5,7 +5,7 @@ from pathlib import Path
 
 from leeboard.graph.io import load_proto
 from leeboard.lint.trees import Tree
-from leeboard.support.documents import Document, read_document
+from leeboard.support.documents import read_document
 from leeboard.support.errors import LeeboardError, suggest
 
 _HOW = 'name a PASS, or list them in pyproject.toml: [tool.leeboard] passes = ["module:name"]'
@@ -46,17 +46,13 @@ class Project:
             if "passes" not in settings:
                 where = document.where("leeboard", key)
                 raise LeeboardError(f"{where}: unknown key {key!r}", suggest(key, ["passes"]))
-        return _entries(document, settings.get("passes", []))
-
-
-def _entries(document: Document, listed: object) -> list[str]:
-    entries = listed if isinstance(listed, list) else [listed]
-    where = document.where("leeboard", "passes")
-    if not all(isinstance(entry, str) and entry.strip() for entry in entries):
-        raise LeeboardError(f"{where}: passes is not a list of names", _HOW)
-    if not entries:
-        raise LeeboardError(f"{where}: no pass is listed", _HOW)
-    return [str(entry).strip() for entry in entries]
+        listed, where = settings.get("passes", []), document.where("leeboard", "passes")
+        entries = listed if isinstance(listed, list) else [listed]
+        if not all(isinstance(entry, str) and entry.strip() for entry in entries):
+            raise LeeboardError(f"{where}: passes is not a list of names", _HOW)
+        if not entries:
+            raise LeeboardError(f"{where}: no pass is listed", _HOW)
+        return [entry.strip() for entry in entries]
 
 
 def model_files(places: tuple[Path, ...]) -> tuple[Path, ...]:

@@ -1,7 +1,7 @@
 """What workers are asked, and what they answer. Graphs travel as serialised protobuf."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from leeboard.isolation.failures import crashed, fault_kind
 
 # A serialised model, or the file of one.
 Graph = bytes | Path
+COUNTS = ("graphs", "fired", "refused", "crashed")
 
 
 class LineRange(NamedTuple):
@@ -70,7 +71,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Order:
-    """Search with a budget, after `models`, if there are `seconds`; and judge all `graphs`.
+    """A worker's job: search from `models` on, if there are `seconds`, and judge all `graphs`.
 
     `fatal` is a graph on which an earlier worker died: each graph then gets its own process.
     """
@@ -121,13 +122,21 @@ class Evidence:
     after: bytes | None = None
 
 
+def graphs_of(faults: Iterable[Evidence]) -> list[Graph]:
+    return [fault.before for fault in faults if fault.before is not None]
+
+
 @dataclass(frozen=True)
 class Answer:
+    """What a worker found. If the pass could not be run, `failure` says why, as its one fault."""
+
     faults: tuple[Evidence, ...] = ()
     observations: Mapping[Graph, Observation] = field(default_factory=dict)
+    counts: Mapping[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTS, 0))
     contract: frozenset[str] = frozenset()
-    graphs: int = 0
-    fired: int = 0
-    refused: int = 0
-    crashed: int = 0
     seconds: float = 0.0
+    failure: str | None = None
+
+    @classmethod
+    def failed(cls, why: Unloadable) -> "Answer":
+        return cls((Evidence(why.finding()),), failure=why.cause)

@@ -73,7 +73,7 @@ def _load_failure(entry: str, broken: Unloadable, base: Listing | Death | None) 
 
 
 def touched(subjects: Sequence[Subject], changed: Collection[Path]) -> list[Subject]:
-    """A file that is not Python counts for the passes whose files mention its name."""
+    """The passes that depend on a changed file, or that name one that is not Python."""
     files = {file for subject in subjects for file in subject.files}
     data = [path.name.encode(errors="replace") for path in changed if path.suffix != ".py"]
     folders = [path for path in changed if path.is_dir()]

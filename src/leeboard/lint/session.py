@@ -8,9 +8,10 @@ from pathlib import Path
 
 from leeboard.diagnostics.finding import SEVERITIES
 from leeboard.lint.campaign import Campaign
+from leeboard.lint.comparison import Result
 from leeboard.lint.git import Repository
 from leeboard.lint.project import Project
-from leeboard.lint.reporting import PassSummary, faults_of, placed
+from leeboard.lint.reporting import faults_of, placed
 from leeboard.lint.selection import Shard, find_passes, needs_arguments, touched, with_moves
 from leeboard.lint.smells import SOURCE_RULES
 from leeboard.lint.trees import Tree
@@ -23,7 +24,7 @@ class LintReport:
     """A run's faults, gravest first. `untouched` lists the passes that the change misses."""
 
     faults: tuple[Fault, ...]
-    passes: tuple[PassSummary, ...]
+    passes: tuple[Result, ...]
     untouched: tuple[str, ...]
     base: str | None
 
@@ -73,7 +74,7 @@ def lint(
     faults.sort(key=lambda fault: SEVERITIES.index(fault.finding.severity))
     return LintReport(
         tuple(_each_smell_once(faults)),
-        tuple(PassSummary(result, has_base=old is not None) for result in results),
+        tuple(results),
         tuple(sorted({each.spec for each in found.subjects} - {each.spec for each in chosen})),
         commit,
     )

@@ -9,7 +9,6 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,8 +45,7 @@ class Smell(NamedTuple):
     code: str
 
 
-@dataclass(frozen=True)
-class SourceRule:
+class SourceRule(NamedTuple):
     """A search for a smell, and the faults that make it more than a suspicion."""
 
     find: Callable[[Function], Hits]

@@ -202,10 +202,10 @@ class _Search:
 
     def _never_fired(self) -> Finding:
         name, tried = self._judge.subject.name, self._outcomes.total()
-        refusal = [f"it refused {n}: {reason}" for reason, n in self._refusals.most_common(1)]
+        refusals = (f"it refused {n}: {reason}" for reason, n in self._refusals.most_common(1))
         return NeverFired.finding(
             f"{name} changed none of {tried} graphs, so nothing about it was tested",
             pass_name=name,
-            why=refusal[0] if refusal else None,
+            why=next(refusals, None),
             fix="if it can match at all, give it a model that it changes, or a narrower strategy",
         )

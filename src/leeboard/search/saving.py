@@ -36,31 +36,22 @@ def save_fault(tested: Tested, fault: Fault, parent: Path) -> Fault:
 
     A folder that cannot be written must not hide the fault, so that is told as one of its effects.
     """
-    try:
-        return _written(tested, fault, parent)
-    except LeeboardError as error:
-        effects = (*fault.finding.effects, f"no reproducer was saved: {error.cause}")
-        return replace(fault, finding=replace(fault.finding, effects=effects))
-
-
-def _written(tested: Tested, fault: Fault, parent: Path) -> Fault:
     if fault.before is None:
         return fault
     text = model_text(fault.before, brief=True)
     digest = xxhash.xxh32(f"{tested.spec} {fault.finding.message} {text}".encode()).hexdigest()
     folder = parent / f"{_word(tested.name)}-{fault.finding.rule}-{digest}"
-    (finding,) = save_reproducer(
-        folder,
-        [fault.finding],
-        fault.before,
-        fault.after,
-        tested.contract,
-        pass_spec=tested.spec,
-        execute=True,
-    )
-    saved = replace(fault, finding=finding)
-    write_file(folder / "graph.txt", f"{saved}\n")
-    write_file(folder / "regression.py", regression_test(tested, saved))
+    ends = fault.before, fault.after
+    try:
+        (finding,) = save_reproducer(
+            folder, [fault.finding], *ends, tested.contract, pass_spec=tested.spec, execute=True
+        )
+        saved = replace(fault, finding=finding)
+        write_file(folder / "graph.txt", f"{saved}\n")
+        write_file(folder / "regression.py", regression_test(tested, saved))
+    except LeeboardError as error:
+        effects = (*fault.finding.effects, f"no reproducer was saved: {error.cause}")
+        return replace(fault, finding=replace(fault.finding, effects=effects))
     return saved
 
 

@@ -1,6 +1,6 @@
 """What the pytest plugin tells `check_pass`, and what it hears back. This imports nothing heavy."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 
@@ -14,7 +14,7 @@ class Session:
     seed: int = 0
     examples: int | None = None
     seconds: float | None = None
-    folder: Path = field(default_factory=lambda: Path(".leeboard") / "failures")
+    folder: Path = Path(".leeboard", "failures")
     summaries: list[str] | None = None
 
 

@@ -16,7 +16,7 @@ from leeboard.search.generate.builder import Builder
 from leeboard.search.generate.space import Recipe, Space
 from leeboard.search.generate.tensor import Tensor
 
-_RTL_ONLY = ("StreamingFIFO", "ConvolutionInputGenerator", "FMPadding")
+_STYLES = {"StreamingFIFO": "rtl", "ConvolutionInputGenerator": "rtl", "FMPadding": "rtl"}
 _UNUSED = np.ones(1, np.float32)
 
 
@@ -96,7 +96,7 @@ def _finished(g: Builder, node: FrozenNode, index: int) -> FrozenNode:
     if "old-domains" in g.traits and has(node, Trait.LEVELS) and kind(node) != "MultiThreshold":
         node = node._replace(domain="onnx.brevitas")
     if g.specialised and node.domain == HARDWARE_DOMAIN:
-        style = "rtl" if node.op_type in _RTL_ONLY else "hls"
+        style = _STYLES.get(node.op_type, "hls")
         node = node._replace(op_type=f"{node.op_type}_{style}", domain=f"{node.domain}.{style}")
     return node if "unnamed-nodes" in g.traits else node._replace(name=f"n{index}")
 

@@ -73,8 +73,11 @@ class Judge:
         run = self._run(before)
         if run.error is None:
             verdict = self._returned(before, run, repeat, execute)
+        elif self.excuses.is_refusal(run.error):
+            return Verdict("refused", reason=error_text(run.error))
         else:
-            verdict = self._failed(run.error)
+            name, home = self.subject.name, home_module(self.subject)
+            verdict = Verdict("crashed", (error_finding(run.error, name, home, fix=_CRASH_FIX),))
         if "clean-up" in self.excuses.for_faults and at_least(verdict.findings, "warning"):
             verdict = replace(verdict, findings=self._own_share(before, verdict, execute))
         named = tuple(replace(each, pass_name=self.subject.name) for each in verdict.findings)
@@ -114,12 +117,6 @@ class Judge:
             return max(4 * self._slowest, _SHORT_LIMIT) if self._slowest else _LIMIT + extra
         # A first call may have caches to fill.
         return max(10 * self._slowest, _LIMIT + extra) * (3 if self._slowest else 8)
-
-    def _failed(self, error: BaseException) -> Verdict:
-        if self.excuses.is_refusal(error):
-            return Verdict("refused", reason=error_text(error))
-        name, home = self.subject.name, home_module(self.subject)
-        return Verdict("crashed", (error_finding(error, name, home, fix=_CRASH_FIX),))
 
     def _returned(self, before: FrozenModel, run: Attempt, repeat: bool, execute: bool) -> Verdict:
         assert run.applied and run.after

@@ -1,7 +1,8 @@
 """Edits that take nodes out of a graph."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from typing import Any
 
 from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel, TensorType
 from leeboard.invariants.snapshot import Snapshot
@@ -49,10 +50,9 @@ def bypassing(snapshot: Snapshot, place: int) -> Iterator[FrozenModel]:
         return
     others = [each for each in graph.nodes if each is not node]
     for source in dict.fromkeys(name for name in node.inputs if name):
-        is_parameter = source in graph.constants and not graph.constants.keys() >= set(node.reads)
-        same = snapshot.types.get(source) == snapshot.types.get(result)
-        if is_parameter:
+        if source in graph.constants and not graph.constants.keys() >= set(node.reads):
             continue
+        same = snapshot.types.get(source) == snapshot.types.get(result)
         nodes = tuple(
             each._replace(inputs=tuple(source if name == result else name for name in each.inputs))
             for each in others
@@ -73,20 +73,14 @@ def with_derived_shapes(model: FrozenModel) -> FrozenModel:
 
     Element types stay as declared: a wrong one may be the very failure.
     """
-    graph = model.graph
-    inner, ends = (
-        tuple(Declaration(name, found._replace(shape=None)) for name, found in side)
-        for side in (graph.value_info, graph.outputs)
-    )
-    bare = replace(graph, value_info=inner, outputs=ends)
-    derived = Snapshot(replace(model, graph=bare)).main.derived
-    value_info, outputs = (_shaped(side, derived) for side in (graph.value_info, graph.outputs))
-    return replace(model, graph=replace(graph, value_info=value_info, outputs=outputs))
 
+    def retyped(change: Callable[[str, TensorType], TensorType]) -> FrozenModel:
+        inner, ends = (
+            tuple(Declaration(name, change(name, declared)) for name, declared in side)
+            for side in (model.graph.value_info, model.graph.outputs)
+        )
+        return with_graph(model, value_info=inner, outputs=ends)
 
-def _shaped(
-    entries: tuple[Declaration, ...], derived: Mapping[str, TensorType]
-) -> tuple[Declaration, ...]:
     def shaped(name: str, declared: TensorType) -> TensorType:
         shape, old = derived.get(name, UNKNOWN).shape, declared.shape
         if shape is None or old is None:
@@ -95,7 +89,12 @@ def _shaped(
             shape = tuple(new if isinstance(new, int) else dim for new, dim in zip(shape, old))
         return declared._replace(shape=shape)
 
-    return tuple(Declaration(name, shaped(name, declared)) for name, declared in entries)
+    derived = Snapshot(retyped(lambda _, declared: declared._replace(shape=None))).main.derived
+    return retyped(shaped)
+
+
+def with_graph(model: FrozenModel, **fields: Any) -> FrozenModel:
+    return replace(model, graph=replace(model.graph, **fields))
 
 
 def _swept(model: FrozenModel, graph: FrozenGraph) -> FrozenModel | None:

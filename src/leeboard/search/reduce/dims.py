@@ -13,7 +13,7 @@ import numpy as np
 from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import parse_datatype
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode
-from leeboard.search.reduce.cuts import with_derived_shapes
+from leeboard.search.reduce.cuts import with_derived_shapes, with_graph
 
 Resize = Callable[[int], int]
 
@@ -86,7 +86,7 @@ def _by_axes(model: FrozenModel, old: int, new: int) -> Iterator[FrozenModel]:
             if name not in graph.constants and shape[axis : axis + 1] == (old,):
                 found = found._replace(shape=(*shape[:axis], new, *shape[axis + 1 :]))
             inputs.append(Declaration(name, found))
-        yield with_derived_shapes(replace(model, graph=replace(graph, inputs=tuple(inputs))))
+        yield with_derived_shapes(with_graph(model, inputs=tuple(inputs)))
 
 
 def _graph(graph: FrozenGraph, resize: Resize) -> FrozenGraph:
@@ -146,8 +146,7 @@ def _constant(constant: Constant, resize: Resize, is_shape: bool) -> Constant:
 
 def unfolded(model: FrozenModel) -> FrozenModel:
     """With one element a beat on every stream, so that no size has to be a multiple of anything."""
-    nodes = tuple(map(_unfolded, model.graph.nodes))
-    return replace(model, graph=replace(model.graph, nodes=nodes))
+    return with_graph(model, nodes=tuple(map(_unfolded, model.graph.nodes)))
 
 
 def _unfolded(node: FrozenNode) -> FrozenNode:

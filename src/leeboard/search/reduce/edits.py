@@ -38,7 +38,7 @@ def drop_outputs(r: Reducer) -> None:
 
 def drop_metadata(r: Reducer) -> None:
     """Annotations, and the imports of domains that no node is left in."""
-    bare = replace(r.best.model, graph=replace(r.best.graph, annotations={}))
+    bare = cuts.with_graph(r.best.model, annotations={})
     r.attempt([bare], "without annotations", topic=None)
     used = {node.domain for graph in r.best.graph.walk() for node in graph.nodes} | {""}
     opsets = {domain: n for domain, n in r.best.model.opsets.items() if domain in used}
@@ -52,9 +52,8 @@ def shrink_dims(r: Reducer) -> None:
             limit = dims.weight(r.best.graph)
             ways = dims.resized(r.best.model, old, new)
             lighter = (each for each in ways if dims.weight(each.graph) < limit)
-            if r.attempt(
-                lighter, f"with {new} in place of {old} ({_where(r.best.graph, old)})", old
-            ):
+            edit = f"with {new} in place of {old} ({_where(r.best.graph, old)})"
+            if r.attempt(lighter, edit, topic=old):
                 break
 
 
@@ -93,7 +92,7 @@ def _filled(model: FrozenModel, names: list[str], value: int) -> FrozenModel:
         (name, Constant(np.full_like(constant.array, value)) if name in names else constant)
         for name, constant in model.graph.initializers
     )
-    return replace(model, graph=replace(model.graph, initializers=initializers))
+    return cuts.with_graph(model, initializers=initializers)
 
 
 def _where(graph: FrozenGraph, size: int) -> str:

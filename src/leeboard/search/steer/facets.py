@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenNode
 
@@ -23,12 +22,8 @@ def facets_of(graph: FrozenGraph, node: FrozenNode, named: frozenset[str]) -> It
     if first.shape and rank > 2 and first.shape[0] != 1:
         yield "batched"
     yield "operands", len(node.inputs)
-    yield (
-        "reshapes",
-        first.shape != result.shape,
-        rank != len(result.shape or ()),
-        first.size is None,
-    )
+    changes_rank = rank != len(result.shape or ())
+    yield "reshapes", first.shape != result.shape, changes_rank, first.size is None
     yield "read", min(len(readers), 2), any(name in node.outputs for name, _ in graph.outputs)
     if readers and readers[0].op_type in named:
         yield "reader", readers[0].op_type
@@ -41,7 +36,7 @@ def facets_of(graph: FrozenGraph, node: FrozenNode, named: frozenset[str]) -> It
             yield place, "shared"
         if (constant := graph.constants.get(name)) is not None:
             yield place, constant.memo("kind", _kind_of_values)
-            yield place, "spread", _spread(constant)
+            yield place, "spread", min(sum(dim > 1 for dim in constant.shape), 2)
         elif (source := graph.producers.get(name)) is None:
             yield place, "input"
         else:
@@ -64,10 +59,6 @@ def _attribute(name: str, value: Any) -> Hashable:
     if isinstance(value, tuple) and name != "perm":
         return len(set(value)) > 1, max(value, default=0) in (0, 1)
     return value if isinstance(value, int | float | str | tuple) else None
-
-
-def _spread(constant: Constant) -> int:
-    return min(sum(dim > 1 for dim in constant.shape), 2)
 
 
 def _kind_of_values(array: Array) -> str:

@@ -48,7 +48,7 @@ class PlainGraphs:
         revisited = [*self._chains, *(pairs if len(first) <= _PAIRED_OPS else ())]
         self._weights = dict.fromkeys(revisited, 1.0)
         self._revisits_left = _REVISITS_A_CHAIN * len(revisited)
-        self._fired: set[Chain] = set()
+        self.fired: set[Chain] = set()
 
     def next_chain(self, has_fired: bool) -> Chain | None:
         """The next new chain. A pass that is still idle gets its commonest ops in pairs."""
@@ -60,7 +60,7 @@ class PlainGraphs:
         if not self._revisits_left:
             return None
         self._revisits_left -= 1
-        weights = [w * _FIRED_WEIGHT if c in self._fired else w for c, w in self._weights.items()]
+        weights = [w * _FIRED_WEIGHT if c in self.fired else w for c, w in self._weights.items()]
         (chain,) = self._rng.choices(list(self._weights), weights)
         self._weights[chain] *= _FADING
         return chain
@@ -70,6 +70,3 @@ class PlainGraphs:
         if chain in self._unseen:
             self._unseen.remove(chain)
             self._chains.extendleft([chain] * min(len(graph.nodes[-1].attrs), _MOST_RETURNS))
-
-    def fired_on(self, chain: Chain) -> None:
-        self._fired.add(chain)

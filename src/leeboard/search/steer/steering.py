@@ -3,9 +3,8 @@
 import random
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
 
 from leeboard.diagnostics.finding import at_least
 from leeboard.graph.frozen import FrozenNode
@@ -22,17 +21,15 @@ from leeboard.search.steer.recipes import RecipeWriter
 _ATTEMPTS = 300
 
 
-class Draw(NamedTuple):
+@dataclass
+class Draw:
+    """A generated graph. `failed` is set once the pass has refused it, or erred on it."""
+
     recipe: Recipe
     built: Built
     marks: frozenset[str]
     profiles: list[Profile]
-
-
-class _Seed(NamedTuple):
-    recipe: Recipe
-    built: Built
-    failed: bool
+    failed: bool = False
 
 
 class Sampler:
@@ -47,8 +44,8 @@ class Sampler:
         self._edits_nodes = False
         # A pass with much code is slow to run, so more choosing pays.
         self._candidates = min(4 + len(hints.words) // 60, 12)
-        # For each op that the pass has removed or changed, a recipe in which it did.
-        self._seeds: dict[str, _Seed] = {}
+        # For each op that the pass has removed or changed, a graph in which it did.
+        self._seeds: dict[str, Draw] = {}
         self._plain = PlainGraphs(self._writer.makers, self._interest, self._rng)
         self._draws = 0
 
@@ -89,15 +86,15 @@ class Sampler:
         # An op that is changed only because its neighbour was is of less interest.
         weights = [max(self._interest.get(op, 0), 0.05) for op in self._seeds]
         op_type = self._rng.choices(list(self._seeds), weights)[0]
-        recipe, built, _ = self._seeds[op_type]
-        return self._writer.varied(recipe, built, op_type)
+        seed = self._seeds[op_type]
+        return self._writer.varied(seed.recipe, seed.built, op_type)
 
     def learn(self, drawn: Draw, verdict: Verdict) -> None:
         refused = verdict.outcome == "refused"
-        failed = refused or bool(at_least(verdict.findings, "error"))
+        failed = drawn.failed = refused or bool(at_least(verdict.findings, "error"))
         self._failures.record(drawn.marks, failed)
         if verdict.outcome in ("fired", "crashed"):
-            self._plain.fired_on(tuple(step.maker for step in drawn.recipe.steps))
+            self._plain.fired.add(tuple(step.maker for step in drawn.recipe.steps))
         old, after = drawn.built.model.graph.nodes, verdict.after
         if after is None or verdict.outcome != "fired":
             self._coverage.record(drawn.profiles, (), refused=refused)
@@ -109,16 +106,15 @@ class Sampler:
         self._coverage.record(drawn.profiles, succeeded)
         kinds = [_op_types(nodes) for nodes in (old, after.graph.nodes, changed)]
         touched = sorted(kinds[0] - kinds[1]) or sorted(kinds[2])
-        seed = _Seed(drawn.recipe, drawn.built, failed)
         for op_type in touched or [""]:
             known = self._seeds.get(op_type)
-            if known is None or self._replaces(seed, known):
-                self._seeds[op_type] = seed
+            if known is None or self._replaces(drawn, known):
+                self._seeds[op_type] = drawn
         if len(touched) <= 3 and len(touched) < len(kinds[0]):
             for op_type in self._interest.keys() & touched:
                 self._interest[op_type] = min(self._interest[op_type] + 0.1, 1.0)
 
-    def _replaces(self, new: _Seed, old: _Seed) -> bool:
+    def _replaces(self, new: Draw, old: Draw) -> bool:
         """Whether to vary `new` from now on. A graph that did not fail is better, as near one that
         did lies mostly the same fault; so is a small one, as more changes fall on its match.
         """
@@ -134,9 +130,8 @@ class Sampler:
         return Draw(recipe, built, marks, self._coverage.profile(built.model.graph))
 
     def _score(self, drawn: Draw) -> float:
-        return self._coverage.score(drawn.profiles) * (
-            0.2 if self._failures.would_repeat(drawn.marks) else 1
-        )
+        score = self._coverage.score(drawn.profiles)
+        return 0.2 * score if self._failures.would_repeat(drawn.marks) else score
 
 
 def _missing(nodes: Sequence[FrozenNode], others: Sequence[FrozenNode]) -> list[FrozenNode]:

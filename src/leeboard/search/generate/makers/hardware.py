@@ -11,6 +11,7 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.registry import HARDWARE_DOMAIN, custom_op
+from leeboard.ops.windows import window_count
 from leeboard.search.generate.builder import INPUT_DATATYPES, Builder
 from leeboard.search.generate.catalog import Make, maker
 from leeboard.search.generate.tensor import NHWC, Tensor
@@ -51,7 +52,7 @@ def windowed(g: Builder, op_type: str) -> None:
     image, channels, lanes = x.dims[1:3], x.dims[3], _lanes(g, x)
     kernel = tuple(min(g.choose((2, 1, 3)), size) for size in image)
     stride = g.choose(((1, 1), kernel))
-    out = tuple((size - k) // s + 1 for size, k, s in zip(image, kernel, stride))
+    out = tuple(map(window_count, image, kernel, stride))
     attrs: dict[str, Any] = {"ConvKernelDim": kernel, "Stride": stride, "Dilation": (1, 1)}
     attrs |= {"IFMDim": image, "OFMDim": out, "IFMChannels": channels, "SIMD": lanes}
     attrs |= dict.fromkeys(("inputDataType", "outputDataType"), element.name)
@@ -114,8 +115,7 @@ def elementwise(g: Builder, op_type: str) -> None:
     x, left = _stream(g)
     lanes = _lanes(g, x)
     peers = _peers(g, x, lanes, lambda other: other.shape == x.shape)[:1]
-    right = peers[0].datatype if peers else None
-    right = right or named_datatype(g.choose(_WEIGHTS))
+    right = (peers[0].datatype if peers else None) or named_datatype(g.choose(_WEIGHTS))
     shape = x.dims if peers else g.choose(((1,), x.dims[-1:]))
     combine = np.add if op_type == "ElementwiseAdd" else np.multiply
     corners = combine.outer([left.min, left.max], [right.min, right.max])
@@ -164,9 +164,8 @@ def _free_streams(g: Builder) -> list[Tensor]:
 def _stream(g: Builder, *, image: bool = False, indices: bool = False) -> tuple[Tensor, Datatype]:
     """A stream that nothing reads yet, or else a new input."""
     for tensor in _free_streams(g):
-        narrow = tensor.datatype is not None and tensor.datatype.bits <= _WIDEST
-        if narrow and (tensor.rank == 4 or not image) and (indices or tensor.dtype == "float32"):
-            assert tensor.datatype is not None
+        fits = (tensor.rank == 4 or not image) and (indices or tensor.dtype == "float32")
+        if fits and tensor.datatype and tensor.datatype.bits <= _WIDEST:
             return tensor, tensor.datatype
     # An accelerator is one connected design, so only its first layer starts a new stream.
     g.require(not _free_streams(g))

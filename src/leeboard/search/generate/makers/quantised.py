@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leeboard.graph.datatypes import named_datatype, smallest_datatype
+from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.qonnx.quantisers import integer_limits
 from leeboard.ops.registry import QONNX_DOMAIN
@@ -139,15 +140,14 @@ def _quantise(g: Builder, op_type: str, x: Tensor, channel_axis: int) -> Tensor:
     narrow, zero = g.chance(0.3 if signed else 0.1), g.choose((0,) * 6 + (1, -2))
     bits = g.choose((4, 2, 3, 4, 2, 8))
     attrs = {"signed": int(signed), "narrow": int(narrow), "rounding_mode": g.choose(_ROUNDINGS)}
-    (y,) = g.node(
-        op_type, [x, scale, _scalar(g, zero), _scalar(g, bits)], attrs, domain=QONNX_DOMAIN
-    )
+    inputs = [x, scale, _scalar(g, zero), _scalar(g, bits)]
+    (y,) = g.node(op_type, inputs, attrs, domain=QONNX_DOMAIN)
     low, high = integer_limits(np.array(bits), signed, narrow)
     y.datatype = smallest_datatype(float(low), float(high)) if unit and not zero else None
     return y
 
 
-def _scales(g: Builder, shape: tuple[int, ...]) -> np.typing.NDArray[np.float32]:
+def _scales(g: Builder, shape: tuple[int, ...]) -> Array:
     first = g.integer(0, len(_SCALES) - 1)
     return np.resize(np.roll(np.array(_SCALES, np.float32), -first), shape)
 

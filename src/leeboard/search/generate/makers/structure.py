@@ -29,11 +29,14 @@ def control_flow(g: Builder, op_type: str) -> None:
     fixed = g.chance(0.2) or "bool" not in g.space.dtypes
     flag = g.constant(np.array(g.chance(0.5))) if fixed else g.input("bool", ())
     flag.data = False
-    branches = _branches(g, stem, x, outer)
+    branches = {
+        "then_branch": _branch(g, f"{stem}_a", x, outer, g.choose(("Add", "Mul", "Sub"))),
+        "else_branch": _branch(g, f"{stem}_b", x, outer, g.choose(("Sub", "Identity", "Neg"))),
+    }
     if g.chance(0.15):
         inner = FrozenNode("If", (flag.name,), (f"{stem}_n",), branches, name=f"{stem}_n")
-        nested = _graph(f"{stem}_nested", [inner], x)
-        branches = {"then_branch": nested, "else_branch": _branch(g, f"{stem}_o", x, None, "Neg")}
+        nested = _graph(f"{stem}_nested", inner, x)
+        branches = {"then_branch": nested, "else_branch": _branch(g, f"{stem}_o", x, outer, "Neg")}
     g.node(op_type, [flag], branches, outputs=[x.type])
 
 
@@ -64,17 +67,10 @@ def _echo(g: Builder, _: str) -> None:
 ECHO = Maker("echo", "", _echo)
 
 
-def _branches(g: Builder, stem: str, x: Tensor, outer: Tensor) -> dict[str, FrozenGraph]:
-    return {
-        "then_branch": _branch(g, f"{stem}_a", x, outer, g.choose(("Add", "Mul", "Sub"))),
-        "else_branch": _branch(g, f"{stem}_b", x, outer, g.choose(("Sub", "Identity", "Neg"))),
-    }
-
-
-def _branch(g: Builder, name: str, x: Tensor, outer: Tensor | None, op_type: str) -> FrozenGraph:
+def _branch(g: Builder, name: str, x: Tensor, outer: Tensor, op_type: str) -> FrozenGraph:
     g.require(g.allows(op_type))
-    inputs = (x.name, outer.name) if outer and op_type not in ("Identity", "Neg") else (x.name,)
-    return _graph(f"{name}_graph", [FrozenNode(op_type, inputs, (name,), {}, name=name)], x)
+    inputs = (x.name, outer.name) if op_type not in ("Identity", "Neg") else (x.name,)
+    return _graph(f"{name}_graph", FrozenNode(op_type, inputs, (name,), {}, name=name), x)
 
 
 def _body(g: Builder, stem: str, x: Tensor, outer: Tensor) -> FrozenGraph:
@@ -95,5 +91,5 @@ def _body(g: Builder, stem: str, x: Tensor, outer: Tensor) -> FrozenGraph:
     )
 
 
-def _graph(name: str, nodes: list[FrozenNode], like: Tensor) -> FrozenGraph:
-    return FrozenGraph(tuple(nodes), (), (Declaration(nodes[-1].outputs[0], like.type),), name=name)
+def _graph(name: str, node: FrozenNode, like: Tensor) -> FrozenGraph:
+    return FrozenGraph((node,), (), (Declaration(node.outputs[0], like.type),), name=name)
