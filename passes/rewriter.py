@@ -255,10 +255,14 @@ class Rewriter:
             annotations.LAYOUT: layout and annotations.format_layout(layout),
             annotations.ORIGIN: origin,
         }
-        self.set_annotations(
-            value,
-            {**annotations.annotations_of(value), **{key: v for key, v in given.items() if v}},
-        )
+        for key, text in given.items():
+            if text:
+                self.set_annotation(value, key, text)
+
+    def set_annotation(self, value: ir.Value, key: str, text: str | None) -> None:
+        """Set one annotation; None removes it."""
+        entries = {**annotations.annotations_of(value), key: text}
+        self.set_annotations(value, {k: v for k, v in entries.items() if v is not None})
 
     def set_annotations(self, value: ir.Value, entries: Mapping[str, str]) -> None:
         if entries != annotations.annotations_of(value):

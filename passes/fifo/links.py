@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from leeboard.graph.annotations import value_datatype, value_layout
 from leeboard.graph.from_ir import value_type
-from leeboard.graph.ir_values import next_node
+from leeboard.graph.ir_values import fed_inputs, next_node
 from leeboard.hardware.sizing import CERTIFICATE_KEY
 from leeboard.ops.finn.base import HardwareOp, Stream
 from leeboard.ops.registry import HARDWARE_DOMAIN
@@ -39,9 +39,7 @@ def find_links(rewriter: Rewriter) -> list[GraphLink]:
     layers = {
         node: op for node in rewriter.graph if isinstance(op := rewriter.op(node), HardwareOp)
     }
-    sent: dict[ir.Value, Stream | None] = dict.fromkeys(
-        value for value in rewriter.graph.inputs if not value.is_initializer()
-    )
+    sent: dict[ir.Value, Stream | None] = dict.fromkeys(fed_inputs(rewriter.graph))
     received: dict[ir.Value | None, Stream | None] = dict.fromkeys(rewriter.graph.outputs)
     for node, op in layers.items():
         sent.update(zip(node.outputs, op.out_streams))

@@ -139,8 +139,7 @@ def leave(rewriter: Rewriter, stream: ir.Value, view: View, old: ir.Value) -> ir
         rewriter.annotate(result, datatype=integer_type(stream))
     if result is stream:
         # It stands for `old` itself, so it has that one's layout, or none.
-        kept = {key: text for key, text in annotations_of(stream).items() if key != LAYOUT}
-        rewriter.set_annotations(stream, kept)
+        rewriter.set_annotation(stream, LAYOUT, None)
         rewriter.annotate(stream, layout=value_layout(old))
     return result
 

@@ -11,7 +11,7 @@ import onnx_ir as ir
 
 from leeboard.graph.ir_values import input_of
 from leeboard.graph.source_nodes import SourceNode, source_of
-from leeboard.graph.traversal import reachable
+from leeboard.graph.traversal import breadth_first, reachable
 from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.traits import Trait
 from leeboard.passes.lower.layers import is_view
@@ -83,14 +83,10 @@ class Diagnosis:
 
     def behind(self, node: ir.Node) -> Obstacle | None:
         """The obstacle at a node, or else the nearest that strands it."""
-        pending = [node]
-        for current in pending:
-            if found := self.obstacles[current]:
-                return found[-1]
-            pending += [
-                n for n in current.predecessors() if n in self.obstacles and n not in pending
-            ]
-        return None
+        upstream = breadth_first(
+            [node], lambda n: filter(self.obstacles.__contains__, n.predecessors())
+        )
+        return next((self.obstacles[n][-1] for n in upstream if self.obstacles[n]), None)
 
     def refusal(self) -> LeeboardError:
         """The error for a network that cannot be built: every obstacle among its products."""

@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
-from leeboard.graph.ir_values import array_of
+from leeboard.graph.ir_values import array_of, arrays_of
 from leeboard.ops.catalogue import has
 from leeboard.ops.traits import Trait
 from leeboard.passes.rewriter import Rewriter
@@ -59,7 +59,7 @@ def affine_form(chain: Chain) -> Affine | None:
     scale = with_rank(np.ones(()), len(chain.shape))
     bias, rectified = 0 * scale, False
     for node in chain.nodes:
-        constants = [array for value in node.inputs if (array := array_of(value)) is not None]
+        constants = arrays_of(node.inputs)
         other = constants[0].astype(np.float64) if constants else scale
         if node.op_type == "Mul":
             scale, bias = scale * other, bias * other

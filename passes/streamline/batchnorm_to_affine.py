@@ -4,7 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.from_ir import value_type
-from leeboard.graph.ir_values import array_of, input_of
+from leeboard.graph.ir_values import arrays_of, input_of
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.integers import FLOATS, STREAMLINING
@@ -23,7 +23,7 @@ class BatchNormToAffine(RewritePass):
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
         source = input_of(node, 0)
         shape = value_type(source).shape
-        found = [array for value in node.inputs[1:] if (array := array_of(value)) is not None]
+        found = arrays_of(node.inputs[1:])
         if node.attributes.get_int("training_mode") or len(node.outputs) > 1:
             return rewriter.decline(node, "it is in training mode\nexport the model after eval()")
         if len(found) != 4 or found[0].ndim != 1 or shape is None or len(shape) < 2:

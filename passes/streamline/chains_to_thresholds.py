@@ -80,8 +80,7 @@ class ChainsToThresholds(RewritePass):
             )
         stairs = search.staircase(2 if datatype.is_bipolar else 1)
         for value in (value for value, other in labelled.items() if other != axis):
-            kept = {key: text for key, text in annotations_of(value).items() if key != LAYOUT}
-            rewriter.set_annotations(value, kept)
+            rewriter.set_annotation(value, LAYOUT, None)
         counted = _thresholding(rewriter, chain, axis, stairs)
         rewriter.replace(result, cast(rewriter, counted, result.dtype))
         return rewriter.succeed(node, counted.producer())

@@ -6,7 +6,7 @@ import onnx_ir as ir
 from leeboard.graph.annotations import ORIGIN, annotations_of
 from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import freeze_ir, frozen_node
-from leeboard.graph.ir_values import array_of, input_of, sole_reader, static_shape
+from leeboard.graph.ir_values import arrays_of, input_of, sole_reader, static_shape
 from leeboard.graph.views import Origin, View
 from leeboard.ops.catalogue import kinds_with
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
@@ -49,7 +49,7 @@ class ExposeLevels(RewritePass):
             return
         if _feeds_levels(node):
             return
-        params = [array for value in node.inputs[1:] if (array := array_of(value)) is not None]
+        params = arrays_of(node.inputs[1:])
         split = _SPLITS.get(node.op_type, _split_quant)(node, rewriter, params)
         if split is None:
             rewriter.decline(node, "its bit width is no whole number from 1 to 32\ncorrect it")

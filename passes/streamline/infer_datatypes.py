@@ -5,7 +5,7 @@ import onnx_ir as ir
 
 from leeboard.graph.datatypes import Datatype, common_datatype, named_datatype
 from leeboard.graph.from_ir import frozen_node, value_type
-from leeboard.graph.ir_values import array_of, input_of, static_shape
+from leeboard.graph.ir_values import array_of, arrays_of, input_of, static_shape
 from leeboard.invariants.contract import Contract
 from leeboard.ops.catalogue import is_hardware
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
@@ -59,7 +59,7 @@ def _is_tighter(derived: Datatype, known: Datatype) -> bool:
 def quantiser_type(node: ir.Node) -> Datatype | None:
     """The datatype of a quantiser whose step is 1, so that it gives bare levels."""
     op = Rewriter.op(node)
-    params = [array for value in node.inputs[1:] if (array := array_of(value)) is not None]
+    params = arrays_of(node.inputs[1:])
     if len(params) != len(node.inputs) - 1 or not params:
         return None
     if isinstance(op, MultiThreshold):

@@ -6,7 +6,7 @@ import onnx_ir as ir
 from leeboard.graph.datatypes import Datatype, common_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import frozen_node, value_type
-from leeboard.graph.ir_values import array_of, static_shape
+from leeboard.graph.ir_values import arrays_of, static_shape
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.affine import (
@@ -54,7 +54,7 @@ class IntegerJoins(RewritePass):
         sources = list(
             filter(None, node.inputs[:1] if node.op_type == "ReduceSum" else node.inputs)
         )
-        if any(array_of(value) is not None for value in sources) or not static_shape(result):
+        if arrays_of(sources) or not static_shape(result):
             return None
         if node.op_type != "Sub" and all(map(is_integer_stream, (*sources, result))):
             return None

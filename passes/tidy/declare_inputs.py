@@ -2,9 +2,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leeboard.graph.annotations import SENT_AS, annotations_of, value_datatype
+from leeboard.graph.annotations import SENT_AS, value_datatype
 from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.from_ir import value_type
+from leeboard.graph.ir_values import fed_inputs
 from leeboard.invariants.contract import Contract
 from leeboard.ops.registry import QONNX_DOMAIN
 from leeboard.passes.base import Pass
@@ -37,7 +38,7 @@ class DeclareInput(Pass):
             raise LeeboardError(f"an input's scale cannot be {self.scale}", "give one above 0")
 
     def run(self, rewriter: Rewriter) -> None:
-        inputs = {v.name or "": v for v in rewriter.graph.inputs if not v.is_initializer()}
+        inputs = {v.name or "": v for v in fed_inputs(rewriter.graph)}
         chosen = self.input or (next(iter(inputs)) if len(inputs) == 1 else "")
         if chosen not in inputs:
             cause = f"there is no input {chosen!r}" if chosen else "say which input is declared"
@@ -57,7 +58,7 @@ class DeclareInput(Pass):
             rewriter.annotate(value, datatype=datatype)
             return
         readers = list(value.uses())
-        rewriter.set_annotations(value, {**annotations_of(value), SENT_AS: datatype.name})
+        rewriter.set_annotation(value, SENT_AS, datatype.name)
         rewriter.cursor = next(iter(rewriter.graph), None)
         rounded = rewriter.apply(
             "Quant",

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.annotations import EXPORT_BATCH, annotations_of
+from leeboard.graph.annotations import EXPORT_BATCH
 from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import frozen_node, value_type
 from leeboard.graph.frozen import TensorType
-from leeboard.graph.ir_values import array_of, constant_of, optional_input, static_shape
+from leeboard.graph.ir_values import array_of, constant_of, fed_inputs, optional_input, static_shape
 from leeboard.invariants.contract import Contract
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.catalogue import has, is_hardware, kind
@@ -47,7 +47,7 @@ class DropBatch(Pass):
     contract = Contract.of("interface")
 
     def run(self, rewriter: Rewriter) -> None:
-        inputs = [value for value in rewriter.graph.inputs if not value.is_initializer()]
+        inputs = fed_inputs(rewriter.graph)
         shapes = [static_shape(value) or () for value in inputs]
         if not shapes or min(map(len, shapes)) < 2 or len({shape[0] for shape in shapes}) > 1:
             return
@@ -60,7 +60,7 @@ class DropBatch(Pass):
         for value, declared in types.items():
             rewriter.declare(value, declared)
         for value in inputs:
-            rewriter.set_annotations(value, {**annotations_of(value), EXPORT_BATCH: str(batch)})
+            rewriter.set_annotation(value, EXPORT_BATCH, str(batch))
 
 
 def _one_sample(

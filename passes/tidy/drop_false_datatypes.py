@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from leeboard.graph.annotations import DATATYPE, annotations_of, value_datatype
+from leeboard.graph.annotations import DATATYPE, value_datatype
 from leeboard.graph.ir_values import constant_of
 from leeboard.invariants.contract import Contract
 from leeboard.ops.catalogue import has, is_hardware
@@ -26,5 +26,4 @@ class DropFalseDatatypes(Pass):
                 has(node, Trait.PRODUCT) or is_hardware(node) for node in value.consumers()
             )
             if datatype and constant and not stored and not datatype.allows(constant.read()).all():
-                kept = {key: text for key, text in annotations_of(value).items() if key != DATATYPE}
-                rewriter.set_annotations(value, kept)
+                rewriter.set_annotation(value, DATATYPE, None)

@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from leeboard.graph.ir_values import fed_inputs
 from leeboard.passes.base import Pass
 from leeboard.passes.rewriter import Rewriter
 
@@ -9,7 +10,7 @@ class RemoveInitializerInputs(Pass):
     """Take initializers off the list of inputs, where exporters put every weight."""
 
     def run(self, rewriter: Rewriter) -> None:
-        fed = [value for value in rewriter.graph.inputs if not value.is_initializer()]
+        fed = fed_inputs(rewriter.graph)
         if len(fed) < len(rewriter.graph.inputs):
             rewriter.allow_bare_initializers()
             rewriter.set_interface(inputs=fed)

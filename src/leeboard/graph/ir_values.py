@@ -1,6 +1,6 @@
 """Small questions and edits on onnx-ir's values and nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,15 @@ def array_of(value: ir.Value | None) -> Array | None:
     """The values of an initializer, read-only; None for any other tensor."""
     constant = constant_of(value)
     return None if constant is None else constant.array
+
+
+def arrays_of(values: Iterable[ir.Value | None]) -> list[Array]:
+    """The values of the initializers among these tensors."""
+    return [array for value in values if (array := array_of(value)) is not None]
+
+
+def fed_inputs(graph: ir.Graph) -> list[ir.Value]:
+    return [value for value in graph.inputs if not value.is_initializer()]
 
 
 def input_of(node: ir.Node, index: int) -> ir.Value:

@@ -48,11 +48,3 @@ def exact_matmul(left: Array, right: Array, largest_term: float) -> Array:
     bound = largest_term * left.shape[-1]
     dtype = np.float32 if bound <= EXACT_INTEGERS["float32"] else np.float64
     return np.asarray(left.astype(dtype, copy=False) @ right.astype(dtype, copy=False))
-
-
-def dot_bounds(weights: Array, low: float, high: float) -> tuple[Array, Array]:
-    """The least and greatest `x @ weights`, for each column, over inputs in `low..high`."""
-    total = weights.sum(axis=0, dtype=np.float64)
-    above = np.maximum(weights, 0).sum(axis=0, dtype=np.float64)
-    below = total - above
-    return above * low + below * high, above * high + below * low
