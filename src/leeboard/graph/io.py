@@ -122,7 +122,7 @@ def _read(path: Path) -> bytes:
     return raw
 
 
-def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+def nested_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
     pending = [graph]
     for current in pending:
         yield current
@@ -131,7 +131,7 @@ def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
 
 
 def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
-    for each in _graphs(graph):
+    for each in nested_graphs(graph):
         yield from each.initializer
         yield from (a.t for node in each.node for a in node.attribute if a.type == a.TENSOR)
 
@@ -139,7 +139,7 @@ def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
 def _texts(model: onnx.ModelProto) -> Iterator[object]:
     """The strings that we read. Protobuf hands one back as bytes if it is not valid UTF-8."""
     yield from (entry.domain for entry in model.opset_import)
-    for graph in _graphs(model.graph):
+    for graph in nested_graphs(model.graph):
         yield graph.name
         for node in graph.node:
             yield from (node.op_type, node.domain, node.name, *node.input, *node.output)

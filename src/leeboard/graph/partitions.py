@@ -1,7 +1,8 @@
 """Cutting a part out of a graph, and putting it back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel, FrozenNode
 
@@ -54,10 +55,10 @@ def joined(
     outside = (*streamed_inputs(outer, call, inner), *call.outputs)
     inside = [name for name, _ in (*inner.fed_inputs, *inner.outputs)]
     if inner_names:
-        outer = _renamed(outer, {n: f"host/{n}" for n in shared} | dict(zip(outside, inside)))
+        outer = renamed(outer, {n: f"host/{n}" for n in shared} | dict(zip(outside, inside)))
     else:
         names = {name: f"{name} in the partition" for name in shared}
-        inner = _renamed(inner, names | dict(zip(inside, outside)))
+        inner = renamed(inner, names | dict(zip(inside, outside)))
     declared = (Declaration(*each) for each in inner.declared.items())
     annotations = {
         name: {**outer.annotations.get(name, {}), **inner.annotations.get(name, {})}
@@ -73,21 +74,32 @@ def joined(
     return replace(parent, graph=graph, opsets={**partition.opsets, **parent.opsets})
 
 
-def _renamed(graph: FrozenGraph, names: Mapping[str, str]) -> FrozenGraph:
-    def tensors(olds: Sequence[str]) -> tuple[str, ...]:
-        return tuple(names.get(name, name) for name in olds)
+def renamed(graph: FrozenGraph, names: Mapping[str, str]) -> FrozenGraph:
+    """The graph with other names for these tensors, in its subgraphs too."""
 
-    def declarations(olds: Sequence[Declaration]) -> tuple[Declaration, ...]:
-        return tuple(Declaration(names.get(name, name), declared) for name, declared in olds)
+    def new(name: str) -> str:
+        return names.get(name, name)
 
-    return FrozenGraph(
-        tuple(
-            n._replace(inputs=tensors(n.inputs), outputs=tensors(n.outputs)) for n in graph.nodes
-        ),
-        declarations(graph.inputs),
-        declarations(graph.outputs),
-        declarations(graph.value_info),
-        initializers=tuple((names.get(name, name), each) for name, each in graph.initializers),
-        annotations={names.get(name, name): each for name, each in graph.annotations.items()},
-        name=graph.name,
+    def declared(entries: tuple[Declaration, ...]) -> tuple[Declaration, ...]:
+        return tuple(Declaration(new(name), found) for name, found in entries)
+
+    def attribute(value: Any) -> Any:
+        return renamed(value, names) if isinstance(value, FrozenGraph) else value
+
+    nodes = tuple(
+        node._replace(
+            inputs=tuple(map(new, node.inputs)),
+            outputs=tuple(map(new, node.outputs)),
+            attrs={key: attribute(value) for key, value in node.attrs.items()},
+        )
+        for node in graph.nodes
+    )
+    return replace(
+        graph,
+        nodes=nodes,
+        inputs=declared(graph.inputs),
+        outputs=declared(graph.outputs),
+        value_info=declared(graph.value_info),
+        initializers=tuple((new(name), value) for name, value in graph.initializers),
+        annotations={new(name): entries for name, entries in graph.annotations.items()},
     )

@@ -8,6 +8,7 @@ from typing import Any
 import onnx
 import onnx_graphsurgeon as gs
 
+from leeboard.graph.io import nested_graphs
 from leeboard.graph.to_proto import copy_proto
 
 _ANNOTATIONS = "leeboard_annotations"
@@ -58,8 +59,4 @@ def from_surgeon(graph: Any) -> onnx.ModelProto:
 
 
 def _attributes(graph: onnx.GraphProto) -> list[onnx.AttributeProto]:
-    found = [attr for node in graph.node for attr in node.attribute]
-    for attr in found:
-        if attr.type == attr.GRAPH:
-            found.extend(inner for node in attr.g.node for inner in node.attribute)
-    return found
+    return [attr for each in nested_graphs(graph) for node in each.node for attr in node.attribute]

@@ -3,7 +3,7 @@
 The tracer watches one of them for each finding, and blames the line that gives it its last value.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import onnx
@@ -11,6 +11,7 @@ import xxhash
 
 from leeboard.graph.annotations import DATATYPE, LAYOUT, SPARSITY
 from leeboard.graph.from_proto import freeze_type
+from leeboard.graph.io import nested_graphs
 
 
 class Parts(NamedTuple):
@@ -31,7 +32,7 @@ Fact = Callable[[Parts, str], object]
 def parts_of(model: onnx.ModelProto, nested: bool) -> Parts:
     """Looking for subgraphs is slow, so it is done only where `nested` says that there are some."""
     main = model.graph
-    graphs = list(_graphs(main)) if nested else [main]
+    graphs = list(nested_graphs(main)) if nested else [main]
     constants = {tensor.name for tensor in main.initializer}
     return Parts(
         [node for owner in (*graphs, *model.functions) for node in owner.node],  # type: ignore[attr-defined]
@@ -41,13 +42,6 @@ def parts_of(model: onnx.ModelProto, nested: bool) -> Parts:
         [info.name for info in (*main.input, *main.output) if info.name not in constants],
         [entry.domain for entry in model.opset_import],
     )
-
-
-def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
-    for attribute in (attribute for node in graph.node for attribute in node.attribute):
-        if attribute.type == attribute.GRAPH:
-            yield from _graphs(attribute.g)
 
 
 def dtype(parts: Parts, name: str) -> object:

@@ -1,14 +1,13 @@
 """From a recipe to a model: run its steps, then choose outputs, names and annotations."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from leeboard.graph import annotations
 from leeboard.graph.constant import Constant
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode
+from leeboard.graph.partitions import renamed
 from leeboard.ops.catalogue import has, kind
 from leeboard.ops.registry import HARDWARE_DOMAIN
 from leeboard.ops.traits import Trait
@@ -39,7 +38,7 @@ def build(space: Space, recipe: Recipe) -> Built | None:
         return None
     builder.load(recipe.tape[8:])
     graph = _graph(builder)
-    graph = _renamed(graph, _final_names(builder, graph))
+    graph = renamed(graph, _final_names(builder, graph))
     opsets = {"": builder.opset} | {node.domain: 1 for node in graph.nodes if node.domain}
     return Built(FrozenModel(graph, opsets, 9 if builder.opset > 18 else 8), tuple(used))
 
@@ -129,32 +128,3 @@ def _final_names(g: Builder, graph: FrozenGraph) -> dict[str, str]:
         if wanted not in {names.get(name, name) for name in graph.defined}:
             names[g.choose(places)] = wanted
     return names
-
-
-def _renamed(graph: FrozenGraph, names: Mapping[str, str]) -> FrozenGraph:
-    def new(name: str) -> str:
-        return names.get(name, name)
-
-    def declared(entries: tuple[Declaration, ...]) -> tuple[Declaration, ...]:
-        return tuple(Declaration(new(name), found) for name, found in entries)
-
-    def attribute(value: Any) -> Any:
-        return _renamed(value, names) if isinstance(value, FrozenGraph) else value
-
-    nodes = tuple(
-        node._replace(
-            inputs=tuple(map(new, node.inputs)),
-            outputs=tuple(map(new, node.outputs)),
-            attrs={key: attribute(value) for key, value in node.attrs.items()},
-        )
-        for node in graph.nodes
-    )
-    return replace(
-        graph,
-        nodes=nodes,
-        inputs=declared(graph.inputs),
-        outputs=declared(graph.outputs),
-        value_info=declared(graph.value_info),
-        initializers=tuple((new(name), value) for name, value in graph.initializers),
-        annotations={new(name): entries for name, entries in graph.annotations.items()},
-    )
