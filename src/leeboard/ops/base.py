@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype, named_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode, TensorType
@@ -114,9 +113,7 @@ class Op:
     def with_attrs(self: OpT, **attrs: Any) -> OpT:
         return type(self)(self.node._replace(attrs={**self.node.attrs, **attrs}))
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         """The type of each output; by default, that of the first input."""
         return [inputs[0]]
 

@@ -83,7 +83,7 @@ def _infer(
         raise op.invalid(f"it needs {op.min_inputs} inputs, and has {len(node.inputs)}")
     inputs = [types.get(name, UNKNOWN) for name in node.inputs]
     try:
-        derived = op.infer(inputs, [constants.get(name) for name in node.inputs])
+        derived = op.infer(inputs)
     except (ValueError, IndexError, TypeError, ArithmeticError) as error:
         raise op.invalid(f"its inputs do not fit its attributes: {error}") from error
     return (derived + [UNKNOWN] * len(node.outputs))[: len(node.outputs)]

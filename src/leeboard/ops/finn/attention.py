@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
@@ -79,13 +78,11 @@ class Attention(HardwareOp):
         shape = self.out_streams[0].shape
         return shape[1:] if rank == 2 and self.heads == 1 else shape
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         needed = 3 + (self.mask_mode in ("input", "const")) + len(self._thresholded)
         if len(inputs) < needed:
             raise self.invalid(f"it needs {needed} inputs, and has {len(inputs)}")
-        (output,), queries = super().infer(inputs, constants), inputs[0].shape
+        (output,), queries = super().infer(inputs), inputs[0].shape
         return [output._replace(shape=queries and self._out_shape(len(queries)))]
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:

@@ -8,11 +8,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array, numpy_dtype
 from leeboard.graph.frozen import TensorType
-from leeboard.ops.base import Attribute, Op, UnsupportedOpError, datatype_attribute, ints, positive
+from leeboard.ops.base import (
+    Attribute,
+    Op,
+    UnsupportedOpError,
+    datatype_attribute,
+    ints,
+    pair,
+    positive,
+)
 from leeboard.support.errors import LeeboardError
 
 Dims = tuple[int, ...]
@@ -136,9 +143,7 @@ class HardwareOp(Op):
     def out_dtype(self, first_input: str | None) -> str | None:
         return self.container
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         streams = self.in_streams
         if len(inputs) < len(streams):
             raise self.invalid(f"it needs {len(streams)} inputs, and has {len(inputs)}")
@@ -183,6 +188,13 @@ class MovingOp(HardwareOp):
         return self.container if "outputContainer" in self.node.attrs else first_input
 
 
+class WireOp(MovingOp):
+    """A layer whose every output has the elements of its input, in their order."""
+
+    def compute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[0]] * len(self.out_streams)
+
+
 class ChannelOp(HardwareOp):
     """A layer that folds its channels. `folding` names that fold's attribute, and its size's."""
 
@@ -211,6 +223,24 @@ class PixelOp(ChannelOp, MovingOp):
     """A layer that moves whole pixels or tokens, SIMD channels a beat."""
 
     folding = ("SIMD", "NumChannels")
+
+
+class ImageOp(PixelOp):
+    """A layer that makes one image of another."""
+
+    image = Attribute("ImgDim", pair)
+
+    @property
+    def out_image(self) -> Dims:
+        raise NotImplementedError
+
+    @cached_property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return self.streams(self.in_type, 1, *self.image)
+
+    @cached_property
+    def out_streams(self) -> tuple[Stream, ...]:
+        return self.streams(self.in_type, 1, *self.out_image)
 
 
 class PointwiseOp(ChannelOp):

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype, named_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
@@ -106,9 +105,7 @@ class Elementwise(BinaryOp):
     def folds(self) -> tuple[Fold, ...]:
         return (Fold("PE", self.pe, "the last axis", (1, *self.out_shape)[-1]),)
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         try:
             joint = np.broadcast_shapes(self.lhs_shape, self.rhs_shape, self.out_shape)
         except ValueError:
@@ -118,7 +115,7 @@ class Elementwise(BinaryOp):
                 f"shapes {list(self.lhs_shape)} and {list(self.rhs_shape)} do not broadcast "
                 f"to {list(self.out_shape)}"
             )
-        return super().infer(inputs, constants)
+        return super().infer(inputs)
 
 
 class Where(HardwareOp):

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode, TensorType
 from leeboard.ops.arithmetic import sliding_windows
 from leeboard.ops.base import Attribute, datatype_attribute, ints, pair, positive
-from leeboard.ops.finn.base import PixelOp, Stream
+from leeboard.ops.finn.base import ImageOp, PixelOp, Stream
 from leeboard.ops.traits import Trait
 from leeboard.ops.windows import window_count
 
@@ -51,11 +50,9 @@ class SlidingWindow(PixelOp):
         if fitting != self.out_image:
             raise self.invalid(f"OFMDim is {list(self.out_image)}, but {list(fitting)} windows fit")
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         self.require_fitting_windows()
-        return super().infer(inputs, constants)
+        return super().infer(inputs)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         return [sliding_windows(inputs[0], self.kernel, self.stride, self.dilation)]
@@ -67,12 +64,11 @@ def _sides(value: object) -> tuple[int, ...]:
     return pads if len(pads) != 1 else ((pads[0] + 1) // 2,) * 2 + (pads[0] // 2,) * 2
 
 
-class Padding(PixelOp):
+class Padding(ImageOp):
     """Surrounds the image with zeros."""
 
     op_types = ("FMPadding", "FMPadding_Batch")
     traits = Trait.PADS | Trait.CHANNELS_LAST
-    image = Attribute("ImgDim", pair)
     pads = Attribute("Padding", _sides)  # top, left, bottom, right
 
     @property
@@ -81,14 +77,6 @@ class Padding(PixelOp):
             raise self.invalid("Padding needs four numbers")
         top, left, bottom, right = self.pads
         return self.image[0] + top + bottom, self.image[1] + left + right
-
-    @cached_property
-    def in_streams(self) -> tuple[Stream, ...]:
-        return self.streams(self.in_type, 1, *self.image)
-
-    @cached_property
-    def out_streams(self) -> tuple[Stream, ...]:
-        return self.streams(self.in_type, 1, *self.out_image)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         top, left, bottom, right = self.pads

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import UNKNOWN, TensorType
@@ -42,14 +41,12 @@ class Thresholding(PointwiseOp):
     def parameter_types(self) -> dict[int, Datatype]:
         return {1: self.threshold_type}
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         _check_thresholds(self, inputs[1], self.channels)
         shape = inputs[1].static_shape
         if shape and "numSteps" in self.node.attrs and shape[1] != self.steps:
             raise self.invalid(f"numSteps is {self.steps}, but its thresholds are {inputs[1]}")
-        return super().infer(inputs, constants)
+        return super().infer(inputs)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         return [activate(inputs[0], inputs[1], self.bias, self.out_type)]
@@ -89,9 +86,7 @@ class DotProductOp(HardwareOp):
         """The length of one dot product."""
         raise NotImplementedError
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         outputs = self.out_streams[0].shape[-1]
         if self.parameter_types and inputs[1].size not in (None, self.terms * outputs):
             raise self.invalid(f"it needs {self.terms} x {outputs} weights, but has {inputs[1]}")
@@ -99,7 +94,7 @@ class DotProductOp(HardwareOp):
             if len(inputs) < 3:
                 raise self.invalid("noActivation is 0, but it has no thresholds")
             _check_thresholds(self, inputs[2], outputs)
-        return super().infer(inputs, constants)
+        return super().infer(inputs)
 
     def matrix(self, weights: Array) -> Array:
         """The weights as [terms of one dot product, outputs]."""
@@ -161,12 +156,10 @@ class MVAU(DotProductOp):
     def cycles(self) -> int:
         return self.in_streams[0].beats * (self.height // self.pe)
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         if self.streams_weights and inputs[1].size == self.width * self.height:
             inputs = [inputs[0], UNKNOWN, *inputs[2:]]  # one matrix serves every vector
-        return super().infer(inputs, constants)
+        return super().infer(inputs)
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         if self.streams_weights:

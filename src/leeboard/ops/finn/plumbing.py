@@ -9,14 +9,14 @@ import numpy as np
 from leeboard.graph.datatypes import Datatype, common_datatype, named_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, datatype_attribute, ints, positive
-from leeboard.ops.finn.base import ChannelOp, Dims, Fold, MovingOp, Stream
+from leeboard.ops.finn.base import ChannelOp, Dims, Fold, MovingOp, Stream, WireOp
 from leeboard.ops.traits import PASSES_ON
 
 # Far beyond any real fork; it keeps a wrong attribute from using up the memory.
 _MOST_COPIES = 1024
 
 
-class Fifo(MovingOp):
+class Fifo(WireOp):
     op_types = ("StreamingFIFO",)
     traits = PASSES_ON
     depth = Attribute("depth", int)
@@ -30,11 +30,8 @@ class Fifo(MovingOp):
         shape = self._normal_shape or (*outer[2:], folds * lanes)
         return (Stream(self.in_type, shape, lanes),)
 
-    def compute(self, inputs: Sequence[Array]) -> list[Array]:
-        return [inputs[0]]
 
-
-class WidthConverter(MovingOp):
+class WidthConverter(WireOp):
     """Regroups the same elements into beats of another width; neither need divide the other."""
 
     op_types = ("StreamingDataWidthConverter", "StreamingDataWidthConverter_Batch")
@@ -61,11 +58,8 @@ class WidthConverter(MovingOp):
             raise self.invalid(f"it cannot turn {list(self.shape)} into {list(self.out_shape)}")
         return self._stream(self.out_shape, self.out_width)
 
-    def compute(self, inputs: Sequence[Array]) -> list[Array]:
-        return [inputs[0]]
 
-
-class Duplicate(ChannelOp, MovingOp):
+class Duplicate(ChannelOp, WireOp):
     op_types = ("DuplicateStreams", "DuplicateStreams_Batch", "ReplicateStream")
     traits = PASSES_ON
     channels = Attribute("NumChannels", positive, older="num_elems")
@@ -77,9 +71,6 @@ class Duplicate(ChannelOp, MovingOp):
         if self.copies > max(len(self.node.outputs), _MOST_COPIES):
             raise self.invalid(f"NumOutputStreams cannot be {self.copies}")
         return self.in_streams * self.copies
-
-    def compute(self, inputs: Sequence[Array]) -> list[Array]:
-        return [inputs[0]] * self.copies
 
 
 class _Partitioned(MovingOp):

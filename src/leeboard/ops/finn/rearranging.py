@@ -9,7 +9,16 @@ import numpy as np
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
 from leeboard.ops.base import Attribute, datatype_attribute, ints, pair, positive
-from leeboard.ops.finn.base import Fold, HardwareOp, MovingOp, PixelOp, Stream
+from leeboard.ops.finn.base import (
+    Dims,
+    Fold,
+    HardwareOp,
+    ImageOp,
+    MovingOp,
+    PixelOp,
+    Stream,
+    WireOp,
+)
 from leeboard.ops.traits import Trait
 
 
@@ -46,22 +55,16 @@ class Crop(PixelOp):
         return [image[:, self.north : height - self.south, self.west : width - self.east]]
 
 
-class PixelPadding(PixelOp):
+class PixelPadding(ImageOp):
     """Puts zeros between the pixels, as a transposed convolution needs."""
 
     op_types = ("FMPadding_Pixel",)
     traits = Trait.PADS
-    image = Attribute("ImgDim", pair)
     stride = Attribute("Stride", pair)
 
-    @cached_property
-    def in_streams(self) -> tuple[Stream, ...]:
-        return self.streams(self.in_type, 1, *self.image)
-
-    @cached_property
-    def out_streams(self) -> tuple[Stream, ...]:
-        image = ((size - 1) * stride + 1 for size, stride in zip(self.image, self.stride))
-        return self.streams(self.in_type, 1, *image)
+    @property
+    def out_image(self) -> Dims:
+        return tuple((size - 1) * stride + 1 for size, stride in zip(self.image, self.stride))
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
         spread = np.zeros(self.out_streams[0].shape, dtype=inputs[0].dtype)
@@ -123,7 +126,7 @@ class InnerShuffle(MovingOp):
         return [inputs[0].reshape(self.transposed_shape).swapaxes(-1, -2)]
 
 
-class Reshape(MovingOp):
+class Reshape(WireOp):
     """The same elements in another shape."""
 
     op_types = ("Reshape", "Squeeze", "Unsqueeze")
@@ -151,9 +154,6 @@ class Reshape(MovingOp):
     def folds(self) -> tuple[Fold, ...]:
         common = math.gcd(*self.in_shape[-1:], *self.out_shape[-1:])
         return (Fold("PE", self.pe, "both last axes", common),)
-
-    def compute(self, inputs: Sequence[Array]) -> list[Array]:
-        return [inputs[0]]
 
 
 class Lookup(HardwareOp):

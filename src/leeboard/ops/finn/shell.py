@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Attribute, Op, UnsupportedOpError, datatype_attribute, ints, positive
-from leeboard.ops.finn.base import MovingOp, Stream
+from leeboard.ops.finn.base import MovingOp, Stream, WireOp
 from leeboard.ops.traits import PASSES_ON
 
 
-class IODMA(MovingOp):
+class IODMA(WireOp):
     """Both ends are given the stream's width, since the other one is memory."""
 
     op_types = ("IODMA",)
@@ -23,9 +22,6 @@ class IODMA(MovingOp):
     def in_streams(self) -> tuple[Stream, ...]:
         lanes = max(self.stream_width // self.in_type.bits, 1)
         return (Stream(self.in_type, (*self.vectors, self.channels), lanes),)
-
-    def compute(self, inputs: Sequence[Array]) -> list[Array]:
-        return [inputs[0]]
 
 
 class CheckSum(MovingOp):
@@ -81,7 +77,5 @@ class Container(Op):
     op_types = ("DNNContainer", "NodeContainer")
     min_inputs = 0
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return []

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.arithmetic import sliding_windows
@@ -27,9 +26,7 @@ class QuantAvgPool2d(Op):
         largest_sum = ((1 << self.in_bits) - 1) * self.kernel * self.kernel
         return max(largest_sum.bit_length() - self.out_bits, 0)
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         dtype, shape, _ = inputs[0]
         if shape is None:
             return [TensorType(dtype)]

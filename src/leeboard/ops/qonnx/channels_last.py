@@ -5,7 +5,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode, TensorType
 from leeboard.ops.base import InvalidNodeError, Op
@@ -55,9 +54,7 @@ class ChannelsLast(Op):
         """How many of its inputs have their channels last."""
         return 2 if self.node.op_type == "Conv" else 1
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         types = [
             TensorType(dtype, shape and (channels_first(shape) if at < self.permuted else shape))
             for at, (dtype, shape, _) in enumerate(inputs)

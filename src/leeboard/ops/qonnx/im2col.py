@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.arithmetic import sliding_windows
@@ -22,9 +21,7 @@ class Im2Col(Op):
     pads = Attribute("pad_amount", ints, (0, 0, 0, 0))  # top, left, bottom, right
     pad_value = Attribute("pad_value", int, 0)
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         dtype, shape, _ = inputs[0]
         if shape is None:
             return [TensorType(dtype)]

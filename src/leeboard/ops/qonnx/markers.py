@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from leeboard.graph.bridges import freeze
-from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenModel, TensorType
 from leeboard.ops.base import Attribute, Op, UnsupportedOpError
@@ -32,9 +31,7 @@ class Partition(Op):
     min_inputs = 0
     path = Attribute("model", Path)
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return []
 
     def load(self) -> FrozenModel:

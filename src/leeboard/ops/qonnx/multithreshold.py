@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.arithmetic import count_thresholds
@@ -26,9 +25,7 @@ class MultiThreshold(Op):
             return min(self.layout.index("C"), rank - 1)
         return 2 if rank == 3 and not self.layout else min(1, rank - 1)
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         data, table = inputs[0].shape, inputs[1].static_shape
         if table is not None and len(table) != 2:
             raise self.invalid(f"its thresholds must be [channels, steps], and are {inputs[1]}")

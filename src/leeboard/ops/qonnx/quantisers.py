@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Attribute, Op
@@ -54,9 +53,7 @@ class Quantiser(Op):
         """What makes `levels` whole when added: the zero point, if that is not whole itself."""
         return np.zeros((), np.float32)
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         data, scale = inputs[0].static_shape, inputs[1].static_shape
         # Some exporters store weights as integers, which qonnx quantises to float32.
         is_whole = (inputs[0].dtype or "").startswith(("int", "uint"))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Op
@@ -14,9 +13,7 @@ class XnorPopcountMatMul(Op):
     op_types = ("XnorPopcountMatMul",)
     min_inputs = 2
 
-    def infer(
-        self, inputs: Sequence[TensorType], constants: Sequence[Constant | None]
-    ) -> list[TensorType]:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         left, right = inputs[0].shape, inputs[1].shape
         if not left or right is None or len(right) != 2:
             return [TensorType(inputs[0].dtype)]
