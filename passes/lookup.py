@@ -3,7 +3,6 @@
 import ast
 import functools
 import os
-import pkgutil
 import re
 import sys
 from importlib import import_module
@@ -11,6 +10,7 @@ from typing import Any
 
 from leeboard.passes.base import FixedPoint, Pass, RewritePass
 from leeboard.passes.foreign import AnyPass, as_pass
+from leeboard.support.discovery import classes_in
 from leeboard.support.errors import LeeboardError, suggest
 
 _SPEC = re.compile(r"(?:(?P<module>[\w.]+):)?(?P<name>[\w.-]+)\s*(?P<arguments>\(.*\))?", re.DOTALL)
@@ -20,14 +20,8 @@ _PIPELINES = {"tidy": "leeboard.passes.tidy", "streamline": "leeboard.passes.str
 @functools.cache
 def our_passes() -> dict[str, type[Pass]]:
     """Every pass in the folders of `leeboard.passes`, by class name."""
-    package = import_module("leeboard.passes")
-    found = {}
-    for entry in pkgutil.walk_packages(package.__path__, "leeboard.passes."):
-        for name, item in vars(import_module(entry.name)).items():
-            is_pass = isinstance(item, type) and issubclass(item, Pass)
-            if is_pass and item.__module__ == entry.name and item not in (Pass, RewritePass):
-                found[name] = item
-    return dict(sorted(found.items()))
+    found = set(classes_in("leeboard.passes", Pass)) - {Pass, RewritePass}
+    return dict(sorted((each.__name__, each) for each in found))
 
 
 def parse_pipeline(text: str) -> list[AnyPass | FixedPoint]:

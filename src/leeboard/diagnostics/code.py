@@ -1,12 +1,11 @@
 """A declared code: the name, severity and manual page of one kind of finding."""
 
-import pkgutil
 from collections.abc import Mapping
 from functools import cache
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from leeboard.diagnostics.finding import Finding, Severity
+from leeboard.support.discovery import classes_in
 
 if TYPE_CHECKING:
     from leeboard.graph.frozen import FrozenNode
@@ -54,11 +53,5 @@ class Code:
 @cache
 def all_codes() -> Mapping[str, Code]:
     """Every code by its name, in alphabetical order."""
-    codes = {}
-    for package in map(import_module, _PACKAGES):
-        for entry in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            for found in vars(import_module(entry.name)).values():
-                is_code = isinstance(found, type) and issubclass(found, Code)
-                if is_code and found.__module__ == entry.name and hasattr(found, "name"):
-                    codes[found.name] = found()
-    return dict(sorted(codes.items()))
+    found = (each for package in _PACKAGES for each in classes_in(package, Code))
+    return dict(sorted({code.name: code() for code in found if hasattr(code, "name")}.items()))

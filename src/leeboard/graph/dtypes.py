@@ -16,6 +16,12 @@ _NAMES = {
 }
 _CODES = {name: code for code, name in _NAMES.items()}
 
+# The types of numbers that numpy has.
+NUMBER_DTYPES = frozenset(
+    {"bool", "float16", "float32", "float64"}
+    | {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+)
+
 # The largest magnitude up to which a float container holds every integer.
 EXACT_INTEGERS = {"bfloat16": 2**8, "float16": 2**11, "float32": 2**24, "float64": 2**53}
 

@@ -1,11 +1,10 @@
 """From a node to the class that knows its op, under every domain name that has been in use."""
 
-import pkgutil
 from functools import cache
-from importlib import import_module
 
 from leeboard.graph.frozen import FrozenNode
 from leeboard.ops.base import Op
+from leeboard.support.discovery import classes_in
 
 QONNX_DOMAIN = "qonnx.custom_op.general"
 QONNX_DOMAINS = frozenset(
@@ -48,10 +47,5 @@ def custom_ops() -> dict[str, type[Op]]:
 
 @cache
 def _family(folder: str) -> dict[str, type[Op]]:
-    package = import_module(f"leeboard.ops.{folder}")
-    classes = {}
-    for entry in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-        for found in vars(import_module(entry.name)).values():
-            if isinstance(found, type) and issubclass(found, Op) and found.__module__ == entry.name:
-                classes.update(dict.fromkeys(vars(found).get("op_types", ()), found))
-    return classes
+    classes = classes_in(f"leeboard.ops.{folder}", Op)
+    return {name: op for op in classes for name in vars(op).get("op_types", ())}

@@ -14,7 +14,7 @@ import numpy as np
 import onnx
 
 from leeboard.graph.constant import Constant
-from leeboard.graph.dtypes import Array, dtype_code, dtype_name, dtype_of
+from leeboard.graph.dtypes import NUMBER_DTYPES, Array, dtype_code, dtype_name, dtype_of
 from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel, FrozenNode
 from leeboard.graph.frozen import TensorType as Type
 from leeboard.graph.to_proto import model_proto
@@ -30,11 +30,8 @@ _MOST_SECONDS_IN_A_BODY = 60
 _sessions = Cache[Any](512)
 
 # The element types that pass between numpy and onnxruntime.
-PLAIN_DTYPES = frozenset(
-    {"bool", "string", "float16", "float32", "float64"}
-    | {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
-)
-_NUMBERS = {np.dtype(name): name for name in PLAIN_DTYPES - {"string"}}
+PLAIN_DTYPES = NUMBER_DTYPES | {"string"}
+_NUMBERS = {np.dtype(name): name for name in NUMBER_DTYPES}
 _PLAIN_RESULT = re.compile(
     r"(seq\()?(map\(.*|tensor\((bool|string|float|float16|double|u?int(8|\d\d))\))\)?"
 )

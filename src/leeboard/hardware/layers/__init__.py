@@ -2,27 +2,21 @@
 and a Verilog module in `leeboard_NAME.v`.
 """
 
-import pkgutil
 from functools import cache
-from importlib import import_module
 from typing import Any
 
 from leeboard.hardware.design import Layer
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.ops.finn.base import HardwareOp
+from leeboard.support.discovery import classes_in
 from leeboard.support.errors import LeeboardError
 
 
 @cache
 def layer_specs() -> dict[type[HardwareOp], type[LayerSpec[Any]]]:
     """The specification of each op that we can build."""
-    names = [entry.name for entry in pkgutil.iter_modules(__path__, f"{__name__}.") if entry.ispkg]
-    return {
-        found.op_class: found
-        for name in names
-        for found in vars(import_module(name)).values()
-        if isinstance(found, type) and found.__module__ == name and issubclass(found, LayerSpec)
-    }
+    specs = classes_in(__name__, LayerSpec)
+    return {spec.op_class: spec for spec in specs if "op_class" in vars(spec)}
 
 
 def spec_type(op: HardwareOp) -> type[LayerSpec[Any]]:

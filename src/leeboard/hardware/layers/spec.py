@@ -8,9 +8,11 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from leeboard.graph.datatypes import Datatype, smallest_datatype
 from leeboard.graph.dtypes import Array
+from leeboard.hardware.costs import line_buffer
 from leeboard.hardware.design import Layer
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.parts.kernel import STORAGE, Kernel
+from leeboard.hardware.parts.line_buffer import Scan
 from leeboard.hardware.parts.parameters import Parameters
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.schedule import Schedule
@@ -157,6 +159,23 @@ class LayerSpec(ABC, Generic[OpT]):
     def refusal(self, problem: str, remedy: str) -> LeeboardError:
         node = self.layer.node
         return LeeboardError(f"cannot build {node.label} ({node.op_type}): {problem}", remedy)
+
+
+class ScanSpec(LayerSpec[OpT]):
+    """A layer that is a line buffer, and the loops that read it."""
+
+    @property
+    @abstractmethod
+    def scan(self) -> Scan: ...
+
+    def buffer_words(self) -> int:
+        return self.scan.buffer_words()
+
+    def schedule(self) -> Schedule:
+        return self.scan.schedule()
+
+    def cost(self, device: Device) -> Resources:
+        return line_buffer(device, self.input.width, self.scan, self.op.ram_style)
 
 
 def narrowest(present: Datatype, low: float, high: float) -> Datatype:

@@ -1,6 +1,6 @@
 """The ranges of one node, and of a whole graph in one sweep."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.constant import Constant
-from leeboard.graph.datatypes import parse_datatype
+from leeboard.graph.datatypes import named_datatype, parse_datatype
+from leeboard.graph.dtypes import NUMBER_DTYPES, is_float
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenNode, TensorType
 from leeboard.ops.base import InvalidNodeError, Op
 from leeboard.ops.finn.base import HardwareOp
@@ -16,8 +17,8 @@ from leeboard.ops.finn.matrix import DotProductOp
 from leeboard.ops.ranges import products as products  # registers, and imports the other transfers
 from leeboard.ops.ranges.interval import ANY_FLOAT, UNBOUNDED, Range, between, of_datatype
 from leeboard.ops.ranges.quantising import FREEING
-from leeboard.ops.ranges.site import CUSTOM, STANDARD, NoRangeError, Operand, Result, Site
-from leeboard.ops.registry import op_class
+from leeboard.ops.ranges.site import TRANSFERS, NoRangeError, Operand, Result, Site
+from leeboard.ops.registry import custom_op, op_class
 from leeboard.support.cache import Cache
 
 # A tensor that mixes more free tensors than this counts as tied to every other.
@@ -115,10 +116,9 @@ def _needed(graph: FrozenGraph, wanted: set[str]) -> list[FrozenNode]:
 
 @cache
 def _fed(container: str | None) -> Range:
-    if container in ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"):
-        limits = parse_datatype(container.upper())
-        return of_datatype(limits) if limits else UNBOUNDED
-    return ANY_FLOAT if container in ("float16", "float32", "float64") else UNBOUNDED
+    if container not in NUMBER_DTYPES or container == "bool":
+        return UNBOUNDED
+    return ANY_FLOAT if is_float(container) else of_datatype(named_datatype(container.upper()))
 
 
 def _outside(
@@ -143,7 +143,7 @@ def _remembered(
     outputs: tuple[TensorType, ...],
     independent: bool,
 ) -> list[Range]:
-    if not _is_modelled(node.domain, node.op_type):
+    if not _function(node.domain, node.op_type):
         return [UNBOUNDED] * len(outputs)
     inputs = tuple([keys[name] if name else "" for name in node.inputs])
     key = (node.op_type, node.domain, tuple(node.attrs.items()), inputs, outputs, independent)
@@ -156,26 +156,25 @@ def _remembered(
 
 
 @cache
-def _is_modelled(domain: str, op_type: str) -> bool:
+def _function(domain: str, op_type: str) -> Callable[..., Result] | None:
     if kind := op_class(domain, op_type):
-        return issubclass(kind, tuple(CUSTOM))
-    return not domain and op_type in STANDARD
+        return next((TRANSFERS[base] for base in kind.__mro__ if base in TRANSFERS), None)
+    return None if domain else TRANSFERS.get(op_type)
 
 
 def _transfer(site: Site) -> Result:
     node = site.node
-    if not _is_modelled(node.domain, node.op_type):
+    if (function := _function(node.domain, node.op_type)) is None:
         return []
-    if (kind := op_class(node.domain, node.op_type)) is None:
-        return STANDARD[node.op_type](site)
-    op = kind(node)
+    if (op := custom_op(node)) is None:
+        return function(site)
     if isinstance(op, HardwareOp):
         operands = list(site.operands)
         for slot, stream in zip(op.in_slots, op.in_streams):
             if not operands[slot].known.is_finite:
                 operands[slot] = operands[slot]._replace(known=of_datatype(stream.datatype))
         site = Site(node, operands, site.outputs, site.independent)
-    return next(CUSTOM[base] for base in kind.__mro__ if base in CUSTOM)(site, op)
+    return function(site, op)
 
 
 def _contained(found: Range, declared: TensorType) -> Range:

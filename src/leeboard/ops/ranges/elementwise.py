@@ -9,7 +9,7 @@ from leeboard.graph.dtypes import Array, dtype_name, is_float
 from leeboard.ops.finn.elementwise import BinaryOp
 from leeboard.ops.finn.retired import ChannelwiseOp
 from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, between, exactly, is_whole
-from leeboard.ops.ranges.site import Site, custom, standard
+from leeboard.ops.ranges.site import Site, transfer
 
 _TRUTH = between(0, 1, whole=True)
 _PREDICATES = ("And", "Or", "Xor", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
@@ -104,7 +104,7 @@ def _combine(site: Site, function: str, operands: list[Range]) -> Range:
     return result if shapes <= {site.outputs[0].shape} else result.at_most(Reach.EACH)
 
 
-@standard(*_BINARY.keys() - {"AbsDiff"})
+@transfer(*_BINARY.keys() - {"AbsDiff"})
 def _arithmetic(site: Site) -> Range:
     result = _combine(site, site.node.op_type, [operand.range for operand in site.operands])
     dtype = site.outputs[0].dtype
@@ -113,7 +113,7 @@ def _arithmetic(site: Site) -> Range:
     return result
 
 
-@custom(BinaryOp)
+@transfer(BinaryOp)
 def _hardware(site: Site, op: BinaryOp) -> Range:
     operands = [operand.range for operand in site.operands[:2]]
     if isinstance(op, ChannelwiseOp):
@@ -123,48 +123,48 @@ def _hardware(site: Site, op: BinaryOp) -> Range:
     return _TRUTH if op.function in _PREDICATES else UNBOUNDED
 
 
-@standard(*_PREDICATES, "Not", "IsNaN", "IsInf")
+@transfer(*_PREDICATES, "Not", "IsNaN", "IsInf")
 def _predicate(site: Site) -> Range:
     return _TRUTH
 
 
-@standard("Neg")
+@transfer("Neg")
 def _neg(site: Site) -> Range:
     return negate(site.data)
 
 
-@standard("Abs")
+@transfer("Abs")
 def _abs(site: Site) -> Range:
     return _absolute(site.data)
 
 
-@standard(*_ROUNDERS)
+@transfer(*_ROUNDERS)
 def _round(site: Site) -> Range:
     return rising(site.data, _ROUNDERS[site.node.op_type], whole=True)
 
 
-@standard(*_RISING)
+@transfer(*_RISING)
 def _smooth(site: Site) -> Range:
     return rising(site.data, _RISING[site.node.op_type])
 
 
-@standard("Softmax")
+@transfer("Softmax")
 def _softmax(site: Site) -> Range:
     return between(0, 1)
 
 
-@standard("Relu")
+@transfer("Relu")
 def _relu(site: Site) -> Range:
     return _BINARY["Max"](site.data, exactly(np.zeros(())), True)
 
 
-@standard("LeakyRelu")
+@transfer("LeakyRelu")
 def _leaky_relu(site: Site) -> Range:
     slope = site.attr("alpha", 0.01)
     return rising(site.data, lambda x: np.where(x < 0, x * slope, x)) if slope > 0 else UNBOUNDED
 
 
-@standard("Clip")
+@transfer("Clip")
 def _clip(site: Site) -> Range:
     result = site.data
     for slot, name, function in ((1, "min", "Max"), (2, "max", "Min")):
@@ -175,7 +175,7 @@ def _clip(site: Site) -> Range:
     return result
 
 
-@standard("Cast")
+@transfer("Cast")
 def _cast(site: Site) -> Range:
     target = dtype_name(site.attr("to", 0)) or ""
     if target == "bool":
@@ -187,7 +187,7 @@ def _cast(site: Site) -> Range:
     return site.data if site.data.whole else rising(site.data, np.trunc, whole=True)
 
 
-@standard("BatchNormalization")
+@transfer("BatchNormalization")
 def _batch_norm(site: Site) -> Range:
     if site.attr("training_mode", 0):
         return UNBOUNDED

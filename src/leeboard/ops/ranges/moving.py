@@ -8,13 +8,13 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.ops.finn import attention, image, plumbing, rearranging, reductions, retired, shell
-from leeboard.ops.finn.base import HardwareOp
+from leeboard.ops.finn.base import HardwareOp, WireOp
 from leeboard.ops.qonnx.average_pool import QuantAvgPool2d
 from leeboard.ops.qonnx.channels_last import ChannelsLast
 from leeboard.ops.qonnx.im2col import Im2Col
 from leeboard.ops.qonnx.markers import DebugMarker
 from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, between
-from leeboard.ops.ranges.site import SMALL, Site, custom, standard
+from leeboard.ops.ranges.site import SMALL, Site, transfer
 
 
 def with_value(data: Range, value: float) -> Range:
@@ -113,18 +113,12 @@ def _split(data: Range, axis: int, sizes: Sequence[int]) -> list[Range]:
     return [part(sum(sizes[:place]), size) for place, size in enumerate(sizes)]
 
 
-@standard("Identity")
-def _identity(site: Site) -> Range:
+@transfer("Identity", DebugMarker, shell.TLastMarker)
+def _identity(site: Site, op: object = None) -> Range:
     return site.data
 
 
-@custom(DebugMarker, shell.TLastMarker)
-def _marker(site: Site, op: object) -> Range:
-    return site.data
-
-
-@custom(plumbing.Fifo, plumbing.WidthConverter, plumbing.Duplicate, shell.IODMA, shell.CheckSum)
-@custom(rearranging.Reshape)
+@transfer(WireOp, shell.CheckSum)
 def _carry(site: Site, op: HardwareOp) -> list[Range]:
     data, streams = site.data, op.out_streams
     if data.low.ndim and site.operands[0].type.shape != streams[0].shape:
@@ -132,7 +126,7 @@ def _carry(site: Site, op: HardwareOp) -> list[Range]:
     return [data] * len(streams)
 
 
-@standard("Reshape", "Flatten", "Squeeze", "Unsqueeze")
+@transfer("Reshape", "Flatten", "Squeeze", "Unsqueeze")
 def _reshape(site: Site) -> Range:
     source, target = site.operands[0].type, site.outputs[0]
     before, after = source.static_shape, target.static_shape
@@ -141,7 +135,7 @@ def _reshape(site: Site) -> Range:
     return site.data.moved(lambda array: np.broadcast_to(array, before).reshape(after))
 
 
-@standard("Transpose")
+@transfer("Transpose")
 def _transpose(site: Site) -> Range:
     if not site.data.low.ndim:
         return site.data.at_most(Reach.FREE)
@@ -154,25 +148,14 @@ def _transpose(site: Site) -> Range:
     return site.data.moved(move)
 
 
-@standard("Slice", "Gather", "GatherElements", "Expand", "Tile", "DepthToSpace", "SpaceToDepth")
-def _select(site: Site) -> Range:
-    return _selection(site.data)
-
-
-@custom(
-    image.Upsample,
-    retired.DownSampler,
-    rearranging.Crop,
-    rearranging.Shuffle,
-    rearranging.InnerShuffle,
-    attention.SelectToken,
-    attention.SplitHeads,
-)
-def _select_in_hardware(site: Site, op: HardwareOp) -> list[Range]:
+@transfer("Slice", "Gather", "GatherElements", "Expand", "Tile", "DepthToSpace", "SpaceToDepth")
+@transfer(image.Upsample, retired.DownSampler, attention.SelectToken, attention.SplitHeads)
+@transfer(rearranging.Crop, rearranging.Shuffle, rearranging.InnerShuffle)
+def _select(site: Site, op: object = None) -> list[Range]:
     return [_selection(site.data)] * len(site.outputs)
 
 
-@standard("Resize", "Upsample")
+@transfer("Resize", "Upsample")
 def _resize(site: Site) -> Range:
     mode = site.attr("mode", "nearest")
     if site.attr("coordinate_transformation_mode", "") == "tf_crop_and_resize" or mode == "cubic":
@@ -180,12 +163,12 @@ def _resize(site: Site) -> Range:
     return _selection(site.data) if mode == "nearest" else between(site.data.min, site.data.max)
 
 
-@custom(rearranging.Lookup)
+@transfer(rearranging.Lookup)
 def _lookup(site: Site, op: rearranging.Lookup) -> Range:
     return site.operands[1].range.hull().at_most(Reach.SOME)
 
 
-@standard("Pad")
+@transfer("Pad")
 def _pad(site: Site) -> Range:
     pads = site.operands[1].values if site.optional(1) else np.array(site.attr("pads", ()))
     data = _selection(site.data) if (pads < 0).any() else site.data.hull()
@@ -195,29 +178,29 @@ def _pad(site: Site) -> Range:
     return with_value(data, float(given.values.item()) if given else site.attr("value", 0.0))
 
 
-@custom(image.Padding)
+@transfer(image.Padding)
 def _pad_in_hardware(site: Site, op: image.Padding) -> Range:
     return _padded(site.data, 0, op.pads, op.image)
 
 
-@custom(rearranging.PixelPadding)
+@transfer(rearranging.PixelPadding)
 def _pad_between(site: Site, op: rearranging.PixelPadding) -> Range:
     spread = op.out_streams[0].size > op.in_streams[0].size
     return with_value(site.data.along(-1, op.channels), 0) if spread else site.data
 
 
-@custom(Im2Col)
+@transfer(Im2Col)
 def _im2col(site: Site, op: Im2Col) -> Range:
     _, height, width, channels = site.operands[0].shape
     return _windows(_padded(site.data, op.pad_value, op.pads, (height, width)), op, channels)
 
 
-@custom(image.SlidingWindow)
+@transfer(image.SlidingWindow)
 def _sliding_window(site: Site, op: image.SlidingWindow) -> Range:
     return _windows(site.data, op, op.channels)
 
 
-@standard("Concat")
+@transfer("Concat")
 def _concat(site: Site) -> Range:
     axis = site.axis(0)
     sizes = [(operand.type.shape or (None,) * -axis)[axis] for operand in site.operands]
@@ -225,12 +208,12 @@ def _concat(site: Site) -> Range:
     return _concatenate(site, axis, [n if isinstance(n, int) else SMALL + 1 for n in sizes])
 
 
-@custom(plumbing.Concat)
+@transfer(plumbing.Concat)
 def _concat_in_hardware(site: Site, op: plumbing.Concat) -> Range:
     return _concatenate(site, -1, op.parts)
 
 
-@standard("Split")
+@transfer("Split")
 def _split_standard(site: Site) -> list[Range]:
     axis = site.axis(0)
     sizes = [(output.shape or (None,) * -axis)[axis] for output in site.outputs]
@@ -240,7 +223,7 @@ def _split_standard(site: Site) -> list[Range]:
     )
 
 
-@custom(plumbing.Split)
+@transfer(plumbing.Split)
 def _split_in_hardware(site: Site, op: plumbing.Split) -> list[Range]:
     return _split(site.data, -1, op.parts)
 
@@ -250,17 +233,17 @@ def _channels_first(site: Site) -> Range:
     return site.data.along(-1 - spatial).moved(lambda array: array.reshape(-1, *[1] * spatial))
 
 
-@standard("MaxPool", "GlobalMaxPool")
+@transfer("MaxPool", "GlobalMaxPool")
 def _max_pool(site: Site) -> Range:
     return _pooled(_channels_first(site))
 
 
-@custom(ChannelsLast, retired.StreamingMaxPool)
+@transfer(ChannelsLast, retired.StreamingMaxPool)
 def _max_pool_last(site: Site, op: object) -> Range:
     return _pooled(site.data.along(-1)) if "MaxPool" in site.node.op_type else UNBOUNDED
 
 
-@standard("AveragePool", "GlobalAveragePool")
+@transfer("AveragePool", "GlobalAveragePool")
 def _average_pool(site: Site) -> Range:
     data = _pooled(_channels_first(site))
     if any(site.attr("pads", ())) or str(site.attr("auto_pad", "")).startswith("SAME"):
@@ -269,13 +252,13 @@ def _average_pool(site: Site) -> Range:
     return between(data.low, data.high, data.whole and terms == 1, data.reach, data.step / terms)
 
 
-@custom(QuantAvgPool2d)
+@transfer(QuantAvgPool2d)
 def _quant_average_pool(site: Site, op: QuantAvgPool2d) -> Range:
     data = site.data.along(-1) if op.layout == "NHWC" else _channels_first(site)
     return _shifted_sum(data, op.kernel**2, op.shift)
 
 
-@custom(reductions.Pool)
+@transfer(reductions.Pool)
 def _pool(site: Site, op: reductions.Pool) -> Range:
     def pool(windows: Range) -> Range:
         data = window_channels(windows, op.channels)
@@ -288,7 +271,7 @@ def _pool(site: Site, op: reductions.Pool) -> Range:
     return site.data.over_rows(pool)
 
 
-@custom(reductions.GlobalAccPool)
+@transfer(reductions.GlobalAccPool)
 def _global_sum(site: Site, op: reductions.GlobalAccPool) -> Range:
     return _sum(site.data.along(-1, op.channels), op.pixels)
 
@@ -298,7 +281,7 @@ def _sum(data: Range, terms: int) -> Range:
     return between(data.low * terms, data.high * terms, data.whole, data.reach, data.step)
 
 
-@standard("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin")
+@transfer("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin")
 def _reduce(site: Site) -> Range:
     data, before, after = _pooled(site.data.hull()), site.operands[0].type, site.outputs[0]
     if site.node.op_type in ("ReduceMax", "ReduceMin"):
@@ -315,16 +298,16 @@ def _indices(count: int) -> Range:
     return between(0, count - 1, True, Reach.SOME, 1)
 
 
-@standard("TopK")
+@transfer("TopK")
 def _top_k(site: Site) -> list[Range]:
     return [site.data.hull().at_most(Reach.BOUND), _indices(site.operands[0].shape[site.axis(-1)])]
 
 
-@standard("ArgMax", "ArgMin")
+@transfer("ArgMax", "ArgMin")
 def _arg_extreme(site: Site) -> Range:
     return _indices(site.operands[0].shape[site.axis(0)])
 
 
-@custom(reductions.LabelSelect)
+@transfer(reductions.LabelSelect)
 def _label_select(site: Site, op: reductions.LabelSelect) -> Range:
     return _indices(op.labels)

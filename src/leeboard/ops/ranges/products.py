@@ -13,7 +13,7 @@ from leeboard.ops.ranges.elementwise import add, multiply
 from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, between, exactly
 from leeboard.ops.ranges.moving import has_inner_window, window_channels, with_value
 from leeboard.ops.ranges.quantising import activation
-from leeboard.ops.ranges.site import Operand, Site, by_content, custom, standard, summary
+from leeboard.ops.ranges.site import Operand, Site, by_content, summary, transfer
 
 # Any of an output's weights can witness its step, so a few are enough.
 _STEP_WITNESSES = 64
@@ -102,7 +102,7 @@ def _matrix(operand: Operand) -> Constant | None:
     return weights if weights is not None and len(weights.shape) in (1, 2) else None
 
 
-@standard("MatMul")
+@transfer("MatMul")
 def _matmul(site: Site) -> Range:
     weights = _matrix(site.operands[1])
     if weights is None:
@@ -110,7 +110,7 @@ def _matmul(site: Site) -> Range:
     return site.data.over_rows(lambda rows: _dot(rows, -1, weights, _COLUMNS))
 
 
-@standard("Gemm")
+@transfer("Gemm")
 def _gemm(site: Site) -> Range:
     axis = -2 if site.attr("transA", 0) else -1
     weights = _matrix(site.operands[1])
@@ -125,7 +125,7 @@ def _gemm(site: Site) -> Range:
     return result
 
 
-@standard("Conv")
+@transfer("Conv")
 def _conv(site: Site) -> Range:
     filters = site.operands[1]
     spatial = filters.rank - 2
@@ -158,14 +158,14 @@ def _meets_every_tap(site: Site, kernel: Sequence[int], same: bool) -> bool:
     return has_inner_window(sizes, margins, kernel, strides, dilations)
 
 
-@custom(XnorPopcountMatMul)
+@transfer(XnorPopcountMatMul)
 def _xnor(site: Site, op: XnorPopcountMatMul) -> Range:
     if not (site.data.whole and site.data.min >= 0 and site.data.max <= 1):
         return UNBOUNDED
     return site.data.over_rows(lambda rows: _matches(rows, site.operands[1].shape[0]))
 
 
-@custom(DotProductOp)
+@transfer(DotProductOp)
 def _layer(site: Site, op: DotProductOp) -> list[Range]:
     """The output, and then the accumulator."""
     weights = site.operands[1].fixed

@@ -13,7 +13,7 @@ from leeboard.ops.finn.normalising import Requant
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import BipolarQuant, Quantiser
 from leeboard.ops.ranges.interval import Range, Reach, between, is_whole
-from leeboard.ops.ranges.site import Operand, Site, custom
+from leeboard.ops.ranges.site import Operand, Site, transfer
 
 # The ops whose outputs count as free, however their inputs were tied to other tensors.
 FREEING = (Quantiser, MultiThreshold, Thresholding, Requant, DotProductOp)
@@ -41,12 +41,12 @@ def activation(sums: Range, thresholds: Operand, bias: int, out: Datatype) -> Ra
     return _levels(sums, thresholds, scale, bias)
 
 
-@custom(Thresholding)
+@transfer(Thresholding)
 def _thresholding(site: Site, op: Thresholding) -> Range:
     return activation(site.data.along(-1, op.channels), site.operands[1], op.bias, op.out_type)
 
 
-@custom(MultiThreshold)
+@transfer(MultiThreshold)
 def _multithreshold(site: Site, op: MultiThreshold) -> Range:
     if site.operands[0].type.shape is None:
         return _levels(site.data.hull(), site.operands[1], op.out_scale, op.out_bias).hull()
@@ -56,7 +56,7 @@ def _multithreshold(site: Site, op: MultiThreshold) -> Range:
     return result.moved(lambda array: array.reshape(-1, *[1] * (-axis - 1)))
 
 
-@custom(Quantiser)
+@transfer(Quantiser)
 def _quantiser(site: Site, op: Quantiser) -> Range:
     source = site.operands[0]
     dtype = numpy_dtype(source.type.dtype or "") if is_float(source.type.dtype) else np.float32
@@ -79,7 +79,7 @@ def _quantiser(site: Site, op: Quantiser) -> Range:
     )
 
 
-@custom(Requant)
+@transfer(Requant)
 def _requant(site: Site, op: Requant) -> Range:
     scale, bias = (operand.values.reshape(-1) for operand in site.operands[1:3])
     data = site.data.along(-1, op.channels)

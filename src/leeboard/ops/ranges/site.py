@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from leeboard.graph.constant import Constant
-from leeboard.graph.dtypes import Array
+from leeboard.graph.dtypes import NUMBER_DTYPES, Array
 from leeboard.graph.frozen import UNKNOWN, FrozenNode, TensorType
 from leeboard.ops.base import Op
 from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, between, exactly, is_whole
@@ -17,10 +17,6 @@ from leeboard.support.cache import Cache
 SMALL = 1 << 12
 _shared = Cache[Any](4096)
 T = TypeVar("T")
-_NUMERIC = frozenset(
-    {"bool", "float16", "float32", "float64"}
-    | {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
-)
 
 
 class Summary(NamedTuple):
@@ -33,7 +29,7 @@ class Summary(NamedTuple):
 
 
 def is_numeric(constant: Constant) -> bool:
-    return constant.size > 0 and constant.dtype in _NUMERIC
+    return constant.size > 0 and constant.dtype in NUMBER_DTYPES
 
 
 def summary(constant: Constant) -> Summary:
@@ -136,28 +132,18 @@ class Site:
 
 
 Result = Range | list[Range]
-StandardTransfer = Callable[[Site], Result]
-CustomTransfer = TypeVar("CustomTransfer", bound=Callable[..., Result])
+Transfer = TypeVar("Transfer", bound=Callable[..., Result])
 
-STANDARD: dict[str, StandardTransfer] = {}
-CUSTOM: dict[type[Op], Callable[..., Result]] = {}
+TRANSFERS: dict[str | type[Op], Callable[..., Result]] = {}
 
 
-def standard(*op_types: str) -> Callable[[StandardTransfer], StandardTransfer]:
-    """Registers `function(site)` for standard ops."""
+def transfer(*ops: str | type[Op]) -> Callable[[Transfer], Transfer]:
+    """Registers `function(site)` for standard ops by name, or `function(site, op)` for classes
+    of custom ops and their subclasses.
+    """
 
-    def register(function: StandardTransfer) -> StandardTransfer:
-        STANDARD.update(dict.fromkeys(op_types, function))
-        return function
-
-    return register
-
-
-def custom(*classes: type[Op]) -> Callable[[CustomTransfer], CustomTransfer]:
-    """Registers `function(site, op)` for custom ops and their subclasses."""
-
-    def register(function: CustomTransfer) -> CustomTransfer:
-        CUSTOM.update(dict.fromkeys(classes, function))
+    def register(function: Transfer) -> Transfer:
+        TRANSFERS.update(dict.fromkeys(ops, function))
         return function
 
     return register

@@ -1,13 +1,12 @@
 """Every maker, and the idioms: runs of ops that real networks have and chance rarely gives."""
 
 import functools
-import pkgutil
 from collections.abc import Callable
-from importlib import import_module
 from typing import TypeVar
 
 from leeboard.search.generate.builder import Builder
 from leeboard.search.generate.space import DIALECTS, DTYPES, RANKS, Dialect, Maker, Space
+from leeboard.support.discovery import modules_in
 
 Make = TypeVar("Make", bound=Callable[[Builder, str], object])
 
@@ -88,9 +87,7 @@ def maker(
 
 @functools.cache
 def known_makers() -> dict[str, Maker]:
-    package = import_module("leeboard.search.generate.makers")
-    for entry in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-        import_module(entry.name)
+    modules_in("leeboard.search.generate.makers")
     return dict(sorted(_registered.items()))
 
 

@@ -1,17 +1,13 @@
 """The line buffer that turns an image into windows."""
 
-from leeboard.hardware.costs import line_buffer
-from leeboard.hardware.devices.device import Device
-from leeboard.hardware.layers.spec import LayerSpec
+from leeboard.hardware.layers.spec import ScanSpec
 from leeboard.hardware.parts.kernel import STORAGE, Buffer, Kernel
 from leeboard.hardware.parts.line_buffer import Loop, Scan
 from leeboard.hardware.parts.parameters import Parameters
-from leeboard.hardware.resources import Resources
-from leeboard.hardware.schedule import Schedule
 from leeboard.ops.finn.image import SlidingWindow
 
 
-class SlidingWindowSpec(LayerSpec[SlidingWindow]):
+class SlidingWindowSpec(ScanSpec[SlidingWindow]):
     """Windows are read from a line buffer while the input fills it, between frames too."""
 
     op_class = SlidingWindow
@@ -66,15 +62,6 @@ class SlidingWindowSpec(LayerSpec[SlidingWindow]):
             "BUFFER_WORDS": self.buffer_words(),
             "RAM_STYLE": op.ram_style,
         }
-
-    def buffer_words(self) -> int:
-        return self.scan.buffer_words()
-
-    def schedule(self) -> Schedule:
-        return self.scan.schedule()
-
-    def cost(self, device: Device) -> Resources:
-        return line_buffer(device, self.input.width, self.scan, self.op.ram_style)
 
 
 def _by_axis(**pairs: tuple[int, int]) -> dict[str, int]:

@@ -1,17 +1,13 @@
 """Nearest-neighbour upsampling by whole factors."""
 
-from leeboard.hardware.costs import line_buffer
-from leeboard.hardware.devices.device import Device
-from leeboard.hardware.layers.spec import LayerSpec
+from leeboard.hardware.layers.spec import ScanSpec
 from leeboard.hardware.parts.kernel import STORAGE, Buffer, Kernel
 from leeboard.hardware.parts.line_buffer import Loop, Scan
 from leeboard.hardware.parts.parameters import Parameters
-from leeboard.hardware.resources import Resources
-from leeboard.hardware.schedule import Schedule
 from leeboard.ops.finn.image import Upsample
 
 
-class UpsampleSpec(LayerSpec[Upsample]):
+class UpsampleSpec(ScanSpec[Upsample]):
     """A row is replayed from a line buffer; where rows are not repeated, only a pixel is kept."""
 
     op_class = Upsample
@@ -57,12 +53,3 @@ class UpsampleSpec(LayerSpec[Upsample]):
             "BUFFER_WORDS": self.buffer_words(),
             "RAM_STYLE": op.ram_style,
         }
-
-    def buffer_words(self) -> int:
-        return self.scan.buffer_words()
-
-    def schedule(self) -> Schedule:
-        return self.scan.schedule()
-
-    def cost(self, device: Device) -> Resources:
-        return line_buffer(device, self.input.width, self.scan, self.op.ram_style)
