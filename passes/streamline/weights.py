@@ -48,7 +48,8 @@ def _why_not_quantised(value: ir.Value) -> str:
     if node is None or not all(each is None or each.is_initializer() for each in node.inputs):
         return (
             "its second operand is computed, and hardware needs constant weights there\n"
-            "write it as `x @ weights`, or cut the network there with `leeboard extract`"
+            "put the weights on the right; if both operands are computed, cut the network there "
+            "with `leeboard extract`"
         )
     return (
         f"the quantiser of its weights, a {source_of(node).op}, does not give scaled integers\n"
