@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence, Set
 
+from leeboard.diagnostics.code import all_codes
 from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.change import Change
 from leeboard.invariants.matching.copies import originals
@@ -17,6 +18,10 @@ def new_flaws(change: Change, old: Sequence[Finding], present: Sequence[Finding]
     if not old or not present:
         return list(present)
     was = change.matching.was
+    if any(a.type.shape != b.type.shape for a, b in change.matching.inputs.pairs):
+        # Shapes follow the inputs', so one that was wrong is now wrong in other numbers.
+        wrong = {(f.rule, f.tensor) for f in old if "shape" in all_codes()[f.rule].facets}
+        present = [f for f in present if (f.rule, was.get(f.tensor or "", "")) not in wrong]
     known = {(_kind(flaw), _place(flaw, change.before)) for flaw in old}
     claimed, unplaced = set(), []
     for flaw in present:

@@ -67,6 +67,23 @@ def test_ceil_mode_follows_the_runtime(size, kernel, pad, inferred, tmp_path):
     assert_builds_to(model, x, expected, tmp_path, "--verify", "none")
 
 
+def test_a_stale_shape_beside_a_dynamic_batch(tmp_path):
+    window = "kernel_shape = [2, 2], strides = [2, 2], pads = [1, 1, 1, 1], ceil_mode = 1"
+    model, x = qdq(f"b = MaxPool <{window}> (a)", (1, 2, 5, 5))
+    expected = by_onnxruntime(model, x)
+    for port in (*model.graph.input, *model.graph.output):
+        port.type.tensor_type.shape.dim[0].dim_param = "batch"
+    assert_builds_to(onnx.shape_inference.infer_shapes(model), x, expected, tmp_path)
+
+
+def test_a_wrong_shape_is_the_models_fault_whatever_its_batch(tmp_path):
+    model = parse(
+        """g (float[n,2] x) => (float[n,2] y) <float[n,3] t> { t = Relu(x) y = Neg(t) }"""
+    )
+    outcome = build(model, tmp_path)
+    assert (outcome.status, "the model is not valid" in outcome.json["error"]) == (2, True)
+
+
 def test_a_dilated_same_pool_is_refused_with_its_pads(tmp_path):
     pool = 'b = MaxPool <kernel_shape = [2, 2], dilations = [2, 2], auto_pad = "SAME_UPPER"> (a)'
     outcome = build(qdq(pool, (1, 2, 5, 5))[0], tmp_path)
