@@ -7,8 +7,10 @@ import onnx_ir as ir
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.ir_values import static_shape
+from leeboard.graph.traversal import breadth_first
 from leeboard.graph.views import View
-from leeboard.ops.catalogue import is_hardware
+from leeboard.ops.catalogue import has, is_hardware
+from leeboard.ops.traits import Trait
 from leeboard.passes.lower.layers import (
     behind_views,
     channels_last,
@@ -16,16 +18,16 @@ from leeboard.passes.lower.layers import (
     shape_of,
     step_through,
 )
+from leeboard.passes.lower.registry import computed_inputs
 
 
 def stream_order(node: ir.Node, sources: list[ir.Value]) -> View:
     """From the node's tensors to its streams: the order of the layer that feeds it or, if the
-    host does, of the layer that it feeds, so that nothing has to be reordered in between.
+    host does, of a stream that it is joined with or the layer that it feeds. Then nothing has to
+    be reordered in between.
     """
-    for value in sources:
-        sender, view = behind_views(value)
-        if is_hardware(sender.producer()):
-            return view.inverse()
+    if order := _sent_order(sources):
+        return order
     shape = shape_of(node.outputs[0])
     pending, seen = [(node.outputs[0], View(shape))], set()
     for value, view in pending:
@@ -38,8 +40,23 @@ def stream_order(node: ir.Node, sources: list[ir.Value]) -> View:
             if is_view(reader):
                 pending.append((reader.outputs[0], step_through(view, reader)))
             elif static_shape(reader.outputs[0]) == view.end:
+                if order := _sent_order(breadth_first(reader.outputs[:1], _elementwise_inputs)):
+                    return view.then(order)
                 pending.append((reader.outputs[0], view))
     return channels_last(shape) if len(shape) > 2 else View(shape)
+
+
+def _sent_order(values: list[ir.Value]) -> View | None:
+    """The order of the first of these tensors that a layer sends."""
+    found = (behind_views(value) for value in values)
+    return next((view.inverse() for sender, view in found if is_hardware(sender.producer())), None)
+
+
+def _elementwise_inputs(value: ir.Value) -> list[ir.Value]:
+    node = value.producer()
+    if node is None or is_hardware(node) or not has(node, Trait.ELEMENTWISE):
+        return []
+    return [each for each in computed_inputs(node) if static_shape(each) == shape_of(value)]
 
 
 def rows_by_channel(rows: Array, view: View) -> tuple[Array, tuple[int, ...]]:

@@ -55,6 +55,13 @@ def test_a_tensor_added_to_itself_and_a_fractional_zero_point(tmp_path):
     assert_matches_qonnx(net, net.model(net.dense(net.op("Add", x, x), 2)), tmp_path)
 
 
+def test_a_second_input_that_joins_an_image_before_a_flatten(tmp_path):
+    net = Net(4)
+    side = image(net)
+    main = net.quant(net.conv(image(net), 2, same=True), 3, 0.25)
+    assert_matches_qonnx(net, ending(net, net.quant(net.op("Add", side, main), 3, 1)), tmp_path)
+
+
 def test_two_networks_side_by_side(tmp_path):
     net = Net(5)
     outputs = [net.dense(net.activation(net.dense(image(net, (1, n)), 4)), 2) for n in (3, 7)]
