@@ -46,7 +46,7 @@ def measure_leeboard(model, folding, out):
     from leeboard.invariants.rule import all_rules
     from leeboard.report import render_build
 
-    for name in ("onnxruntime", "jinja2", "qonnx.core.datatype"):
+    for name in ("onnxruntime", "qonnx.core.datatype"):
         import_module(name)
     for entry in pkgutil.iter_modules(steps.__path__, f"{steps.__name__}."):
         import_module(entry.name)
