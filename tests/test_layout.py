@@ -29,8 +29,9 @@ ALLOWED = {
     "isolation interop.known_contracts",
     "build_steps": "support graph diagnostics ops numerics hardware invariants artifacts passes",
     "search": "support graph diagnostics ops invariants artifacts.reproducer isolation passes",
-    "hooks": "support graph diagnostics invariants artifacts.reproducer isolation interop",
-    "testing": "support graph diagnostics invariants passes search",
+    "hooks": "support graph diagnostics invariants artifacts.reproducer isolation interop "
+    "search.reduce",
+    "testing": "support graph diagnostics invariants passes search hooks.recording",
     "lint": "support graph diagnostics invariants isolation passes search",
     "report": "support graph diagnostics ops invariants artifacts interop",
     "debug": "support graph diagnostics ops numerics hardware invariants artifacts isolation "

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import pickle
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +18,8 @@ from leeboard.hooks.steps import CheckedStep
 
 SETTINGS_FILE = "settings.pickle"
 RECORDS_FILE = "records.jsonl"
+# It is there if graphs are to be recorded, and holds the path of their folder.
+RECORDING_FILE = "recording"
 
 
 class _WatchedSession(Session):
@@ -57,8 +60,13 @@ def _session(spool: str) -> Session:
 
 @functools.cache
 def start(spool: str) -> None:
-    """Guard the rest of the process."""
+    """Guard the rest of the process, and record it if asked to."""
     open_session(_session(spool))
+    if (wish := Path(spool, RECORDING_FILE)).exists():
+        from leeboard.hooks.recording.folder import Recording
+        from leeboard.hooks.recording.recorder import Recorder
+
+        Recorder(Recording(Path(os.fsdecode(wish.read_bytes())))).start()
 
 
 def check_builds(spool: str, builder: ModuleType) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from leeboard.diagnostics.finding import Finding
 from leeboard.hooks.session import Settings
-from leeboard.hooks.watched import RECORDS_FILE, SETTINGS_FILE
+from leeboard.hooks.watched import RECORDING_FILE, RECORDS_FILE, SETTINGS_FILE
 from leeboard.support.errors import LeeboardError
 
 _STDERR = 2
@@ -27,12 +27,20 @@ class Watched:
     findings: tuple[Finding, ...]
 
 
-def watch(command: Sequence[str], settings: Settings, *, keep_stdout: bool = True) -> Watched:
+def watch(
+    command: Sequence[str],
+    settings: Settings,
+    *,
+    keep_stdout: bool = True,
+    record: Path | None = None,
+) -> Watched:
     """Without `keep_stdout`, what the command prints goes to standard error."""
     with tempfile.TemporaryDirectory(prefix="leeboard-watch-") as folder:
         spool = Path(folder)
         (spool / SETTINGS_FILE).write_bytes(pickle.dumps(settings, protocol=4))
         (spool / RECORDS_FILE).touch()
+        if record:
+            (spool / RECORDING_FILE).write_bytes(os.fsencode(record))
         paths = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
         added = {"LEEBOARD_WATCH": folder, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
         status = _run(command, os.environ | added, None if keep_stdout else _STDERR)

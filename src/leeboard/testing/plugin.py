@@ -1,4 +1,4 @@
-"""The pytest plugin: options for `check_pass`, a fixture, and how often each pass fired."""
+"""The pytest plugin: options for `check_pass`, a fixture, how often each pass fired, recording."""
 
 from collections.abc import Callable, Generator
 from dataclasses import replace
@@ -7,9 +7,11 @@ from typing import Any
 
 import pytest
 
+from leeboard.support.errors import LeeboardError
 from leeboard.testing.session import SESSION
 
 _PROPERTY = "leeboard"
+_RECORDED = pytest.StashKey[Callable[[], str]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -18,6 +20,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--leeboard-examples", type=int, help="the most graphs for each pass")
     group.addoption("--leeboard-seconds", type=float, help="the most CPU seconds for each pass")
     group.addoption("--leeboard-failures", type=Path, help="where failing graphs are saved")
+    group.addoption(
+        "--leeboard-record",
+        type=Path,
+        metavar="DIR",
+        help="save small graphs that each transformation changed, for `leeboard lint --models`",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -28,6 +36,23 @@ def pytest_configure(config: pytest.Config) -> None:
     SESSION.seconds = config.getoption("leeboard_seconds")
     SESSION.folder = config.getoption("leeboard_failures") or config.rootpath / earlier.folder
     SESSION.summaries = []
+    if folder := config.getoption("leeboard_record"):
+        _record(config, config.invocation_params.dir / folder)
+
+
+def _record(config: pytest.Config, folder: Path) -> None:
+    # Every run of pytest loads this plugin, and few need onnx.
+    from leeboard.hooks.recording.folder import Recording
+    from leeboard.hooks.recording.recorder import Recorder
+
+    try:
+        recording = Recording.at(folder)
+    except LeeboardError as error:
+        raise pytest.UsageError(f"{error.cause}; {error.remedy}") from error
+    recorder = Recorder(recording)
+    recorder.start()
+    config.add_cleanup(recorder.stop)
+    config.stash[_RECORDED] = recording.summary
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -38,7 +63,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
         item.user_properties.append((_PROPERTY, SESSION.summaries.pop(0)))
 
 
-def pytest_terminal_summary(terminalreporter: Any) -> None:
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     lines = [
         str(value)
         for outcome in ("failed", "passed")
@@ -46,6 +71,8 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
         for name, value in getattr(report, "user_properties", ())
         if name == _PROPERTY
     ]
+    if _RECORDED in config.stash:
+        lines.append(config.stash[_RECORDED]())
     if lines:
         terminalreporter.section("leeboard")
         terminalreporter.write_line("\n".join(lines))

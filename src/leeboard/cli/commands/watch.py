@@ -17,6 +17,12 @@ from leeboard.diagnostics.finding import Severity
     "--timeout", type=float, metavar="SECONDS", help="Stop a transformation that runs longer."
 )
 @click.option("--reproducer-dir", type=options.PATH, help="Save the models around each error here.")
+@click.option(
+    "--record",
+    type=options.PATH,
+    metavar="DIR",
+    help="Save small graphs that each transformation changed here, for `lint --models`.",
+)
 @adoption.suppression_options
 @options.fail_on_option
 @options.format_option()
@@ -27,6 +33,7 @@ def command(
     stop: bool,
     timeout: float | None,
     reproducer_dir: Path | None,
+    record: Path | None,
     ignore: tuple[str, ...],
     baseline: Path | None,
     new_baseline: Path | None,
@@ -40,6 +47,7 @@ def command(
     """
     from leeboard.cli.output import emit_findings
     from leeboard.diagnostics.suppressions import load_suppressions
+    from leeboard.hooks.recording.folder import Recording
     from leeboard.hooks.session import Settings
     from leeboard.hooks.watching import watch
     from leeboard.invariants import Contract
@@ -53,7 +61,10 @@ def command(
         timeout,
         reproducer_dir and reproducer_dir.absolute(),
     )
-    watched = watch(arguments, settings, keep_stdout=output_format in ("text", "github"))
+    recording = Recording.at(record) if record else None
+    keep_stdout = output_format in ("text", "github")
+    root = recording.root if recording else None
+    watched = watch(arguments, settings, keep_stdout=keep_stdout, record=root)
     if new_baseline:
         suppressions = adoption.accept(watched.findings, suppressions, new_baseline)
     findings = suppressions.keep(watched.findings)
@@ -62,6 +73,9 @@ def command(
         "command_status": watched.status,
         "suppressed": len(watched.findings) - len(findings),
     }
+    if recording:
+        extra["recorded"] = len(recording.files())
+        click.echo(recording.summary(), err=True)
     if not watched.checks:
         message = "the command ran no FINN step, qonnx transformation or GraphSurgeon export"
         fix = "run Python without -I, -E or -S, and let it inherit PYTHONPATH"
