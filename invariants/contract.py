@@ -14,6 +14,7 @@ WORDS = {
     "folding": "layers may be folded anew, so that links between them come to need converters",
     "rounding": "float arithmetic may be reordered, so a value on a quantiser's boundary may "
     "land on its other side",
+    "quantisation": "tensors may be quantised to 8 bits, and values move as far as that explains",
     "values": "the graph may compute something else, as when preprocessing is merged into it",
 }
 

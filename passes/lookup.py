@@ -6,14 +6,21 @@ import os
 import re
 import sys
 from importlib import import_module
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from leeboard.interop.libraries import onnxoptimizer, onnxscript
+from leeboard.interop.libraries.functions import with_arguments
 from leeboard.passes.base import FixedPoint, Pass, RewritePass
-from leeboard.passes.foreign import AnyPass, as_pass
+from leeboard.passes.foreign import AnyPass, as_pass, instance_of
+from leeboard.passes.modules import module_in
 from leeboard.support.discovery import classes_in
 from leeboard.support.errors import LeeboardError, suggest
 
-_SPEC = re.compile(r"(?:(?P<module>[\w.]+):)?(?P<name>[\w.-]+)\s*(?P<arguments>\(.*\))?", re.DOTALL)
+_SPEC = re.compile(
+    r"(?:(?P<module>[\w.]+|[^(]+\.py):)?(?P<name>[\w.-]+)\s*(?P<arguments>\(.*\))?", re.DOTALL
+)
 _PIPELINES = {"tidy": "leeboard.passes.tidy", "streamline": "leeboard.passes.streamline"}
 
 
@@ -42,32 +49,43 @@ def parse_pass(spec: str) -> AnyPass:
     match = _SPEC.fullmatch(spec.strip())
     if not match:
         raise LeeboardError(
-            f"cannot read {spec!r} as a pass", "write NAME, module:name or module:Name(k=5)"
+            f"cannot read {spec!r} as a pass",
+            "write NAME, module:name, file.py:name or module:Name(k=5)",
         )
     module, name = match["module"], match["name"]
     target = import_object(module, name) if module else _ours(name)
     if match["arguments"]:
         args, kwargs = _literals(match["arguments"], spec)
         try:
-            target = (
-                target(*args, **kwargs) if isinstance(target, type) else _bind(target, args, kwargs)
-            )
+            target = _with_arguments(target, args, kwargs)
         except (TypeError, ValueError, AssertionError) as error:
             raise LeeboardError(f"bad arguments in {spec}: {error}", "mend them") from error
     return as_pass(target, spec.strip())
 
 
-def import_object(module: str, name: str) -> Any:
-    """An attribute of a module that is installed or in the current folder."""
+def load_module(module: str) -> ModuleType:
+    """A module by its name, if it is installed or in the current folder, or by its file."""
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
+    name = module_in(Path(module)) if module.endswith(".py") and os.path.isfile(module) else module
+    if os.sep in name:
+        raise LeeboardError(f"there is no file {module}", "check the path")
     try:
-        found = import_module(module)
+        return import_module(name)
     except Exception as error:  # the user's module may raise anything
         raise LeeboardError(
             f"cannot import {module}: {type(error).__name__}: {error}",
             "run from the folder that holds it, or install it and what it imports",
         ) from error
+
+
+def import_object(module: str, name: str) -> Any:
+    """An attribute of a module, or a pass that onnxoptimizer knows by this name."""
+    found: Any = load_module(module)
+    if module == onnxoptimizer.MODULE and not hasattr(found, name):
+        if name not in (known := onnxoptimizer.all_passes()):
+            raise LeeboardError(f"{module} has no pass {name!r}", suggest(name, known))
+        return onnxoptimizer.named(name)
     for part in name.split("."):
         if not hasattr(found, part):
             public = [each for each in dir(found) if not each.startswith("_")]
@@ -98,14 +116,12 @@ def _ours(name: str) -> type[Pass]:
     return by_key[key]
 
 
-def _bind(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
-    """The arguments follow the model, which is the function's first."""
-
-    @functools.wraps(function)
-    def bound(model: Any) -> Any:
-        return function(model, *args, **kwargs)
-
-    return bound
+def _with_arguments(target: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    if isinstance(target, type):
+        return instance_of(target, *args, **kwargs)
+    if onnxscript.returns_rules(target):
+        return target(*args, **kwargs)
+    return with_arguments(target, args, kwargs)
 
 
 def _literals(arguments: str, spec: str) -> tuple[list[Any], dict[str, Any]]:

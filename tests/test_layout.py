@@ -26,7 +26,7 @@ ALLOWED = {
     "isolation": "support graph diagnostics",
     "interop": "support graph diagnostics ops invariants artifacts.manifest",
     "passes": "support graph diagnostics ops numerics hardware invariants artifacts.reproducer "
-    "isolation interop.known_contracts",
+    "isolation interop.known_contracts interop.libraries",
     "build_steps": "support graph diagnostics ops numerics hardware invariants artifacts passes",
     "search": "support graph diagnostics ops invariants artifacts.reproducer isolation passes",
     "hooks": "support graph diagnostics invariants artifacts.reproducer isolation interop "

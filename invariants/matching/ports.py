@@ -1,6 +1,6 @@
 """Pairing a graph's inputs, or its outputs, with those that it had before a pass."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -25,9 +25,14 @@ def pair_ports(
     new_identity: Mapping[str, Hashable],
 ) -> Ports:
     """Pairs ports by their identity (what computes them), or else by name, type or place."""
+    # Under the same names, a rewritten port may only come to look like another, as in a chain.
+    is_lookalike = [port.name for port in before] == [port.name for port in after] and (
+        Counter(old_identity.get(port.name) for port in before)
+        != Counter(new_identity.get(port.name) for port in after)
+    )
     clues: list[Callable[[Declaration, Mapping[str, Hashable]], Hashable]] = [
         lambda port, known: (port.name, known.get(port.name)),
-        lambda port, known: known.get(port.name),
+        lambda port, known: None if is_lookalike else known.get(port.name),
         lambda port, _: port.name,
         lambda port, _: port.type if len(before) != len(after) else None,
         lambda _port, _: len(before) == len(after) or None,

@@ -8,6 +8,7 @@ class ValueChange(Rule):
     Integers must be equal. Floats may differ by the reach of rounding in the two graphs, and a
     level or a label may differ at a tie, as in a build's verification. A quantiser that gets the
     same input must give the same output, unless the contract allows `rounding` or `precision`.
+    Where it allows `quantisation`, values may move as far as 8 bits explain.
     """
 
     name = "value-change"

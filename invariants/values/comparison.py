@@ -26,10 +26,15 @@ _EPSILONS = {name: float(np.finfo(name).eps) for name in ("float16", "float32", 
 
 
 class RunComparison:
-    """The runs before and after a pass, on one sample. `gaps` says what it could not judge."""
+    """The runs before and after a pass, on one sample. `gaps` says what it could not judge.
 
-    def __init__(self, change: Change, before: Execution, after: Execution) -> None:
-        self._change, self._before, self._after = change, before, after
+    `leeway` is how far the contract lets each element of a tensor before the pass move.
+    """
+
+    def __init__(
+        self, change: Change, before: Execution, after: Execution, leeway: Mapping[str, Array]
+    ) -> None:
+        self._change, self._before, self._after, self._leeway = change, before, after, leeway
         self.gaps: dict[str, None] = {}
         allows = change.contract.allows
         retyped = any(old.type.dtype != new.type.dtype for _, old, new in change.ports())
@@ -143,6 +148,10 @@ class RunComparison:
         if any(drawn):
             first, second = ("random" if each else "fixed" for each in drawn)
             return first, second, "one graph draws it at random, and the other does not"
+        if was in self._leeway and is_numeric(new) and new.shape == old.shape:
+            with np.errstate(all="ignore"):
+                moved = np.nan_to_num(np.abs(old.astype(float) - new), nan=np.inf, posinf=np.inf)
+            new = np.where(moved > self._leeway[was], new, old)
         movable = inner or self._change.contract.allows("interface")
         difference = self._values_differ(old, new, (0.0, 0.0), movable)
         if difference is None or self._bounds is None:

@@ -15,6 +15,7 @@ from leeboard.invariants.values.comparison import RunComparison
 from leeboard.invariants.values.declarations import mismatches, shaped_by_values
 from leeboard.invariants.values.inputs import NoInputsError, generate_feeds
 from leeboard.invariants.values.outcome import Outcome
+from leeboard.invariants.values.quantisation import QuantisationBounds, calibration_feeds
 from leeboard.invariants.values.run import executor_of
 from leeboard.numerics.arrays import is_numeric, is_real, readings
 from leeboard.numerics.executor import Execution
@@ -57,7 +58,10 @@ def try_change(change: Change) -> Outcome:
         return trial.outcome
     twins = [(change.after, old.name, new.name) for old, new in change.matching.inputs.pairs]
     generated = generate_feeds(change.before, twins, change.contract.allows("precision"))
-    for feed, sample in _samples(change.feeds or generated, change.feeds, trial.outcome):
+    samples = _samples(change.feeds or generated, change.feeds, trial.outcome)
+    if change.contract.allows("quantisation"):
+        samples = trial.calibrate()
+    for feed, sample in samples:
         trial.add(feed, sample)
         if trial.done:
             break
@@ -75,6 +79,15 @@ class _Trial:
         self._pairs = _tensors_to_compare(change)
         self._unchecked = dict.fromkeys(self._pairs, "the samples do not fit both graphs' inputs")
         self._old_mismatches: set[tuple[str, str]] = set()
+        self._quantisation: QuantisationBounds | None = None
+
+    def calibrate(self) -> Iterator[tuple[Feed, str]]:
+        """The samples that a quantiser was calibrated on. Their ranges set its bounds."""
+        change = self._change
+        feeds = change.feeds or calibration_feeds(change.before)
+        samples = list(_samples(feeds, change.feeds, self.outcome))
+        self._quantisation = QuantisationBounds(change, [feed for feed, _ in samples])
+        return iter(samples)
 
     def add(self, feed: Feed, sample: str) -> None:
         change, outcome = self._change, self.outcome
@@ -87,10 +100,11 @@ class _Trial:
             self._old_mismatches.add((found.tensor, found.aspect))
         explained = {each.output for each in outcome.divergences.values()}
         pairs = {now: was for now, was in self._pairs.items() if now not in explained}
+        leeway = self._quantisation.of(before) if self._quantisation else {}
         attempts = []
         for translated in layouts:
             after = executor_of(change.after).attempt(translated)
-            comparison = RunComparison(change, before, after)
+            comparison = RunComparison(change, before, after, leeway)
             attempts.append((after, list(comparison.divergences(pairs, sample)), comparison.gaps))
             if not attempts[-1][1]:
                 break

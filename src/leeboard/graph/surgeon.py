@@ -3,6 +3,7 @@
 Each tensor carries its annotations with it while the user's code runs, so they follow a rename.
 """
 
+import sys
 from typing import Any
 
 import onnx
@@ -22,16 +23,22 @@ _LIST_FIELDS: dict[int, str] = {
 }
 
 
-def to_surgeon(model: onnx.ModelProto) -> Any:
+def to_surgeon(model: onnx.ModelProto, library: Any = None) -> Any:
+    """`library` is a copy of GraphSurgeon that a tool carries within itself."""
     model = copy_proto(model)
     for attr in _attributes(model.graph):
         if attr.type in _LIST_FIELDS and not getattr(attr, _LIST_FIELDS[attr.type]):
             attr.s, attr.type = _EMPTY_LIST + b"%d" % attr.type, attr.STRING
-    graph = gs.import_onnx(model)
+    graph = (library or gs).import_onnx(model)
     tensors = graph.tensors()
     for annotation in model.graph.quantization_annotation:
         if annotation.tensor_name in tensors:
             setattr(tensors[annotation.tensor_name], _ANNOTATIONS, annotation)
+    return keep_shell(graph, model)
+
+
+def keep_shell(graph: Any, model: onnx.ModelProto) -> Any:
+    """The graph, which will be exported with the model's IR version and metadata."""
     shell = onnx.ModelProto(
         ir_version=model.ir_version,
         doc_string=model.doc_string or None,
@@ -43,7 +50,10 @@ def to_surgeon(model: onnx.ModelProto) -> Any:
 
 
 def from_surgeon(graph: Any) -> onnx.ModelProto:
-    model: onnx.ModelProto = gs.export_onnx(graph, do_type_check=False)
+    library = sys.modules.get(type(graph).__module__.removesuffix(".ir.graph"), gs)
+    model: onnx.ModelProto = getattr(library, "export_onnx", gs.export_onnx)(
+        graph, do_type_check=False
+    )
     if shell := vars(graph).get(_SHELL):
         model.MergeFrom(shell)
     for name, tensor in graph.tensors().items():

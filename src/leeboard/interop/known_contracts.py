@@ -124,12 +124,30 @@ _STEPS = {
 }
 STANDARD_STEPS = tuple(_STEPS)
 
+# They know nothing of QONNX's annotations, and all of them fuse float arithmetic.
+_LIBRARIES = ("onnx_ir", "onnxscript", "onnxslim", "onnxoptimizer", "onnxruntime", "onnxsim")
+_LIBRARY_PASSES = {
+    "quantisation": "quantize_dynamic quantize_static",
+    # On a CPU it computes float16 ops in float32.
+    "precision": "ORT_ENABLE_BASIC ORT_ENABLE_EXTENDED ORT_ENABLE_ALL quant_pre_process",
+    "io-names": "NameFixPass OutputFixPass rename_input_output",
+    "interface": "rewrite_input_dtype",
+}
+
 
 def transformation_contract(transformation: object) -> Contract:
     """What a transformation may change: the words of its class and of those it derives from."""
     kind: type = type(transformation)
     contract = _class_contract(kind)
     return contract | Contract.of("interface") if _moves_input(transformation) else contract
+
+
+def library_contract(module: str, name: str) -> Contract:
+    """What a pass that another ONNX library defines in `module` may change."""
+    if module.partition(".")[0] not in _LIBRARIES:
+        return Contract()
+    own = [words for words, names in _LIBRARY_PASSES.items() if name in names.split()]
+    return Contract.of("datatypes", "layouts", "rounding", *" ".join(own).split())
 
 
 def step_contract(name: str) -> Contract | None:

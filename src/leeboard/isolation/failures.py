@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Any
 
 from leeboard.diagnostics.codes.checks import NotChecked
 from leeboard.diagnostics.codes.passes import NeverSettles, PassCrashed
 from leeboard.diagnostics.finding import Finding
-from leeboard.isolation.frames import frames_of, own_line
+from leeboard.isolation.frames import Frame, frames_of, own_line
 from leeboard.isolation.loops import NeverSettlesError
 from leeboard.isolation.time_limits import OverdueError
 from leeboard.isolation.workers import Death
@@ -59,8 +60,19 @@ def error_finding(error: BaseException, name: str, home: str, **of_crash: Any) -
         # A hang is stopped anywhere in what its loop calls, so the pass's own module comes first.
         source = own_line(sorted(stack, key=lambda frame: frame.module != home), home)
         return never_settles(name, str(error) or "one call of it does not return", source=source)
+    if _is_ours(error, stack, home):
+        message = f"{name} was not checked on a graph: Leeboard raised {error_text(error)}"
+        return NotChecked.finding(message, severity="warning", pass_name=name)
     message, cause = f"{name} raised {error_text(error)}", f"raised {type(error).__name__}"
     return crashed(message, cause, pass_name=name, source=own_line(stack, home), **of_crash)
+
+
+def _is_ours(error: BaseException, stack: list[Frame], home: str) -> bool:
+    """Whether it came from Leeboard's own conversions, and not from within the pass."""
+    in_bridge = bool(stack) and stack[0].module.startswith(("leeboard.graph.", "leeboard.interop."))
+    # Frames up to Leeboard's first are those of whoever called Leeboard.
+    inside = dropwhile(lambda frame: not frame.module.startswith("leeboard."), reversed(stack))
+    return in_bridge and not isinstance(error, LeeboardError) and not own_line(inside, home)
 
 
 def death_finding(death: Death, name: str) -> Finding:

@@ -1,14 +1,11 @@
 """In a worker: from the names of passes, modules and packages to the passes themselves."""
 
-import ast
-import inspect
+import os
 import pkgutil
 import re
-import textwrap
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -18,55 +15,72 @@ from leeboard.isolation.frames import is_installed
 from leeboard.isolation.workers import Watch
 from leeboard.lint.reach import imported_files, own_code
 from leeboard.lint.records import Listing, Subject, Unloadable
-from leeboard.passes.base import FixedPoint, Pass, RewritePass
-from leeboard.passes.foreign import AnyPass, target_of
-from leeboard.passes.lookup import parse_pass, parse_pipeline
+from leeboard.passes.base import FixedPoint
+from leeboard.passes.foreign import AnyPass, parts_of
+from leeboard.passes.lookup import load_module, parse_pass, parse_pipeline
+from leeboard.passes.recognising import needs_arguments, passes_in
 from leeboard.support.errors import LeeboardError
 
-_MODEL_TYPE = re.compile(r"ModelProto|ModelWrapper|\b(gs|graph|\w*surgeon)\.Graph\b|\bModel\b")
-_MODEL_NAME = re.compile(r"(?i)(\w+_)?(model|graph|wrapper|proto)(_\w+)?|m|g|mw|net")
-_NOT_PASSES = re.compile(r"__main__|conftest|setup|tests?|test_\w+")
+_NOT_PASSES = re.compile(r"__main__|conftest|setup|tests?|test_\w+|\w+_test|third_party|\..+")
 _IMPORT_SECONDS = 30.0
 
 
 def discover(entry: str, watch: Watch) -> Listing:
-    """The passes that an entry names: a pass, a pipeline, a module or a package."""
-    found = Listing()
-    if _is_module(entry):
-        _walk(entry, found, watch)
+    """The passes that an entry names: a pass, a pipeline, a module, package, file or folder."""
+    if modules := _modules(entry):
+        found = Listing()
+        for module in modules:
+            _walk(module, found, watch)
         if found == Listing():
             remedy = "name the pass itself, as module:name"
             found.broken.append(Unloadable(entry, f"{entry} holds no pass", remedy))
         return found
+    spec = re.sub(r"^[^(:]+\.py(?=:)", lambda file: _portable(file[0]), entry)
     try:
-        stages = list(_flattened(parse_pipeline(entry)))
+        stages = list(_flattened(parse_pipeline(spec)))
     except (Exception, SystemExit) as error:  # the user's code may raise anything
         return Listing(broken=[_unloadable(entry, error)])
     subjects = [_subject(stage, is_named=len(stages) == 1) for stage in stages]
     # A pass object whose options are no literals can be found only by its own name.
-    is_object = len(subjects) == 1 and re.fullmatch(r"[\w.]+:[\w.]+", entry)
-    return Listing([replace(subjects[0], spec=entry)] if is_object else subjects)
+    is_object = len(subjects) == 1 and re.fullmatch(r"[^(,]+:[\w.]+", spec)
+    return Listing([replace(subjects[0], spec=spec)] if is_object else subjects)
+
+
+def _modules(entry: str) -> list[str]:
+    """The module or the files that an entry names; none if it names passes."""
+    if os.sep in entry and os.path.isdir(entry):
+        files = [file.relative_to(entry) for file in sorted(Path(entry).rglob("*.py"))]
+        wanted = [f for f in files if not any(map(_NOT_PASSES.fullmatch, (*f.parts, f.stem)))]
+        return [_portable(str(Path(entry, file))) for file in wanted] or [entry]
+    if entry.endswith(".py") and (os.sep in entry or os.path.isfile(entry)):
+        return [_portable(entry)]
+    return [entry] if _is_module(entry) else []
+
+
+def _portable(file: str) -> str:
+    """A file of the project goes by a relative path, which leads to the base's version there."""
+    return os.path.relpath(file) if Path(file).is_relative_to(Path.cwd()) else file
 
 
 def _walk(name: str, found: Listing, watch: Watch) -> None:
     watch.allow(_IMPORT_SECONDS)
     try:
-        module = import_module(name)
+        module = load_module(name)
     except (Exception, SystemExit) as error:
         found.broken.append(_unloadable(name, error))
         return
-    for attribute, item in list(vars(module).items()):
-        if not (_is_offered(module, attribute, item) and (_is_pass_class(item) or _is_pass(item))):
+    for attribute in passes_in(module):
+        spec, item = f"{name}:{attribute}", vars(module).get(attribute)
+        if needs_arguments(item):
+            found.needy.append(_described(spec, attribute, [item], is_named=False))
             continue
-        spec = f"{name}:{attribute}"
         try:
-            if isinstance(item, type) and not _accepts(item):
-                found.needy.append(_described(spec, item.__name__, item, is_named=False))
-            else:
-                found.subjects.append(_subject(parse_pass(spec), is_named=False))
+            made = parse_pass(spec)
         except (Exception, SystemExit) as error:
             found.broken.append(_unloadable(spec, error))
-    for inner in _inner_modules(module):
+        else:
+            found.subjects.append(_subject(made, is_named=False))
+    for inner in [] if name.endswith(".py") and os.path.isfile(name) else _inner_modules(module):
         _walk(f"{name}.{inner}", found, watch)
 
 
@@ -90,82 +104,17 @@ def _flattened(stages: Any) -> Iterator[AnyPass]:
 
 
 def _subject(found: AnyPass, is_named: bool) -> Subject:
-    return _described(found.spec, found.name, target_of(found), is_named=is_named)
+    return _described(found.spec, found.name, parts_of(found), is_named=is_named)
 
 
-def _described(spec: str, name: str, target: Any, *, is_named: bool) -> Subject:
-    code = own_code(target)
+def _described(spec: str, name: str, parts: Sequence[Any], *, is_named: bool) -> Subject:
+    written = [part for part in parts if not isinstance(part, str)]
+    code = tuple(dict.fromkeys(lines for part in written for lines in own_code(part)))
     module, colon, _ = spec.partition("(")[0].partition(":")
-    homes = [module if colon else type(target).__module__, getattr(target, "__module__", "")]
+    homes = [load_module(module).__name__ if colon else type(parts[0]).__module__]
+    homes += [getattr(part, "__module__", "") for part in written]
     files = imported_files(homes) | {part.file for part in code}
     return Subject(spec, name, code, files, is_named)
-
-
-def _is_offered(module: ModuleType, attribute: str, item: object) -> bool:
-    """Defined here and public; what a module only imports is found in its own."""
-    is_public = attribute in getattr(module, "__all__", [attribute]) and attribute[0] != "_"
-    is_code = isinstance(item, type) or inspect.isfunction(item)
-    return is_public and is_code and item.__module__ == module.__name__
-
-
-def _is_pass_class(item: object) -> bool:
-    if not isinstance(item, type) or inspect.isabstract(item):
-        return False
-    if issubclass(item, RewritePass):
-        return item.rewrite is not RewritePass.rewrite or item.run is not RewritePass.run
-    if issubclass(item, Pass):
-        return item.run is not Pass.run
-    return any(base.__name__ == "Transformation" for base in item.__mro__[1:])
-
-
-def _is_pass(item: object) -> bool:
-    """A function that needs only a model, and gives one back or edits it."""
-    if not inspect.isfunction(item) or item.__module__.startswith("leeboard."):
-        return False
-    signature = inspect.signature(item)
-    first = next(iter(signature.parameters.values()), None)
-    if first is None or not _accepts(item, None):
-        return False
-    if first.annotation is first.empty:
-        takes_model = _MODEL_NAME.fullmatch(first.name)
-    else:
-        takes_model = _MODEL_TYPE.search(str(first.annotation))
-    returned = signature.return_annotation
-    if returned in (signature.empty, None, "None"):
-        return bool(takes_model) and _gives_a_model(item, first.name)
-    return bool(takes_model and _MODEL_TYPE.search(str(returned)))
-
-
-def _gives_a_model(function: Callable[..., Any], parameter: str) -> bool:
-    try:
-        body = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
-    except (OSError, SyntaxError):
-        return True
-    values = [node.value for node in ast.walk(body) if isinstance(node, ast.Return) and node.value]
-    if not values:
-        edit = rf"\b{parameter}\b.*(\.(append|extend|insert|remove|set_\w+|cleanup)\(|[^=!<>]= )"
-        return bool(re.search(edit, "\n".join(ast.unparse(body).splitlines()[1:])))
-    return any(_looks_like_a_model(value, parameter) for value in values)
-
-
-def _looks_like_a_model(value: ast.expr, parameter: str) -> bool:
-    if isinstance(value, ast.Tuple) and value.elts:
-        return _looks_like_a_model(value.elts[0], parameter)
-    if isinstance(value, ast.Name):
-        return value.id in (parameter, "result", "out") or bool(_MODEL_NAME.fullmatch(value.id))
-    if not isinstance(value, ast.Call):
-        return False
-    hands_on = any(isinstance(each, ast.Name) and each.id == parameter for each in value.args)
-    makers = ("transform", "cleanup", "toposort", "make_model", "export_onnx")
-    return hands_on or ast.unparse(value.func).endswith(makers)
-
-
-def _accepts(function: Callable[..., Any], *arguments: object) -> bool:
-    try:
-        inspect.signature(function).bind(*arguments)
-    except TypeError:
-        return False
-    return True
 
 
 def _unloadable(entry: str, error: BaseException) -> Unloadable:

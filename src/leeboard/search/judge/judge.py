@@ -211,6 +211,8 @@ def _results(model: FrozenModel) -> set[object]:
 
 def _few_feeds(before: Snapshot, after: Snapshot, contract: Contract) -> list[Feed] | None:
     """A few samples, as time is better spent on more graphs. None leaves it to the checker."""
+    if contract.allows("quantisation"):
+        return None
     kept = dict(after.graph.fed_inputs)
     twins = [(after, name, name) for name, _ in before.graph.fed_inputs if name in kept]
     try:

@@ -14,7 +14,7 @@ from leeboard.isolation.frames import code_objects, is_own
 from leeboard.ops.base import Op
 from leeboard.ops.catalogue import kinds_with
 from leeboard.ops.traits import Trait
-from leeboard.passes.foreign import AnyPass, home_module, target_of
+from leeboard.passes.foreign import AnyPass, home_module, parts_of, target_of
 
 _DEPTH = 4
 _MOST_ITEMS = 20_000
@@ -54,7 +54,7 @@ def read_hints(subject: AnyPass) -> Hints:
     constants: set[Hashable] = set()
     # The objects are kept, so that no id is used twice.
     seen: dict[int, object] = {}
-    pending: deque[tuple[object, int]] = deque([(target, 0)])
+    pending: deque[tuple[object, int]] = deque((part, 0) for part in parts_of(subject))
     while pending and len(seen) < _MOST_ITEMS:
         item, depth = pending.popleft()
         if isinstance(item, str):
@@ -93,9 +93,15 @@ def _parts(item: object, home: str) -> Iterator[tuple[object, int]]:
             yield from _function_parts(item, home)
     elif _is_followed(type(item).__module__, home):
         yield type(item), 0
-        yield list(getattr(item, "__dict__", {}).values()), 0
+        yield list(_state(item).values()), 0
     elif callable(item):
-        yield getattr(item, "__dict__", {}).get("__wrapped__"), 0
+        yield _state(item).get("__wrapped__"), 0
+
+
+def _state(item: object) -> Mapping[str, object]:
+    """An object's own attributes. A class may define `__dict__` as anything, or not at all."""
+    state = getattr(item, "__dict__", None)
+    return state if isinstance(state, Mapping) else {}
 
 
 def _class_parts(cls: type, home: str) -> Iterator[tuple[object, int]]:
@@ -142,7 +148,7 @@ def _arguments(target: object) -> tuple[str, ...]:
     if isinstance(target, functools.partial):
         values = [*target.args, *target.keywords.values()]
     else:
-        state = {} if isinstance(target, types.FunctionType) else getattr(target, "__dict__", {})
+        state = {} if isinstance(target, types.FunctionType) else _state(target)
         values = [value for key, value in state.items() if key != "leeboard_allow"]
     items = [each for v in values for each in (v if isinstance(v, list | tuple | dict) else [v])]
     words = [each for each in items if isinstance(each, str) and each]
