@@ -17,7 +17,7 @@ from leeboard.build_steps.config import BuildConfig, Output
 from leeboard.diagnostics.codes.build import NotProduced
 from leeboard.diagnostics.finding import Finding
 from leeboard.invariants.contract import Contract
-from leeboard.passes.foreign import ForeignPass
+from leeboard.passes.foreign import wrapper_pass
 from leeboard.passes.lookup import import_object, parse_pipeline, split_specs
 from leeboard.support.errors import LeeboardError, suggest
 
@@ -233,8 +233,7 @@ def _user_step(entry: str, config: BuildConfig) -> PlannedStep:
 
     def finn_step(build: Build) -> None:
         contract = Contract.of(config.allow, getattr(target, "leeboard_allow", ()))
-        call = ForeignPass(lambda m: target(m, build.config), name, spec, "wrapper", contract)
-        build.passes.run(call)
+        build.passes.run(wrapper_pass(lambda m: target(m, build.config), name, spec, contract))
 
     named = {*inspect.unwrap(target).__code__.co_names} - {"output_dir", "start_step", "stop_step"}
     settings = tuple(key for key in BuildConfig.model_fields if key in named)

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ from leeboard.graph.bridges import as_proto, as_wrapper
 from leeboard.interop.known_contracts import library_contract, transformation_contract
 from leeboard.interop.libraries import adapter_of, onnxscript, onnxslim
 from leeboard.interop.libraries.adapter import Adapter, Form, Transform
+from leeboard.interop.libraries.functions import on_model
 from leeboard.invariants.contract import Contract
 from leeboard.isolation.loops import Capped
 from leeboard.passes.base import Pass
@@ -103,6 +105,13 @@ def as_pass(target: object, spec: str | None = None) -> AnyPass:
     return ForeignPass(
         adapter.target, name, spec, adapter.form, adapter.transform, contract, adapter.parts
     )
+
+
+def wrapper_pass(
+    function: Callable[[Any], object], name: str, spec: str, contract: Contract
+) -> ForeignPass:
+    """A pass of a function that is known to take a `ModelWrapper`."""
+    return ForeignPass(function, name, spec, "wrapper", on_model(function, as_wrapper), contract)
 
 
 def _transformed(transformation: object, model: onnx.ModelProto) -> onnx.ModelProto:

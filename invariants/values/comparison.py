@@ -12,6 +12,7 @@ from leeboard.graph.traversal import breadth_first, downstream
 from leeboard.invariants.change import Change
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.outcome import Divergence
+from leeboard.invariants.values.quantisation import distance
 from leeboard.invariants.values.run import executor_of
 from leeboard.invariants.values.ties import TieBreaker
 from leeboard.numerics.arrays import is_numeric, is_real, readings
@@ -149,9 +150,7 @@ class RunComparison:
             first, second = ("random" if each else "fixed" for each in drawn)
             return first, second, "one graph draws it at random, and the other does not"
         if was in self._leeway and is_numeric(new) and new.shape == old.shape:
-            with np.errstate(all="ignore"):
-                moved = np.nan_to_num(np.abs(old.astype(float) - new), nan=np.inf, posinf=np.inf)
-            new = np.where(moved > self._leeway[was], new, old)
+            new = np.where(distance(old, new) > self._leeway[was], new, old)
         movable = inner or self._change.contract.allows("interface")
         difference = self._values_differ(old, new, (0.0, 0.0), movable)
         if difference is None or self._bounds is None:
@@ -205,8 +204,8 @@ class RunComparison:
 
 
 def _described(old: Array, new: Array, apart: Array) -> Difference:
-    distance = np.abs(old.astype(float) - new) if is_numeric(old) and is_numeric(new) else apart
-    worst = np.unravel_index(np.argmax(np.where(apart, distance, -1)), old.shape)
+    gap = np.abs(old.astype(float) - new) if is_numeric(old) and is_numeric(new) else apart
+    worst = np.unravel_index(np.argmax(np.where(apart, gap, -1)), old.shape)
     place = [int(index) for index in worst]
     detail = f"{int(apart.sum())} of {old.size} values differ, most at {place}"
     return str(old[worst]), str(new[worst]), detail

@@ -82,5 +82,10 @@ def _error(exact: Array, drawn: Array | None) -> Array | float:
         return np.inf
     if not is_real(exact):
         return np.where(exact == drawn, 0, np.inf)
+    return distance(exact, drawn)
+
+
+def distance(old: Array, new: Array) -> Array:
+    """How far each element has moved; a NaN is infinitely far from everything."""
     with np.errstate(all="ignore"):
-        return np.nan_to_num(np.abs(exact.astype(float) - drawn), nan=np.inf, posinf=np.inf)
+        return np.asarray(np.nan_to_num(np.abs(old.astype(float) - new), nan=np.inf, posinf=np.inf))

@@ -264,6 +264,19 @@ def test_the_callers_clean_up_is_not_the_pass_firing():
     assert Judge(lambda graph, onnx_graph: None).judge(dead).outcome == "idle"
 
 
+@pytest.mark.parametrize("spec", [spec for spec in REAL if spec.startswith("onnxslim")])
+def test_onnxslim_may_drop_an_unread_input(spec):
+    text = PRODUCT.replace("g (", "g (float[1] u, ").replace("[n1]", "[dead] d = Exp(u) [n1]")
+    verdict = Judge(spec).judge(parse_model(text))
+    assert [each for each in verdict.findings if each.severity != "note"] == []
+
+
+def test_outputs_that_come_to_look_alike_are_not_reordered():
+    text = "g (float[2] x) => (float[2] z, float[2] y) { a = Relu(x) y = Relu(a) z = Relu(y) }"
+    verdict = Judge(successive_relu_rule).judge(parse_model(text))
+    assert (verdict.outcome, verdict.findings) == ("fired", ())
+
+
 def test_a_crash_in_leeboard_is_not_the_passs(monkeypatch):
     def rename(graph, onnx_graph):
         graph.nodes[0].name = "renamed"

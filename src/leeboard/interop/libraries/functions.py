@@ -9,7 +9,7 @@ from typing import Any
 import onnx
 
 from leeboard.graph.bridges import as_proto, as_wrapper
-from leeboard.interop.libraries import onnxoptimizer, onnxruntime
+from leeboard.interop.libraries import onnxoptimizer, onnxruntime, onnxslim
 from leeboard.interop.libraries.adapter import Adapter, Form, Transform, beyond
 from leeboard.interop.libraries.files import CalibrationReader, on_files
 from leeboard.interop.libraries.onnx_ir import on_ir
@@ -42,12 +42,14 @@ def adapter_of(function: Callable[..., Any]) -> Adapter:
         return Adapter(function, form, on_ir(functools.partial(_result, function)))
     if form == "surgeon":
         return Adapter(function, form, _on_one_graph(function))
-    convert = as_wrapper if form == "wrapper" else as_proto
-
-    def transform(model: onnx.ModelProto) -> onnx.ModelProto:
-        return as_proto(_result(function, convert(model)))
-
+    transform = on_model(function, as_wrapper if form == "wrapper" else as_proto)
+    if str(getattr(_inner(function), "__module__", "")).partition(".")[0] == "onnxslim":
+        transform = onnxslim.keeping_inputs(transform)
     return Adapter(function, form, transform, _ops_of_named_passes(function))
+
+
+def on_model(function: Callable[..., Any], convert: Callable[[onnx.ModelProto], Any]) -> Transform:
+    return lambda model: as_proto(_result(function, convert(model)))
 
 
 def with_arguments(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:

@@ -1,8 +1,6 @@
 """onnxoptimizer's passes. They are C++, and Python knows only their names."""
 
-import functools
 from importlib import import_module
-from typing import Any
 
 import onnx
 
@@ -34,7 +32,7 @@ def all_passes() -> list[str]:
 
 def named(name: str) -> Adapter:
     optimize = import_module(MODULE).optimize
-    transform = beyond(*(_running(optimize, names) for names in ([], [name])), MODULE)
+    transform = beyond(lambda m: optimize(m, []), lambda m: optimize(m, [name]), MODULE)
     return Adapter(optimize, "proto", transform, ops_in(name), name)
 
 
@@ -44,7 +42,3 @@ def ops_in(name: str) -> tuple[str, ...]:
     words += [word.removesuffix("s") for word in words]
     known = {schema.name.lower(): schema.name for schema in onnx.defs.get_all_schemas()}
     return tuple(op for word in words for op in (_WORDS.get(word) or known.get(word, "")).split())
-
-
-def _running(optimize: Any, names: list[str]) -> "functools.partial[onnx.ModelProto]":
-    return functools.partial(optimize, passes=names)
