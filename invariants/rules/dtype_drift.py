@@ -96,6 +96,9 @@ class DtypeDrift(Rule):
             floats = is_float(before) and is_float(after)
             if was in change.flawed or (floats and change.contract.allows("precision")):
                 continue
+            is_quantised = is_float(before) and after in ("int8", "uint8")
+            if is_quantised and change.contract.allows("quantisation"):
+                continue
             if name not in new.graph.consumers and len(node.outputs) > 1:
                 continue
             producer = old.graph.producers.get(was)

@@ -108,9 +108,14 @@ class RunComparison:
         return {name: place for place, name in enumerate(self._after.values)}
 
     def _should_agree(self, name: str) -> bool:
-        """Whether a tensor should agree with its match, as one flattened in a new layout cannot."""
+        """Whether a tensor should agree with its match, as one flattened in a new layout cannot.
+
+        Nor can one that now holds a quantiser's levels.
+        """
         was = self._change.matching.was.get(name, "")
         if was not in self._before.values or name not in self._after.values:
+            return False
+        if self._leeway and is_real(self._before.values[was]) != is_real(self._after.values[name]):
             return False
         flattened = [
             np.shape(run.values[node.inputs[0]])

@@ -1,11 +1,14 @@
 """The passes of other libraries, with no glue: real ones pass, and a planted slip is found."""
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 import pytest
 from onnx_ir.passes.common import IdentityEliminationPass, RemoveUnusedNodesPass
 from onnxruntime.quantization import quantize_dynamic, quantize_static
 from onnxscript.rewriter.rules.common import successive_relu_rule
+from qonnx.core.datatype import DataType
+from qonnx.core.modelwrapper import ModelWrapper
 
 from leeboard.graph import surgeon
 from leeboard.invariants.examples import parse_model
@@ -285,6 +288,19 @@ def test_a_crash_in_leeboard_is_not_the_passs(monkeypatch):
     (finding,) = Judge(rename).judge(parse_model(RELUS)).findings
     assert finding.rule == "not-checked"
     assert "Leeboard raised TypeError" in finding.message
+
+
+def test_a_quantiser_may_compute_in_bytes_and_leaves_no_false_datatype():
+    text = PRODUCT.replace("y = Add(p, b)", "t = Transpose(p) [n2] y = Add(t, b)")
+    model = ModelWrapper(parse_model(text))
+    model.set_initializer("w", np.array([[1, -2], [3, 1], [-1, 2]], np.float32))
+    for name, datatype in (("x", "INT2"), ("w", "INT3"), ("p", "INT8"), ("t", "INT8")):
+        model.set_tensor_datatype(name, DataType[datatype])
+    for form in ("QDQ", "QOperator"):
+        judge = Judge(f"onnxruntime.quantization:quantize_static(quant_format='{form}')")
+        verdict = judge.judge(model)
+        assert verdict.outcome == "fired"
+        assert [each for each in verdict.findings if each.severity != "note"] == []
 
 
 def faulty(quantiser, suffix, change):

@@ -141,7 +141,7 @@ def _between_files(function: Callable[..., Any]) -> Transform:
 
     transform = on_files(convert)
     is_onnxruntimes = str(_inner(function).__module__).startswith("onnxruntime.")
-    return onnxruntime.loading(transform) if is_onnxruntimes or needs_samples else transform
+    return onnxruntime.as_its_tool(transform) if is_onnxruntimes or needs_samples else transform
 
 
 def _ops_of_named_passes(function: Callable[..., Any]) -> tuple[str, ...]:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import onnx
+
 from leeboard.interop.libraries.adapter import Adapter, Transform, beyond, derives
 from leeboard.interop.libraries.files import on_files
 
@@ -16,11 +18,25 @@ def adapter_of(level: Any) -> Adapter | None:
     return Adapter(level, "file", transform, tuple(_OPS.split()), level.name)
 
 
-def loading(transform: Transform) -> Transform:
-    """`transform`, for models that onnxruntime can run; any other is refused."""
+def as_its_tool(transform: Transform) -> Transform:
+    """`transform`, for models that onnxruntime can run; any other is refused.
+
+    Its quantiser would carry along QONNX datatypes that are then false, so only the inputs' stay.
+    """
     from onnxruntime import GraphOptimizationLevel
 
-    return beyond(_at(GraphOptimizationLevel.ORT_DISABLE_ALL), transform, "onnxruntime")
+    def run(model: onnx.ModelProto) -> onnx.ModelProto:
+        if (result := transform(model)).graph != model.graph:
+            inputs, notes = (
+                {port.name for port in result.graph.input},
+                result.graph.quantization_annotation,
+            )
+            kept = [note for note in notes if note.tensor_name in inputs]
+            del notes[:]
+            notes.extend(kept)
+        return result
+
+    return beyond(_at(GraphOptimizationLevel.ORT_DISABLE_ALL), run, "onnxruntime")
 
 
 def _at(level: Any) -> Transform:
