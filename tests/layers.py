@@ -14,7 +14,8 @@ from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import named_datatype, smallest_datatype
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode, TensorType
 from leeboard.hardware.design import read_design, read_layer
-from leeboard.ops.registry import HARDWARE_DOMAIN, custom_op
+from leeboard.ops.fixed_point import ROUNDINGS
+from leeboard.ops.registry import HARDWARE_DOMAIN, OWN_HARDWARE_DOMAIN, custom_op, layer_domain
 
 NARROW = ("BINARY", "BIPOLAR", "TERNARY", "INT2", "UINT2", "INT3", "UINT4", "INT5", "INT8", "UINT8")
 WIDE = ("UINT11", "INT16", "UINT16", "INT21")
@@ -24,7 +25,7 @@ RAM_STYLES = ("auto", "block", "distributed", "ultra")
 
 def make_layer(op_type, name, constants=(), reads=None, **attrs):
     """Its tensors are `<name>_in0`, `<name>_out0` and so on, unless it `reads` others."""
-    node = FrozenNode(op_type, (), (), attrs, HARDWARE_DOMAIN, name)
+    node = FrozenNode(op_type, (), (), attrs, layer_domain(op_type), name)
     op = custom_op(node)
     if any(stream.datatype.bits > 24 for stream in op.out_streams):
         attrs["outputContainer"] = "float64"
@@ -63,7 +64,7 @@ def model_of(layers):
         value_info=tuple(Declaration(*entry) for entry in sent.items() if entry[0] in read),
         initializers=tuple(constants),
     )
-    return FrozenModel(graph, {"": 13, HARDWARE_DOMAIN: 1})
+    return FrozenModel(graph, {"": 13, HARDWARE_DOMAIN: 1, OWN_HARDWARE_DOMAIN: 1})
 
 
 def design_of(layers):
@@ -138,6 +139,41 @@ def _activation(rng, channels, low, high, typical):
     return thresholds, {"ActVal": bias, "outputDataType": out}
 
 
+def _requantiser(rng, channels, typical):
+    """A scale, a bias and limits that spread `typical` over some of a datatype, and attributes."""
+    out = named_datatype(_pick(rng, "UINT2", "INT5", "UINT8", "INT8", "INT16", "UINT32", "INT32"))
+    size, digits = _pick(rng, 1, channels, channels), _pick(rng, 0, 2, 12, 24)
+    power = int(np.log2((out.max - out.min) / (np.abs(typical).max() + 1)))
+    scale = np.ldexp(rng.integers(-(2**digits), 2**digits + 1, size), power - digits)
+    scale = scale if digits else np.ldexp(1.0, power - rng.integers(0, 4, size))
+    bias = rng.integers(out.min, out.max, _pick(rng, 1, size)) / _pick(rng, 2, 4, 64)
+    bias = np.fmod(bias, 2.0 ** (58 + power - digits))
+    inner = np.sort(rng.integers(out.min, out.max + 1, (2, size)), axis=0)
+    limits = _pick(rng, inner, *[np.array([[out.min], [out.max]])] * 2).astype(np.float64)
+    attrs = {"rounding_mode": _pick(rng, *ROUNDINGS), "ActVal": _pick(rng, 0, 0, -1, 100)}
+    return [scale, bias, *limits], attrs | {"outputDataType": out.name}
+
+
+def _even_thresholds(rng, channels, element, typical):
+    """The thresholds of a line in each channel, with the attributes that have it multiply."""
+    steps, size = _pick(rng, 16, 31, 200, 255), _pick(rng, 1, channels, channels)
+    gaps = 2.0 ** np.ceil(np.log2((np.ptp(typical) + 1) / steps)) * rng.integers(3, 12, (size, 1))
+    places = np.ceil(rng.choice(typical, (size, 1)) + gaps / 8 * (np.arange(steps) - steps // 2))
+    bias = _pick(rng, 0, -((steps + 1) // 2), 3)
+    attrs = {"ActVal": bias, "outputDataType": smallest_datatype(bias, bias + steps).name}
+    thresholds = np.clip(places, element.min, element.max + 1).astype(np.int64)
+    return thresholds, attrs | {"activation_style": "multiply"}
+
+
+def _requant(rng):
+    channels, pe = _folded(rng)
+    element = named_datatype(_pick(rng, *WITH_ZERO, "INT40", "UINT48"))
+    constants, attrs = _requantiser(rng, channels, random_values(rng, element, (50,)))
+    attrs.update(NumChannels=channels, PE=pe, inputDataType=element.name, narrow=_pick(rng, 0, 1))
+    attrs.update(numInputVectors=_vectors(rng), ram_style=_pick(rng, *RAM_STYLES))
+    return "Requant", constants[: _pick(rng, 2, 4, 4)], attrs
+
+
 def _dot_product(rng, terms, outputs):
     """Weights as [terms, outputs], thresholds if any, and the attributes of the arithmetic."""
     values, weights = (named_datatype(_pick(rng, *NARROW, *NARROW, *WIDE)) for _ in range(2))
@@ -164,7 +200,12 @@ def _dot_product(rng, terms, outputs):
     }
     if attrs["noActivation"]:
         return matrix, [], attrs
+    if rng.random() < 0.25:
+        constants, activation = _requantiser(rng, outputs, typical)
+        return matrix, constants, attrs | activation | {"requantises": 1}
     thresholds, activation = _activation(rng, outputs, accumulator.min, accumulator.max, typical)
+    if accumulator.bits < 24 and rng.random() < 0.3:
+        thresholds, activation = _even_thresholds(rng, outputs, accumulator, typical)
     return matrix, [thresholds], attrs | activation
 
 
@@ -187,6 +228,9 @@ def _thresholding(rng):
     element = named_datatype(_pick(rng, *NARROW, *WIDE, "INT40", "FLOAT32", "FLOAT32", "FLOAT32"))
     low, high = (element.min, element.max) if element.is_integer else (-np.inf, np.inf)
     thresholds, attrs = _activation(rng, channels, low, high, random_values(rng, element, (50,)))
+    if element.step == 1 and element.bits < 24 and rng.random() < 0.4:
+        typical = random_values(rng, element, (50,))
+        thresholds, attrs = _even_thresholds(rng, channels, element, typical)
     kept = smallest_datatype(thresholds.min(), thresholds.max()) if element.is_integer else element
     attrs.update(NumChannels=channels, PE=pe, numSteps=thresholds.shape[1])
     attrs.update(inputDataType=element.name, weightDataType=kept.name)
@@ -326,6 +370,7 @@ _GENERATORS = {
     "mvau": _mvau,
     "padding": _padding,
     "pool": _pool,
+    "requant": _requant,
     "sliding_window": _sliding_window,
     "split": _split,
     "thresholding": _thresholding,

@@ -15,7 +15,13 @@ from leeboard.graph.samples import Feed
 from leeboard.graph.views import origins
 from leeboard.numerics.executor import Executor, Values
 from leeboard.numerics.rounding import RoundingBounds
-from leeboard.numerics.ties import beyond_rounding, source_levels, step_range, tied_labels
+from leeboard.numerics.ties import (
+    beyond_rounding,
+    level_range,
+    source_levels,
+    step_range,
+    tied_labels,
+)
 from leeboard.ops.catalogue import has, kind
 from leeboard.ops.traits import Trait
 
@@ -84,7 +90,7 @@ class TieChecker:
                 expected = source_levels(quantiser, tensors)
                 if np.array_equal(expected, seen):
                     return actual
-                low, high = step_range(bounds, [quantiser], partial(source_levels, quantiser))
+                low, high = level_range(bounds, quantiser)
                 agreement.record(name, node.label, expected, seen, (low <= seen) & (seen <= high))
                 forced = origin.view.inverse().apply(expected)
                 return forced.reshape(actual.shape).astype(actual.dtype)

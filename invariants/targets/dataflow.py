@@ -16,7 +16,13 @@ _WINDOWS = ("MaxPool", "MaxPoolNHWC", "AveragePool", "QuantAvgPool2d", "Im2Col")
 _REDUCTIONS = ("GlobalMaxPool", "GlobalAveragePool", "ReduceMean", "ReduceSum")
 _ALONG_CHANNELS = ("Concat", "Split", "TopK", "ArgMax")
 _SELECTIONS = (*_ALONG_CHANNELS, "Slice", "Pad", *kinds_with(Trait.RESIZES))
-_QUANTISERS = (*kinds_with(Trait.LEVELS), "IntQuant", "QuantizeLinear", "DequantizeLinear")
+_QUANTISERS = (
+    *kinds_with(Trait.LEVELS),
+    "IntQuant",
+    "Requantise",
+    "QuantizeLinear",
+    "DequantizeLinear",
+)
 _AFFINE = (*kinds_with(Trait.ARITHMETIC), "Neg", "BatchNormalization", "Relu", "Cast")
 _RESHAPES = (*kinds_with(Trait.REORDERS), "Dropout", "DebugMarker")
 _CURVES = tuple({*kinds_with(Trait.MONOTONE)} - {*_AFFINE, *_QUANTISERS, *_RESHAPES})

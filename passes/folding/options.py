@@ -60,7 +60,8 @@ def layer_options(
             multipliers = [other]
     place_memories = place and _is_open(op, fixed, "ram_style")
     options = []
-    for folds in foldings:
+    variants = spec(layer.with_attrs(**{**foldings[0], **fixed})).variants()
+    for folds in ({**each, **variant} for each in foldings for variant in variants):
         folded = layer.with_attrs(**{**folds, **fixed})
         too_wide = len(excess_widths(design, folded))
         for multiplier in multipliers:

@@ -5,10 +5,11 @@ from typing import Any
 
 from leeboard.diagnostics.finding import Severity
 from leeboard.hardware.layers import spec_type
+from leeboard.hardware.layers.activation import STYLE, STYLES
 from leeboard.hardware.parts.kernel import STORAGE
 from leeboard.ops.catalogue import kind
 from leeboard.ops.finn.base import HardwareOp
-from leeboard.ops.finn.matrix import DotProductOp
+from leeboard.ops.finn.matrix import DotProductOp, Thresholding
 from leeboard.passes.folding.kinds import free_folds, style_of
 from leeboard.support.documents import whole_number
 from leeboard.support.errors import LeeboardError, suggest
@@ -25,6 +26,7 @@ class Unsupported:
 CHOICES = {
     "ram_style": tuple(STORAGE),
     "resType": ("auto", "lut", "dsp"),
+    STYLE: STYLES,
     "preferred_impl_style": ("", "hls", "rtl"),
 }
 FIFO_SETTINGS = ("inFIFODepths", "outFIFODepths", "inFIFODepth", "outFIFODepth")
@@ -68,6 +70,8 @@ def concerns(op: HardwareOp, name: str) -> bool:
     """Whether a default for all layers is meant for this one."""
     if name in ("PE", "SIMD"):
         return any(fold.attribute == name for fold in free_folds(op))
+    if name == STYLE:
+        return isinstance(op, Thresholding) or (isinstance(op, DotProductOp) and op.has_thresholds)
     return name != "resType" or isinstance(op, DotProductOp)
 
 
@@ -112,7 +116,8 @@ def _choice(op: HardwareOp, name: str, value: Any, place: object) -> str | Unsup
             suggest(word, filter(None, CHOICES[name])),
         )
     if not concerns(op, name):
-        return None if word == "auto" else Unsupported("note", "only MVAU and VVAU have the choice")
+        others = "layers with thresholds" if name == STYLE else "MVAU and VVAU"
+        return None if word == "auto" else Unsupported("note", f"only {others} have the choice")
     if name != "preferred_impl_style":
         return word
     if not word or word == style_of(op):

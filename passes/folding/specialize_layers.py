@@ -7,7 +7,7 @@ from leeboard.hardware.layers import layer_specs
 from leeboard.ops.catalogue import kind
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import MVAU
-from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
+from leeboard.ops.registry import base_op_type, layer_domain
 from leeboard.passes.base import Pass
 from leeboard.passes.folding.kinds import style_of
 from leeboard.passes.lower.name_layers import NameLayers
@@ -43,7 +43,7 @@ class SpecializeLayers(Pass):
                 matrix_style if isinstance(op, MVAU) else styles[0],
             )
             style = next(wish for wish in wishes if wish in styles)
-            rewriter.set_op(node, f"{name}_{style}", f"{HARDWARE_DOMAIN}.{style}")
+            rewriter.set_op(node, f"{name}_{style}", f"{layer_domain(name)}.{style}")
         NameLayers().run(rewriter)
 
     def _require_known(self, names: list[str]) -> None:
@@ -57,7 +57,7 @@ class SpecializeLayers(Pass):
 def _matrix_style(ops: Iterable[HardwareOp]) -> str:
     """FINN uses RTL for plain products of 4 to 8 bits."""
     plain = all(
-        not op.has_thresholds and 4 <= op.in_type.bits <= 8 and 4 <= op.weight_type.bits <= 8
+        not op.has_activation and 4 <= op.in_type.bits <= 8 and 4 <= op.weight_type.bits <= 8
         for op in ops
         if isinstance(op, MVAU)
     )

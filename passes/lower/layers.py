@@ -14,7 +14,7 @@ from leeboard.graph.views import Origin, View
 from leeboard.invariants.contract import Contract
 from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.finn.base import HardwareOp
-from leeboard.ops.registry import HARDWARE_DOMAIN
+from leeboard.ops.registry import layer_domain
 from leeboard.ops.traits import Trait
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.integers import FLOATS, cast, container_for, integer_type
@@ -38,7 +38,7 @@ def add_layer(
 ) -> ir.Node:
     """A hardware node whose outputs are annotated with the datatypes that it sends."""
     attrs = {"backend": "fpgadataflow", **attrs}
-    node = rewriter.node(op_type, inputs, attrs, domain=HARDWARE_DOMAIN, outputs=outputs)
+    node = rewriter.node(op_type, inputs, attrs, domain=layer_domain(op_type), outputs=outputs)
     op = rewriter.op(node)
     assert isinstance(op, HardwareOp)
     wide = container_for(op.out_streams[0].datatype) == ir.DataType.DOUBLE

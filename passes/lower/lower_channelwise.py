@@ -1,15 +1,16 @@
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.ir_values import array_of, input_of, static_shape
+from leeboard.graph.ir_values import array_of, arrays_of, input_of, static_shape
 from leeboard.graph.source_nodes import inherit_source
 from leeboard.graph.views import View
 from leeboard.ops.catalogue import is_hardware
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.passes.base import Pass
-from leeboard.passes.lower.elementwise import constant_layer, threshold_layer
+from leeboard.passes.lower.elementwise import constant_layer, retype, threshold_layer
 from leeboard.passes.lower.layers import (
     LOWERING,
     add_layer,
@@ -25,6 +26,7 @@ from leeboard.passes.lower.placement import lower_each
 from leeboard.passes.lower.registry import lowering, reads_integers
 from leeboard.passes.lower.stream_order import rows_by_channel, stream_order
 from leeboard.passes.rewriter import Rewriter
+from leeboard.passes.streamline.chain import compact
 from leeboard.passes.streamline.infer_datatypes import quantiser_type
 from leeboard.passes.streamline.integer_joins import NO_BROADCAST
 from leeboard.passes.streamline.integer_topk import gives_labels_only, ranked_axis
@@ -61,6 +63,32 @@ def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
     stream = enter(rewriter, source, view)
     counted = threshold_layer(rewriter, stream, shape, table[rows], int(op.out_bias), datatype)
     _replace_in_order(node, source, counted, view, rewriter)
+    return None
+
+
+@lowering("channelwise", "Requantise")
+def _requantise(node: ir.Node, rewriter: Rewriter) -> str | None:
+    source, constants = input_of(node, 0), arrays_of(node.inputs[1:])
+    joint = np.broadcast_shapes(*(each.shape for each in constants))
+    view = stream_order(node, [source])
+    rows, shape = rows_by_channel(np.arange(math.prod(joint)).reshape(joint), view)
+    stream = enter(rewriter, source, view)
+    if stream_type(stream).is_bipolar:
+        stream = retype(rewriter, stream, shape, datatype_for(-1, 1))
+    by_channel = (compact(np.broadcast_to(each, joint).ravel()[rows]) for each in constants)
+    layer = add_layer(
+        rewriter,
+        "Requant",
+        [stream, *(rewriter.constant(each, "requantiser") for each in by_channel)],
+        PE=1,
+        NumChannels=shape[-1],
+        numInputVectors=shape[:-1],
+        inputDataType=stream_type(stream).name,
+        outputDataType=stream_type(node.outputs[0]).name,
+        rounding_mode=node.attributes.get_string("rounding_mode", "HALF_CEIL"),
+        ActVal=node.attributes.get_int("ActVal", 0),
+    )
+    _replace_in_order(node, source, layer.outputs[0], view, rewriter)
     return None
 
 

@@ -88,7 +88,8 @@ def _ranges(spec: LayerSpec[Any], incoming: list[Range | None]) -> list[Range]:
         slot: Operand(TensorType(None, constant.shape), constant=constant)
         for slot, constant in layer.constants.items()
     }
-    if (table := spec.constants.get("thresholds")) and table.slot in operands:
+    table = spec.constants.get("thresholds")
+    if table and table.slot in operands and not layer.node.attrs.get("requantises"):
         operands[table.slot] = operands[table.slot]._replace(constant=None)
     for slot, stream, found in zip(layer.op.in_slots, layer.op.in_streams, incoming):
         operands[slot] = Operand(known=found or of_datatype(stream.datatype))

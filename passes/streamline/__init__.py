@@ -2,13 +2,15 @@
 
 Each quantiser is split into integer levels and a scale. Scales then move down through matrix
 products, sums and data movement, until all that stands between two integer tensors is a chain of
-elementwise ops. Such a chain is monotone, so it is replaced by thresholds, found by running it.
+elementwise ops. Such a chain is monotone, so it is replaced by thresholds, found by running it,
+or by a requantiser if there would be too many.
 """
 
 from leeboard.passes.base import FixedPoint, Stage
 from leeboard.passes.streamline.absorb_signs import AbsorbSigns
 from leeboard.passes.streamline.averages_to_sums import AveragesToSums
 from leeboard.passes.streamline.batchnorm_to_affine import BatchNormToAffine
+from leeboard.passes.streamline.chains_to_requantisers import ChainsToRequantisers
 from leeboard.passes.streamline.chains_to_thresholds import MAX_THRESHOLD_BITS, ChainsToThresholds
 from leeboard.passes.streamline.channels_first import ChannelsFirst
 from leeboard.passes.streamline.expose_levels import ExposeLevels
@@ -40,6 +42,7 @@ def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
         InferDatatypes(),
         FixedPoint((SinkChains(), IntegerJoins(), IntegerProducts(), HoistPastConcat())),
         IntegerTopK(),
+        ChainsToRequantisers(min(max_threshold_bits, MAX_THRESHOLD_BITS)),
         ChainsToThresholds(max_threshold_bits),
         AbsorbSigns(),
         FoldConstants(keep="nothing"),

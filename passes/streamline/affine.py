@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
-from leeboard.graph.ir_values import array_of, arrays_of
-from leeboard.ops.catalogue import has
+from leeboard.graph.ir_values import array_of, arrays_of, optional_input
+from leeboard.ops.catalogue import has, kind
 from leeboard.ops.traits import Trait
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import Chain, compact, nearest_chain, with_rank
@@ -52,33 +54,80 @@ def affine_of(value: ir.Value) -> Affine | None:
     return affine_form(nearest_chain(value))
 
 
+class Clipped(NamedTuple):
+    """`clip(x * scale + bias, low, high)`, in float64 arrays that have the rank of `x`."""
+
+    scale: Array
+    bias: Array
+    low: Array
+    high: Array
+
+    def then(self, scale: Array | float, bias: Array | float = 0.0) -> "Clipped":
+        ends = [np.where(scale == 0, 0, end * scale) + bias for end in (self.low, self.high)]
+        limits = np.minimum(*ends), np.maximum(*ends)
+        return Clipped(self.scale * scale, self.bias * scale + bias, *limits)
+
+    def over(self, divisor: Array) -> "Clipped":
+        scale, bias, *ends = (each / divisor for each in self)
+        return Clipped(scale, bias, np.minimum(*ends), np.maximum(*ends))
+
+    def within(self, low: Array | float, high: Array | float) -> "Clipped":
+        ends = (np.minimum(np.maximum(end, low), high) for end in (self.low, self.high))
+        return Clipped(self.scale, self.bias, *ends)
+
+
+def clipped_form(chain: Chain) -> Clipped | None:
+    """The chain as a line between two limits, if it is that."""
+    one = with_rank(np.ones(()), len(chain.shape))
+    form: Clipped | None = Clipped(one, 0 * one, -np.inf * one, np.inf * one)
+    with np.errstate(all="ignore"):
+        for node in chain.nodes:
+            form = form and _through(form, node)
+    return form
+
+
+def _through(form: Clipped, node: ir.Node) -> Clipped | None:
+    constants = [each.astype(np.float64) for each in arrays_of(node.inputs)]
+    op, setting = kind(node), node.attributes.get_float
+    if op == "Mul":
+        return form.then(constants[0])
+    if op == "Div" and np.all(constants[0] != 0):
+        return form.over(constants[0])
+    if op == "Add":
+        return form.then(1, constants[0])
+    if op == "Sub":
+        from_constant = array_of(node.inputs[0]) is not None
+        return form.then(-1, constants[0]) if from_constant else form.then(1, -constants[0])
+    if op == "Neg":
+        return form.then(-1)
+    if op in ("Relu", "Max"):
+        return form.within(reduce(np.maximum, constants) if constants else 0, np.inf)
+    if op == "Min":
+        return form.within(-np.inf, reduce(np.minimum, constants, np.array(np.inf)))
+    if op == "Clip":
+        low, high = (array_of(optional_input(node, slot)) for slot in (1, 2))
+        return form.within(
+            setting("min", -np.inf) if low is None else low,
+            setting("max", np.inf) if high is None else high,
+        )
+    if op == "HardSigmoid":
+        return form.then(setting("alpha", 0.2), setting("beta", 0.5)).within(0, 1)
+    return form if op in ("Cast", "Identity") else None
+
+
 def affine_form(chain: Chain) -> Affine | None:
     """The chain as one scale and bias, if it is that. `relu(a*x) = a*relu(x)` for `a >= 0`."""
-    if not is_integer_stream(chain.root):
+    form = clipped_form(chain) if is_integer_stream(chain.root) else None
+    if form is None or not (np.isfinite(form.scale).all() and np.isfinite(form.bias).all()):
         return None
-    scale = with_rank(np.ones(()), len(chain.shape))
-    bias, rectified = 0 * scale, False
-    for node in chain.nodes:
-        constants = arrays_of(node.inputs)
-        other = constants[0].astype(np.float64) if constants else scale
-        if node.op_type == "Mul":
-            scale, bias = scale * other, bias * other
-        elif node.op_type == "Div" and np.all(other != 0):
-            scale, bias = scale / other, bias / other
-        elif node.op_type == "Add":
-            bias = bias + other
-        elif node.op_type == "Sub":
-            from_constant = array_of(node.inputs[0]) is not None
-            scale, bias = (-scale, other - bias) if from_constant else (scale, bias - other)
-        elif node.op_type == "Neg":
-            scale, bias = -scale, -bias
-        elif node.op_type == "Relu" and np.all(scale >= 0) and not np.any(bias):
-            rectified = True
-        elif node.op_type not in ("Cast", "Identity"):
-            return None
-    if not (np.isfinite(scale).all() and np.isfinite(bias).all()):
+    scale, bias, low, high = np.broadcast_arrays(*form)
+    varies = scale != 0
+    # The limits as inputs: none, or those of a Relu on the integers themselves.
+    lower, upper = np.where(scale < 0, [-high, -low], [low, high])[:, varies]
+    rectified = bool(np.any(lower != -np.inf))
+    if np.any(upper != np.inf) or (rectified and np.any(lower != (np.sign(scale) * bias)[varies])):
         return None
-    return Affine(chain.root, compact(scale), compact(bias), rectified)
+    return Affine(chain.root, compact(scale), compact(np.clip(bias, low, high)), rectified)
 
 
 def is_scaling(node: ir.Node) -> bool:

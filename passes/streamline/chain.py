@@ -85,6 +85,9 @@ class Chain:
                     axes |= {axis for axis, size in enumerate(sizes) if size > 1}
         return axes
 
+    def then(self, node: ir.Node) -> "Chain":
+        return Chain(self.root, (*self.nodes, node))
+
     def evaluate(self, values: Array, opset: int) -> Array:
         """Run the real ops. `values` has the root's rank, and its size on each varying axis."""
         assert self.root.dtype is not None
@@ -137,10 +140,14 @@ def nearest_chain(value: ir.Value) -> Chain:
     return Chain(value, tuple(reversed(nodes)))
 
 
-def longest_chain(value: ir.Value) -> Chain:
-    """As `nearest_chain`, but on through each integer tensor that exists for this chain alone."""
+def longest_chain(value: ir.Value, stops: Callable[[Chain], bool] = lambda _: False) -> Chain:
+    """As `nearest_chain`, but on through each integer tensor that exists for this chain alone,
+    until the chain so far is one that `stops`.
+    """
     chain = nearest_chain(value)
-    while is_integer_stream(chain.root) and (chain.root is value or _private(chain)):
+    while is_integer_stream(chain.root) and (
+        chain.root is value or (_private(chain) and not stops(chain))
+    ):
         node = chain.root.producer()
         if node is None or (source := data_input(node)) is None:
             break

@@ -1,11 +1,16 @@
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.annotations import LAYOUT, SENT_AS, annotations_of, value_layout
-from leeboard.graph.datatypes import named_datatype
+from leeboard.graph.datatypes import Datatype, named_datatype
+from leeboard.graph.dtypes import Array
 from leeboard.graph.ir_values import array_of, input_of, static_shape
+from leeboard.hardware.parts.threshold_lines import FEW_THRESHOLDS, fit_requantiser
 from leeboard.invariants.contract import Contract
 from leeboard.ops.catalogue import kinds_with
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
@@ -27,11 +32,15 @@ from leeboard.passes.streamline.integers import (
     integer_constant,
     integer_type,
     is_integer_stream,
+    known_datatype,
     scale_and_shift,
 )
+from leeboard.passes.streamline.lines import line_of, rounds_before_quantiser
 from leeboard.passes.streamline.thresholds import Search, Staircase
 
 MAX_THRESHOLD_BITS = 10
+# Up to this many thresholds take no more room than a multiplier.
+_SMALL_TABLE = 512
 _LARGEST = np.array(np.finfo(np.float32).max)
 
 
@@ -54,7 +63,7 @@ class ChainsToThresholds(RewritePass):
         datatype = integer_type(result)
         if datatype is None or not is_integer_stream(result) or data_input(node) is None:
             return None
-        chain = longest_chain(result)
+        chain = longest_chain(result, _follows_large_table)
         if _is_normal(chain) or SENT_AS in annotations_of(chain.root):
             return None
         is_float = not is_integer_stream(chain.root)
@@ -66,7 +75,7 @@ class ChainsToThresholds(RewritePass):
             return rewriter.decline(node, PER_PIXEL)
         labelled = {v: n for v in (result, chain.root) if (n := _channel_axis(v)) is not None}
         axis = min(chain.varying_axes or labelled.values(), default=1)
-        search = Search(chain, axis, rewriter.opset)
+        search = Search(chain, axis, _function_of(chain, datatype, rewriter.opset))
         levels = float(np.ptp(search.end_levels)) + 1
         if not np.isfinite(levels):
             return rewriter.decline(
@@ -75,7 +84,8 @@ class ChainsToThresholds(RewritePass):
         if levels > 2**self.max_bits:
             return rewriter.decline(
                 node,
-                f"it has {levels:,.0f} levels, and thresholds are made for {2**self.max_bits:,}\n"
+                f"it has {levels:,.0f} levels; thresholds are made for {2**self.max_bits:,}, and a "
+                "requantiser only scales, shifts and clips integers\n"
                 f"quantise to {self.max_bits} bits or fewer, or raise max_multithreshold_bit_width",
             )
         stairs = search.staircase(2 if datatype.is_bipolar else 1)
@@ -84,6 +94,36 @@ class ChainsToThresholds(RewritePass):
         counted = _thresholding(rewriter, chain, axis, stairs)
         rewriter.replace(result, cast(rewriter, counted, result.dtype))
         return rewriter.succeed(node, counted.producer())
+
+
+def _function_of(chain: Chain, datatype: Datatype, opset: int) -> Callable[[Array], Array]:
+    """The chain itself or, for a large table, its line. Rounding errors space the chain's own
+    thresholds a little unevenly, and then no multiplication could take their place.
+    """
+    rows = math.prod(chain.shape[axis] for axis in chain.varying_axes)
+    steps = datatype.max - datatype.min
+    line = line_of(chain) if steps > FEW_THRESHOLDS and rows * steps > _SMALL_TABLE else None
+    if line is None or not rounds_before_quantiser(chain):
+        return partial(chain.evaluate, opset=opset)
+    requantiser = line.requantiser()
+    return lambda values: requantiser(values) - line.zero_point
+
+
+def _follows_large_table(chain: Chain) -> bool:
+    """Whether the chain starts at thresholds that a multiplication can replace, unless it is
+    merged into them. One that only shifts and clips their levels leaves them evenly spaced.
+    """
+    node = chain.root.producer()
+    if node is None or not isinstance(op := Rewriter.op(node), MultiThreshold):
+        return False
+    table, source = array_of(node.inputs[1]), integer_type(node.inputs[0])
+    if table is None or source is None or table.size <= 4 * _SMALL_TABLE:
+        return False
+    if table.shape[1] <= FEW_THRESHOLDS or known_datatype(chain.nodes[-1].outputs[0]).bits <= 4:
+        return False
+    if (line := line_of(chain)) and np.all(line.scale == 1):
+        return False
+    return fit_requantiser(table, int(source.min), int(source.max), int(op.out_bias)) is not None
 
 
 def _channel_axis(value: ir.Value) -> int | None:

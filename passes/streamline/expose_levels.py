@@ -8,7 +8,7 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import freeze_ir, frozen_node
 from leeboard.graph.ir_values import arrays_of, input_of, sole_reader, static_shape
 from leeboard.graph.views import Origin, View
-from leeboard.ops.catalogue import kinds_with
+from leeboard.ops.catalogue import kind, kinds_with
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import Trunc
 from leeboard.ops.ranges import graph_ranges
@@ -18,7 +18,7 @@ from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import data_input
 from leeboard.passes.streamline.infer_datatypes import quantiser_type
-from leeboard.passes.streamline.integers import STREAMLINING, datatype_for
+from leeboard.passes.streamline.integers import STREAMLINING, cast, container_for, datatype_for
 
 _ONE, _ZERO = np.ones((), np.float32), np.zeros((), np.float32)
 
@@ -44,10 +44,10 @@ class ExposeLevels(RewritePass):
             )
             return
         origin = str(Origin(result.name or "", View(shape)))
-        if quantiser_type(node) is not None:
-            rewriter.annotate(result, origin=origin)
-            return
         if _feeds_levels(node):
+            return
+        if (bare := quantiser_type(node)) and container_for(bare) == result.dtype:
+            rewriter.annotate(result, origin=origin)
             return
         params = arrays_of(node.inputs[1:])
         split = _SPLITS.get(node.op_type, _split_quant)(node, rewriter, params)
@@ -57,9 +57,13 @@ class ExposeLevels(RewritePass):
         levels, offset, step = split
         quantiser = levels.producer()
         assert quantiser is not None
-        rewriter.annotate(levels, datatype=quantiser_type(quantiser), origin=origin)
+        datatype = quantiser_type(quantiser)
+        if datatype and container_for(datatype) == ir.DataType.DOUBLE:
+            levels = rewriter.apply("Cast", levels, to=ir.DataType.DOUBLE)
+            offset, step = offset.astype(np.float64), step.astype(np.float64)
+        rewriter.annotate(levels, datatype=datatype, origin=origin)
         value = rewriter.apply("Add", levels, offset) if np.any(offset) else levels
-        rewriter.replace(result, rewriter.apply("Mul", value, step))
+        rewriter.replace(result, cast(rewriter, rewriter.apply("Mul", value, step), result.dtype))
         rewriter.succeed(node, quantiser)
 
 
@@ -132,8 +136,10 @@ _SPLITS = {
 
 
 def _feeds_levels(node: ir.Node) -> bool:
-    """Whether this is the Trunc of an earlier split, whose levels follow it."""
-    reader = sole_reader(node.outputs[0]) if node.op_type == "Trunc" else None
+    """Whether this is the Trunc, or the wide Quant, of an earlier split, whose levels follow it."""
+    reader = sole_reader(node.outputs[0])
+    if node.op_type != "Trunc" and kind(reader) != "Cast":
+        return False
     while reader is not None and reader.op_type in ("Div", "Add"):
         reader = sole_reader(reader.outputs[0])
     return reader is not None and ORIGIN in annotations_of(reader.outputs[0])

@@ -13,7 +13,7 @@ from leeboard.graph.datatypes import Datatype, datatype_of, smallest_datatype
 from leeboard.graph.dtypes import EXACT_INTEGERS, Array
 from leeboard.graph.from_ir import value_type
 from leeboard.graph.frozen import UNKNOWN, FrozenNode, TensorType
-from leeboard.graph.ir_values import constant_of, input_of, static_shape
+from leeboard.graph.ir_values import constant_of, input_of, sole_reader, static_shape
 from leeboard.invariants.contract import Contract
 from leeboard.ops.catalogue import has
 from leeboard.ops.ranges import Operand, node_ranges
@@ -54,6 +54,16 @@ def is_integer_stream(value: ir.Value | None) -> bool:
         and value.dtype in FLOATS
         and bool(static_shape(value))
     )
+
+
+def levels_of(node: ir.Node) -> ir.Value | None:
+    """The integers that a node gives: its output or, if float32 cannot be said to hold them all,
+    the wider copy of that.
+    """
+    result, reader = node.outputs[0], sole_reader(node.outputs[0])
+    if not is_integer_stream(result) and reader is not None and reader.op_type == "Cast":
+        result = reader.outputs[0]
+    return result if is_integer_stream(result) else None
 
 
 def container_for(datatype: Datatype) -> ir.DataType:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leeboard.graph.dtypes import Array
+from leeboard.hardware.parts.threshold_lines import FEW_THRESHOLDS
 from leeboard.passes.streamline.chain import Chain
 from leeboard.passes.streamline.integers import is_integer_stream, limits
 
@@ -27,10 +28,13 @@ class Staircase:
 
 
 class Search:
-    """A search over keys: the integers of the root, or else the float32 numbers in their order."""
+    """A search over keys: the integers of the root, or else the float32 numbers in their order.
 
-    def __init__(self, chain: Chain, axis: int, opset: int) -> None:
-        self._chain, self._axis, self._opset = chain, axis, opset
+    `function` runs the chain, or what stands for it.
+    """
+
+    def __init__(self, chain: Chain, axis: int, function: Callable[[Array], Array]) -> None:
+        self._chain, self._axis, self._function = chain, axis, function
         self._rows = chain.shape[axis] if chain.varying_axes else 1
         self._is_integer = is_integer_stream(chain.root)
         low, high = limits(chain.root) if self._is_integer else (-_LARGEST_FLOAT, _LARGEST_FLOAT)
@@ -49,6 +53,10 @@ class Search:
             np.repeat(ends[:, :1], len(wanted), axis=1),
             np.repeat(ends[:, 1:], len(wanted), axis=1),
         )
+        if self._is_integer and falls.any() and len(wanted) > FEW_THRESHOLDS:
+            # A threshold that is always or never reached stays so in the negated input's datatype.
+            far = 2 * np.abs(ends).max() + 1
+            keys = np.where(keys == ends[:, :1], -far, np.where(keys > ends[:, 1:], far, keys))
         thresholds = self._values(keys)
         if not self._is_integer:
             thresholds[keys == -_LARGEST_FLOAT] = -np.inf
@@ -67,7 +75,7 @@ class Search:
         shape[self._axis], shape[spare] = keys.shape
         probes = self._values(keys)
         probes = probes if self._axis == 0 else probes.T
-        levels = self._chain.evaluate(probes.reshape(shape), self._opset).reshape(probes.shape)
+        levels = self._function(probes.reshape(shape)).reshape(probes.shape)
         return levels if self._axis == 0 else levels.T
 
 

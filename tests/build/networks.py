@@ -1,5 +1,7 @@
 """Seeded random quantised networks whose scales are powers of two, so their arithmetic is exact."""
 
+from functools import partial
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
@@ -252,6 +254,36 @@ def residual(seed, exact=True):
         x = net.activation(net.op("Add", x, net.activation(net.input(net.shapes[x]))))
     x = net.branch(x, net.pick(1, 2))
     return net, net.model(_end(net, x, seed), *[x] * net.pick(0, 0, 1))
+
+
+class ModernNet(Net):
+    """Adds the layers of later networks. Wide levels make sums that float32 has to round."""
+
+    def wide_activation(self, x):
+        """5 to 16 bits, after any clip."""
+        bits, signed = self.pick(5, 6, 8, 8, 8, 11, 16), self.pick(True, False)
+        x = self.pick(str, str, partial(self.op, "Relu"), self.clip)(x)
+        scale = self.scale(self.pick((), (), self.along_channels(x)), 4 - bits, 5 - bits)
+        zero_point, mode = self.pick(0, 0, 0, 3), self.pick(*ROUNDING_MODES)
+        return self.quant(x, bits, scale, signed, self.pick(0, 1), zero_point, mode)
+
+    def clip(self, x):
+        return self.op("Clip", x, self.pick(0, -1.5), self.pick(6, 2.25))
+
+    def requantised(self, x):
+        return self.wide_activation(self.affine(self.conv(x)))
+
+    def blocks(self):
+        return (self.requantised,)
+
+
+def modern(seed, exact=True):
+    """Blocks of those layers in a row, then one or two dense layers."""
+    net = ModernNet(seed, exact)
+    x = net.layer(_start(net), net.pick(2, 4, 6))
+    for _ in range(net.pick(1, 2, 3)):
+        x = net.pick(*net.blocks())(x)
+    return net, net.model(_end(net, net.activation(x), seed))
 
 
 def qonnx_outputs(model: onnx.ModelProto, samples):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.build.networks import Net, chain, qonnx_outputs, residual
+from tests.build.networks import Net, chain, modern, qonnx_outputs, residual
 from tests.build.support import build, built, host_products, op_types, run
 
 FAST = ("--target-fps", "200000")
@@ -53,6 +53,33 @@ def test_arbitrary_scales_pass_verification(kind, seed, tmp_path):
     net, model = kind(seed, exact=False)
     outcome = built(model, tmp_path, samples=net.samples(4))
     assert "streamlined_python" in outcome.json["verified"]
+
+
+def assert_matches_but_for_ties(net, model, folder, backends=("python",), flags=()):
+    """The build judges each level. Without a tie, the outputs differ only by their last scale."""
+    samples = net.samples(4)
+    outcome = built(model, folder, *flags, samples=samples)
+    assert "streamlined_python" in outcome.json["verified"]
+    assert host_products(folder) == []
+    first, *others = (run(folder, "--backend", *backend.split())[0] for backend in backends)
+    np.testing.assert_equal(others, [first] * len(others))
+    if "rounding-ties" not in [each["rule"] for each in outcome.findings("note")]:
+        for actual, wanted in zip(first, qonnx_outputs(model, samples), strict=True):
+            reach = 1e-5 * np.abs(wanted).max()
+            np.testing.assert_allclose(actual, wanted.reshape(actual.shape), 0, reach)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_modern_networks(seed, tmp_path):
+    assert_matches_but_for_ties(*modern(seed, exact=seed % 2), tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.needs("g++", "verilator")
+@pytest.mark.parametrize("seed", range(100, 108))
+def test_all_back_ends_on_modern_networks(seed, tmp_path):
+    backends = ("python", "cppsim", "rtlsim", "rtlsim --stalls 2")
+    assert_matches_but_for_ties(*modern(seed, exact=seed % 2), tmp_path, backends, FAST)
 
 
 def test_values_on_a_tie_round_to_even(tmp_path):

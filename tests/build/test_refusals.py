@@ -32,7 +32,7 @@ def test_every_obstacle_is_named_in_one_run(tmp_path):
     silu = net.op("Mul", before, net.op("Sigmoid", before))
     linear = net.op("Resize", quantised(conv(quantised(silu))), [], [1, 1, 1, 1], mode="linear")
     floats = conv(quantised(linear), np.full((2, 2, 1, 1), 0.3))
-    wide = net.quant(conv(quantised(floats)), 14, 2.0**-12)
+    wide = net.quant(net.op("Tanh", conv(quantised(floats))), 14, 2.0**-12)
     outcome = build(net.model(conv(wide)), tmp_path)
     remedies = {
         relu: "add a quantiser",

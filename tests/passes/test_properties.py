@@ -25,6 +25,12 @@ MODELS = {
         # b: INT4
         g (float[1,2] x) => (float[1,2] y) <int64[2] to = {{1, 2}}, float[1,2] a, float[1,2] b>
         {{ a = {_FIFO} (x) b = Reshape(a, to) y = {_FIFO} (b) }}""",
+    "ChainsToRequantisers": """
+        # x: INT16
+        # y: INT12
+        g (float[1,2] x) => (float[1,2] y)
+        <float[2] h = {0.25, -0.125}, float s = {1}, float z = {0}, float n = {12}, float[1,2] a>
+        { a = Mul(x, h) y = qonnx.Quant <signed = 1, narrow = 0> (a, s, z, n) }""",
     "ChannelsFirst": """
         g (float[1,2,2,3] x) => (float[1,3] y)
         { y = ReduceMean <axes = [1, 2], keepdims = 0> (x) }""",

@@ -12,6 +12,7 @@ from leeboard.hardware.layers import layer_specs
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.targets import check_target, load_target
 from leeboard.ops.catalogue import kinds_with
+from leeboard.ops.registry import OWN_DOMAIN, op_class
 from leeboard.ops.traits import Trait
 from leeboard.passes.lower.registry import LOWERINGS
 from tests.build.support import QUICK, build, host_products, op_types
@@ -157,8 +158,10 @@ def test_they_agree_on_the_forms_that_exporters_write(path, corpus, tmp_path):
 def test_every_lowering_is_in_the_target_the_table_and_the_cases():
     # A ranking ends a network, and the opset of these cases has no Upsample.
     untried = {"TopK", "ArgMax", "Upsample"}
-    assert LOWERINGS.keys() <= set(load_target("dataflow").ops) & table()[0]
-    assert LOWERINGS.keys() - untried <= set(re.findall(r"= (?:q\.)?(\w+)", " ".join(TAKEN)))
+    # Our own ops come from streamlining, and are in no model.
+    lowered = {name for name in LOWERINGS if op_class(OWN_DOMAIN, name) is None}
+    assert lowered <= set(load_target("dataflow").ops) & table()[0]
+    assert lowered - untried <= set(re.findall(r"= (?:q\.)?(\w+)", " ".join(TAKEN)))
 
 
 def test_the_tables_of_kernels_and_modules_name_every_layer():

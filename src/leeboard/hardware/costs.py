@@ -144,6 +144,17 @@ def multiplier(
     return Resources(narrow + wide if fits_a_lut else 2 * narrow * wide - wide)
 
 
+def wide_product(device: Device, left_bits: int, right_bits: int) -> Resources:
+    """`leeboard_wide_product`. A DSP has its own registers, and adds to its neighbour's sum."""
+    long, short = (bits - 1 for bits in device.dsp)
+    dsps = min(
+        ceil_div(whole - 1, long) * ceil_div(cut - 1, short)
+        for whole, cut in ((left_bits, right_bits), (right_bits, left_bits))
+    )
+    bits = left_bits + right_bits
+    return Resources(bits * (min(dsps, 3) - 1), bits * (min(dsps, 3) - 1), dsps=dsps)
+
+
 def comparator_luts(device: Device, bits: int) -> int:
     """Two LUTs feed the carry chain, each with the same few bits of both operands."""
     return ceil_div(2 * bits, device.lut_inputs // 2)

@@ -5,6 +5,7 @@ reach of rounding. Each function judges a tensor of the run that `bounds` descri
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from leeboard.ops.traits import Trait
 DOUBT = 2
 # A rewritten quantiser may add zero points before it rounds: a few 8-bit ones make this many steps.
 _ZERO_POINT_STEPS = 512
+_FEW_BITS = 4
+_ZERO = np.zeros(())
 
 
 def beyond_rounding(
@@ -58,14 +61,16 @@ def step_range(
     result: Callable[[Values], Array] | None = None,
     *,
     rewritten: bool = False,
+    extra: Array = _ZERO,
 ) -> tuple[Array, Array]:
     """The least and the greatest result that rounding leaves open to a stepped op.
 
     `chain` is that op, and any that map its result in turn. `result` may read another result off
     the op's inputs. If the other graph has the op `rewritten`, its own arithmetic rounds too.
+    Otherwise `extra` is how far that can move its input.
     """
     node, ends = chain[0], []
-    moved = bounds.extremes(node.inputs[0], _own_reach(bounds, node) if rewritten else np.zeros(()))
+    moved = bounds.extremes(node.inputs[0], _own_reach(bounds, node) if rewritten else extra)
     limits = {n: bounds.extremes(n) for n in node.inputs[1:] if has(node, Trait.COMPARES)}
     for side in (0, 1):
         trial = {name: bounds.values[name] for link in chain for name in link.reads}
@@ -75,6 +80,24 @@ def step_range(
             trial |= bounds.executor.compute(link, trial)
         ends.append(result(trial) if result else trial[chain[-1].outputs[0]])
     return np.asarray(np.minimum(*ends)), np.asarray(np.maximum(*ends))
+
+
+def level_range(bounds: RoundingBounds, node: FrozenNode) -> tuple[Array, Array]:
+    """The least and the greatest level that rounding leaves open to a quantiser of the source.
+
+    A Quant's own division and sum round too. That counts where its levels are many enough for a
+    requantiser, which does neither.
+    """
+    extra, values = _ZERO, bounds.values
+    if kind(node) == "Quant" and np.max(values[node.inputs[3]]) > _FEW_BITS:
+        value, scale, zero = (np.asarray(values[name], np.float64) for name in node.inputs[:3])
+        with np.errstate(all="ignore"):
+            quotient = value / scale + zero
+            is_exact = (np.abs(np.frexp(scale)[0]) == 0.5) & (quotient.astype("f4") == quotient)
+            size = np.nan_to_num(np.abs(value) + np.abs(zero * scale), posinf=0)
+        is_exact &= bounds[node.inputs[0]] == 0
+        extra = np.where(is_exact, 0, 2 * FLOAT32_EPSILON * size)
+    return step_range(bounds, [node], partial(source_levels, node), extra=extra)
 
 
 def tied_labels(

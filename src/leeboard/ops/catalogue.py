@@ -6,7 +6,13 @@ A standard op is one entry below. A custom op gives its names and its traits in 
 from functools import cache
 from typing import Protocol
 
-from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type, custom_ops, op_class
+from leeboard.ops.registry import (
+    HARDWARE_DOMAIN,
+    OWN_HARDWARE_DOMAIN,
+    base_op_type,
+    custom_ops,
+    op_class,
+)
 from leeboard.ops.traits import Trait as T
 
 
@@ -98,7 +104,7 @@ def kinds_with(traits: T) -> tuple[str, ...]:
 
 def is_hardware(node: Node | None) -> bool:
     """Whether the node is one of FINN's layers, or of ours."""
-    return node is not None and node.domain.startswith(HARDWARE_DOMAIN)
+    return node is not None and node.domain.startswith((HARDWARE_DOMAIN, OWN_HARDWARE_DOMAIN))
 
 
 def is_contrib_quantiser(domain: str, op_type: str) -> bool:

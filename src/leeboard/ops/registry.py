@@ -12,6 +12,9 @@ QONNX_DOMAINS = frozenset(
 )
 CHANNELS_LAST_DOMAIN = "qonnx.custom_op.channels_last"
 HARDWARE_DOMAIN = "finn.custom_op.fpgadataflow"
+# For the ops and the layers that neither has, which are in the folder `own`.
+OWN_DOMAIN = "leeboard.general"
+OWN_HARDWARE_DOMAIN = "leeboard.fpgadataflow"
 
 
 def base_op_type(op_type: str) -> str:
@@ -31,17 +34,24 @@ def op_class(domain: str, op_type: str) -> type[Op] | None:
         return _family("qonnx")["MaxPoolNHWC"]
     if domain in QONNX_DOMAINS or domain.startswith(HARDWARE_DOMAIN):
         return _family("qonnx").get(op_type) or _family("finn").get(base_op_type(op_type))
+    if domain == OWN_DOMAIN or domain.startswith(OWN_HARDWARE_DOMAIN):
+        return _family("own").get(base_op_type(op_type))
     return None
+
+
+def layer_domain(op_type: str) -> str:
+    """The domain of a layer that is not yet specialised: FINN's, if FINN has the layer."""
+    return OWN_HARDWARE_DOMAIN if base_op_type(op_type) in _family("own") else HARDWARE_DOMAIN
 
 
 def custom_op_types() -> set[str]:
     """The name of every qonnx and hardware op, without `_hls` or `_rtl`."""
-    return {*_family("qonnx"), *_family("finn")}
+    return {*_family("qonnx"), *_family("finn"), *_family("own")}
 
 
 def custom_ops() -> dict[str, type[Op]]:
     """The class of every qonnx and hardware op, by the op's one name."""
-    spelt = {**_family("finn"), **_family("qonnx")}
+    spelt = {**_family("own"), **_family("finn"), **_family("qonnx")}
     return {op.kind_of(name): op for name, op in spelt.items()}
 
 

@@ -13,6 +13,8 @@ _ALL_PRODUCTS_TO_DSPS = (
     "techmap -map +/mul2dsp.v -map +/xilinx/xc7_dsp_map.v -D DSP_A_MAXWIDTH=25 "
     "-D DSP_B_MAXWIDTH=18 -D DSP_A_MAXWIDTH_PARTIAL=18 -D DSP_SIGNEDONLY=1 -D DSP_NAME=$__MUL25X18"
 )
+# The mapping to DSPs passes over this type. `resType` does not speak of a requantiser's product.
+_PRODUCTS_TO_LUTS = "chtype -set $__soft_mul t:$mul a:src=*leeboard_wide_product* %d"
 # A processing element is synthesised once, however many copies of it the layer has.
 _KEEP_LANES = "setattr -mod -set keep_hierarchy 1 *leeboard_dot_lane"
 _LUT_WORDS = 64
@@ -60,7 +62,8 @@ def _commands(hints: SynthesisHints) -> list[str]:
         *([_KEEP_LANES] if hints.has_alike_lanes else []),
         f"{synth} -run prepare:map_dsp",
         *(["memory_dff", _ALL_PRODUCTS_TO_DSPS] if hints.products == "dsp" else []),
-        f"{synth} -run map_dsp:map_memory{' -nodsp' if hints.products == 'lut' else ''}",
+        *([_PRODUCTS_TO_LUTS] if hints.products == "lut" else []),
+        f"{synth} -run map_dsp:map_memory",
         *_MAP_MEMORIES,
         *(_WEIGHTS_TO_LUT_ROMS if hints.weight_words > _LUT_WORDS else []),
         f"{synth} -run map_ffram:check",

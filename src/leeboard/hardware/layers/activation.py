@@ -1,6 +1,7 @@
-"""The thresholds of a layer, alone or fused: `activation.hpp` and `leeboard_activation.v`."""
+"""The thresholds of a layer, alone or fused: `activation.hpp` and `leeboard_threshold_search.v`."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,21 @@ from leeboard.graph.dtypes import Array
 from leeboard.hardware.costs import threshold_search
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.host import pack
-from leeboard.hardware.layers.spec import LayerSpec
+from leeboard.hardware.layers.requantising import Requantising
+from leeboard.hardware.layers.spec import Attrs, LayerSpec, narrowest
 from leeboard.hardware.parts.kernel import STORAGE, Kernel, element
 from leeboard.hardware.parts.memories import hex_lines, memory_path
 from leeboard.hardware.parts.parameters import Parameters, is_twos_complement
 from leeboard.hardware.parts.rom import Rom, row_bits
+from leeboard.hardware.parts.threshold_lines import FEW_THRESHOLDS, fit_requantiser
 from leeboard.hardware.resources import Resources
+from leeboard.ops.fixed_point import Requantiser
 
 # Each output bit doubles the threshold memory.
 _MOST_OUTPUT_BITS = 16
 _FLOAT_SIGN = 1 << 31
+# The attribute that says how thresholds are built, and its values.
+STYLE, STYLES = "activation_style", ("auto", "search", "multiply")
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,11 @@ class Activation:
     compared: Datatype
     out: Datatype
     bias: int
+
+    @property
+    def latency(self) -> int:
+        """The search finds one output bit a cycle."""
+        return self.out.bits
 
     @property
     def _offset(self) -> int:
@@ -45,6 +56,32 @@ class Activation:
     def _sets(self) -> int:
         """The beats after which the thresholds repeat. One row serves every channel."""
         return max(len(self.table) // self._lanes, 1)
+
+    def as_styled(self) -> "Activation | Requantising":
+        """Itself, or the requantiser that does the same if the layer is to multiply."""
+        spec = self.spec
+        spec.require_choice(STYLE, spec.setting(STYLE), STYLES)
+        if spec.setting(STYLE) != "multiply":
+            return self
+        if (function := self._as_line()) is None:
+            raise spec.refusal(
+                f"{STYLE} is 'multiply', and no multiplication gives the levels of its thresholds",
+                f"set {STYLE} to 'search' or 'auto'",
+            )
+        return Requantising(spec, function, self.compared, self.out)
+
+    def variants(self) -> list[Attrs]:
+        is_open = self.spec.setting(STYLE) == "auto" and self.table.shape[1] > FEW_THRESHOLDS
+        return [{}, {STYLE: "multiply"}] if is_open and self._as_line() else [{}]
+
+    def _as_line(self) -> Requantiser | None:
+        read = self.compared
+        if not read.is_integer or read.is_bipolar or self.out.is_bipolar or read.bits > 52:
+            return None
+        if np.isnan(self.table).any():
+            return None
+        fit = partial(fit_requantiser, self.table, int(read.min), int(read.max), self.bias)
+        return self.spec.remembered(self.spec.constants["thresholds"].slot, fit, read)
 
     def check(self) -> None:
         steps, out = self.table.shape[1], self.out
@@ -67,10 +104,10 @@ class Activation:
             roms=(*kernel.roms, Rom("thresholds", rows, kept, STORAGE[style])),
         )
 
-    def rom_width(self) -> int:
+    def rom_widths(self) -> dict[str, int]:
         keys = self._kernel_keys(np.array([self.table.min(), self.table.max()]))
         lanes = self.table.shape[1] * (self._lanes if len(self.table) > 1 else 1)
-        return row_bits(lanes, smallest_datatype(keys.min(), keys.max()))
+        return {"thresholds": row_bits(lanes, smallest_datatype(keys.min(), keys.max()))}
 
     def parameters(self) -> Parameters:
         return {
@@ -105,6 +142,10 @@ class Activation:
 
         Their datatype holds that whole range, since the comparison is made in it.
         """
+        if self.spec.setting(STYLE) == "multiply":
+            # Within their datatype's range they would no longer be evenly spaced.
+            kept = narrowest(self.compared, low, high)
+            low, high = kept.min, kept.max
         table = np.clip(np.ceil(self.table), low, high + 1).astype(self.table.dtype)
         return table, smallest_datatype(min(float(table.min()), low), max(float(table.max()), high))
 

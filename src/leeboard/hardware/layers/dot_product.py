@@ -1,5 +1,6 @@
 """What the MVAU and the VVAU share: `product.hpp` and `leeboard_dot_products.v`."""
 
+from functools import cached_property
 from typing import TypeVar
 
 from leeboard.graph.datatypes import Datatype
@@ -7,7 +8,8 @@ from leeboard.graph.dtypes import Array
 from leeboard.hardware.costs import adder_tree, counter, multiplier, pointer, queue, rom
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.activation import Activation
-from leeboard.hardware.layers.spec import ConstantInput, LayerSpec, Widths, narrowest
+from leeboard.hardware.layers.requantising import Requantising
+from leeboard.hardware.layers.spec import Attrs, ConstantInput, LayerSpec, Widths, narrowest
 from leeboard.hardware.parts.kernel import STORAGE, Kernel, element, vector_count
 from leeboard.hardware.parts.memories import memory_file, memory_path
 from leeboard.hardware.parts.parameters import Parameters, is_twos_complement, number
@@ -28,31 +30,41 @@ _MULTIPLIERS = {
 
 
 class DotProductSpec(LayerSpec[UnitT]):
-    """PE sums at a time, each of SIMD products a cycle, and then any thresholds."""
+    """PE sums at a time, each of SIMD products a cycle, and then any activation."""
 
     styles = ("hls", "rtl")
     weights = ConstantInput(1)
     thresholds = ConstantInput(2, "ram_style_thresholds")
+    # A requantiser has its scale where the thresholds would be.
+    bias, low, high = (ConstantInput(slot, "ram_style_thresholds") for slot in range(3, 6))
+
+    @cached_property
+    def activation(self) -> Activation | Requantising | None:
+        op = self.op
+        if op.has_activation and op.requantises:
+            constants = self.thresholds, self.bias, self.low, self.high
+            function = self.remembered(2, lambda: op.requantiser(constants))
+            return Requantising(self, function, op.acc_type, op.out_type)
+        return self._search.as_styled() if op.has_thresholds else None
 
     @property
-    def activation(self) -> Activation | None:
-        op = self.op
-        if not op.has_thresholds:
-            return None
-        return Activation(self, self.thresholds, op.acc_type, op.out_type, op.bias)
+    def _search(self) -> Activation:
+        return Activation(self, self.thresholds, self.op.acc_type, self.op.out_type, self.op.bias)
+
+    def variants(self) -> list[Attrs]:
+        return self._search.variants() if self.op.has_thresholds else [{}]
 
     @property
     def accumulator(self) -> Datatype:
-        """Sums wrap around, so without thresholds no more bits are needed than are sent."""
-        return self.op.acc_type if self.op.has_thresholds else self.op.out_type
+        """Sums wrap around, so without an activation no more bits are needed than are sent."""
+        return self.op.acc_type if self.op.has_activation else self.op.out_type
 
     @property
     def pipeline(self) -> Pipeline:
-        """Operands, products, the adder tree, the accumulator, thresholds and the queue."""
+        """Operands, products, the adder tree, the accumulator, the activation and the queue."""
         op = self.op
-        # The search of the thresholds finds one output bit a cycle.
-        search = op.out_type.bits if op.has_thresholds else 0
-        return Pipeline(4 + adder_levels(op.simd) + search, op.terms // op.simd)
+        activation = self.activation.latency if self.activation else 0
+        return Pipeline(4 + adder_levels(op.simd) + activation, op.terms // op.simd)
 
     def check(self) -> None:
         op = self.op
@@ -93,7 +105,7 @@ class DotProductSpec(LayerSpec[UnitT]):
     def rom_widths(self) -> dict[str, int]:
         widths = {"weights": row_bits(self.op.pe * self.op.simd, self.op.weight_type)}
         if activation := self.activation:
-            widths["thresholds"] = activation.rom_width()
+            widths |= activation.rom_widths()
         return widths
 
     def sized_parameters(self, sizes: dict[str, int]) -> Parameters:
@@ -159,8 +171,8 @@ class DotProductSpec(LayerSpec[UnitT]):
             extremes = float(self.weights.min()), float(self.weights.max())
             datatype = narrowest(op.weight_type, *extremes)
             attrs["weightDataType"], constants["weights"] = datatype.name, (self.weights, datatype)
-        if activation := self.activation:
-            constants["thresholds"] = activation.clipped(*sums)
-        else:
+        if op.has_thresholds:
+            constants["thresholds"] = self._search.clipped(*sums)
+        elif not op.has_activation:
             attrs["outputDataType"] = narrowest(op.out_type, *sums).name
         return Widths(attrs, constants)

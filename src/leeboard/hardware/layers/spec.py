@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
@@ -20,6 +20,7 @@ from leeboard.ops.finn.base import Fold, HardwareOp, Stream
 from leeboard.ops.ranges import Range
 from leeboard.support.errors import LeeboardError, suggest
 
+T = TypeVar("T")
 OpT = TypeVar("OpT", bound=HardwareOp)
 Attrs = Mapping[str, Any]
 MAX_ELEMENT_BITS = 64
@@ -99,14 +100,14 @@ class LayerSpec(ABC, Generic[OpT]):
 
     @abstractmethod
     def cost(self, device: Device) -> Resources:
-        """An estimate for its Verilog module, from its constants' shapes and not their values."""
+        """An estimate for its Verilog module, which reads no weights."""
 
     def memory_files(self) -> dict[str, bytes]:
         """The contents of its Verilog module's memories, by path."""
         return {}
 
     def rom_widths(self) -> dict[str, int]:
-        """The bits of a row of its kernel's weights and thresholds, with no ROM laid out."""
+        """The bits of a row of its kernel's constants, with no ROM laid out."""
         return {}
 
     def buffer_words(self) -> int:
@@ -121,6 +122,10 @@ class LayerSpec(ABC, Generic[OpT]):
     def free_folds(cls, op: OpT) -> tuple[Fold, ...]:
         """The folds that our hardware has. Any other is 1."""
         return op.folds
+
+    def variants(self) -> list[Attrs]:
+        """Other ways to build the same function, between which folding chooses by cost."""
+        return [{}]
 
     def reading(self, datatypes: Sequence[str]) -> Attrs:
         """The attributes with which it reads streams of these datatypes."""
@@ -145,6 +150,14 @@ class LayerSpec(ABC, Generic[OpT]):
     def setting(self, attribute: str) -> str:
         """The value of an attribute that leaves the choice to synthesis unless it is given."""
         return str(self.op.node.attrs.get(attribute, "auto"))
+
+    def remembered(self, slot: int, compute: Callable[[], T], *key: Hashable) -> T:
+        """What does not depend on the folding, kept with the constant in `slot` for all of them."""
+        digests = (constant.digest for at, constant in self.layer.constants.items() if at > slot)
+        settings = (self.setting(name) for name in ("rounding_mode", "ActVal", "outputDataType"))
+        if slot not in self.layer.constants:
+            return compute()
+        return self.layer.constants[slot].memo((*key, *digests, *settings), lambda _: compute())
 
     def require_integers(self, *datatypes: Datatype, verb: str = "computes with") -> None:
         for datatype in datatypes:

@@ -11,6 +11,7 @@ from leeboard.graph.frozen import UNKNOWN, TensorType
 from leeboard.ops.arithmetic import count_thresholds, exact_matmul
 from leeboard.ops.base import Attribute, datatype_attribute, pair, positive
 from leeboard.ops.finn.base import Fold, HardwareOp, PointwiseOp, Stream
+from leeboard.ops.own.requantise import RequantisingLayer
 from leeboard.ops.traits import ROUNDS_TO_GRID, Trait
 
 
@@ -52,8 +53,9 @@ class Thresholding(PointwiseOp):
         return [activate(inputs[0], inputs[1], self.bias, self.out_type)]
 
 
-class DotProductOp(HardwareOp):
+class DotProductOp(HardwareOp, RequantisingLayer):
     """Inputs: the stream, weights and, if `has_thresholds`, thresholds [1 or outputs, steps].
+    If it `requantises`, which FINN's cannot, the four constants of a Requant take their place.
 
     If `counts_matches`, the accumulator is the number of positions at which input and weight
     agree (XNOR and popcount), and not their dot product.
@@ -66,12 +68,17 @@ class DotProductOp(HardwareOp):
     acc_type = datatype_attribute("accDataType", "INT32")
     out_type = datatype_attribute("outputDataType")
     res_type = Attribute("resType", str, "auto")
+    requantises = Attribute("requantises", bool, 0)
     _xnor_mode = Attribute("binaryXnorMode", bool, 0)
     _no_activation = Attribute("noActivation", bool, 0)
 
     @property
-    def has_thresholds(self) -> bool:
+    def has_activation(self) -> bool:
         return not self._no_activation
+
+    @property
+    def has_thresholds(self) -> bool:
+        return self.has_activation and not self.requantises
 
     @property
     def counts_matches(self) -> bool:
@@ -94,6 +101,10 @@ class DotProductOp(HardwareOp):
             if len(inputs) < 3:
                 raise self.invalid("noActivation is 0, but it has no thresholds")
             _check_thresholds(self, inputs[2], outputs)
+        elif self.has_activation:
+            if len(inputs) != 6:
+                raise self.invalid("it requantises, and needs a scale, a bias and two limits")
+            self.check_constants(inputs[2:], outputs)
         return super().infer(inputs)
 
     def matrix(self, weights: Array) -> Array:
@@ -112,9 +123,13 @@ class DotProductOp(HardwareOp):
             sums = (self.dot(*signs) + self.terms) / 2
         else:
             sums = self.dot(values, matrix)
-        return [
-            activate(sums, inputs[2], self.bias, self.out_type) if self.has_thresholds else sums
-        ]
+        return [self.activate(sums, inputs[2:])]
+
+    def activate(self, sums: Array, constants: Sequence[Array]) -> Array:
+        """What it sends for these sums, channels last, given the inputs after the weights."""
+        if self.has_thresholds:
+            return activate(sums, constants[0], self.bias, self.out_type)
+        return self.requantiser(constants)(sums) if self.has_activation else sums
 
 
 class MVAU(DotProductOp):

@@ -7,8 +7,12 @@ import numpy as np
 
 from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.dtypes import Array
+from leeboard.graph.frozen import TensorType
 from leeboard.ops.base import Attribute, Op, datatype_attribute, ints
 from leeboard.ops.finn.base import Fold, HardwareOp, PointwiseOp, Stream
+from leeboard.ops.fixed_point import Requantiser
+from leeboard.ops.own.requantise import RequantisingLayer
+from leeboard.ops.traits import ROUNDS_TO_GRID
 
 
 def softmax(values: Array) -> Array:
@@ -70,10 +74,14 @@ class PiecewisePolynomialFunction(Op):
     op_types = ("PWPolyFunction",)
 
 
-class Requant(PointwiseOp):
-    """Inputs: the stream, a scale and a bias. Halves round up, and the result saturates."""
+class Requant(PointwiseOp, RequantisingLayer):
+    """Inputs: the stream, a scale and a bias. Halves round up, and the result saturates.
+
+    We add a `rounding_mode`, an `ActVal`, and two more inputs for limits within the datatype's.
+    """
 
     op_types = ("Requant",)
+    traits = ROUNDS_TO_GRID
     min_inputs = 3
     narrow = Attribute("narrow", bool, 0)
 
@@ -82,7 +90,16 @@ class Requant(PointwiseOp):
         out = self.out_type
         return (out.min + self.narrow, out.max) if out.signed else (0, out.max - self.narrow)
 
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        self.check_constants(inputs[1:], self.channels)
+        return super().infer(inputs)
+
+    def requantiser(self, constants: Sequence[Array]) -> Requantiser:
+        return super().requantiser([*constants, *map(np.array, self.limits)][:4])
+
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
-        values, scale, bias = inputs
+        values, scale, bias = inputs[:3]
+        if self.in_type.is_integer:
+            return [self.requantiser(inputs[1:])(values)]
         scaled = values * scale.reshape(-1) + bias.reshape(-1)
         return [np.clip(np.floor(scaled + 0.5), *self.limits)]

@@ -11,14 +11,17 @@ from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import named_datatype, parse_datatype
 from leeboard.graph.dtypes import NUMBER_DTYPES, is_float
 from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenNode, TensorType
-from leeboard.ops.base import InvalidNodeError, Op
+from leeboard.ops.base import InvalidNodeError, Op, UnsupportedOpError
+from leeboard.ops.catalogue import has
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import DotProductOp
 from leeboard.ops.ranges import products as products  # registers, and imports the other transfers
+from leeboard.ops.ranges.elementwise import monotone
 from leeboard.ops.ranges.interval import ANY_FLOAT, UNBOUNDED, Range, between, of_datatype
 from leeboard.ops.ranges.quantising import FREEING
 from leeboard.ops.ranges.site import TRANSFERS, NoRangeError, Operand, Result, Site
 from leeboard.ops.registry import custom_op, op_class
+from leeboard.ops.traits import Trait
 from leeboard.support.cache import Cache
 
 # A tensor that mixes more free tensors than this counts as tied to every other.
@@ -55,7 +58,15 @@ def node_ranges(
             result = _transfer(Site(node, operands, types, independent))
             found = result if isinstance(result, list) else [result]
             found[: len(types)] = map(_contained, found, types)
-    except (NoRangeError, InvalidNodeError, ValueError, IndexError, TypeError, ArithmeticError):
+    except (
+        NoRangeError,
+        InvalidNodeError,
+        UnsupportedOpError,
+        ValueError,
+        IndexError,
+        TypeError,
+        ArithmeticError,
+    ):
         # A node that contradicts itself has no values, and the rules on types report it.
         found = []
     return found + [UNBOUNDED] * (len(types) - len(found))
@@ -159,7 +170,8 @@ def _remembered(
 def _function(domain: str, op_type: str) -> Callable[..., Result] | None:
     if kind := op_class(domain, op_type):
         return next((TRANSFERS[base] for base in kind.__mro__ if base in TRANSFERS), None)
-    return None if domain else TRANSFERS.get(op_type)
+    by_trait = monotone if has(FrozenNode(op_type, (), (), {}), Trait.MONOTONE) else None
+    return None if domain else TRANSFERS.get(op_type, by_trait)
 
 
 def _transfer(site: Site) -> Result:

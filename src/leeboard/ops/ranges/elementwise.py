@@ -6,21 +6,21 @@ from functools import reduce
 import numpy as np
 
 from leeboard.graph.dtypes import Array, dtype_name, is_float
+from leeboard.ops.catalogue import has
 from leeboard.ops.finn.elementwise import BinaryOp
 from leeboard.ops.finn.retired import ChannelwiseOp
 from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, between, exactly, is_whole
 from leeboard.ops.ranges.site import Site, transfer
+from leeboard.ops.runtime import run_standard
+from leeboard.ops.traits import Trait
 
+_OPSET = 16
+_LARGEST_ASYMPTOTE = 64
 _TRUTH = between(0, 1, whole=True)
 _PREDICATES = ("And", "Or", "Xor", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
 _ROUNDERS = {"Floor": np.floor, "Ceil": np.ceil, "Round": np.rint, "Sign": np.sign}
-_RISING: dict[str, Callable[[Array], Array]] = {
-    "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "Tanh": np.tanh,
-    "Exp": np.exp,
-    "Log": np.log,
-    "Sqrt": np.sqrt,
-}
+# Monotone where they are defined, which the catalogue's trait does not allow for.
+_RISING_ABOVE_ZERO: dict[str, Callable[[Array], Array]] = {"Log": np.log, "Sqrt": np.sqrt}
 
 
 def joint_reach(left: Range, right: Range, independent: bool) -> Reach:
@@ -143,9 +143,9 @@ def _round(site: Site) -> Range:
     return rising(site.data, _ROUNDERS[site.node.op_type], whole=True)
 
 
-@transfer(*_RISING)
-def _smooth(site: Site) -> Range:
-    return rising(site.data, _RISING[site.node.op_type])
+@transfer(*_RISING_ABOVE_ZERO)
+def _partial(site: Site) -> Range:
+    return rising(site.data, _RISING_ABOVE_ZERO[site.node.op_type])
 
 
 @transfer("Softmax")
@@ -156,12 +156,6 @@ def _softmax(site: Site) -> Range:
 @transfer("Relu")
 def _relu(site: Site) -> Range:
     return _BINARY["Max"](site.data, exactly(np.zeros(())), True)
-
-
-@transfer("LeakyRelu")
-def _leaky_relu(site: Site) -> Range:
-    slope = site.attr("alpha", 0.01)
-    return rising(site.data, lambda x: np.where(x < 0, x * slope, x)) if slope > 0 else UNBOUNDED
 
 
 @transfer("Clip")
@@ -195,3 +189,23 @@ def _batch_norm(site: Site) -> Range:
     gain, bias, mean, variance = (each.values.reshape(shape) for each in site.operands[1:5])
     scale = gain / np.sqrt(variance.astype(np.float64) + site.attr("epsilon", 1e-5))
     return add(multiply(site.data, exactly(scale)), exactly(bias - mean * scale))
+
+
+def monotone(site: Site) -> Range:
+    """Through a standard monotone op that has no rule of its own, by running it on both bounds."""
+    node, data = site.node, site.data
+    constants = [operand.values.astype(np.float32) for operand in site.operands[1:]]
+    slopes = (*constants, *node.attrs.values()) if has(node, Trait.SLOPED) else ()
+    if any(np.any(np.asarray(slope) < 0) for slope in slopes):
+        return UNBOUNDED
+    shape = np.broadcast_shapes(data.low.shape, *(each.shape for each in constants))
+    ends = np.stack([np.broadcast_to(end, shape) for end in (data.low, data.high)])
+    largest = np.finfo(np.float32).max
+    given = [ends.clip(-largest, largest).astype(np.float32), *constants]
+    names = tuple(f"operand{slot}" for slot in range(len(given)))
+    bare = node._replace(inputs=names, outputs=("result",))
+    (results,) = run_standard(bare, dict(zip(names, given)), {"": _OPSET})
+    # A function that still grows at the largest float has no bound there.
+    unbounded = (np.abs(ends) > largest) & (np.abs(results) > _LARGEST_ASYMPTOTE)
+    results = np.where(unbounded, np.copysign(np.inf, results), results)
+    return between(results.min(axis=0), results.max(axis=0), False, data.reach)

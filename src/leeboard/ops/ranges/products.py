@@ -12,7 +12,7 @@ from leeboard.ops.qonnx.xnor import XnorPopcountMatMul
 from leeboard.ops.ranges.elementwise import add, multiply
 from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, between, exactly
 from leeboard.ops.ranges.moving import has_inner_window, window_channels, with_value
-from leeboard.ops.ranges.quantising import activation
+from leeboard.ops.ranges.quantising import activation, requantised
 from leeboard.ops.ranges.site import Operand, Site, by_content, summary, transfer
 
 # Any of an output's weights can witness its step, so a few are enough.
@@ -180,6 +180,8 @@ def _layer(site: Site, op: DotProductOp) -> list[Range]:
         return _dot(rows, -1, weights, _COLUMNS)
 
     sums = site.data.over_rows(accumulate)
-    if not op.has_thresholds:
+    if not op.has_activation:
         return [sums, sums]
+    if op.requantises:
+        return [requantised(sums, op, site.operands[2:]), sums]
     return [activation(sums, site.operands[2], op.bias, op.out_type), sums]

@@ -4,19 +4,22 @@ Their outputs are taken to be free to reach every level that their inputs' bound
 the promise a datatype makes, and the one from which an accumulator after them is sized.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array, is_float, numpy_dtype
-from leeboard.ops.finn.matrix import DotProductOp, Thresholding
+from leeboard.ops.finn.matrix import Thresholding
 from leeboard.ops.finn.normalising import Requant
+from leeboard.ops.own.requantise import Requantise, Requantising
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import BipolarQuant, Quantiser
 from leeboard.ops.ranges.interval import Range, Reach, between, is_whole
 from leeboard.ops.ranges.site import Operand, Site, transfer
 
 # The ops whose outputs count as free, however their inputs were tied to other tensors.
-FREEING = (Quantiser, MultiThreshold, Thresholding, Requant, DotProductOp)
+FREEING = (Quantiser, MultiThreshold, Thresholding, Requantising)
 
 
 def _levels(data: Range, thresholds: Operand, scale: float, bias: float) -> Range:
@@ -79,11 +82,20 @@ def _quantiser(site: Site, op: Quantiser) -> Range:
     )
 
 
+def requantised(data: Range, op: Requantising, constants: Sequence[Operand]) -> Range:
+    """The range of the op's requantiser, which is monotone in each channel."""
+    function = op.requantiser([operand.values for operand in constants])
+    ends = function.low, function.high
+    if data.is_finite:
+        ends = function(np.floor(data.low)), function(np.ceil(data.high))
+    return between(np.minimum(*ends), np.maximum(*ends), True, Reach.FREE, 1)
+
+
 @transfer(Requant)
 def _requant(site: Site, op: Requant) -> Range:
-    scale, bias = (operand.values.reshape(-1) for operand in site.operands[1:3])
-    data = site.data.along(-1, op.channels)
-    ends = [
-        np.clip(np.floor(end * scale + bias + 0.5), *op.limits) for end in (data.low, data.high)
-    ]
-    return between(np.minimum(*ends), np.maximum(*ends), True, Reach.FREE, 1)
+    return requantised(site.data.along(-1, op.channels), op, site.operands[1:])
+
+
+@transfer(Requantise)
+def _requantise(site: Site, op: Requantise) -> Range:
+    return requantised(site.data, op, site.operands[1:])

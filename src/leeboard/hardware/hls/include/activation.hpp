@@ -1,15 +1,12 @@
-// From PE values to an output beat, through thresholds or as they are.
+// From PE values to an output beat, as they are, through thresholds or through a requantiser.
 #pragma once
 
 #include "rom.hpp"
 
 namespace leeboard {
 
-struct NoThresholds {};
-
 template <class C, class Number>
-inline Beat<typename C::Output, C::PE> activate(const Number (&values)[C::PE], unsigned,
-                                                NoThresholds) {
+inline Beat<typename C::Output, C::PE> activate(const Number (&values)[C::PE], unsigned) {
 #pragma HLS inline
     Beat<typename C::Output, C::PE> beat = 0;
     for (unsigned pe = 0; pe < C::PE; pe++) {
@@ -41,6 +38,55 @@ inline Beat<typename C::Output, C::PE> activate(const Number (&values)[C::PE], u
         set_lane<typename C::Output>(beat, pe, C::BIAS + count);
     }
     return beat;
+}
+
+// ((value * multiplier + addend) >> SHIFT) + carry + BIAS, clipped. The carry makes the rounding
+// mode. It is the bit of CARRIES that is picked by whether the dropped bits are all ones, whether
+// the rest is negative, and whether it is odd.
+template <class C, class Number, unsigned MULTIPLIERS, unsigned ADDENDS, unsigned LIMITS>
+inline Beat<typename C::Output, C::PE> activate(const Number (&values)[C::PE], unsigned fold,
+                                                const Word (&multipliers)[MULTIPLIERS],
+                                                const Word (&addends)[ADDENDS],
+                                                const Word (&lows)[LIMITS],
+                                                const Word (&highs)[LIMITS]) {
+#pragma HLS inline
+    using Output = typename C::Output;
+    using Sum = ap_int<C::SUM_BITS>;
+    const unsigned set = C::SETS > 1 ? fold : 0;
+    const Row<typename C::Factor, C::PE> multiplier(multipliers, set);
+    const Row<typename C::Addend, C::PE> addend(addends, set);
+    const Row<Output, C::PE> low(lows, set), high(highs, set);
+    Beat<Output, C::PE> beat = 0;
+    for (unsigned pe = 0; pe < C::PE; pe++) {
+#pragma HLS unroll
+        const Sum sum = Sum(values[pe]) * Sum(multiplier[pe]) + Sum(addend[pe]);
+        const Sum kept = sum >> C::SHIFT;
+        const bool ones = Sum(Sum(sum + 1) >> C::SHIFT) != kept;
+        const bool negative = kept < 0, odd = kept & 1;
+        const int carry = C::CARRIES >> (4 * ones + 2 * negative + odd) & 1;
+        const Sum level = kept + carry + Sum(C::BIAS), least = low[pe], most = high[pe];
+        set_lane<Output>(beat, pe, Value<Output>(level < least ? least : level > most ? most : level));
+    }
+    return beat;
+}
+
+// An activation that stands alone.
+template <class C, class... Constants>
+void activate_stream(Stream<typename C::Input, C::PE> &in, Stream<typename C::Output, C::PE> &out,
+                     const Constants &...constants) {
+    for (unsigned vector = 0; vector < C::VECTORS; vector++) {
+        for (unsigned fold = 0; fold < C::CHANNELS / C::PE; fold++) {
+#pragma HLS pipeline II=1 style=flp
+            const auto beat = in.read();
+            Value<typename C::Input> values[C::PE];
+#pragma HLS array_partition variable=values type=complete
+            for (unsigned pe = 0; pe < C::PE; pe++) {
+#pragma HLS unroll
+                values[pe] = get_lane<typename C::Input>(beat, pe);
+            }
+            out.write(activate<C>(values, fold, constants...));
+        }
+    }
 }
 
 }  // namespace leeboard

@@ -1,7 +1,7 @@
 // The part of Vitis's arbitrary-precision integers that the kernels use, for simulation alone.
 //
 // Up to 64 bits, a number converts to `long long` and takes part in any expression. A wider one is
-// a bag of bits, with `range` and conversion to other widths.
+// a bag of bits, with `range` and conversion to other widths; or, if signed, a number of 128 bits.
 #pragma once
 
 #include <stdint.h>
@@ -127,9 +127,23 @@ public:
     }
 };
 
+template <int W>
+class Wide {
+    static_assert(W <= 128, "signed numbers are simulated up to 128 bits");
+    __int128 value;
+
+public:
+    Wide(__int128 number = 0) : value(__int128((unsigned __int128)number << (128 - W)) >> (128 - W)) {}
+    template <int OTHER_W, bool OTHER_SIGNED>
+    Wide(const Integer<OTHER_W, OTHER_SIGNED> &other) : value((long long)other) {}
+    template <int OTHER_W>
+    Wide(const Wide<OTHER_W> &other) : Wide(__int128(other)) {}
+    operator __int128() const { return value; }
+};
+
 }  // namespace sim
 
 template <int W>
-using ap_int = sim::Integer<W, true>;
+using ap_int = std::conditional_t<(W > 64), sim::Wide<W>, sim::Integer<W, true>>;
 template <int W>
 using ap_uint = sim::Integer<W, false>;

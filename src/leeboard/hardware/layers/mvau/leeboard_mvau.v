@@ -1,27 +1,33 @@
 // Multiplies each vector of MW elements by a matrix of MH columns, PE columns at a time.
 // The vector is read from the input for the first PE columns, and replayed for the others.
 module leeboard_mvau #(
-    parameter integer MW             = 4,
-    parameter integer MH             = 4,
-    parameter integer PE             = 2,
-    parameter integer SIMD           = 2,
-    parameter integer IN_BITS        = 4,
-    parameter [0:0]   IN_SIGNED      = 1'b0,
-    parameter [0:0]   IN_BIPOLAR     = 1'b0,
-    parameter integer WEIGHT_BITS    = 4,
-    parameter [0:0]   WEIGHT_SIGNED  = 1'b1,
-    parameter [0:0]   WEIGHT_BIPOLAR = 1'b0,
-    parameter [0:0]   XNOR           = 1'b0,
-    parameter integer ACC_BITS       = 16,
-    parameter [0:0]   ACC_SIGNED     = 1'b1,
-    parameter integer THRESHOLD_SETS = 0,  // beats until they repeat; 0: none, OUT_BITS = ACC_BITS
-    parameter integer OUT_BITS       = 16,
-    parameter integer BIAS           = 0,
-    parameter integer QUEUE          = 3,
-    parameter         USE_DSP        = "auto",
-    parameter         RAM_STYLE      = "auto",
-    parameter         WEIGHTS        = "",
-    parameter         THRESHOLDS     = ""
+    parameter integer MW              = 4,
+    parameter integer MH              = 4,
+    parameter integer PE              = 2,
+    parameter integer SIMD            = 2,
+    parameter integer IN_BITS         = 4,
+    parameter [0:0]   IN_SIGNED       = 1'b0,
+    parameter [0:0]   IN_BIPOLAR      = 1'b0,
+    parameter integer WEIGHT_BITS     = 4,
+    parameter [0:0]   WEIGHT_SIGNED   = 1'b1,
+    parameter [0:0]   WEIGHT_BIPOLAR  = 1'b0,
+    parameter [0:0]   XNOR            = 1'b0,
+    parameter integer ACC_BITS        = 16,
+    parameter [0:0]   ACC_SIGNED      = 1'b1,
+    parameter integer THRESHOLD_SETS  = 0,  // beats until they repeat; 0: none, OUT_BITS = ACC_BITS
+    parameter integer OUT_BITS        = 16,
+    parameter integer BIAS            = 0,
+    parameter integer MULTIPLIER_BITS = 0,  // if not 0, these six describe a requantiser
+    parameter [0:0]   POWERS_OF_TWO   = 1'b0,
+    parameter integer ADDEND_BITS     = 0,
+    parameter integer SHIFT           = 0,
+    parameter integer CARRIES         = 0,
+    parameter [0:0]   OUT_SIGNED      = 1'b0,
+    parameter integer QUEUE           = 3,
+    parameter         USE_DSP         = "auto",
+    parameter         RAM_STYLE       = "auto",
+    parameter         WEIGHTS         = "",
+    parameter         THRESHOLDS      = ""
 ) (
     input  wire                    clk,
     input  wire                    rst,
@@ -69,6 +75,8 @@ module leeboard_mvau #(
       .WEIGHT_BITS(WEIGHT_BITS), .WEIGHT_SIGNED(WEIGHT_SIGNED), .WEIGHT_BIPOLAR(WEIGHT_BIPOLAR),
       .XNOR(XNOR), .ACC_BITS(ACC_BITS), .ACC_SIGNED(ACC_SIGNED), .THRESHOLD_SETS(THRESHOLD_SETS),
       .OUT_BITS(OUT_BITS), .BIAS(BIAS), .QUEUE(QUEUE), .USE_DSP(USE_DSP), .RAM_STYLE(RAM_STYLE),
+      .MULTIPLIER_BITS(MULTIPLIER_BITS), .ADDEND_BITS(ADDEND_BITS), .SHIFT(SHIFT),
+      .CARRIES(CARRIES), .OUT_SIGNED(OUT_SIGNED), .POWERS_OF_TWO(POWERS_OF_TWO),
       .WEIGHTS(WEIGHTS), .THRESHOLDS(THRESHOLDS)
   ) products (
       .clk(clk), .rst(rst), .can_step(can_step), .step(step), .last_step(last_step),

@@ -6,9 +6,9 @@
 
 namespace leeboard {
 
-template <class C, unsigned SIZE, class Thresholds = NoThresholds>
+template <class C, unsigned SIZE, class... Constants>
 void mvau(Stream<typename C::Input, C::SIMD> &in, Stream<typename C::Output, C::PE> &out,
-          const Word (&weights)[SIZE], const Thresholds &thresholds = {}) {
+          const Word (&weights)[SIZE], const Constants &...activation) {
     using Sum = Value<typename C::Accumulator>;
     constexpr unsigned INPUT_FOLDS = C::MW / C::SIMD, OUTPUT_FOLDS = C::MH / C::PE;
 
@@ -43,7 +43,7 @@ void mvau(Stream<typename C::Input, C::SIMD> &in, Stream<typename C::Output, C::
                     }
                     sums[pe] = sum;
                 }
-                if (fold == INPUT_FOLDS - 1) out.write(activate<C>(sums, group, thresholds));
+                if (fold == INPUT_FOLDS - 1) out.write(activate<C>(sums, group, activation...));
             }
         }
     }

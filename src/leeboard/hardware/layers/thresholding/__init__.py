@@ -3,7 +3,8 @@
 from leeboard.hardware.costs import queue
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.activation import Activation
-from leeboard.hardware.layers.spec import ConstantInput, LayerSpec, Widths
+from leeboard.hardware.layers.requantising import Requantising
+from leeboard.hardware.layers.spec import Attrs, ConstantInput, LayerSpec, Widths
 from leeboard.hardware.parts.kernel import Kernel, element, vector_count
 from leeboard.hardware.parts.parameters import Parameters, ordered
 from leeboard.hardware.parts.pipeline import Pipeline
@@ -14,19 +15,23 @@ from leeboard.ops.ranges import Range
 
 
 class ThresholdingSpec(LayerSpec[Thresholding]):
-    """One beat is sent for each that is read, after a cycle of search for each output bit."""
+    """One beat is sent for each that is read."""
 
     op_class = Thresholding
     styles = ("rtl", "hls")
     thresholds = ConstantInput(1)
 
     @property
-    def activation(self) -> Activation:
+    def activation(self) -> Activation | Requantising:
+        return self._search.as_styled()
+
+    @property
+    def _search(self) -> Activation:
         return Activation(self, self.thresholds, self.op.in_type, self.op.out_type, self.op.bias)
 
     @property
     def pipeline(self) -> Pipeline:
-        return Pipeline(1 + self.op.out_type.bits)
+        return Pipeline(1 + self.activation.latency)
 
     def check(self) -> None:
         self.activation.check()
@@ -38,7 +43,10 @@ class ThresholdingSpec(LayerSpec[Thresholding]):
         return self.activation.added_to(Kernel(sizes, types), op.ram_style)
 
     def rom_widths(self) -> dict[str, int]:
-        return {"thresholds": self.activation.rom_width()}
+        return self.activation.rom_widths()
+
+    def variants(self) -> list[Attrs]:
+        return self._search.variants()
 
     def parameters(self) -> Parameters:
         return {
@@ -68,5 +76,5 @@ class ThresholdingSpec(LayerSpec[Thresholding]):
     def widths(self, result: Range) -> Widths:
         if not (compared := self.op.in_type).is_integer:
             return Widths()
-        table, datatype = self.activation.clipped(compared.min, compared.max)
+        table, datatype = self._search.clipped(compared.min, compared.max)
         return Widths({"weightDataType": datatype.name}, {"thresholds": (table, datatype)})

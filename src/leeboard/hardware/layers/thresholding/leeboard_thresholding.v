@@ -1,15 +1,21 @@
 // Sends BIAS plus the number of its channel's thresholds that each element reaches.
 module leeboard_thresholding #(
-    parameter integer PE             = 2,
-    parameter integer IN_BITS        = 8,
-    parameter [0:0]   IN_SIGNED      = 1'b0,
-    parameter [0:0]   IN_FLOAT       = 1'b0,
-    parameter integer THRESHOLD_SETS = 1,  // beats until the thresholds repeat
-    parameter integer OUT_BITS       = 2,
-    parameter integer BIAS           = 0,
-    parameter integer QUEUE          = 4,
-    parameter         RAM_STYLE      = "auto",
-    parameter         THRESHOLDS     = ""
+    parameter integer PE              = 2,
+    parameter integer IN_BITS         = 8,
+    parameter [0:0]   IN_SIGNED       = 1'b0,
+    parameter [0:0]   IN_FLOAT        = 1'b0,
+    parameter integer THRESHOLD_SETS  = 1,  // beats until the thresholds repeat
+    parameter integer OUT_BITS        = 2,
+    parameter integer BIAS            = 0,
+    parameter integer MULTIPLIER_BITS = 0,  // if not 0, these six describe a requantiser
+    parameter [0:0]   POWERS_OF_TWO   = 1'b0,
+    parameter integer ADDEND_BITS     = 0,
+    parameter integer SHIFT           = 0,
+    parameter integer CARRIES         = 0,
+    parameter [0:0]   OUT_SIGNED      = 1'b0,
+    parameter integer QUEUE           = 4,
+    parameter         RAM_STYLE       = "auto",
+    parameter         THRESHOLDS      = ""
 ) (
     input  wire                   clk,
     input  wire                   rst,
@@ -28,6 +34,8 @@ module leeboard_thresholding #(
   leeboard_activation #(
       .LANES(PE), .FOLDS(THRESHOLD_SETS), .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED),
       .IN_FLOAT(IN_FLOAT), .OUT_BITS(OUT_BITS), .BIAS(BIAS), .RAM_STYLE(RAM_STYLE),
+      .MULTIPLIER_BITS(MULTIPLIER_BITS), .ADDEND_BITS(ADDEND_BITS), .SHIFT(SHIFT),
+      .CARRIES(CARRIES), .OUT_SIGNED(OUT_SIGNED), .POWERS_OF_TWO(POWERS_OF_TWO),
       .FILES(THRESHOLDS)
   ) activation (
       .clk(clk), .rst(rst), .in_valid(take), .in_data(in_data), .out_valid(push), .out_data(result));

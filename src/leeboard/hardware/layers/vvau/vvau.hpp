@@ -6,9 +6,9 @@
 
 namespace leeboard {
 
-template <class C, unsigned SIZE, class Thresholds = NoThresholds>
+template <class C, unsigned SIZE, class... Constants>
 void vvau(Stream<typename C::Input, C::PE> &in, Stream<typename C::Output, C::PE> &out,
-          const Word (&weights)[SIZE], const Thresholds &thresholds = {}) {
+          const Word (&weights)[SIZE], const Constants &...activation) {
     using Sum = Value<typename C::Accumulator>;
     Sum sums[C::PE];
 #pragma HLS array_partition variable=sums type=complete
@@ -25,7 +25,7 @@ void vvau(Stream<typename C::Input, C::PE> &in, Stream<typename C::Output, C::PE
                     if (tap == 0) sums[pe] = 0;
                     sums[pe] += product(input, row[pe], typename C::Multiplier());
                 }
-                if (tap == C::TAPS - 1) out.write(activate<C>(sums, group, thresholds));
+                if (tap == C::TAPS - 1) out.write(activate<C>(sums, group, activation...));
             }
         }
     }

@@ -1,29 +1,35 @@
 // The arithmetic of the MVAU and the VVAU: PE dot products at once, each of STEPS steps of SIMD
-// terms, then thresholds if there are any. The weights repeat after FOLDS such results.
+// terms, then any activation. The weights repeat after FOLDS such results.
 // A step may be taken while `can_step` is high; its operands are due in the next cycle.
 module leeboard_dot_products #(
-    parameter integer PE             = 1,
-    parameter integer SIMD           = 1,
-    parameter integer STEPS          = 2,
-    parameter integer FOLDS          = 2,
-    parameter [0:0]   DEPTHWISE      = 1'b0,  // each PE has operands of its own
-    parameter integer IN_BITS        = 4,
-    parameter [0:0]   IN_SIGNED      = 1'b0,
-    parameter [0:0]   IN_BIPOLAR     = 1'b0,
-    parameter integer WEIGHT_BITS    = 4,
-    parameter [0:0]   WEIGHT_SIGNED  = 1'b1,
-    parameter [0:0]   WEIGHT_BIPOLAR = 1'b0,
-    parameter [0:0]   XNOR           = 1'b0,
-    parameter integer ACC_BITS       = 16,
-    parameter [0:0]   ACC_SIGNED     = 1'b1,
-    parameter integer THRESHOLD_SETS = 0,  // beats until they repeat; 0: none, OUT_BITS = ACC_BITS
-    parameter integer OUT_BITS       = 16,
-    parameter integer BIAS           = 0,
-    parameter integer QUEUE          = 3,
-    parameter         USE_DSP        = "auto",
-    parameter         RAM_STYLE      = "auto",
-    parameter         WEIGHTS        = "",
-    parameter         THRESHOLDS     = ""
+    parameter integer PE              = 1,
+    parameter integer SIMD            = 1,
+    parameter integer STEPS           = 2,
+    parameter integer FOLDS           = 2,
+    parameter [0:0]   DEPTHWISE       = 1'b0,  // each PE has operands of its own
+    parameter integer IN_BITS         = 4,
+    parameter [0:0]   IN_SIGNED       = 1'b0,
+    parameter [0:0]   IN_BIPOLAR      = 1'b0,
+    parameter integer WEIGHT_BITS     = 4,
+    parameter [0:0]   WEIGHT_SIGNED   = 1'b1,
+    parameter [0:0]   WEIGHT_BIPOLAR  = 1'b0,
+    parameter [0:0]   XNOR            = 1'b0,
+    parameter integer ACC_BITS        = 16,
+    parameter [0:0]   ACC_SIGNED      = 1'b1,
+    parameter integer THRESHOLD_SETS  = 0,  // beats until they repeat; 0: none, OUT_BITS = ACC_BITS
+    parameter integer OUT_BITS        = 16,
+    parameter integer BIAS            = 0,
+    parameter integer MULTIPLIER_BITS = 0,  // if not 0, these six describe a requantiser
+    parameter [0:0]   POWERS_OF_TWO   = 1'b0,
+    parameter integer ADDEND_BITS     = 0,
+    parameter integer SHIFT           = 0,
+    parameter integer CARRIES         = 0,
+    parameter [0:0]   OUT_SIGNED      = 1'b0,
+    parameter integer QUEUE           = 3,
+    parameter         USE_DSP         = "auto",
+    parameter         RAM_STYLE       = "auto",
+    parameter         WEIGHTS         = "",
+    parameter         THRESHOLDS      = ""
 ) (
     input  wire                                         clk,
     input  wire                                         rst,
@@ -83,12 +89,17 @@ module leeboard_dot_products #(
     if (THRESHOLD_SETS > 0) begin : thresholded
       leeboard_activation #(
           .LANES(PE), .FOLDS(THRESHOLD_SETS), .IN_BITS(ACC_BITS), .IN_SIGNED(ACC_SIGNED),
+          .MULTIPLIER_BITS(MULTIPLIER_BITS), .ADDEND_BITS(ADDEND_BITS), .SHIFT(SHIFT),
+          .CARRIES(CARRIES), .OUT_SIGNED(OUT_SIGNED), .POWERS_OF_TWO(POWERS_OF_TWO),
           .OUT_BITS(OUT_BITS), .BIAS(BIAS), .FILES(THRESHOLDS)
       ) activation (
           .clk(clk), .rst(rst), .in_valid(finishing[LEVELS+2]), .in_data(totals),
           .out_valid(push), .out_data(result));
     end else begin : plain
-      wire unused = &{ACC_SIGNED, BIAS, THRESHOLDS};
+      wire unused = &{
+        ACC_SIGNED, BIAS, THRESHOLDS, MULTIPLIER_BITS, ADDEND_BITS, SHIFT, CARRIES, OUT_SIGNED,
+        POWERS_OF_TWO
+      };
       assign push = finishing[LEVELS+2];
       assign result = totals;
     end

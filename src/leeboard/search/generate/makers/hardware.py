@@ -10,7 +10,7 @@ from leeboard.graph.datatypes import Datatype, named_datatype, smallest_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
 from leeboard.ops.finn.base import HardwareOp
-from leeboard.ops.registry import HARDWARE_DOMAIN, custom_op
+from leeboard.ops.registry import custom_op, layer_domain
 from leeboard.ops.windows import window_count
 from leeboard.search.generate.builder import INPUT_DATATYPES, Builder
 from leeboard.search.generate.catalog import Make, maker
@@ -43,6 +43,16 @@ def thresholding(g: Builder, op_type: str) -> None:
     kept = smallest_datatype(element.min, element.max + 1)
     attrs |= {"weightDataType": kept.name, "numSteps": thresholds.shape[1]}
     _add(g, op_type, [x], [(thresholds, kept)], attrs | _per_channel(g, x, element))
+
+
+@layer("Requant", weight=0.3)
+def requant(g: Builder, op_type: str) -> None:
+    x, element = _stream(g)
+    g.require(not element.is_bipolar)
+    real, shape = named_datatype("FLOAT32"), g.choose(((1,), x.dims[-1:]))
+    constants = [(_values(g, named_datatype("INT4"), shape) / 4, real) for _ in range(2)]
+    attrs = _per_channel(g, x, element) | {"outputDataType": g.choose(("UINT4", "INT8"))}
+    _add(g, op_type, [x], constants, attrs)
 
 
 @layer("ConvolutionInputGenerator", "VVAU", "Pool", image=True)
@@ -248,13 +258,14 @@ def _add(
 ) -> list[Tensor]:
     attrs = {key: tuple(v) if isinstance(v, list) else v for key, v in attrs.items()}
     attrs["backend"] = "fpgadataflow"
-    op = custom_op(FrozenNode(op_type, (), (), attrs, HARDWARE_DOMAIN))
+    domain = layer_domain(op_type)
+    op = custom_op(FrozenNode(op_type, (), (), attrs, domain))
     assert isinstance(op, HardwareOp)
     inputs = list(streams)
     for array, element in constants:
         inputs.append(g.initializer(array.astype(np.float32)))
         inputs[-1].datatype = element
-    made = g.node(op_type, inputs, attrs, domain=HARDWARE_DOMAIN, outputs=len(op.out_streams))
+    made = g.node(op_type, inputs, attrs, domain=domain, outputs=len(op.out_streams))
     for tensor, stream in zip(made, op.out_streams):
         tensor.datatype, tensor.lanes = stream.datatype, stream.lanes
         tensor.layout = streams[0].layout

@@ -1,0 +1,142 @@
+"""The requantiser of a layer, alone or fused: `activation.hpp` and `leeboard_requantiser.v`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from leeboard.graph.datatypes import Datatype, named_datatype
+from leeboard.graph.dtypes import Array
+from leeboard.hardware.costs import comparator_luts, multiplexer_luts, pointer, rom, wide_product
+from leeboard.hardware.devices.device import Device
+from leeboard.hardware.layers.spec import MAX_ELEMENT_BITS, LayerSpec
+from leeboard.hardware.parts.kernel import STORAGE, Kernel, element
+from leeboard.hardware.parts.memories import memory_file, memory_path
+from leeboard.hardware.parts.parameters import Parameters, is_twos_complement
+from leeboard.hardware.parts.rom import Rom, row_bits
+from leeboard.hardware.resources import Resources
+from leeboard.ops.fixed_point import Requantiser, magnitude_bits
+
+_MOST_OUTPUT_BITS = 48
+# The C++ simulator computes in 128 bits.
+MOST_SUM_BITS = 127
+
+
+@dataclass(frozen=True)
+class Requantising:
+    """Sends what `function` makes of each value of type `read`."""
+
+    spec: LayerSpec[Any]
+    function: Requantiser
+    read: Datatype
+    out: Datatype
+
+    # The memories, the factors, the partial products, their sum, and the rounding.
+    latency = 5
+
+    @property
+    def _lanes(self) -> int:
+        return int(self.spec.op.pe)
+
+    @cached_property
+    def _constants(self) -> dict[str, tuple[Array, Datatype]]:
+        """The contents of each memory as [sets, lanes], with their datatype."""
+        function, lanes = self.function, self._lanes
+        arrays = function.multipliers, function.addends, function.low, function.high
+        shape = max(max(each.size for each in arrays) // lanes, 1), lanes
+        types = *map(_signed_type, arrays[:2]), self.out, self.out
+        names = "multipliers", "addends", "lows", "highs"
+        return {n: (np.resize(array, shape), t) for n, array, t in zip(names, arrays, types)}
+
+    @property
+    def _sum_bits(self) -> int:
+        """With a sign, and with room for every result after the shift."""
+        function = self.function
+        results = max(self.out.bits, abs(function.offset).bit_length())
+        return max(function.sum_bits(self.read.bits), function.shift + results) + 2
+
+    @property
+    def _only_shifts(self) -> bool:
+        factors = self.function.multipliers
+        return not np.any((factors < 0) | (factors & factors - 1 != 0))
+
+    def check(self) -> None:
+        spec, function, out = self.spec, self.function, self.out
+        spec.require_integers(self.read, out)
+        if self.read.is_bipolar or out.is_bipolar or out.bits > _MOST_OUTPUT_BITS:
+            raise spec.refusal(
+                f"it requantises {self.read} to {out}",
+                f"use INT or UINT types, with at most {_MOST_OUTPUT_BITS} bits for the result",
+            )
+        stored = max(map(magnitude_bits, (function.multipliers, function.addends)))
+        if stored >= MAX_ELEMENT_BITS or self._sum_bits > MOST_SUM_BITS:
+            raise spec.refusal(
+                f"its scale and bias need {stored + 1} bits in fixed point",
+                f"round them to multiples of one power of two, within {MAX_ELEMENT_BITS} bits",
+            )
+        low, high = function.low, function.high
+        if low.min() < out.min or high.max() > out.max or np.any(low > high):
+            raise spec.refusal(f"its limits are no range of {out}", "correct them")
+
+    def added_to(self, kernel: Kernel, style: str) -> Kernel:
+        function, constants = self.function, self._constants
+        added = {"SETS": len(constants["lows"][0]), "SUM_BITS": self._sum_bits}
+        added |= {"SHIFT": function.shift, "CARRIES": function.carries, "BIAS": function.offset}
+        types = {"Factor": constants["multipliers"][1], "Addend": constants["addends"][1]}
+        roms = (Rom(name, *contents, STORAGE[style]) for name, contents in constants.items())
+        return replace(
+            kernel,
+            constants={**kernel.constants, **added},
+            types={**kernel.types, **{name: element(each) for name, each in types.items()}},
+            roms=(*kernel.roms, *roms),
+        )
+
+    def rom_widths(self) -> dict[str, int]:
+        return {name: row_bits(self._lanes, each) for name, (_, each) in self._constants.items()}
+
+    def parameters(self) -> Parameters:
+        function, constants = self.function, self._constants
+        return {
+            "THRESHOLD_SETS": len(constants["lows"][0]),
+            "OUT_BITS": self.out.bits,
+            "OUT_SIGNED": is_twos_complement(self.out),
+            "BIAS": function.offset,
+            "MULTIPLIER_BITS": constants["multipliers"][1].bits,
+            "POWERS_OF_TWO": self._only_shifts,
+            "ADDEND_BITS": constants["addends"][1].bits,
+            "SHIFT": function.shift,
+            "CARRIES": function.carries,
+            "THRESHOLDS": memory_path(self.spec.layer, "requantiser").removesuffix(".mem"),
+        }
+
+    def memory_files(self) -> dict[str, bytes]:
+        return {
+            memory_path(self.spec.layer, f"requantiser_{name}"): memory_file(*contents, self._lanes)
+            for name, contents in self._constants.items()
+        }
+
+    def cost(self, device: Device, style: str) -> Resources:
+        """A memory whose words are all alike is a constant, and a power of two needs no DSP."""
+        total, lanes, out_bits = Resources(0, self.latency), self._lanes, self.out.bits
+        for rows, datatype in self._constants.values():
+            if np.any(rows != rows[0]):
+                width = lanes * datatype.bits
+                total += rom(device, width, len(rows), style) + pointer(len(rows))
+                total += Resources(0, width)
+        factors, factor_type = self._constants["multipliers"]
+        in_bits = self.read.bits + (not self.read.signed)
+        bits = in_bits + factor_type.bits
+        if self._only_shifts:
+            ways = len(np.unique(factors[:, 0]))
+            product = Resources(in_bits + multiplexer_luts(device, bits, ways), 3 * in_bits)
+        else:
+            product = wide_product(device, in_bits, factor_type.bits)
+        kept = max(bits - self.function.shift, out_bits)
+        carry = -(-min(self.function.shift, bits) // 5) + kept if self.function.carries else 0
+        clip = out_bits + comparator_luts(device, kept)
+        return total + (product + Resources(carry + clip, kept)) * lanes
+
+
+def _signed_type(values: Array) -> Datatype:
+    return named_datatype(f"INT{max(magnitude_bits(values), 1) + 1}")

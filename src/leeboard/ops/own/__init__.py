@@ -1,0 +1,1 @@
+"""The ops that neither QONNX nor FINN has, in domains of our own."""
