@@ -237,6 +237,16 @@ def _thresholding(rng):
     return "Thresholding", [thresholds], attrs | {"numInputVectors": _vectors(rng)}
 
 
+def _table(rng):
+    channels, pe = _folded(rng)
+    element, out = (named_datatype(_pick(rng, *NARROW, *each)) for each in (["UINT11"], WIDE))
+    first, entries = int(element.min) + _pick(rng, 0, 0, 1), _pick(rng, 2**element.bits + 1, 3)
+    attrs = {"NumChannels": channels, "PE": pe, "numInputVectors": _vectors(rng), "first": first}
+    attrs.update(inputDataType=element.name, outputDataType=out.name)
+    attrs.update(ram_style=_pick(rng, *RAM_STYLES))
+    return "StreamingTable", [random_values(rng, out, (entries,))], attrs
+
+
 def _sliding_window(rng):
     kernel, stride, out = _pair(rng, 3), _pair(rng, 3), _pair(rng, 4)
     dilation = _pick(rng, (1, 1), _pair(rng, 3))
@@ -373,6 +383,7 @@ _GENERATORS = {
     "requant": _requant,
     "sliding_window": _sliding_window,
     "split": _split,
+    "table": _table,
     "thresholding": _thresholding,
     "upsample": _upsample,
     "vvau": _vvau,

@@ -16,6 +16,7 @@ from leeboard.hardware.design import Design, Layer
 from leeboard.ops.finn import elementwise, image, matrix, plumbing, rearranging, reductions, retired
 from leeboard.ops.finn.base import Stream
 from leeboard.ops.finn.normalising import Requant
+from leeboard.ops.own.table import TableOp
 
 # The beats that may wait in the registers of a fork or a join, and in any other layer's pipeline.
 _PORT_BEATS = 4
@@ -109,7 +110,7 @@ def port_bounds(layer: Layer, port: int, out: int) -> _Path | None:
     if isinstance(op, plumbing.Concat | plumbing.Split):
         return _turns(op, out if isinstance(op, plumbing.Split) else port, source, target)
     slack = _PIPELINE_BEATS * target.lanes
-    if isinstance(op, matrix.Thresholding | Requant | elementwise.BinaryOp):
+    if isinstance(op, matrix.Thresholding | Requant | TableOp | elementwise.BinaryOp):
         # A join cannot start a beat down its pipeline before the partner has come.
         waits = _PORT_BEATS * target.lanes if len(layer.reads) > 1 else slack
         return _blocks(1, 1, waits) if source.size == target.size else None

@@ -8,9 +8,12 @@ from leeboard.invariants.targets.target import Limit, Target
 from leeboard.ops.base import Op
 from leeboard.ops.catalogue import kinds_with
 from leeboard.ops.finn import retired, shell
+from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.elementwise import Elementwise
+from leeboard.ops.registry import custom_ops
 from leeboard.ops.traits import Trait
 
+_OPS = custom_ops()
 _PRODUCTS = ("Conv", "MatMul", "Gemm", "XnorPopcountMatMul", "ConvInteger", "MatMulInteger")
 _WINDOWS = ("MaxPool", "MaxPoolNHWC", "AveragePool", "QuantAvgPool2d", "Im2Col")
 _REDUCTIONS = ("GlobalMaxPool", "GlobalAveragePool", "ReduceMean", "ReduceSum")
@@ -25,7 +28,14 @@ _QUANTISERS = (
 )
 _AFFINE = (*kinds_with(Trait.ARITHMETIC), "Neg", "BatchNormalization", "Relu", "Cast")
 _RESHAPES = (*kinds_with(Trait.REORDERS), "Dropout", "DebugMarker")
-_CURVES = tuple({*kinds_with(Trait.MONOTONE)} - {*_AFFINE, *_QUANTISERS, *_RESHAPES})
+_CURVES = tuple(
+    {
+        name
+        for name in kinds_with(Trait.ELEMENTWISE)
+        if not issubclass(_OPS.get(name, Op), HardwareOp)
+    }
+    - {*_AFFINE, *_QUANTISERS, *_RESHAPES, "FloatQuant"}
+)
 _QOPERATORS = (
     *("QLinearConv", "QLinearMatMul", "com.microsoft.QGemm"),
     *(f"com.microsoft.QLinear{op}" for op in ("Add", "Mul", "Concat", "Sigmoid", "LeakyRelu")),
@@ -64,8 +74,9 @@ DATAFLOW = Target(
         Limit(("ReduceMean", "ReduceSum"), requires=("whole-image",)),
         Limit(_AFFINE, requires=("absorbable",)),
         Limit(("Add", "Sub", "Mul"), requires=("equal-shapes", "quantised-operands")),
-        Limit(_CURVES, requires=("before-quantiser", "constant-operands", "monotone")),
-        Limit(("Div", *_QUANTISERS), requires=("constant-operands",)),
+        Limit(_CURVES, requires=("before-quantiser", "one-source")),
+        Limit(("Div",), requires=("one-source",)),
+        Limit(_QUANTISERS, requires=("constant-operands",)),
         Limit(_ALONG_CHANNELS, requires=("channel-axis", "indices-only")),
         Limit(("Concat", "Split", "Transpose"), requires=("keeps-order",)),
         Limit(("TopK",), attributes={"largest": (1,)}),

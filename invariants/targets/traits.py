@@ -73,6 +73,25 @@ class Facts:
                 grid.update(node.outputs)
         return grid
 
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        """For each result of elementwise ops, the earliest tensor that alone decides it."""
+        sources: dict[str, str] = {}
+        for node in self.scope.nodes:
+            found = {sources.get(name, name) for name in self.computed(node)}
+            if len(found) == 1 and has(node, Trait.ELEMENTWISE):
+                sources.update(dict.fromkeys(node.outputs, *found))
+        return sources
+
+    def has_one_source(self, node: FrozenNode) -> bool:
+        """Whether its computed inputs are elementwise functions of one tensor, and it is quantised
+        if they are several.
+        """
+        computed = set(self.computed(node))
+        sources = {self._sources.get(name, name) for name in computed}
+        is_curve = len(sources) == 1 and self.before_quantiser.issuperset(node.outputs)
+        return len(computed) < 2 or is_curve
+
     def is_quantised(self, name: str) -> bool:
         return name in self._on_grid or self._is_whole(name)
 
@@ -150,7 +169,7 @@ def _indices_only(node: FrozenNode, facts: Facts) -> bool:
 
 
 def _quantised_operands(node: FrozenNode, facts: Facts) -> bool:
-    return len(facts.computed(node)) < 2 or _quantised_input(node, facts)
+    return facts.has_one_source(node) or _quantised_input(node, facts)
 
 
 def _equal_shapes(node: FrozenNode, facts: Facts) -> bool:
@@ -225,6 +244,9 @@ TRAITS: Mapping[str, Condition] = {
     "constant-operands": Condition(
         lambda node, facts: len(set(facts.computed(node))) <= 1,
         "more than one of its inputs is computed",
+    ),
+    "one-source": Condition(
+        lambda node, facts: facts.has_one_source(node), "it joins tensors of different sources"
     ),
     "before-quantiser": Condition(
         lambda node, facts: facts.before_quantiser.issuperset(node.outputs),

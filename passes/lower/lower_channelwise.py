@@ -92,6 +92,27 @@ def _requantise(node: ir.Node, rewriter: Rewriter) -> str | None:
     return None
 
 
+@lowering("channelwise", "TableLookup")
+def _table(node: ir.Node, rewriter: Rewriter) -> str | None:
+    source = input_of(node, 0)
+    view = stream_order(node, [source])
+    _, shape = rows_by_channel(np.zeros(()), view)
+    stream = enter(rewriter, source, view)
+    layer = add_layer(
+        rewriter,
+        "StreamingTable",
+        [stream, input_of(node, 1)],
+        PE=1,
+        NumChannels=shape[-1],
+        numInputVectors=shape[:-1],
+        inputDataType=stream_type(stream).name,
+        outputDataType=stream_type(node.outputs[0]).name,
+        first=node.attributes.get_int("first", 0),
+    )
+    _replace_in_order(node, source, layer.outputs[0], view, rewriter)
+    return None
+
+
 @lowering("channelwise", "Add", "Sub", "Mul")
 def _arithmetic(node: ir.Node, rewriter: Rewriter) -> str | None:
     result, operands = node.outputs[0], [input_of(node, 0), input_of(node, 1)]

@@ -19,6 +19,7 @@ from leeboard.passes.lower.lower_products import LowerProducts
 from leeboard.passes.lower.registry import LOWERINGS, computed_inputs
 from leeboard.passes.streamline.affine import affine_form, is_scaling
 from leeboard.passes.streamline.chain import data_input, nearest_chain
+from leeboard.passes.streamline.curves import curve_of, elementwise_inputs
 from leeboard.passes.streamline.gemm_to_matmul import GemmToMatMul
 from leeboard.passes.streamline.integers import is_integer_stream, is_move
 from leeboard.support.errors import LeeboardError
@@ -30,9 +31,9 @@ Declined = Mapping[str, tuple[str, str]]
 _REPLACED_EARLIER = (*LowerProducts.op_types, *GemmToMatMul.op_types, "AveragePool", "Cast")
 _CUT = "replace it, or cut the network there with `leeboard extract` and build each part"
 _ADD_QUANTISER = "add a quantiser after it (in Brevitas, QuantReLU or QuantIdentity)"
-_NOT_MONOTONE = (
-    "it is an activation that is not monotone, and hardware has only thresholds",
-    "train with a monotone activation, such as ReLU, ReLU6, LeakyReLU or tanh",
+_NO_QUANTISER = (
+    "no quantiser follows it, so its values stay real",
+    "add a quantiser after it (in Brevitas, QuantIdentity)",
 )
 _NOT_REPEATED = "upsample with Resize in mode='nearest' by a whole factor, and then a Conv"
 _DYNAMIC = (
@@ -118,14 +119,12 @@ class Diagnosis:
         if node.name and node.name in self._declined:
             why, _, fix = self._declined[node.name][1].partition("\n")
             yield Obstacle(node, why, fix or _CUT)
-        elif _is_gated(node):
-            yield Obstacle(node, *_NOT_MONOTONE)
+        elif _is_curved(node):
+            yield from () if _meets_quantiser(node) else [Obstacle(node, *_NO_QUANTISER)]
         elif found and found.advice and not found.fits(node):
             yield Obstacle(node, *found.advice)
         elif found or kind(node) in _REPLACED_EARLIER or data_input(node) or is_view(node):
             return
-        elif has(node, Trait.BENDS_BACK) or kind(node) == "PRelu":
-            yield Obstacle(node, *_NOT_MONOTONE)
         elif kind(node) in _NO_LAYER:
             yield Obstacle(node, *_NO_LAYER[kind(node)])
         elif has(node, Trait.MONOTONE):
@@ -137,7 +136,7 @@ class Diagnosis:
         """The missing quantisers before a node that needs integers."""
         is_product, operands = has(node, Trait.PRODUCT), computed_inputs(node)
         is_join = kind(node) in LOWERINGS and len(operands) > 1
-        if _is_gated(node) or not (is_join or is_product or kind(node) == "ReduceSum"):
+        if _is_curved(node) or not (is_join or is_product or kind(node) == "ReduceSum"):
             return
         why = f"its result goes into {source_of(node)} with no quantiser in between"
         for value in operands:
@@ -181,10 +180,14 @@ def _is_quantised(node: ir.Node) -> bool:
     return has(node, Trait.QUANTISER) or any(map(is_integer_stream, roots))
 
 
-def _is_gated(node: ir.Node) -> bool:
-    """Whether it multiplies a tensor by a function of that tensor, as a spelt-out SiLU does."""
-    chains = [nearest_chain(value) for value in computed_inputs(node)]
-    is_product = kind(node) == "Mul" and len(chains) == 2
-    return (
-        is_product and chains[0].root is chains[1].root and not is_integer_stream(node.outputs[0])
-    )
+def _is_curved(node: ir.Node) -> bool:
+    """Whether it is an activation that is not monotone, or joins the branches of one."""
+    if not elementwise_inputs(node) or data_input(node) or is_integer_stream(node.outputs[0]):
+        return False
+    return curve_of(node.outputs[0]) is not None
+
+
+def _meets_quantiser(node: ir.Node) -> bool:
+    """Whether a quantiser, or more of the same curve, takes its result."""
+    ahead = breadth_first([node], lambda each: filter(elementwise_inputs, each.successors()))
+    return any(has(each, Trait.LEVELS) or _is_curved(each) for each in ahead if each is not node)

@@ -2,8 +2,8 @@
 
 Each quantiser is split into integer levels and a scale. Scales then move down through matrix
 products, sums and data movement, until all that stands between two integer tensors is a chain of
-elementwise ops. Such a chain is monotone, so it is replaced by thresholds, found by running it,
-or by a requantiser if there would be too many.
+elementwise ops. A monotone one is replaced by thresholds, found by running it, or by a requantiser
+if there would be too many. Any other gets a table.
 """
 
 from leeboard.passes.base import FixedPoint, Stage
@@ -13,15 +13,18 @@ from leeboard.passes.streamline.batchnorm_to_affine import BatchNormToAffine
 from leeboard.passes.streamline.chains_to_requantisers import ChainsToRequantisers
 from leeboard.passes.streamline.chains_to_thresholds import MAX_THRESHOLD_BITS, ChainsToThresholds
 from leeboard.passes.streamline.channels_first import ChannelsFirst
+from leeboard.passes.streamline.curves_to_tables import CurvesToTables
 from leeboard.passes.streamline.expose_levels import ExposeLevels
 from leeboard.passes.streamline.extract_conv_bias import ExtractConvBias
 from leeboard.passes.streamline.fuse_padding import FusePadding
 from leeboard.passes.streamline.gemm_to_matmul import GemmToMatMul
 from leeboard.passes.streamline.hoist_past_concat import HoistPastConcat
+from leeboard.passes.streamline.hoist_past_moves import HoistPastMoves
 from leeboard.passes.streamline.infer_datatypes import InferDatatypes
 from leeboard.passes.streamline.integer_joins import IntegerJoins
 from leeboard.passes.streamline.integer_products import IntegerProducts
 from leeboard.passes.streamline.integer_topk import IntegerTopK
+from leeboard.passes.streamline.share_thresholds import ShareThresholds
 from leeboard.passes.streamline.sink_chains import SinkChains
 from leeboard.passes.streamline.slices_to_split import SlicesToSplit
 from leeboard.passes.tidy import FoldConstants
@@ -40,9 +43,13 @@ def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
         SlicesToSplit(),
         ExposeLevels(),
         InferDatatypes(),
-        FixedPoint((SinkChains(), IntegerJoins(), IntegerProducts(), HoistPastConcat())),
+        FixedPoint(
+            (SinkChains(), IntegerJoins(), IntegerProducts(), HoistPastConcat(), HoistPastMoves())
+        ),
         IntegerTopK(),
+        ShareThresholds(),
         ChainsToRequantisers(min(max_threshold_bits, MAX_THRESHOLD_BITS)),
+        CurvesToTables(max_threshold_bits),
         ChainsToThresholds(max_threshold_bits),
         AbsorbSigns(),
         FoldConstants(keep="nothing"),

@@ -10,10 +10,11 @@ import onnx_ir as ir
 from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.frozen import FrozenNode
-from leeboard.graph.ir_values import array_of, input_of, sole_reader, static_shape
+from leeboard.graph.ir_values import array_of, sole_reader, static_shape
 from leeboard.graph.source_nodes import inherit_source
 from leeboard.numerics.executor import run_node
 from leeboard.ops.catalogue import has
+from leeboard.ops.own.table import TableLookup
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.traits import Trait
 from leeboard.passes.rewriter import Rewriter
@@ -61,7 +62,10 @@ def with_rank(array: Array, rank: int) -> Array:
 
 @dataclass(frozen=True)
 class Chain:
-    """`nodes` are in the order that they run, from `root` on. There may be none."""
+    """`nodes` are in the order that they run, from `root` on. There may be none.
+
+    Those of a curve may read the result of any earlier one.
+    """
 
     root: ir.Value
     nodes: tuple[ir.Node, ...]
@@ -79,8 +83,8 @@ class Chain:
                 rows = (static_shape(node.inputs[1]) or (1,))[0]
                 axes |= {op.channel_axis(len(self.shape))} if rows > 1 else set()
                 continue
-            for constant in (array_of(value) for value in node.inputs):
-                if constant is not None and constant.size > 1:
+            for slot, constant in enumerate(map(array_of, node.inputs)):
+                if constant is not None and constant.size > 1 and not _is_table(node, slot):
                     sizes = compact(with_rank(constant, len(self.shape))).shape
                     axes |= {axis for axis, size in enumerate(sizes) if size > 1}
         return axes
@@ -91,43 +95,49 @@ class Chain:
     def evaluate(self, values: Array, opset: int) -> Array:
         """Run the real ops. `values` has the root's rank, and its size on each varying axis."""
         assert self.root.dtype is not None
-        values = values.astype(self.root.dtype.numpy())
-        for node, source, constants in self._steps:
-            (values,) = run_node(node, {**constants, source: values}, {"": opset}).values()
-        return values
+        tensors = {self.root.name or "": values.astype(self.root.dtype.numpy())}
+        result = self.root.name or ""
+        for node, constants in self._steps:
+            tensors |= run_node(node, tensors | constants, {"": opset})
+            result = node.outputs[0]
+        return tensors[result]
 
     def replay(
         self, rewriter: Rewriter, root: ir.Value, adapt: Callable[[Array], Array]
     ) -> ir.Value:
         """The same ops on another root, with `adapt` applied to each constant that is no scalar."""
+        copies: dict[ir.Value | None, ir.Value] = {self.root: root}
         for node in self.nodes:
             inputs: list[ir.Value | None] = []
-            for value in node.inputs:
-                constant = array_of(value)
+            for slot, value in enumerate(node.inputs):
+                constant = None if _is_table(node, slot) else array_of(value)
                 if value is not None and constant is not None and constant.ndim:
                     moved = constant.reshape(()) if constant.size == 1 else adapt(constant)
                     inputs.append(rewriter.constant(moved, value.name or "param"))
                 else:
-                    inputs.append(root if value is not None and constant is None else value)
+                    inputs.append(copies.get(value, value))
             attrs = frozen_node(node).attrs
             again = rewriter.node(node.op_type, inputs, attrs, domain=node.domain)
             inherit_source(again, node)
-            root = again.outputs[0]
+            root = copies[node.outputs[0]] = again.outputs[0]
         return root
 
     @cached_property
-    def _steps(self) -> list[tuple[FrozenNode, str, dict[str, Array]]]:
+    def _steps(self) -> list[tuple[FrozenNode, dict[str, Array]]]:
         steps = []
         for node in self.nodes:
-            source, constants = "", {}
-            for value in filter(None, node.inputs):
-                if (constant := array_of(value)) is None:
-                    source = value.name or ""
-                else:
-                    table = node.op_type == "MultiThreshold" and value is input_of(node, 1)
-                    constants[value.name or ""] = constant if table else compact(constant)
-            steps.append((frozen_node(node), source, constants))
+            constants = {
+                value.name or "": constant if _is_table(node, slot) else compact(constant)
+                for slot, value in enumerate(node.inputs)
+                if value is not None and (constant := array_of(value)) is not None
+            }
+            steps.append((frozen_node(node), constants))
         return steps
+
+
+def _is_table(node: ir.Node, slot: int) -> bool:
+    """Whether an input of an elementwise node is a constant that does not broadcast."""
+    return slot == 1 and isinstance(Rewriter.op(node), MultiThreshold | TableLookup)
 
 
 def nearest_chain(value: ir.Value) -> Chain:

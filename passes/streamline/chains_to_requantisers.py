@@ -19,7 +19,7 @@ from leeboard.passes.streamline.integers import (
     levels_of,
     scale_and_shift,
 )
-from leeboard.passes.streamline.lines import line_of
+from leeboard.passes.streamline.lines import Line, line_of
 
 
 @dataclass(frozen=True)
@@ -43,27 +43,35 @@ class ChainsToRequantisers(RewritePass):
         low, high = line.low - line.zero_point, line.high - line.zero_point
         if high.max() - low.min() < 2**self.max_bits:
             return None
-        function = line.requantiser()
-        if max(map(magnitude_bits, (function.multipliers, function.addends))) >= MAX_ELEMENT_BITS:
+        if not fits_hardware(line):
             return rewriter.decline(
                 node,
                 f"its scales and biases span more than {MAX_ELEMENT_BITS} bits\n"
                 "give its channels scales of like size, or quantise to fewer bits",
             )
-        # One zero point is taken off inside; those of single channels need a sum of their own.
-        offset = -int(line.zero_point.max())
-        low, high = line.low + offset, line.high + offset
-        datatype = datatype_for(low, high)
-        levels = rewriter.apply(
-            "Requantise",
-            chain.root,
-            *(line.scale, line.bias, low, high),
-            domain=OWN_DOMAIN,
-            rounding_mode=line.mode,
-            ActVal=offset,
-            outputContainer=container_for(datatype).numpy().name,
-        )
-        rewriter.annotate(levels, datatype=datatype)
-        shifted = scale_and_shift(rewriter, levels, np.ones(()), compact(-line.zero_point - offset))
-        rewriter.replace(result, cast(rewriter, shifted, result.dtype))
+        levels = requantise(rewriter, chain.root, line)
+        rewriter.replace(result, cast(rewriter, levels, result.dtype))
         return rewriter.succeed(node, levels.producer())
+
+
+def fits_hardware(line: Line) -> bool:
+    function = line.requantiser()
+    return max(map(magnitude_bits, (function.multipliers, function.addends))) < MAX_ELEMENT_BITS
+
+
+def requantise(rewriter: Rewriter, source: ir.Value, line: Line) -> ir.Value:
+    """The levels of a line. One zero point is taken off inside; several need a sum of their own."""
+    offset = -int(line.zero_point.max())
+    low, high = line.low + offset, line.high + offset
+    datatype = datatype_for(low, high)
+    levels = rewriter.apply(
+        "Requantise",
+        source,
+        *(line.scale, line.bias, low, high),
+        domain=OWN_DOMAIN,
+        rounding_mode=line.mode,
+        ActVal=offset,
+        outputContainer=container_for(datatype).numpy().name,
+    )
+    rewriter.annotate(levels, datatype=datatype)
+    return scale_and_shift(rewriter, levels, np.ones(()), compact(-line.zero_point - offset))

@@ -12,7 +12,7 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.ir_values import array_of, input_of, static_shape
 from leeboard.hardware.parts.threshold_lines import FEW_THRESHOLDS, fit_requantiser
 from leeboard.invariants.contract import Contract
-from leeboard.ops.catalogue import kinds_with
+from leeboard.ops.catalogue import kind, kinds_with
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.registry import QONNX_DOMAIN
 from leeboard.ops.traits import Trait
@@ -71,29 +71,50 @@ class ChainsToThresholds(RewritePass):
             return rewriter.decline(
                 node, "it needs a float32 input with a batch axis\nexport it so"
             )
-        if len(chain.varying_axes) > 1:
-            return rewriter.decline(node, PER_PIXEL)
-        labelled = {v: n for v in (result, chain.root) if (n := _channel_axis(v)) is not None}
-        axis = min(chain.varying_axes or labelled.values(), default=1)
+        counted = by_channel(
+            rewriter, chain, result, partial(self._searched, rewriter, datatype=datatype)
+        )
+        if isinstance(counted, str):
+            return rewriter.decline(node, counted)
+        rewriter.replace(result, cast(rewriter, counted, result.dtype))
+        return rewriter.succeed(node, counted.producer())
+
+    def _searched(
+        self, rewriter: Rewriter, chain: Chain, axis: int, datatype: Datatype
+    ) -> ir.Value | str:
         search = Search(chain, axis, _function_of(chain, datatype, rewriter.opset))
         levels = float(np.ptp(search.end_levels)) + 1
         if not np.isfinite(levels):
-            return rewriter.decline(
-                node, "a scale before it is NaN, infinite or zero\ncheck the training"
-            )
+            return "a scale before it is NaN, infinite or zero\ncheck the training"
         if levels > 2**self.max_bits:
-            return rewriter.decline(
-                node,
-                f"it has {levels:,.0f} levels; thresholds are made for {2**self.max_bits:,}, and a "
-                "requantiser only scales, shifts and clips integers\n"
-                f"quantise to {self.max_bits} bits or fewer, or raise max_multithreshold_bit_width",
-            )
+            return too_many_levels(levels, self.max_bits)
         stairs = search.staircase(2 if datatype.is_bipolar else 1)
-        for value in (value for value, other in labelled.items() if other != axis):
+        return thresholding(rewriter, chain, axis, stairs)
+
+
+def too_many_levels(levels: float, max_bits: int) -> str:
+    return (
+        f"it has {levels:,.0f} levels; thresholds are made for {2**max_bits:,}, and a "
+        "requantiser only scales, shifts and clips integers\n"
+        f"quantise to {max_bits} bits or fewer, or raise max_multithreshold_bit_width"
+    )
+
+
+def by_channel(
+    rewriter: Rewriter, chain: Chain, result: ir.Value, make: Callable[[Chain, int], ir.Value | str]
+) -> ir.Value | str:
+    """What `make` gives for the chain to `result` and its channel axis, or why there is nothing."""
+    if len(chain.shape) < 2:
+        return "it needs an input with a batch axis\nexport it so"
+    if len(chain.varying_axes) > 1:
+        return PER_PIXEL
+    labelled = {v: n for v in (result, chain.root) if (n := _channel_axis(v)) is not None}
+    axis = min(chain.varying_axes or labelled.values(), default=1)
+    made = make(chain, axis)
+    for value in () if isinstance(made, str) else labelled:
+        if labelled[value] != axis:
             rewriter.set_annotation(value, LAYOUT, None)
-        counted = _thresholding(rewriter, chain, axis, stairs)
-        rewriter.replace(result, cast(rewriter, counted, result.dtype))
-        return rewriter.succeed(node, counted.producer())
+    return made
 
 
 def _function_of(chain: Chain, datatype: Datatype, opset: int) -> Callable[[Array], Array]:
@@ -110,10 +131,12 @@ def _function_of(chain: Chain, datatype: Datatype, opset: int) -> Callable[[Arra
 
 
 def _follows_large_table(chain: Chain) -> bool:
-    """Whether the chain starts at thresholds that a multiplication can replace, unless it is
-    merged into them. One that only shifts and clips their levels leaves them evenly spaced.
+    """Whether the chain starts at a requantiser, or at thresholds that one can replace, which
+    would be lost in a merger. One that only shifts and clips levels leaves them evenly spaced.
     """
     node = chain.root.producer()
+    if kind(node) == "Requantise":
+        return known_datatype(chain.nodes[-1].outputs[0]).bits > 4
     if node is None or not isinstance(op := Rewriter.op(node), MultiThreshold):
         return False
     table, source = array_of(node.inputs[1]), integer_type(node.inputs[0])
@@ -152,7 +175,8 @@ def _is_normal(chain: Chain) -> bool:
     return whole and bool(np.all(present[:, 1:] >= present[:, :-1]))
 
 
-def _thresholding(rewriter: Rewriter, chain: Chain, axis: int, stairs: Staircase) -> ir.Value:
+def thresholding(rewriter: Rewriter, chain: Chain, axis: int, stairs: Staircase) -> ir.Value:
+    """A MultiThreshold on the root of the chain, after any change of signs."""
     rank = len(chain.shape)
     signs = compact(stairs.signs).reshape(-1, *[1] * (rank - 1 - axis)).astype(np.float32)
     source = chain.root

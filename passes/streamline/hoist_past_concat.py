@@ -10,6 +10,7 @@ from leeboard.passes.base import RewritePass
 from leeboard.passes.matching import producer_of
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import compact, data_input, nearest_chain
+from leeboard.passes.streamline.hoist_past_moves import comes_from_integers
 from leeboard.passes.streamline.integers import STREAMLINING, is_integer_stream
 
 
@@ -31,7 +32,7 @@ class HoistPastConcat(RewritePass):
         if concat is None or is_integer_stream(chain.root):
             return
         parts = list(filter(None, concat.inputs))
-        if not all(is_integer_stream(nearest_chain(part).root) for part in parts):
+        if not all(map(comes_from_integers, parts)):
             return
         chain = replace(chain, nodes=(*chain.nodes, node))
         axis = concat.attributes.get_int("axis", 1)

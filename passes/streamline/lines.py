@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import onnx_ir as ir
 
 from leeboard.graph.dtypes import EXACT_INTEGERS, Array
 from leeboard.graph.ir_values import arrays_of
@@ -11,14 +12,14 @@ from leeboard.ops.catalogue import kind
 from leeboard.ops.fixed_point import Requantiser, fraction_bits, rounding_mode
 from leeboard.ops.qonnx.quantisers import Quant, integer_limits
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.affine import clipped_form
-from leeboard.passes.streamline.chain import Chain, compact
+from leeboard.passes.streamline.affine import Clipped, clipped_form
+from leeboard.passes.streamline.chain import Chain, compact, data_input
 from leeboard.passes.streamline.integers import is_integer_stream, limits
 
 # A scale keeps the significant bits of a float32, and so errs by no more than one rounding does.
 _PRECISION = 24
-# A line that needs no more bits than this after the point is kept as it is.
-_MOST_EXACT_BITS = 32
+# A line that needs only so many more is kept as it is.
+_SPARE_BITS = 2
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,14 @@ class Line:
 def line_of(chain: Chain) -> Line | None:
     """The line of a chain on integers that ends in a Quant or a Relu, if it is one."""
     nodes = [node for node in chain.nodes if node.op_type != "Cast"]
-    if not is_integer_stream(chain.root) or not nodes:
+    if not is_integer_stream(chain.root) or not nodes or not all(map(data_input, nodes)):
         return None
     op = Rewriter.op(nodes[-1])
     form = clipped_form(Chain(chain.root, tuple(nodes[:-1] if op else nodes)))
     if form is None or not (np.isfinite(form.scale).all() and np.isfinite(form.bias).all()):
         return None
-    reach = float(max(map(abs, limits(chain.root))))
     scale, bias, low, high = form
-    zero_point, mode = 0 * compact(0 * scale), "FLOOR"
+    zero_point, mode = 0 * scale, "FLOOR"
     if isinstance(op, Quant):
         step, zero, bits = (each.astype(np.float64) for each in arrays_of(nodes[-1].inputs[1:4]))
         if np.any(step != 1) or np.any(zero % 1) or (op.signed and np.any(bits == 1)):
@@ -66,12 +66,33 @@ def line_of(chain: Chain) -> Line | None:
         bias = bias + zero_point
     elif op is not None or kind(nodes[-1]) != "Relu":
         return None
+    return _line(Clipped(scale, bias, low, high), chain.root, zero_point, mode)
+
+
+def fine_line(form: Clipped, root: ir.Value, step: float) -> tuple[Line, float] | None:
+    """A line, and the unit of its levels. They keep all of `form`, or else a float32's precision
+    of a value that is as small as half a `step`.
+    """
+    if not (step > 0 and np.isfinite(form.scale).all() and np.isfinite(form.bias).all()):
+        return None
+    exact = max(fraction_bits(form.scale), fraction_bits(form.bias))
+    unit = 2.0 ** -min(exact, _PRECISION - 1 - int(np.floor(np.log2(step))))
+    return _line(form.over(np.array(unit)), root, 0 * form.scale, "HALF_CEIL", step / unit), unit
+
+
+def _line(form: Clipped, root: ir.Value, zero_point: Array, mode: str, step: float = 1.0) -> Line:
+    """The boundaries that have to be met lie half a `step` or more from zero."""
+    (scale, bias, low, high), reach = form, float(max(*map(abs, limits(root)), 1))
     span = np.abs(scale) * reach + 1
     # A channel that never leaves a limit needs no larger bias than keeps it there.
     bias = np.clip(bias, low - span, high + span)
     low, high = (np.clip(end, low, high) for end in (np.floor(bias - span), np.ceil(bias + span)))
-    scale, bias = _in_fixed_point(scale, bias, reach)
-    return Line(*map(compact, (scale, bias, low, high, zero_point)), mode)
+    scale, bias = _in_fixed_point(scale, bias, reach, step / 2)
+    # Limits that no channel meets may as well be the same for all.
+    low, high = np.clip(low.min(), form.low, form.high), np.clip(high.max(), form.low, form.high)
+    return Line(
+        compact(scale), compact(bias), compact(low), compact(high), compact(zero_point), mode
+    )
 
 
 def rounds_before_quantiser(chain: Chain) -> bool:
@@ -89,13 +110,15 @@ def _single(values: Array) -> Array:
     return values.astype(np.float32).astype(np.float64)
 
 
-def _in_fixed_point(scale: Array, bias: Array, reach: float) -> tuple[Array, Array]:
-    """Both on one grid. At a rounding boundary the two terms make at least a half, so a scale too
-    small to contribute that much needs fewer significant bits.
+def _in_fixed_point(
+    scale: Array, bias: Array, reach: float, boundary: float
+) -> tuple[Array, Array]:
+    """Both on one grid. Where the level changes, the two terms make at least `boundary`, so a
+    scale that is too small to contribute that much needs fewer significant bits.
     """
-    least = float(np.maximum(np.abs(scale), 0.5 / max(reach, 1)).min())
-    needed = _PRECISION - 1 - int(np.floor(np.log2(min(least, 0.5))))
+    least = float(np.maximum(np.abs(scale), boundary / reach).min())
+    needed = _PRECISION - 1 - int(np.floor(np.log2(min(least, boundary))))
     exact = max(fraction_bits(scale), fraction_bits(bias))
-    shift = exact if exact <= _MOST_EXACT_BITS else needed
+    shift = exact if exact <= max(needed, 0) + _SPARE_BITS else max(needed, 0)
     scale, bias = (np.ldexp(np.rint(np.ldexp(each, shift)), -shift) for each in (scale, bias))
     return scale + 0, bias + 0

@@ -48,7 +48,7 @@ class Search:
         ends = np.sort(self._ends * signs, axis=1)
         lowest = -1 if step == 2 else int(self.end_levels.min())
         wanted = np.arange(lowest + step, max(self.end_levels.max(), lowest + step) + 1, step)
-        keys = _least_passing(
+        keys = least_passing(
             lambda keys: self._levels(keys * signs) >= wanted,
             np.repeat(ends[:, :1], len(wanted), axis=1),
             np.repeat(ends[:, 1:], len(wanted), axis=1),
@@ -69,17 +69,19 @@ class Search:
         return np.asarray(np.abs(keys).astype(np.uint32).view(np.float32) * np.sign(keys))
 
     def _levels(self, keys: Array) -> Array:
-        """The chain at [rows, n] keys. The probes lie along an axis that does not vary."""
-        shape = [1] * len(self._chain.shape)
-        spare = 1 if self._axis == 0 else 0
-        shape[self._axis], shape[spare] = keys.shape
-        probes = self._values(keys)
-        probes = probes if self._axis == 0 else probes.T
-        levels = self._function(probes.reshape(shape)).reshape(probes.shape)
-        return levels if self._axis == 0 else levels.T
+        return at_keys(self._function, self._values(keys), self._axis, len(self._chain.shape))
 
 
-def _least_passing(passes: Callable[[Array], Array], low: Array, high: Array) -> Array:
+def at_keys(function: Callable[[Array], Array], probes: Array, axis: int, rank: int) -> Array:
+    """A chain at [rows, n] probes, a row a channel. They lie along an axis that does not vary."""
+    shape = [1] * rank
+    shape[axis], shape[1 if axis == 0 else 0] = probes.shape
+    probes = probes if axis == 0 else probes.T
+    results = function(probes.reshape(shape)).reshape(probes.shape)
+    return results if axis == 0 else results.T
+
+
+def least_passing(passes: Callable[[Array], Array], low: Array, high: Array) -> Array:
     """For each element, the least key in `low..high` that passes, or `high + 1` if none does."""
     beyond = high + 1
     while np.any(low < beyond):

@@ -273,8 +273,31 @@ class ModernNet(Net):
     def requantised(self, x):
         return self.wide_activation(self.affine(self.conv(x)))
 
+    def curve(self, x, name=None):
+        """An activation that is not monotone."""
+        op = self.op
+        forms = {
+            "silu": lambda: op("Mul", *self.pick(list, reversed)([x, op("Sigmoid", x)])),
+            "hardswish": lambda: op("Div", op("Mul", x, op("Clip", op("Add", x, 3), 0, 6)), 6),
+            "gelu": lambda: op(
+                "Mul", op("Mul", x, op("Add", op("Erf", op("Div", x, 2**0.5)), 1)), 0.5
+            ),
+            "mish": lambda: op("Mul", x, op("Tanh", op("Softplus", x))),
+            "prelu": lambda: op("PRelu", x, self.rng.integers(-4, 3, self.along_channels(x)) / 4),
+            "abs": lambda: op("Abs", x),
+            "square": lambda: op("Add", op("Neg", op("Pow", x, 2)), 1),
+            "twice": lambda: op("Abs", op("Sub", op("Abs", x), 1.5)),
+            "max": lambda: op("Max", op("Mul", x, -0.5), x),
+        }
+        return forms[name or self.pick(*forms)]()
+
+    def curved(self, x):
+        x = self.pick(str, lambda y: self.affine(self.conv(y)), self.conv, self.conv)(x)
+        x = self.pick(str, str, str, self.max_pool, self.upsample)(self.curve(x))
+        return self.quant(x, *self.pick((8, self.scale((), -5, -4)), (4, self.scale()), (1, 0.5)))
+
     def blocks(self):
-        return (self.requantised,)
+        return self.requantised, self.curved
 
 
 def modern(seed, exact=True):

@@ -79,9 +79,10 @@ def test_an_unsupported_op_in_mid_network(op_type, domain, cause, tmp_path):
 
 def test_a_quantiser_with_too_many_levels(tmp_path):
     net = Net()
-    wide = net.quant(net.dense(net.quant(net.input((1, 4)), 8, 0.5), 4), 16, 2.0**-6)
+    sums = net.dense(net.quant(net.input((1, 4)), 16, 0.5), 4)
+    wide = net.quant(net.op("Tanh", sums), 16, 2.0**-12)
     model = net.model(net.dense(wide, 2))
-    refused(build(model, tmp_path), "Quant_n3 (Quant): it has", "max_multithreshold_bit_width")
+    refused(build(model, tmp_path), "Quant_n4 (Quant): it has", "max_multithreshold_bit_width")
 
 
 @pytest.mark.parametrize("dim", [-3, 0, 2**40, "width"])

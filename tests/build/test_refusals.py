@@ -30,13 +30,13 @@ def test_every_obstacle_is_named_in_one_run(tmp_path):
     relu = net.op("Relu", conv(quantised(net.input((1, 2, 4, 4)))))
     before = conv(net.op("MaxPool", relu, kernel_shape=[1, 1]))
     silu = net.op("Mul", before, net.op("Sigmoid", before))
-    linear = net.op("Resize", quantised(conv(quantised(silu))), [], [1, 1, 1, 1], mode="linear")
+    linear = net.op("Resize", quantised(conv(silu)), [], [1, 1, 1, 1], mode="linear")
     floats = conv(quantised(linear), np.full((2, 2, 1, 1), 0.3))
     wide = net.quant(net.op("Tanh", conv(quantised(floats))), 14, 2.0**-12)
     outcome = build(net.model(conv(wide)), tmp_path)
     remedies = {
         relu: "add a quantiser",
-        silu: "monotone",
+        silu: "add a quantiser",
         linear: "mode='nearest'",
         floats: "weight_quant",
         wide: "max_multithreshold_bit_width",

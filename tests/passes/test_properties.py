@@ -37,6 +37,35 @@ MODELS = {
     "CorrectPoolShapes": """
         g (float[1,1,5] x) => (float[1,1,n] y)
         { y = MaxPool <kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1> (x) }""",
+    "CurvesToTables": """
+        # x: INT10
+        # y: INT4
+        g (float[1,2] x) => (float[1,2] y)
+        <float[2] h = {0.25, -0.125}, float s = {1}, float z = {0}, float n = {4},
+         float[1,2] a, float[1,2] b>
+        { a = Mul(x, h) b = Abs(a) y = qonnx.Quant <signed = 1, narrow = 0> (b, s, z, n) }""",
+    "FuseThresholds": """
+        # x: INT4
+        g (float[1,2] x) => (float[1,1] y)
+        <float[2,1] w = {1, -2}, float[1,1] t = {3}, float[1,1] a> {
+          a = finn.MVAU <MW = 2, MH = 1, noActivation = 1, inputDataType = "INT4",
+            weightDataType = "INT2", accDataType = "INT6", outputDataType = "INT6"> (x, w)
+          y = finn.Thresholding <NumChannels = 1, inputDataType = "INT6", weightDataType = "INT6",
+            outputDataType = "BINARY"> (a, t)
+        }""",
+    "HoistPastMoves": """
+        # x: INT4
+        # y: INT3
+        g (float[1,2] x) => (float[2,1] y)
+        <float s = {1}, float z = {0}, float n = {3}, float[1,2] a, float[2,1] b>
+        { a = Abs(x) b = Transpose(a) y = qonnx.Quant <signed = 1, narrow = 0> (b, s, z, n) }""",
+    "ShareThresholds": """
+        # x: INT10
+        # y: INT12
+        g (float[1,2] x) => (float[1,2] y)
+        <float[2] h = {0.25, -3}, float s = {1}, float z = {0}, float n = {12},
+         float[1,2] a, float[1,2] b>
+        { a = Mul(x, h) b = Abs(a) y = qonnx.Quant <signed = 1, narrow = 0> (b, s, z, n) }""",
     "DropBatch": "g (float[4,2] x) => (float[4,2] y) { y = Relu(x) }",
     "DropFalseDatatypes": """
         # b: INT4

@@ -48,6 +48,13 @@ CURVES = [
 ]
 TAKEN = [
     *CURVES,
+    *(f"b = {name} (a)" for name in ("Abs", "HardSwish")),
+    "e = Abs (a) b = Sqrt (e)",
+    "b = LeakyRelu <alpha = -0.5> (a)",
+    "e = Sigmoid (a) b = Mul (a, e)",
+    "e = Tanh (a) b = Add (a, e)",
+    "e = Greater (a, s) b = Where (e, a, n)",
+    f"e = {QUANT} (a, n, z, n) b = Max (a, e)",
     "b = Cast <to = 1> (a)",
     "b = Dropout (a)",
     "b = BatchNormalization (a, two, two, two, two)",
@@ -76,11 +83,8 @@ TAKEN = [
     "g = MatMul (e, f) b = Transpose <perm = [0, 3, 1, 2]> (g)",
 ]
 REFUSED = [
-    *(f"b = {name} (a)" for name in ("Abs", "HardSwish", "Cos", "Softmax", "Sqrt")),
-    "b = LeakyRelu <alpha = -0.5> (a)",
-    "e = Sigmoid (a) b = Mul (a, e)",
-    "e = Tanh (a) b = Add (a, e)",
-    f"e = {QUANT} (a, n, z, n) b = Max (a, e)",
+    *(f"b = {name} (a)" for name in ("Cos", "Softmax")),
+    f"f = Conv (a, k) e = {QUANT} (f, n, z, n) b = Max (a, e)",
     "e = GlobalMaxPool (a) b = Add (a, e)",
     "b = ConvTranspose (a, k)",
     "b = Conv (a, w)",

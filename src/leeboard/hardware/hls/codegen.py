@@ -114,7 +114,8 @@ def _rom_lines(rom: Rom, size: int, file: str) -> Iterator[str]:
     if rom.words_a_row > 1:
         yield f"#pragma HLS array_reshape variable={rom.name} type=cyclic factor={rom.words_a_row}"
     # Vitis has no ROM of UltraRAM, so there it is a RAM that nothing writes.
-    yield from _placement(rom.name, "ram_1p" if rom.storage == "uram" else "rom_1p", rom.storage)
+    one, many = ("ram_1p", "ram_1wnr") if rom.storage == "uram" else ("rom_1p", "rom_np")
+    yield from _placement(rom.name, one if rom.ports == 1 else many, rom.storage)
 
 
 def _placement(variable: str, memory: str, storage: str | None) -> Iterator[str]:

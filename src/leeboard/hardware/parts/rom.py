@@ -14,12 +14,13 @@ _WORDS_A_LINE = 4
 
 @dataclass(frozen=True, eq=False)
 class Rom:
-    """`rows` is [rows, lanes], and a kernel reads one row a cycle."""
+    """`rows` is [rows, lanes], and a kernel reads a row a cycle at each of its `ports`."""
 
     name: str
     rows: Array
     datatype: Datatype
     storage: str | None = None
+    ports: int = 1
 
     @property
     def words_a_row(self) -> int:

@@ -13,13 +13,14 @@ from leeboard.graph.dtypes import Array, is_float, numpy_dtype
 from leeboard.ops.finn.matrix import Thresholding
 from leeboard.ops.finn.normalising import Requant
 from leeboard.ops.own.requantise import Requantise, Requantising
+from leeboard.ops.own.table import TableOp
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import BipolarQuant, Quantiser
 from leeboard.ops.ranges.interval import Range, Reach, between, is_whole
 from leeboard.ops.ranges.site import Operand, Site, transfer
 
 # The ops whose outputs count as free, however their inputs were tied to other tensors.
-FREEING = (Quantiser, MultiThreshold, Thresholding, Requantising)
+FREEING = (Quantiser, MultiThreshold, Thresholding, Requantising, TableOp)
 
 
 def _levels(data: Range, thresholds: Operand, scale: float, bias: float) -> Range:
@@ -99,3 +100,11 @@ def _requant(site: Site, op: Requant) -> Range:
 @transfer(Requantise)
 def _requantise(site: Site, op: Requantise) -> Range:
     return requantised(site.data, op, site.operands[1:])
+
+
+@transfer(TableOp)
+def _table(site: Site, op: TableOp) -> Range:
+    table, data = site.operands[1].values, site.data
+    ends = np.clip(np.array([data.min, data.max]) - op.first, 0, len(table) - 1).astype(int)
+    met = table[ends[0] : ends[1] + 1]
+    return between(met.min(), met.max(), is_whole(met), Reach.FREE, np.ptp(met))

@@ -55,6 +55,14 @@ def requant(g: Builder, op_type: str) -> None:
     _add(g, op_type, [x], constants, attrs)
 
 
+@layer("StreamingTable", weight=0.3)
+def table(g: Builder, op_type: str) -> None:
+    x, element = _stream(g)
+    out = named_datatype(g.choose(_ACTIVATIONS))
+    attrs = _per_channel(g, x, element) | {"outputDataType": out.name, "first": g.choose((0, -4))}
+    _add(g, op_type, [x], [(_values(g, out, (8,)), out)], attrs)
+
+
 @layer("ConvolutionInputGenerator", "VVAU", "Pool", image=True)
 def windowed(g: Builder, op_type: str) -> None:
     """A sliding window and, where it is depthwise, the layer that reads it."""
