@@ -12,7 +12,11 @@ from qonnx.core.datatype import DataType
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.core.onnx_exec import execute_onnx
 from qonnx.transformation.base import Transformation
-from qonnx.transformation.general import ConvertSubToAdd
+from qonnx.transformation.general import (
+    ConvertSubToAdd,
+    GiveReadableTensorNames,
+    GiveUniqueNodeNames,
+)
 from qonnx.transformation.infer_shapes import InferShapes
 from qonnx.transformation.lower_convs_to_matmul import LowerConvsToMatMul
 
@@ -53,6 +57,7 @@ def ops_of(file):
 @pytest.fixture
 def recording(tmp_path, monkeypatch):
     monkeypatch.setattr(recorder, "_ALLOWANCE", 60.0)
+    monkeypatch.setattr(recorder, "_SHRINK_SECONDS", 4.0)
     made = Recording.at(tmp_path / "graphs")
     started = Recorder(made)
     started.start()
@@ -129,6 +134,11 @@ def test_a_recording_is_bounded(recording, monkeypatch, limit, value):
     sizes = [file.stat().st_size for file in recording.files()]
     assert 0 < (len(sizes) if limit == "MOST_FILES" else sum(sizes)) <= value
     assert len(sizes) < 5
+
+
+def test_renaming_is_not_recorded(recording):
+    chain("Relu", "Sub").transform(GiveUniqueNodeNames()).transform(GiveReadableTensorNames())
+    assert recording.files() == []
 
 
 class Eventful(ConvertSubToAdd):

@@ -20,6 +20,11 @@ from leeboard.search.reduce.reducer import Failure, Reducer
 _CONTEXTS = (1, 2, 4, 8)
 # What sizes above these become. None is 1, which would make a constant for each channel a scalar.
 _SMALL_SIZES = (4, 6, 8, 5, 7, 10, 12)
+# The lint runs each graph many times, so one with a larger tensor is not kept.
+_MOST_ELEMENTS = 2**16
+
+# The outputs of each node of a site, by which it is known in every cut.
+_Results = set[tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -45,13 +50,21 @@ class Cutter:
         for region in dict.fromkeys(site.near.around(site.places, steps) for steps in _CONTEXTS):
             cut = cuts.without_nodes(self._snapshot, everything - region)
             if cut and (effects := self._effects(cut := _standalone(cut), results)):
-                oracle = lambda model, _: self._effects(model, results)  # noqa: E731
-                reducer = Reducer(Snapshot(cut), effects[0], oracle, self.is_late)
-                reducer.run([_shrink_activations])
-                return model_proto(reducer.best.model).SerializeToString()
+                small = self._shrunk(cut, effects[0], results)
+                return model_proto(small).SerializeToString() if _is_small(small.graph) else None
         return None
 
-    def _effects(self, model: FrozenModel, results: set[tuple[str, ...]]) -> list[Failure]:
+    def _shrunk(self, cut: FrozenModel, effect: Failure, results: _Results) -> FrozenModel:
+        reducer: Reducer = Reducer(
+            Snapshot(cut),
+            effect,
+            lambda model, _: self._effects(model, results),
+            lambda: self.is_late() and _is_small(reducer.best.graph),
+        )
+        reducer.run([_shrink_activations])
+        return reducer.best.model
+
+    def _effects(self, model: FrozenModel, results: _Results) -> list[Failure]:
         """The ops that the transformation leaves, if it changes a node with one of `results`."""
         proto = model_proto(model)
         try:
@@ -70,6 +83,10 @@ def _standalone(model: FrozenModel) -> FrozenModel:
     domains = {node.domain: 1 for graph in model.graph.walk() for node in graph.nodes}
     ordered = cuts.with_graph(model, nodes=tuple(sorted_nodes(model.graph)), name="recorded")
     return replace(ordered, opsets={**domains, **model.opsets}, ir_version=max(model.ir_version, 4))
+
+
+def _is_small(graph: FrozenGraph) -> bool:
+    return all((found.size or 0) <= _MOST_ELEMENTS for found in graph.declared.values())
 
 
 def _shrink_activations(reducer: Reducer) -> None:

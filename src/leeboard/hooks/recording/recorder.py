@@ -20,8 +20,10 @@ from typing import Any
 
 import onnx
 
+from leeboard.diagnostics.code import all_codes
 from leeboard.graph.bridges import freeze
 from leeboard.graph.frozen import FrozenModel
+from leeboard.graph.likeness import fingerprint
 from leeboard.graph.to_proto import copy_proto
 from leeboard.hooks.capture import repeater
 from leeboard.hooks.imports import when_imported
@@ -34,10 +36,10 @@ from leeboard.isolation.replay import replaying
 from leeboard.isolation.workers import Death, Pool, Watch
 
 # A process spends on each transformation at most these CPU seconds, and a share of its own time.
-_ALLOWANCE, _SHARE = 1.0, 0.25
+_ALLOWANCE, _SHARE = 0.4, 0.1
 _SITES_A_RUN = 4
 # CPU seconds for one site: after the first it is no longer shrunk, after the second given up.
-_SHRINK_SECONDS, _SITE_SECONDS = 0.4, 5.0
+_SHRINK_SECONDS, _SITE_SECONDS = 0.2, 5.0
 
 
 class _Thread(threading.local):
@@ -64,6 +66,7 @@ class Recorder:
         self._undo.close()
 
     def _patch(self, module: ModuleType) -> None:
+        all_codes()  # or each worker would load the checker's rules anew
         owner = module.ModelWrapper
         original, cleanup = owner.transform, owner.cleanup
 
@@ -108,6 +111,8 @@ class Recorder:
         changed = changed_nodes(before.graph, after.graph, annotations=False)
         if annotations := called_none and not changed:
             changed = changed_nodes(before.graph, after.graph, annotations=True)
+        if not changed or fingerprint(before, names=False) == fingerprint(after, names=False):
+            return
         new = (site for site in sites_of(before.graph, changed) if self._is_new(name, site))
         if not (sites := list(islice(new, _SITES_A_RUN))):
             return
@@ -124,6 +129,8 @@ class Recorder:
                     model = cutter.excerpt(site)
                 if model:
                     self._recording.add(name, site, model)
+                if time.process_time() > self._seconds_left[name]:
+                    break
             return time.process_time()
 
         with warnings.catch_warnings():
