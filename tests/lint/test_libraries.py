@@ -6,7 +6,7 @@ import onnx_ir as ir
 import pytest
 from onnx_ir.passes.common import IdentityEliminationPass, RemoveUnusedNodesPass
 from onnxruntime.quantization import quantize_dynamic, quantize_static
-from onnxscript.rewriter.rules.common import successive_relu_rule
+from onnxscript.rewriter.rules.common import successive_relu_rule, transpose_transpose_rule
 from qonnx.core.datatype import DataType
 from qonnx.core.modelwrapper import ModelWrapper
 
@@ -243,6 +243,18 @@ def test_a_file_is_found_in_the_base_by_its_absolute_path(repo):
 def test_a_wrong_name_is_told(spec, cause):
     with pytest.raises(LeeboardError, match=cause):
         parse_pass(spec)
+
+
+def test_a_function_of_a_model_that_can_also_save_it_gets_the_model():
+    def rename(model, output_path=None):
+        model.graph.node[0].name = "renamed"
+
+    assert Judge(rename).judge(parse_model(RELUS)).outcome == "fired"
+
+
+def test_the_search_is_told_the_ops_of_every_rule_in_a_set():
+    hints = Judge([successive_relu_rule, transpose_transpose_rule]).hints
+    assert hints.interest("Relu") == hints.interest("Transpose") == 1
 
 
 class Picky(ir.passes.InPlacePass):

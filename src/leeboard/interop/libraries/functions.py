@@ -28,7 +28,8 @@ _USED: dict[Form, str] = {
     "wrapper": r"\.(transform|[gs]et_(tensor|initializer|nodes)\w*|find_\w+|make_new_\w+|model)\b",
 }
 _GRAPH_PROTO = re.compile(r"GraphProto|^(onnx_graph|graph_proto) ")
-_OUTPUT_FILE = re.compile(r"model_out(put)?|(out(put)?|dst)(_model)?(_path|_file)?")
+_INPUT_FILE = re.compile(r"\bstr\b|[Pp]ath|file|input")
+_OUTPUT_FILE = re.compile(r"model_out(put)?|(out(put)?|dst)(_model|_path|_file)+")
 _READER = "calibration_data_reader"
 
 
@@ -78,7 +79,10 @@ def takes_two_graphs(function: Callable[..., Any]) -> bool:
 
 def takes_two_files(function: Callable[..., Any]) -> bool:
     """Whether it is `f(model_input, model_output)`."""
-    return any(_OUTPUT_FILE.fullmatch(each.name) for each in _parameters(function)[1:2])
+    given = [each for each in _parameters(function) if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    if len(given) < 2 or not _INPUT_FILE.search(f"{given[0].name} {given[0].annotation}"):
+        return False
+    return bool(_OUTPUT_FILE.fullmatch(given[1].name))
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
