@@ -110,12 +110,12 @@ class RunComparison:
     def _should_agree(self, name: str) -> bool:
         """Whether a tensor should agree with its match, as one flattened in a new layout cannot.
 
-        Nor can one that now holds a quantiser's levels.
+        Nor can a new quantiser's levels, or its input: the quantiser may do the work of a Relu.
         """
         was = self._change.matching.was.get(name, "")
         if was not in self._before.values or name not in self._after.values:
             return False
-        if self._leeway and is_real(self._before.values[was]) != is_real(self._after.values[name]):
+        if self._leeway and self._is_at_a_quantiser(was, name):
             return False
         flattened = [
             np.shape(run.values[node.inputs[0]])
@@ -126,6 +126,14 @@ class RunComparison:
             if (node := graph.producers.get(tensor)) and node.op_type in ("Flatten", "Reshape")
         ]
         return len(set(flattened)) < 2
+
+    def _is_at_a_quantiser(self, was: str, name: str) -> bool:
+        readers = self._change.after.graph.consumers.get(name, ())
+        values = [
+            self._after.values.get(n) for n in (name, *(r.outputs[0] for r in readers if r.outputs))
+        ]
+        in_bytes = (is_numeric(each) and each.dtype.name in ("int8", "uint8") for each in values)
+        return is_real(self._before.values[was]) and any(in_bytes)
 
     @cached_property
     def _fixed(self) -> set[str]:

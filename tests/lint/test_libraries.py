@@ -167,8 +167,12 @@ def test_a_real_pass_is_linted(repo, spec):
 @pytest.mark.parametrize(
     "spec",
     [
-        "onnx_ir.passes.common:CommonSubexpressionEliminationPass",
-        "onnxscript.rewriter.rules.common:successive_relu_rule",
+        pytest.param(
+            "onnx_ir.passes.common:CommonSubexpressionEliminationPass", marks=pytest.mark.slow
+        ),
+        pytest.param(
+            "onnxscript.rewriter.rules.common:successive_relu_rule", marks=pytest.mark.slow
+        ),
         "onnxoptimizer:fuse_consecutive_transposes",
     ],
 )
@@ -348,3 +352,16 @@ def test_a_wrong_quantiser_breaks_the_bound(quantiser, suffix, change):
     assert rules(change, "quantisation") == {"value-change"}
     assert rules(lambda same: same, "quantisation") == set()
     assert rules(lambda same: same, "rounding") == {"value-change"}
+
+
+def test_a_relu_that_was_merged_into_a_quantiser_is_not_blamed_for_a_later_slip():
+    text = PRODUCT.replace(
+        "[n0] p = MatMul(x, w)", "[first] a = MatMul(x, v) r = Relu(a) p = MatMul(r, w)"
+    )
+    text = text.replace(
+        "<float[3, 2] w", "<float[3, 3] v = {1, 2, -1, 0, 1, 1, -2, 1, 3}, float[3, 2] w"
+    )
+    slip = faulty(quantize_static, "w_scale", lambda scale: scale * 2)
+    (finding,) = Judge(slip, "quantisation").judge(parse_model(text)).findings
+    assert finding.rule == "value-change"
+    assert finding.node != "first"
