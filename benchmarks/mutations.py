@@ -2,6 +2,7 @@
 
     python -m benchmarks.mutations [--seed N] [WORD...]      # the slips
     python -m benchmarks.mutations --twins EXAMPLES [WORD...]  # their correct twins, on 10 seeds
+    python -m benchmarks.mutations --patterns tuned|aside|all  # slips in two or three nodes instead
 
 A slip is one edit to the source of a correct pass, and that pass is its twin. The search is given
 the pass alone, with the default budget. WORDs pick the passes whose names have them.
@@ -14,10 +15,13 @@ import sys
 import types
 from typing import NamedTuple
 
+from benchmarks.pattern_slips import PATTERN_SLIPS
 from benchmarks.slips import SLIPS
 from leeboard.diagnostics.finding import at_least
 from leeboard.passes.lookup import our_passes
 from leeboard.search import Budget, Judge, explore
+
+PARTS = {"tuned": slice(0, None, 2), "aside": slice(1, None, 2), "all": slice(None)}
 
 
 class Slip(NamedTuple):
@@ -28,10 +32,9 @@ class Slip(NamedTuple):
 
 
 def correct(name):
-    """A pass of ours, or a function of plain_passes.py."""
-    return our_passes().get(name) or getattr(
-        importlib.import_module("benchmarks.plain_passes"), name
-    )
+    """A pass of ours, a function of plain_passes.py, or a class of pattern_passes.py."""
+    module = "pattern_passes" if name in PATTERN_SLIPS else "plain_passes"
+    return our_passes().get(name) or getattr(importlib.import_module(f"benchmarks.{module}"), name)
 
 
 def mutated(slip):
@@ -52,12 +55,12 @@ def mutated(slip):
     return getattr(module, slip.name)
 
 
-def try_slips(slips, seed):
+def try_slips(slips, seed, least):
     print("| pass | slip | caught as | nodes | graphs | CPU s |\n|---|---|---|---|---|---|")
     times = []
     for slip in slips:
-        report = explore(Judge(mutated(slip)), Budget(stop_on="warning"), seed=seed)
-        caught = [f for f in report.faults if f.finding.severity != "note" and f.before]
+        report = explore(Judge(mutated(slip)), Budget(stop_on=least), seed=seed)
+        caught = [f for f in report.faults if at_least([f.finding], least) and f.before]
         result = "missed | "
         if caught:
             times.append(report.seconds)
@@ -70,14 +73,16 @@ def try_slips(slips, seed):
         print(f", in a median {times[len(times) // 2]:.1f} and at most {times[-1]:.1f} CPU s.")
 
 
-def try_twins(names, examples):
-    print("| pass | graphs | fired on | errors and warnings |\n|---|---|---|---|")
+def try_twins(names, examples, least, seeds):
+    print("| pass | graphs | fired on | findings |\n|---|---|---|---|")
     for name in names:
-        reports = [explore(Judge(correct(name)), Budget(examples), seed=seed) for seed in range(10)]
+        reports = [
+            explore(Judge(correct(name)), Budget(examples), seed=seed) for seed in range(seeds)
+        ]
         alarms = [
             f"{finding.rule} (seed {report.seed})"
             for report in reports
-            for finding in at_least(report.findings, "warning")
+            for finding in at_least(report.findings, least)
         ]
         graphs, fired = (sum(getattr(r, key) for r in reports) for key in ("graphs", "fired"))
         print(f"| {name} | {graphs} | {fired} | {', '.join(alarms) or 'none'} |", flush=True)
@@ -88,17 +93,22 @@ def main(arguments=()):
     parser.add_argument("words", nargs="*")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--twins", type=int, metavar="EXAMPLES")
+    parser.add_argument("--seeds", type=int, default=10, help="for the twins")
+    parser.add_argument("--patterns", choices=PARTS)
     options = parser.parse_args(arguments)
+    table = PATTERN_SLIPS if options.patterns else SLIPS
+    listed = [Slip(name, *entry) for name, entries in table.items() for entry in entries]
     slips = [
-        Slip(name, *entry)
-        for name, entries in SLIPS.items()
-        for entry in entries
-        if not options.words or any(word in name for word in options.words)
+        slip
+        for slip in listed[PARTS[options.patterns or "all"]]
+        if not options.words or any(word in slip.name for word in options.words)
     ]
+    # Those transformations leave new tensors without annotations, which is a warning.
+    least = "error" if options.patterns else "warning"
     if options.twins:
-        try_twins(dict.fromkeys(slip.name for slip in slips), options.twins)
+        try_twins(dict.fromkeys(slip.name for slip in slips), options.twins, least, options.seeds)
     else:
-        try_slips(slips, options.seed)
+        try_slips(slips, options.seed, least)
 
 
 if __name__ == "__main__":

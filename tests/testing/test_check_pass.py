@@ -210,7 +210,7 @@ def test_qonnxs_clean_up_is_not_held_against_a_users_transformation():
         (NotImplementedError(), "refused"),
         (ValueError("only images"), "refused"),
         (AssertionError("expected a constant"), "refused"),
-        (RuntimeError("groups are not supported"), "refused"),
+        (RuntimeError("groups are not supported"), "crashed"),
         (LeeboardError("no"), "refused"),
         (AssertionError(), "crashed"),
         (RuntimeError("boom"), "crashed"),

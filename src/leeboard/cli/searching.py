@@ -37,14 +37,15 @@ search_options = options.combined(
         "--budget",
         type=float,
         metavar="SECONDS",
-        help="CPU time to search for, shared among the passes.  [default: that of check_pass each]",
+        help="The most CPU time to search for, shared among the passes.  [default: 150 each]",
     ),
     click.option(
         "--examples",
         type=click.IntRange(min=0),
         metavar="N",
-        help="The most graphs to generate for a pass; 0 runs only --models.",
+        help="Graphs to generate for a pass; 0 runs only --models.  [default: by their work]",
     ),
+    click.option("--strict", is_flag=True, help="Excuse no fault, however unusual its graph."),
     click.option(
         "-j", "--jobs", type=click.IntRange(min=1), help="Workers at once.  [default: the cores]"
     ),
@@ -82,4 +83,5 @@ def make_campaign(given: dict[str, Any], always_tell: bool = False) -> "Campaign
     models = model_files(given["models"])
     warm_up()
     pool = Pool(given["jobs"] or available_cores(), given["memory"])
-    return Campaign(pool, Settings(allow, models, given["seed"], given["examples"], seconds), tell)
+    settings = Settings(allow, models, given["seed"], given["examples"], seconds, given["strict"])
+    return Campaign(pool, settings, tell)

@@ -101,7 +101,9 @@ class FrozenNode(NamedTuple):
     @property
     def reads(self) -> tuple[str, ...]:
         """Every tensor that the node needs: its inputs, and what its subgraphs read outside."""
-        outer = [name for graph in self.subgraphs for name in graph.outer_reads]
+        if not self.attrs or not (graphs := self.subgraphs):
+            return tuple(filter(None, self.inputs))
+        outer = [name for graph in graphs for name in graph.outer_reads]
         return tuple(name for name in (*self.inputs, *outer) if name)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from leeboard.diagnostics.codes.checks import NotChecked
 from leeboard.diagnostics.codes.passes import NeverSettles, PassCrashed
-from leeboard.diagnostics.finding import Finding
+from leeboard.diagnostics.finding import Finding, Severity
 from leeboard.isolation.frames import Frame, frames_of, own_line
 from leeboard.isolation.loops import NeverSettlesError
 from leeboard.isolation.time_limits import OverdueError
@@ -15,21 +15,39 @@ from leeboard.isolation.workers import Death
 from leeboard.support.errors import LeeboardError
 
 _LONGEST_TEXT = 500
+_NOT_SHOWN = ("cause", "unexcused", "is_inherited")
 _LOOP_FIX = "report a change only when the graph has changed, and do not match your own result"
 
 
 @dataclass(frozen=True)
-class _Crash(Finding):
-    """A `pass-crashed` finding. Its `cause`, such as `raised KeyError`, tells crashes apart."""
+class PassFinding(Finding):
+    """A finding of the search. `needs` names the unusual traits that its graph must have.
 
+    `cause`, such as `raised KeyError`, tells crashes apart. `unexcused` is the severity that it had
+    before an excuse, and one that `is_inherited` was made by a transformation of another package.
+    """
+
+    needs: tuple[str, ...] = ()
     cause: str = ""
+    unexcused: Severity | None = None
+    is_inherited: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in super().to_json().items() if key != "cause"}
+        shown = {k: v for k, v in super().to_json().items() if k not in _NOT_SHOWN}
+        return shown | {"needs": list(self.needs)}
+
+    def __str__(self) -> str:
+        first, *rest = super().__str__().split("\n")
+        needs = [f"  {'needs':<8}{', '.join(self.needs)}"] if self.needs else []
+        return "\n".join([first, *needs, *rest])
+
+
+def as_pass_finding(finding: Finding) -> PassFinding:
+    return finding if isinstance(finding, PassFinding) else PassFinding(**vars(finding))
 
 
 def crashed(message: str, cause: str, **fields: Any) -> Finding:
-    return _Crash(**vars(PassCrashed.finding(message, **fields)), cause=cause)
+    return PassFinding(**vars(PassCrashed.finding(message, **fields)), cause=cause)
 
 
 def never_settles(name: str, why: str, **fields: Any) -> Finding:
@@ -41,8 +59,11 @@ def fault_kind(finding: Finding, *, with_line: bool = False) -> Hashable:
 
     `with_line` also tells crashes apart by their line, which holds within one version of the code.
     """
-    crash = isinstance(finding, _Crash) and (finding.cause, with_line and finding.source)
-    return finding.rule, finding.severity, crash
+    if not isinstance(finding, PassFinding):
+        return finding.rule, finding.severity, "", False
+    crash = finding.cause and (finding.cause, with_line and finding.source)
+    maker = finding.is_inherited and finding.pass_name
+    return finding.rule, finding.unexcused or finding.severity, crash, maker
 
 
 def error_text(error: BaseException) -> str:

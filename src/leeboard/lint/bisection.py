@@ -112,7 +112,7 @@ class Bisector:
         told = Result(
             replace(result.subject, code=()), Answer(contract=result.answer.contract), tuple(shown)
         )
-        findings = tuple(fault.finding for fault in faults_of(told, None, self.save_to))
+        findings = tuple(fault.finding for fault in faults_of([told], None, self.save_to))
         return Bisection(
             first, self._repository.subject(first), tuple(suspects), tuple(marks.items()), findings
         )

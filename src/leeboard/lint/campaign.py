@@ -1,11 +1,13 @@
 """Handing out the work on a list of passes, for one version of their code or for two."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from leeboard.isolation.failures import death_finding
+from leeboard.isolation.own_code import Line
 from leeboard.isolation.workers import Death, Pool
+from leeboard.lint.changes import FileChange
 from leeboard.lint.comparison import Result, compare
 from leeboard.lint.discovery import discover
 from leeboard.lint.probes import probe
@@ -22,8 +24,8 @@ from leeboard.lint.records import (
 from leeboard.lint.trees import Tree
 from leeboard.search import Budget
 
-# The base is searched only to learn what was mended, so it gets this share of a pass's time.
-_BASE_SHARE = 0.25
+# The base is searched for what was mended, and for graphs that take the branches it has lost.
+_BASE_SHARE = 0.3
 
 Task = tuple[Tree, Order]
 
@@ -37,6 +39,7 @@ class Settings:
     seed: int = 0
     examples: int | None = None
     seconds: float | None = None
+    strict: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,22 +51,42 @@ class Campaign:
     def listings(self, tree: Tree, entries: Sequence[str]) -> list[Listing | Death]:
         return self.pool.map([tree.call(discover, entry) for entry in entries])
 
-    def run(self, subjects: Sequence[Subject], new: Tree, old: Tree | None = None) -> list[Result]:
+    def run(
+        self,
+        subjects: Sequence[Subject],
+        new: Tree,
+        old: Tree | None = None,
+        changes: Mapping[Path, FileChange] | None = None,
+    ) -> list[Result]:
+        """`changes` holds the lines that differ in each file of the working tree."""
         searches = [self._search(subject, len(subjects)) for subject in subjects]
         if old is None:
             found = self.answers([(new, order) for order in searches], announce=True)
             return list(map(compare, subjects, found))
-        tasks = [(new, _share(order, 1 - _BASE_SHARE, of_examples=1)) for order in searches]
+        files = (changes or {}).items()
+        ours = frozenset((str(file), n) for file, each in files for n in each.new | each.near_new)
+        theirs = frozenset(
+            (str(old.counterpart(file).resolve()), n)
+            for file, each in files
+            for n in each.old | each.near_old
+        )
+        tasks = [(new, _share(order, 1 - _BASE_SHARE, 1, ours)) for order in searches]
         for subject, order in zip(subjects, searches):
-            brief = _share(order, _BASE_SHARE, of_examples=_BASE_SHARE)
+            brief = _share(order, _BASE_SHARE, _BASE_SHARE, theirs)
             tasks.append((old, replace(brief, spec=subject.base_spec)))
         found = self.answers(tasks, announce=True)
         pairs = list(zip(found, found[len(subjects) :]))
-        return [self._located(result, new) for result in self._crossed(subjects, pairs, new, old)]
+        results = self._crossed(subjects, pairs, new, old, ours)
+        changed = {(str(file), line) for file, each in files for line in each.new}
+        return [
+            replace(self._located(result, new), changed_lines=result.answer.own_lines & changed)
+            for result in results
+        ]
 
     def replay(self, spec: str, graphs: Sequence[Graph] = (), locates: bool = False) -> Order:
-        allow, megabytes = self.settings.allow, self.pool.megabytes
-        return Order(spec, allow, megabytes, graphs=tuple(graphs), locates=locates)
+        settings, megabytes = self.settings, self.pool.megabytes
+        order = Order(spec, settings.allow, megabytes, strict=settings.strict)
+        return replace(order, graphs=tuple(graphs), locates=locates)
 
     def answers(self, tasks: Sequence[Task], announce: bool = False) -> list[Answer]:
         """A task whose worker dies on a graph is done again, with a process for each graph."""
@@ -84,30 +107,34 @@ class Campaign:
 
     def _search(self, subject: Subject, count: int) -> Order:
         settings = self.settings
+        seconds = Budget.seconds if settings.seconds is None else settings.seconds / count
+        # A recording has a folder for each pass, and what the pass itself was given comes first.
+        models = sorted(settings.models, key=lambda file: file.parent.name != subject.name)
         return replace(
             self.replay(subject.spec),
             seed=settings.seed,
-            examples=Budget.examples if settings.examples is None else settings.examples,
-            seconds=Budget.seconds if settings.seconds is None else settings.seconds / count,
-            models=settings.models,
+            budget=Budget(settings.examples, seconds, work=Budget.work * subject.share),
+            models=tuple(models),
         )
 
     def _crossed(
-        self, subjects: Sequence[Subject], pairs: list[tuple[Answer, Answer]], new: Tree, old: Tree
+        self,
+        subjects: Sequence[Subject],
+        pairs: list[tuple[Answer, Answer]],
+        new: Tree,
+        old: Tree,
+        focus: frozenset[Line],
     ) -> list[Result]:
-        """Run each version on the graphs that the other's search kept."""
-        tasks: list[Task] = []
-        for subject, (ours, theirs) in zip(subjects, pairs):
-            if not theirs.failure:
-                tasks.append((new, self.replay(subject.spec, _unseen(theirs, ours))))
-                tasks.append((old, self.replay(subject.base_spec, _unseen(ours, theirs))))
-        replays = iter(self.answers(tasks))
-        results = []
-        for subject, (ours, theirs) in zip(subjects, pairs):
-            if not theirs.failure:
-                ours, theirs = _extended(ours, next(replays)), _extended(theirs, next(replays))
-            results.append(compare(subject, ours, theirs))
-        return results
+        """Run the new version on the base's graphs, and then the base on all of the new one's."""
+        both = [place for place, (_, theirs) in enumerate(pairs) if not theirs.failure]
+        orders = [self.replay(subjects[n].spec, _unseen(pairs[n][1], pairs[n][0])) for n in both]
+        replays = self.answers([(new, replace(order, focus=focus)) for order in orders])
+        for place, replay in zip(both, replays):
+            pairs[place] = _extended(pairs[place][0], replay), pairs[place][1]
+        orders = [_for_base(self.replay(subjects[n].base_spec), *pairs[n]) for n in both]
+        for place, replay in zip(both, self.answers([(old, order) for order in orders])):
+            pairs[place] = pairs[place][0], _extended(pairs[place][1], replay)
+        return [compare(subject, *pair) for subject, pair in zip(subjects, pairs)]
 
     def _located(self, result: Result, tree: Tree) -> Result:
         if not result.unlocated:
@@ -118,10 +145,20 @@ class Campaign:
         return replace(result, new=result.new + more, unlocated=())
 
 
-def _share(order: Order, of_seconds: float, of_examples: float) -> Order:
-    examples = round(order.examples * of_examples) or min(order.examples, 1)
-    seconds = order.seconds * of_seconds
-    return replace(order, seconds=seconds, examples=examples, keeps_observations=True)
+def _share(order: Order, of_seconds: float, of_work: float, focus: frozenset[Line]) -> Order:
+    assert order.budget is not None
+    examples, seconds = order.budget.examples, order.budget.seconds * of_seconds
+    budget = replace(order.budget, seconds=seconds, work=order.budget.work * of_work)
+    budget = replace(budget, examples=examples and max(round(examples * of_work), 1))
+    return replace(order, budget=budget, keeps_observations=True, focus=focus)
+
+
+def _for_base(order: Order, ours: Answer, theirs: Answer) -> Order:
+    """The base is checked in full wherever the new version failed; elsewhere its result will do."""
+    failed = [graph for graph, seen in ours.observations.items() if seen.has_failed]
+    checked = [*graphs_of(ours.faults), *failed]
+    others = [graph for graph in ours.observations if graph not in theirs.observations]
+    return replace(order, graphs=(*checked, *others), unchecked=frozenset(others) - {*checked})
 
 
 def _settled(order: Order, found: Answer | Death, death: Death | None) -> Answer:
@@ -143,10 +180,21 @@ def _unseen(source: Answer, other: Answer) -> list[Graph]:
 
 
 def _extended(answer: Answer, replay: Answer) -> Answer:
-    observations = {**answer.observations, **replay.observations}
-    return replace(answer, observations=observations, seconds=answer.seconds + replay.seconds)
+    observations = dict(answer.observations)
+    for graph, seen in replay.observations.items():
+        known = observations.get(graph)
+        observations[graph] = replace(seen, needs=known.needs) if known else seen
+    seconds, reached = answer.seconds + replay.seconds, answer.reached | replay.reached
+    cut_short = answer.cut_short or replay.cut_short
+    return replace(
+        answer, observations=observations, seconds=seconds, reached=reached, cut_short=cut_short
+    )
 
 
 def _with_line(fault: Evidence, replay: Answer) -> Evidence:
     seen = replay.observations.get(fault.before or b"")
-    return replace(fault, finding=seen.own(fault.finding)) if seen else fault
+    if seen is None:
+        return fault
+    own = seen.own(fault.finding)
+    placed = replace(fault.finding, source=own.source, pass_name=own.pass_name, effects=own.effects)
+    return replace(fault, finding=placed)

@@ -2,25 +2,22 @@
 
 import os
 import time
-from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from leeboard.graph.bridges import freeze
-from leeboard.graph.frozen import FrozenModel
-from leeboard.graph.to_proto import model_proto
+from leeboard.isolation.own_code import Line
 from leeboard.isolation.time_limits import is_asleep, time_for
 from leeboard.isolation.workers import Pool, Watch
+from leeboard.lint.records import Order
 from leeboard.search import Judge, Verdict
+from leeboard.search.judge.running import serialised
 
 # The least CPU seconds for a graph that has a process of its own, and for the work between graphs.
 _SHORT_LIMIT, _BETWEEN_GRAPHS = 2.5, 90.0
 # Seconds on the clock for all the calls that hang asleep.
 _MOST_WAITED = 10.0
-
-
-def serialised(model: FrozenModel) -> bytes:
-    raw: bytes = model_proto(model).SerializeToString(deterministic=True)
-    return raw
 
 
 def cpu_seconds() -> float:
@@ -29,17 +26,18 @@ def cpu_seconds() -> float:
 
 
 class WatchedJudge(Judge):
-    """A judge that keeps its verdicts on the graphs that the pass changed.
+    """A judge that keeps the lines that all its graphs have `reached`.
 
     With a `pool`, each graph gets a process, so that a fatal one is shrunk like any other.
     The engine's budget counts neither waiting nor other processes. Once those have taken too
     long, the judge `is_spent`: it runs the pass no more, and tells of no change.
     """
 
-    def __init__(self, spec: str, allow: Iterable[str], watch: Watch, pool: Pool | None) -> None:
-        super().__init__(spec, allow)
+    def __init__(self, order: Order, watch: Watch, pool: Pool | None) -> None:
+        files = {Path(file) for file, _ in order.focus}
+        super().__init__(order.spec, order.allow, strict=order.strict, files=files)
         self.watch, self.pool = watch, pool
-        self.changed: dict[bytes, Verdict] = {}
+        self.reached: set[Line] = set()
         self.count = 0
         self._deadline = float("inf")
         self._hung_seconds = 0.0
@@ -52,21 +50,20 @@ class WatchedJudge(Judge):
         """Start afresh, with this much CPU time."""
         self._deadline, self._hung_seconds = cpu_seconds() + seconds, 0.0
 
-    def judge(self, model: object, *, repeat: bool = True, execute: bool = True) -> Verdict:
+    def judge(self, model: object, **options: Any) -> Verdict:
         if self.is_spent:
             return Verdict("idle")
         frozen = freeze(model)
         raw = serialised(frozen)
         self.watch.allow(time_for(frozen), raw)
         clock, cpu = time.monotonic(), cpu_seconds()
-        judged = partial(super().judge, frozen, repeat=repeat, execute=execute)
+        judged = partial(super().judge, frozen, **options)
         limit = time_for(frozen, _SHORT_LIMIT)
         verdict = self.in_worker(self.pool, limit, judged) if self.pool else judged()
         waited, worked = time.monotonic() - clock, cpu_seconds() - cpu
         self.watch.allow(time_for(frozen, _BETWEEN_GRAPHS), b"")
         self.count += 1
-        if verdict.outcome == "fired":
-            self.changed[raw] = verdict
-        elif verdict.outcome == "crashed" and is_asleep(worked, waited):
+        self.reached.update((file, line) for file, _, line in verdict.arcs)
+        if verdict.outcome == "crashed" and is_asleep(worked, waited):
             self._hung_seconds += waited
         return verdict

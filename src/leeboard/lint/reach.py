@@ -7,11 +7,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from types import FunctionType, ModuleType
 from typing import Any
 
-from leeboard.graph.traversal import breadth_first, reachable
-from leeboard.isolation.frames import code_objects, is_installed, is_own
+from leeboard.graph.traversal import reachable
+from leeboard.isolation.frames import is_installed
+from leeboard.isolation.own_code import own_definitions
 from leeboard.lint.records import LineRange
 
 # A module that calls one of these with a computed name may load any module beside it.
@@ -102,29 +102,7 @@ def _absolute(name: str, package: str) -> str:
 
 def own_code(target: Any) -> tuple[LineRange, ...]:
     """The definition of a pass, then its base classes and the functions that it calls."""
-    target = inspect.unwrap(getattr(target, "func", target))
-    first = target if isinstance(target, type | FunctionType) else type(target)
-
-    def own_uses(item: Any) -> list[Any]:
-        return [used for used in _uses(item) if is_own(str(used.__module__), first.__module__)]
-
-    return tuple(filter(None, map(_lines_of, breadth_first([first], own_uses))))
-
-
-def _uses(item: Any) -> Iterator[Any]:
-    if isinstance(item, type):
-        yield from item.__bases__
-        members = [getattr(each, "__func__", each) for each in vars(item).values()]
-        for function in filter(inspect.isfunction, members):
-            yield from _uses(function)
-        return
-    names = [name for code in code_objects(item) for name in code.co_names]
-    spaces = [item.__globals__]
-    spaces += [vars(found) for n in names if type(found := item.__globals__.get(n)) is ModuleType]
-    for used in (space[name] for space in spaces for name in names if name in space):
-        is_beside = isinstance(used, type) and used.__module__ == item.__module__
-        if is_beside or inspect.isfunction(used):
-            yield used
+    return tuple(filter(None, map(_lines_of, own_definitions(target))))
 
 
 def _lines_of(item: Any) -> LineRange | None:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from leeboard.diagnostics.finding import Finding
 from leeboard.isolation.failures import crashed, fault_kind
+from leeboard.isolation.own_code import Line
+from leeboard.search import Budget
 
 # A serialised model, or the file of one.
 Graph = bytes | Path
@@ -27,7 +29,7 @@ class Subject:
     """A pass. `code` is its definition, then its helpers'; `files` is all that it imports.
 
     `is_named` tells that the user named it, and not only its module. `moved_from` is its spec at
-    the base, where that is another.
+    the base, where that is another. It gets this `share` of the default budget.
     """
 
     spec: str
@@ -36,6 +38,7 @@ class Subject:
     files: frozenset[Path]
     is_named: bool
     moved_from: str | None = None
+    share: float = 1.0
 
     @property
     def base_spec(self) -> str:
@@ -71,8 +74,9 @@ class Listing:
 
 @dataclass(frozen=True)
 class Order:
-    """A worker's job: search from `models` on, if there are `seconds`, and judge all `graphs`.
+    """A worker's job: search from `models` on, if there is a `budget`, and judge all `graphs`.
 
+    Of the `unchecked` ones only the result is wanted. The search is steered towards `focus`.
     `fatal` is a graph on which an earlier worker died: each graph then gets its own process.
     """
 
@@ -80,8 +84,10 @@ class Order:
     allow: tuple[str, ...]
     megabytes: int
     seed: int = 0
-    examples: int = 0
-    seconds: float = 0.0
+    budget: Budget | None = None
+    strict: bool = False
+    focus: frozenset[Line] = frozenset()
+    unchecked: frozenset[Graph] = frozenset()
     models: tuple[Path, ...] = ()
     graphs: tuple[Graph, ...] = ()
     keeps_observations: bool = False
@@ -91,13 +97,22 @@ class Order:
 
 @dataclass(frozen=True)
 class Observation:
-    """What a pass did to one graph. `result` is equal for results that differ only in names."""
+    """What a pass did to one graph. `result` is equal for results that differ only in names.
+
+    `needs` is known to the search that made the graph, and names what is unusual in it.
+    """
 
     outcome: str
     findings: tuple[Finding, ...]
     result: Hashable
     nodes: int
     after: bytes | None = None
+    refusal: Finding | None = None
+    needs: frozenset[str] | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.kinds or self.refusal)
 
     @property
     def kinds(self) -> Counter[Hashable]:
@@ -128,7 +143,10 @@ def graphs_of(faults: Iterable[Evidence]) -> list[Graph]:
 
 @dataclass(frozen=True)
 class Answer:
-    """What a worker found. If the pass could not be run, `failure` says why, as its one fault."""
+    """What a worker found. If the pass could not be run, `failure` says why, as its one fault.
+
+    `excuses` names those that the pass has. The other fields are those of a search's `Report`.
+    """
 
     faults: tuple[Evidence, ...] = ()
     observations: Mapping[Graph, Observation] = field(default_factory=dict)
@@ -136,6 +154,10 @@ class Answer:
     contract: frozenset[str] = frozenset()
     seconds: float = 0.0
     failure: str | None = None
+    excuses: frozenset[str] = frozenset()
+    own_lines: frozenset[Line] = frozenset()
+    reached: frozenset[Line] = frozenset()
+    cut_short: bool = False
 
     @classmethod
     def failed(cls, why: Unloadable) -> "Answer":

@@ -1,7 +1,7 @@
 """Which passes a run is about: those that are listed, touched by the change, and in its shard."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,9 +10,14 @@ from leeboard.diagnostics.finding import Finding
 from leeboard.isolation.failures import death_finding
 from leeboard.isolation.workers import Death
 from leeboard.lint.campaign import Campaign
+from leeboard.lint.changes import FileChange, impact_of
 from leeboard.lint.records import Listing, Subject, Unloadable
 from leeboard.lint.trees import Tree
 from leeboard.support.errors import LeeboardError
+
+# In default budgets: for all passes of each kind together, and the least for one of them.
+_BUDGETS_FOR_EDITED, _LEAST_EDITED_SHARE = 2.0, 0.4
+_BUDGETS_FOR_OTHERS, _LEAST_OTHER_SHARE = 0.4, 0.1
 
 
 @dataclass(frozen=True)
@@ -72,19 +77,56 @@ def _load_failure(entry: str, broken: Unloadable, base: Listing | Death | None) 
     return broken.finding()
 
 
-def touched(subjects: Sequence[Subject], changed: Collection[Path]) -> list[Subject]:
-    """The passes that depend on a changed file, or that name one that is not Python."""
+def touched(subjects: Sequence[Subject], changed: Mapping[Path, Path]) -> list[Subject]:
+    """The passes that use a changed definition, or that name a changed file that is not Python.
+
+    `changed` gives each file's old version.
+    """
     files = {file for subject in subjects for file in subject.files}
+    sources = {new: old for new, old in changed.items() if new.suffix == ".py"}
     data = [path.name.encode(errors="replace") for path in changed if path.suffix != ".py"]
     folders = [path for path in changed if path.is_dir()]
-    hit = {
+    imported = impact_of({new: old for new, old in sources.items() if new in files}, files)
+    called = impact_of(sources, files, methods_only=True)
+    whole = imported.whole | {
         file
         for file in files
-        if file in changed
-        or any(file.is_relative_to(folder) for folder in folders)
+        if any(file.is_relative_to(folder) for folder in folders)
         or (data and _mentions(file, data))
     }
-    return [subject for subject in subjects if not hit.isdisjoint(subject.files)]
+
+    def is_touched(subject: Subject) -> bool:
+        if not whole.isdisjoint(subject.files) or subject.moved_from:
+            return True
+        if subject.code and called.reaches(*subject.code[0][:2]):
+            return True
+        if subject.files.isdisjoint(sources):
+            return False
+        name = subject.spec.partition("(")[0].rpartition(":")[2].partition(".")[0]
+        is_reached = any(imported.reaches(file, first) for file, first, _ in subject.code)
+        return is_reached or not subject.code or imported.binds(subject.files, name)
+
+    return list(filter(is_touched, subjects))
+
+
+def with_shares(subjects: Sequence[Subject], changes: Mapping[Path, FileChange]) -> list[Subject]:
+    """Share out the budget, so that a change to what many passes use does not take many times as
+    long. Those whose own code changed get most of it.
+    """
+
+    def is_edited(subject: Subject) -> bool:
+        return any(
+            first <= line <= last
+            for file, first, last in subject.code
+            if file in changes
+            for line in changes[file].new | changes[file].near_new
+        )
+
+    edited = list(filter(is_edited, subjects)) or subjects
+    others = max(len(subjects) - len(edited), 1)
+    own = min(max(_BUDGETS_FOR_EDITED / max(len(edited), 1), _LEAST_EDITED_SHARE), 1)
+    other = max(_BUDGETS_FOR_OTHERS / others, _LEAST_OTHER_SHARE)
+    return [replace(each, share=own if each in edited else other) for each in subjects]
 
 
 def with_moves(

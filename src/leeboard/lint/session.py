@@ -7,13 +7,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from leeboard.diagnostics.finding import SEVERITIES
+from leeboard.isolation.failures import as_pass_finding
 from leeboard.lint.campaign import Campaign
+from leeboard.lint.changes import changed_lines
 from leeboard.lint.comparison import Result
 from leeboard.lint.git import Repository
 from leeboard.lint.project import Project
-from leeboard.lint.reporting import faults_of, placed
-from leeboard.lint.selection import Shard, find_passes, needs_arguments, touched, with_moves
-from leeboard.lint.smells import SOURCE_RULES
+from leeboard.lint.reporting import faults_of, lines_not_reached, placed
+from leeboard.lint.selection import (
+    Shard,
+    find_passes,
+    needs_arguments,
+    touched,
+    with_moves,
+    with_shares,
+)
 from leeboard.lint.trees import Tree
 from leeboard.search import Fault
 from leeboard.support.errors import LeeboardError
@@ -58,22 +66,31 @@ def lint(
             old = stack.enter_context(checked_out(project, repository, commit))
             changed = repository.changed_files(commit, old.counterpart(project.root))
         found, failures = find_passes(campaign, entries, new, old)
-        chosen = found.subjects
+        chosen, needy, changes = found.subjects, found.needy, {}
         if old is not None:
             # Only a change that adds or removes a file, or edits the list, can have moved a pass.
             if project.file in changed or any(_comes_or_goes(file, old) for file in changed):
                 former = [*entries, *_listed_at(project, old)]
                 chosen = with_moves(campaign, chosen, list(dict.fromkeys(former)), old)
-            chosen = touched(chosen, changed)
-        needy = touched(found.needy, changed) if old else found.needy
-        results = campaign.run(shard.of(chosen), new, old)
-        faults = [fault for result in results for fault in faults_of(result, old, save_to)]
+            former_files = {file: old.counterpart(file) for file in changed}
+            chosen, needy = (touched(each, former_files) for each in (chosen, needy))
+            changes = {
+                file: changed_lines(file, former_files[file])
+                for file in changed
+                if file.suffix == ".py" and chosen
+            }
+            chosen = with_shares(chosen, changes)
+        results = campaign.run(shard.of(chosen), new, old, changes)
+        faults = faults_of(results, old, save_to) + lines_not_reached(results)
     if shard.index == 1:
         faults += map(Fault, [*failures, *map(needs_arguments, needy)])
-    faults = [replace(each, finding=placed(each.finding, new, project.here)) for each in faults]
+    faults = [
+        replace(each, finding=as_pass_finding(placed(each.finding, new, project.here)))
+        for each in faults
+    ]
     faults.sort(key=lambda fault: SEVERITIES.index(fault.finding.severity))
     return LintReport(
-        tuple(_each_smell_once(faults)),
+        tuple(faults),
         tuple(results),
         tuple(sorted({each.spec for each in found.subjects} - {each.spec for each in chosen})),
         commit,
@@ -90,13 +107,3 @@ def _listed_at(project: Project, old: Tree) -> list[str]:
         return replace(project, file=file).listed_passes() if file and file.is_file() else []
     except LeeboardError:
         return []
-
-
-def _each_smell_once(faults: Sequence[Fault]) -> Iterator[Fault]:
-    """Several passes may share the helper that has it."""
-    told = set()
-    for fault in faults:
-        place = fault.finding.rule, fault.finding.source
-        if fault.finding.rule not in SOURCE_RULES or place not in told:
-            told.add(place)
-            yield fault

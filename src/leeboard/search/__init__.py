@@ -1,7 +1,8 @@
 """The search behind `check_pass` and `leeboard lint`. A faulty pass gives findings, not errors."""
 
+from leeboard.search.budget import Budget
 from leeboard.search.judge.judge import Judge, Verdict
-from leeboard.search.loop import Budget, explore
+from leeboard.search.loop import explore
 from leeboard.search.report import Fault, Report, Tested
 from leeboard.search.saving import save_fault
 

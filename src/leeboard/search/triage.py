@@ -37,11 +37,16 @@ class Triage:
     def distinct_faults(self, cases: Sequence[Case]) -> list[Case]:
         """One case for each fault. The kinds take turns, so that each has one in time."""
         by_kind: dict[Hashable, list[Case]] = {}
-        for case in sorted(cases, key=lambda c: (SEVERITIES.index(c.finding.severity), c.size)):
+        for case in sorted(cases, key=self._order):
             by_kind.setdefault(case.kind, []).append(case)
         turns = [self._faults_among(alike) for alike in by_kind.values()]
         found = [fault for turn in zip_longest(*turns) for fault in turn if fault]
         return [self._polished(*fault) for fault in found]
+
+    def _order(self, case: Case) -> tuple[object, ...]:
+        """The gravest first, and those on ordinary graphs: they explain the others."""
+        needs = self._shrinker.needs(case.before)
+        return SEVERITIES.index(case.finding.severity), len(needs), case.size
 
     def _faults_among(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Case, Marks]]:
         """Each fault with fewer steps, then with fewer nodes too, and what it needs."""

@@ -46,6 +46,7 @@ def check_pass(
     examples: int | None = None,
     seconds: float | None = None,
     fail_on: Severity = "warning",
+    strict: bool = False,
     save_to: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Test that a pass keeps its contract, leaves valid graphs that compute the same, ends, is
@@ -54,17 +55,16 @@ def check_pass(
 
     `target` is a Leeboard pass, a qonnx `Transformation`, a function, or `"module:name"`.
     `strategy` narrows the graphs. `models` are tried first: models, paths, or ONNX text.
-    The search ends after `examples` graphs or `seconds` of CPU time.
+    The search ends after `examples` graphs, or else a fixed amount of work; `seconds` of CPU time
+    cut it short. With `strict`, no fault is excused.
     """
     __tracebackhide__ = True
     if fail_on not in SEVERITIES:
         raise LeeboardError(f"{fail_on!r} is no severity", suggest(str(fail_on), SEVERITIES))
-    judge = Judge(target, allow, idempotent)
+    judge = Judge(target, allow, idempotent, strict=strict)
     seed = _first(seed, SESSION.seed)
     examples = _first(examples, SESSION.examples)
-    budget = Budget(
-        _first(examples, Budget.examples), _first(seconds, SESSION.seconds, Budget.seconds), fail_on
-    )
+    budget = Budget(examples, _first(seconds, SESSION.seconds, Budget.seconds), fail_on)
     is_one = isinstance(models, str | os.PathLike) or not isinstance(models, Iterable)
     given = [_read(model) for model in ([models] if is_one else models)]
     space = None
@@ -74,7 +74,7 @@ def check_pass(
         if (space := space_of(strategy)) is None:
             given += draw_models(strategy, _first(examples, _FOREIGN_EXAMPLES), seed)
             budget = replace(budget, examples=0, must_fire=True)
-    if not given and not budget.examples:
+    if not given and budget.examples == 0:
         raise LeeboardError("there is no graph to test on", "give `models`, or some `examples`")
     report = explore(judge, budget, seed=seed, space=space, models=given)
     if SESSION.summaries is not None:

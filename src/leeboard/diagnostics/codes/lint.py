@@ -28,6 +28,33 @@ class ResultChanged(Code):
     good = "- depth = 2\n+ depth = DEFAULT_DEPTH  # which is 2"
 
 
+class LinesNotReached(Code):
+    """No graph made a pass run some of the lines that a change touches, so they were not tested.
+
+    Raised by `leeboard lint --base`; a warning if no changed line of the file was reached.
+    """
+
+    name = "lines-not-reached"
+    severity = "note"
+    fix = "give --models that take these branches, such as a recording of the pass's tests"
+    bad = "leeboard lint --base main"
+    good = "leeboard lint --base main --models recorded"
+
+
+class SearchCutShort(Code):
+    """A limit on CPU time ended a search before it had done its work.
+
+    Raised by `leeboard lint`. A search that does all its work gives one result for one seed, on
+    any machine. One that is cut short tries fewer graphs where the machine is slower.
+    """
+
+    name = "search-cut-short"
+    severity = "note"
+    fix = "raise --budget, or set the work with --examples"
+    bad = "leeboard lint my_flow --budget 1"
+    good = "leeboard lint my_flow --examples 100"
+
+
 class FirstInputOnly(Code):
     """A pass's source rewires only the first input of a node that matches.
 

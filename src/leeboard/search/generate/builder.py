@@ -1,20 +1,30 @@
 """The graph that makers add to. Every choice is read from the tape of the present step."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+import onnx
 
 from leeboard.graph.constant import Constant
-from leeboard.graph.datatypes import datatype_of, named_datatype
+from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.dtypes import Array, dtype_of, is_float
 from leeboard.graph.frozen import FrozenNode, Shape, TensorType
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.infer import infer_node
+from leeboard.ops.registry import QONNX_DOMAIN
 from leeboard.search.generate.space import Maker, Recipe, Space
-from leeboard.search.generate.tape import Tape
-from leeboard.search.generate.tensor import BATCH, NCHW, Tensor, derive_datatype, derive_layout
+from leeboard.search.generate.tape import Tape, UnfitError
+from leeboard.search.generate.tensor import (
+    BATCH,
+    NCHW,
+    Tensor,
+    constant_datatype,
+    derive_datatype,
+    derive_layout,
+)
 from leeboard.search.generate.values import Sign, draw_values
 
 T = TypeVar("T")
@@ -22,10 +32,6 @@ T = TypeVar("T")
 SIZES = (2, 3, 1, 4, 2, 3, 5, 4, 6, 7)
 INPUT_DATATYPES = ("INT4", "UINT4", "BIPOLAR", "INT2", "UINT8", "INT8", "BINARY", "TERNARY")
 _LARGEST_TENSOR = 4096
-
-
-class UnfitError(Exception):
-    """A maker cannot add its node to this graph; the step is undone."""
 
 
 class Builder(Tape):
@@ -37,15 +43,20 @@ class Builder(Tape):
         self.traits = recipe.traits & space.traits
         self.tensors: list[Tensor] = []
         self.nodes: list[FrozenNode] = []
-        # Set once a node reads a tensor against its layout: then no layout is annotated.
-        self.layouts_clash = False
-        self._numbers = tuple(sorted(n for n in space.favoured if isinstance(n, float)))
         self._reads: list[tuple[str, ...]] = []
         self._makers: Sequence[Maker] = ()
         self.load(recipe.tape)
         usual, other = self.choose((13, 13, 17, 14)), self.choose((11, 18, 11, 19))
         self.opset = other if "other-opsets" in self.traits else usual
+        self.opset = max(
+            self.opset, *(_first_opset(step.maker.op_type) for step in recipe.steps), 0
+        )
         self.specialised = self.chance(0.5)
+
+    @property
+    def maker(self) -> Maker:
+        """That of the present step."""
+        return self._makers[0]
 
     def run(self, index: int) -> None:
         """Carry out one step of the recipe, or leave the graph as it was."""
@@ -66,15 +77,6 @@ class Builder(Tape):
 
     def allows(self, op_type: str) -> bool:
         return self.space.ops is None or op_type in self.space.ops
-
-    def require(self, condition: object) -> None:
-        if not condition:
-            raise UnfitError
-
-    def one_of(self, options: Sequence[T]) -> T:
-        """As `choose`, but the step is undone if there is no option."""
-        self.require(options)
-        return self.choose(options)
 
     def axis(self, tensor: Tensor, *, static: bool = False) -> int:
         """An axis, counted from either end; most often -1, as in real graphs."""
@@ -101,7 +103,7 @@ class Builder(Tape):
 
     def operand(self, fits: Callable[[Tensor], object] = lambda _: True) -> Tensor:
         """A tensor of a type and rank that the maker takes: mostly the latest, or a new input."""
-        maker = self._makers[0]
+        maker = self.maker
         found = [
             tensor
             for tensor in reversed(self.tensors)
@@ -156,7 +158,7 @@ class Builder(Tape):
         # A node has an integer result only if all its operands are whole, so most are.
         whole = self.may("datatypes", 0.85)
         array = draw_values(
-            self, shape, dtype, sign=sign, whole=whole, weights=weights, numbers=self._numbers
+            self, shape, dtype, sign=sign, whole=whole, weights=weights, numbers=self.space.numbers
         )
         if self.may("shared-constants", 0.6):
             for earlier in self.tensors:
@@ -192,9 +194,8 @@ class Builder(Tape):
     def initializer(self, array: Array) -> Tensor:
         """A constant that is always new, and always an initializer."""
         tensor = self._add(Tensor(self._name("c"), dtype_of(array), array.shape, array, False))
-        whole = is_float(tensor.dtype) and (array == np.rint(array)).all()
-        if whole and np.abs(array).max() < 2**11:
-            tensor.datatype = datatype_of(array)
+        if "datatypes" in self.traits:
+            tensor.datatype = constant_datatype(array)
         return tensor
 
     def ints(self, values: Sequence[int]) -> Tensor:
@@ -203,6 +204,7 @@ class Builder(Tape):
     def broadcast_shape(self, tensor: Tensor, *, widen: bool = False) -> tuple[int, ...]:
         """A shape that broadcasts to the tensor's; with `widen`, at times one that outgrows it."""
         dims, rank = tensor.dims, tensor.rank
+        widen = widen and "odd-operands" in self.traits
         kinds = ("scalar", "one", "channel", "channel", "last", "full", "mask", "ones", "axis")
         kind = self.choose((*kinds, "wider", "deeper", "wider") if widen else kinds)
         mask, trim, size = self.byte(), self.chance(0.4), self.choose(SIZES)
@@ -248,9 +250,9 @@ class Builder(Tape):
             if dtype is None or shape is None:
                 raise UnfitError
             made.append(self._add(Tensor(name, dtype, shape)))
-        made[0].datatype = derive_datatype(node, given, made[0].dtype)
-        made[0].layout = derive_layout(node, given, made[0].rank)
-        self.layouts_clash |= len({t.layout for t in given if t.layout and t.rank == 4}) > 1
+        datatype = derive_datatype(node, given, made[0].dtype, wide=self.space.is_flow)
+        for tensor in made if op_type == "Split" else made[:1]:
+            tensor.datatype, tensor.layout = datatype, derive_layout(node, given, tensor.rank)
         self._append(node)
         # The first output is the one that the next step should find.
         self.tensors[-count:] = made[::-1]
@@ -261,11 +263,9 @@ class Builder(Tape):
         return self.node(op_type, inputs, attrs)[0]
 
     def expect_layout(self, tensor: Tensor, layout: tuple[str, ...]) -> None:
-        if tensor.rank != len(layout):
-            return
-        if not self.nodes:
+        """Take a tensor to have this layout, if no node has yet said otherwise."""
+        if tensor.rank == len(layout) and not self.nodes:
             tensor.layout = layout
-        self.layouts_clash |= tensor.layout not in (None, layout)
 
     def _infer(self, node: FrozenNode, inputs: Sequence[Tensor]) -> list[TensorType]:
         types = {tensor.name: tensor.type for tensor in inputs}
@@ -277,7 +277,11 @@ class Builder(Tape):
 
     def _append(self, node: FrozenNode) -> None:
         self.require(self.allows(node.op_type) and len(self.nodes) < self.space.max_nodes)
-        self.nodes.append(node)
+        vocabulary, version = self.space.vocabulary, opset_of(node)
+        spelt = vocabulary.spelt(node, version, specialised=self.specialised)
+        if spelt is None:
+            raise UnfitError
+        self.nodes.append(spelt)
         self._reads.append(node.reads)
 
     def _add(self, tensor: Tensor) -> Tensor:
@@ -292,6 +296,8 @@ class Builder(Tape):
     def _fresh_operand(self) -> Tensor:
         """An input that also suits as many of the steps to come as it can, so that they chain."""
         dtypes, ranks = list(self.space.dtypes), list(self.space.ranks)
+        if "odd-ranks" not in self.traits:
+            ranks = [rank for rank in ranks if 2 <= rank <= 4] or ranks
         for index, maker in enumerate(self._makers):
             fitting = [dtype for dtype in dtypes if dtype in maker.dtypes]
             # A later step yields to the recipe's type, or rare types would hardly be seen.
@@ -303,15 +309,34 @@ class Builder(Tape):
         spare = "float16" if self.recipe.dtype in ("float64", "int64") else dtypes[0]
         dtype = next(each for each in (self.recipe.dtype, spare, *dtypes) if each in dtypes)
         usual = [rank for rank in ranks for _ in range({2: 5, 4: 6, 3: 4, 1: 2}.get(rank, 1))]
-        rank, cube, batched = self.choose(usual), self.chance(0.25), self.chance(0.4)
+        rank, cube, batched = self.choose(usual), self.chance(0.25), self.may("batches", 0.4)
         dims = [self.choose(SIZES) for _ in range(5)]
         dims = (dims[:1] * 5 if cube else dims)[:rank]
         if rank > 1 and (not batched or math.prod(dims) > 300):
             dims[0] = 1
-        constant, dynamic = self.chance(0.06), self.may("dynamic-dims", 0.9)
+        constant, dynamic = self.may("odd-operands", 0.06), self.may("dynamic-dims", 0.9)
         if constant:
             return self.constant(draw_values(self, tuple(dims), dtype, weights=True), data=True)
         return self.input(dtype, (BATCH, *dims[1:]) if dynamic and rank > 1 else tuple(dims))
+
+
+def opset_of(node: FrozenNode) -> int:
+    """The version of a custom domain that a node needs. The newer Trunc has one more operand."""
+    return 1 + (node.domain == QONNX_DOMAIN and node.op_type == "Trunc" and len(node.inputs) > 5)
+
+
+@functools.cache
+def _first_opset(op_type: str) -> int:
+    """The opset that brought a standard op, if that is after 13 and onnxruntime has it; else 0."""
+    versions = (n for n in range(13, 21) if onnx.defs.has(op_type) and _is_in(op_type, n))
+    return first if (first := next(versions, 0)) > 13 else 0
+
+
+def _is_in(op_type: str, opset: int) -> bool:
+    try:
+        return bool(onnx.defs.get_schema(op_type, opset))
+    except onnx.defs.SchemaError:
+        return False
 
 
 def _as_stored(value: Any) -> Any:

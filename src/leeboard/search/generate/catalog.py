@@ -1,14 +1,15 @@
-"""Every maker, and the idioms: runs of ops that real networks have and chance rarely gives."""
+"""Every maker and variation, and the runs of ops that networks have and chance rarely gives."""
 
 import functools
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from leeboard.search.generate.builder import Builder
-from leeboard.search.generate.space import DIALECTS, DTYPES, RANKS, Dialect, Maker, Space
+from leeboard.search.generate.space import DIALECTS, DTYPES, RANKS, Dialect, Maker, Space, Variation
 from leeboard.support.discovery import modules_in
 
 Make = TypeVar("Make", bound=Callable[[Builder, str], object])
+Vary = TypeVar("Vary", bound=Callable[..., Any])
 
 _IDIOMS = (
     "Conv BatchNormalization Relu",
@@ -64,7 +65,57 @@ _IDIOMS = (
     "DuplicateStreams MVAU ElementwiseAdd",
     "DuplicateStreams Thresholding ElementwiseAdd",
 )
+# Small networks at each stage of a FINN flow.
+_NETWORKS = (
+    # As Brevitas exports them.
+    "Quant Conv BatchNormalization Relu Quant MaxPool",
+    "Quant Reshape/flat Gemm BatchNormalization Quant",
+    "Quant MatMul/weights Add/channels Relu Quant",
+    "Quant ConvTranspose Relu Quant",
+    "Mul/channels Sub/channels BipolarQuant MatMul/weights BatchNormalization",
+    "Relu Quant Conv Quant Add/join",
+    "Relu Trunc/pool Flatten MatMul/weights",
+    "Selu Quant MatMul/weights",
+    "Gather/embedding LayerNormalization MatMul/weights Softmax",
+    "Quant MatMul/attention Quant",
+    # With thresholds for activations, while they are streamlined.
+    "MultiThreshold Add/channels Mul/channels Conv Mul/channels Add/channels",
+    "Conv Mul/channels Add/channels MultiThreshold Mul/channels MaxPool",
+    "Mul/channels MaxPool MultiThreshold Mul/channels Reshape/flat MatMul/weights",
+    "MatMul/weights Mul/channels Add/channels Sign MatMul/weights",
+    "MultiThreshold Mul/channels twin Add/pair MultiThreshold",
+    "MultiThreshold Mul/channels twin Concat/pair Conv",
+    "MultiThreshold Mul/channels Resize Conv",
+    "MatMul/weights Mul/channels Add/channels TopK/labels",
+    # With convolutions lowered, and channels last.
+    "Transpose/last Im2Col MatMul/weights Transpose/first MultiThreshold",
+    "Transpose/first MultiThreshold MaxPool Transpose/last Im2Col",
+    "Transpose/first Resize Transpose/last MatMul/weights",
+    "Transpose/first Reshape/flat MatMul/weights MultiThreshold",
+    "Transpose/first twin Add/pair Transpose/last",
+    "Im2Col MatMul/weights MultiThreshold MaxPoolNHWC",
+    "MatMul/bipolar MultiThreshold",
+    "XnorPopcountMatMul MultiThreshold",
+    "MultiThreshold QuantAvgPool2d Mul/channels",
+    "Flatten/pixel MatMul/weights Add/channels",
+    "Flatten/pixel TopK/labels",
+    "MultiThreshold Split Sub/pair Abs",
+    # Partly in hardware.
+    "Thresholding Transpose/first Flatten MVAU",
+    "Thresholding Reshape/flat MVAU TopK/labels",
+    "Im2Col MVAU MaxPoolNHWC",
+    "MVAU Mul/channels Add/channels",
+    # In hardware.
+    "Thresholding FMPadding ConvolutionInputGenerator MVAU Pool",
+    "MVAU MVAU LabelSelect",
+    "Thresholding DuplicateStreams MVAU ElementwiseAdd Thresholding",
+    "MVAU DuplicateStreams",
+    "LabelSelect DuplicateStreams",
+    "LabelSelect StreamingFIFO",
+    "MVAU StreamingSplit Thresholding StreamingConcat",
+)
 _registered: dict[str, Maker] = {}
+_variations: dict[str, Variation] = {}
 
 
 def maker(
@@ -83,6 +134,25 @@ def maker(
         return make
 
     return register
+
+
+def variation(
+    *traits: str, name: str = "", weight: float = 1.0, attribute: str | None = None
+) -> Callable[[Vary], Vary]:
+    """Register a function that changes a draft at a node, for spaces that have these traits."""
+
+    def register(vary: Vary) -> Vary:
+        called = name or vary.__name__
+        _variations[called] = Variation(called, vary, traits, weight, attribute)
+        return vary
+
+    return register
+
+
+@functools.cache
+def known_variations() -> list[Variation]:
+    modules_in("leeboard.search.generate.variations")
+    return [each for _, each in sorted(_variations.items())]
 
 
 @functools.cache
@@ -105,6 +175,14 @@ def makers_of(space: Space, dialect: Dialect) -> list[Maker]:
 
 
 def idioms_of(makers: list[Maker]) -> list[tuple[Maker, ...]]:
+    return _runs(_IDIOMS, makers)
+
+
+def networks_of(makers: list[Maker]) -> list[tuple[Maker, ...]]:
+    return _runs(_NETWORKS, makers)
+
+
+def _runs(texts: tuple[str, ...], makers: list[Maker]) -> list[tuple[Maker, ...]]:
     by_name = {each.name: each for each in makers}
-    runs = [idiom.split() for idiom in _IDIOMS]
+    runs = [text.split() for text in texts]
     return [tuple(by_name[name] for name in run) for run in runs if by_name.keys() >= set(run)]

@@ -1,9 +1,12 @@
 """Which graphs may be made, and the recipe of one of them."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from leeboard.graph.frozen import FrozenModel, FrozenNode
+from leeboard.search.generate.vocabulary import Vocabulary
 from leeboard.support.errors import LeeboardError
 
 Dialect = Literal["onnx", "qonnx", "hardware"]
@@ -36,6 +39,10 @@ TRAITS = {
     "other-opsets": 0.1,
     "old-domains": 0.08,
     "unmatched-widths": 0.3,
+    "batches": 1.0,
+    "odd-ranks": 1.0,
+    # A constant as the first operand, or one that has more elements than the data.
+    "odd-operands": 1.0,
 }
 # What exporters leave, and a flow's first passes remove.
 UNTIDY = frozenset({"undeclared-shapes", "unnamed-nodes", "initializer-inputs", "other-opsets"})
@@ -70,7 +77,8 @@ class Maker:
 @dataclass(frozen=True)
 class Space:
     """The graphs that may be made. `favoured` holds words, tuples and numbers to prefer, and
-    `names` the names that some tensor should have.
+    `names` the names that some tensor should have. With `is_flow`, graphs are for a pass in a
+    qonnx or FINN flow, and are annotated as such a flow does it.
     """
 
     dialects: tuple[Dialect, ...] = DIALECTS
@@ -82,6 +90,12 @@ class Space:
     extra: tuple[Maker, ...] = ()
     favoured: frozenset[Hashable] = frozenset()
     names: tuple[str, ...] = ()
+    is_flow: bool = False
+    vocabulary: Vocabulary = field(default_factory=Vocabulary, compare=False)
+
+    @cached_property
+    def numbers(self) -> tuple[float, ...]:
+        return tuple(sorted(each for each in self.favoured if isinstance(each, float)))
 
 
 class Step(NamedTuple):
@@ -90,10 +104,45 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Variation:
+    """A way to change a graph at one node. `vary` takes a `Draft` and that node.
+
+    It is for spaces that have its `traits`, and for nodes that have its `attribute`, if any.
+    """
+
+    name: str
+    vary: Callable[[Any, FrozenNode], None]
+    traits: tuple[str, ...] = ()
+    weight: float = 1.0
+    attribute: str | None = None
+
+
+class Edit(NamedTuple):
+    """A variation at the node that makes the tensor `site`."""
+
+    variation: Variation
+    site: str
+    tape: bytes
+
+
+@dataclass(frozen=True)
 class Recipe:
-    """The steps that make a graph. Inputs prefer `dtype`; `tape` has the choices of no step."""
+    """The steps that make a graph, or else a given one to `start` from, and then its edits.
+
+    Inputs prefer `dtype`; `tape` has the choices of no step.
+    """
 
     steps: tuple[Step, ...]
     dtype: str = "float32"
     traits: frozenset[str] = frozenset()
     tape: bytes = b""
+    edits: tuple[Edit, ...] = ()
+    start: FrozenModel | None = None
+
+    @property
+    def all_traits(self) -> frozenset[str]:
+        return self.traits.union(*(edit.variation.traits for edit in self.edits))
+
+    def without(self, traits: frozenset[str]) -> "Recipe":
+        edits = tuple(each for each in self.edits if traits.isdisjoint(each.variation.traits))
+        return replace(self, traits=self.traits - traits, edits=edits)

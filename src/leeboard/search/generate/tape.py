@@ -8,6 +8,10 @@ T = TypeVar("T")
 TAPE_LENGTH = 64
 
 
+class UnfitError(Exception):
+    """A step or an edit does not fit this graph, and is undone."""
+
+
 class Tape:
     """Bytes to read choices from, zero past their end. What is `favoured` is chosen more often."""
 
@@ -33,8 +37,17 @@ class Tape:
     def choose(self, options: Sequence[T]) -> T:
         """List the plainest option first, and an option twice to double its weight."""
         liked = [each for each in options if type(each) in (str, tuple) and each in self._favoured]
-        weighted = [*options, *liked, *liked]
+        weighted = [*options, *liked, *liked] if liked else options
         return weighted[self.integer(0, len(weighted) - 1)]
+
+    def one_of(self, options: Sequence[T]) -> T:
+        """As `choose`, but the step is undone if there is no option."""
+        self.require(options)
+        return self.choose(options)
+
+    def require(self, condition: object) -> None:
+        if not condition:
+            raise UnfitError
 
     def shuffled(self, items: Sequence[T]) -> list[T]:
         left = list(items)

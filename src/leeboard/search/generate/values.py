@@ -1,5 +1,6 @@
 """The values of constants. Most are small multiples of 1/4, so that float arithmetic is exact."""
 
+import functools
 import math
 from typing import Literal
 
@@ -28,11 +29,26 @@ def draw_values(
     whole: bool = False,
     weights: bool = False,
     numbers: tuple[float, ...] = (),
+    kind: str | None = None,
 ) -> Array:
     """`weights` are rarely degenerate. `numbers` are values that a pass's code mentions."""
-    kind = tape.choose(_WEIGHT_KINDS if weights else _KINDS)
+    kind = kind or tape.choose(_WEIGHT_KINDS if weights else _KINDS)
     uniform = tape.choose(_UNIFORM + numbers * 2)
-    flat = _flat(kind, math.prod(shape), uniform, np.random.default_rng(tape.byte()))
+    return _values(kind, shape, dtype, sign, whole, uniform * (kind == "uniform"), tape.byte())
+
+
+@functools.lru_cache(maxsize=4096)
+def _values(
+    kind: str,
+    shape: tuple[int, ...],
+    dtype: str,
+    sign: Sign,
+    whole: bool,
+    uniform: float,
+    seed: int,
+) -> Array:
+    """Variations of a graph draw the same again. Nothing writes to a constant."""
+    flat = _flat(kind, math.prod(shape), uniform, seed)
     if dtype == "bool":
         return np.asarray(flat.reshape(shape) > 0)
     if not is_float(dtype) or (whole and kind != "inexact"):
@@ -47,11 +63,12 @@ def draw_values(
     return np.asarray((flat + 0.0).astype(dtype).reshape(shape))
 
 
-def _flat(kind: str, size: int, uniform: float, rng: np.random.Generator) -> Array:
+def _flat(kind: str, size: int, uniform: float, seed: int) -> Array:
     if kind == "ramp":
         return np.arange(size) % 7 + 2.0
     if kind in ("zeros", "ones", "uniform"):
         return np.full(size, {"zeros": 0.0, "ones": 1.0}.get(kind, uniform))
+    rng = np.random.default_rng(seed)
     if kind == "whole":
         return rng.integers(-4, 5, size).astype(float)
     if kind == "signs":

@@ -1,87 +1,153 @@
-"""Every reason for which the search does not hold a finding against a pass.
+"""Every reason for which the search does not hold a finding against a pass as an error.
 
 Each rests on a guess about what the pass's author meant, so `EXCUSES` is the one place to see them.
+docs/lint.md has the same table, and a strict search has none of it.
 """
 
+import ast
 import dis
-import re
-from collections.abc import Sequence
+import functools
+import linecache
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from leeboard.diagnostics.codes.passes import PassCrashed
-from leeboard.diagnostics.finding import Finding, at_least
+from leeboard.diagnostics.finding import SEVERITIES, Finding, Severity
 from leeboard.graph.frozen import FrozenGraph, FrozenModel
+from leeboard.isolation.failures import PassFinding, as_pass_finding
 from leeboard.isolation.frames import frames_of, own_line
 from leeboard.isolation.loops import NeverSettlesError
 from leeboard.ops.base import InvalidNodeError
 from leeboard.passes.foreign import AnyPass, ForeignPass, home_module
-from leeboard.search.steer.hints import Hints
+from leeboard.search.judge.unusual import stages_of, unusual_traits
 from leeboard.support.errors import LeeboardError
 
-# "wrapped" passes run in qonnx's `ModelWrapper` and are not qonnx's. The last two are foreign
-# passes whose code has no word for opsets, or none for custom ops.
-Passes = Literal["none", "all", "foreign", "wrapped", "opset-unaware", "standard-only"]
+# "foreign" passes are all but Leeboard's. Of those, "flow" passes take a qonnx `ModelWrapper`, and
+# "plain" ones do not. "wrapped" ones are flow passes outside qonnx, and "finn" ones are in `finn`.
+Passes = Literal["none", "all", "foreign", "plain", "flow", "wrapped", "finn"]
 
 
 class Excuse(NamedTuple):
-    """A reason, and the passes that have it: for any fault, and for a crash, which is loud."""
+    """What a pass may assume, how grave a fault is that needs otherwise, and the passes that may:
+    for any fault, and for a crash, which is loud.
+    """
 
     reason: str
+    severity: Severity
     faults: Passes
     crashes: Passes = "none"
 
 
-EXCUSES = {
-    # Preconditions, by the trait of a graph that breaks them: an honest pass may assume what its
-    # flow has seen to beforehand. A fault that is gone without the trait is a note.
-    "undeclared-shapes": Excuse("every shape is declared", "foreign", "all"),
-    "unnamed-nodes": Excuse("every node has a name", "foreign"),
-    "initializer-inputs": Excuse("no initializer is listed as an input", "foreign"),
+# What a flow has seen to beforehand, by the trait of a recipe that breaks it.
+_PRECONDITIONS = {
+    "undeclared-shapes": Excuse("every shape is declared", "note", "foreign", "all"),
+    "unnamed-nodes": Excuse("every node has a name", "note", "foreign"),
+    "initializer-inputs": Excuse("no initializer is listed as an input", "note", "foreign"),
     "other-opsets": Excuse(
-        "the opset is 13 to 17, and Constant nodes hold tensors", "opset-unaware"
+        "the opset is a usual one, and Constants hold tensors", "note", "foreign"
     ),
-    "constant-nodes": Excuse("constants are initializers", "none", "foreign"),
-    "dynamic-dims": Excuse("every dim is static, as qonnx needs", "wrapped"),
-    "unmatched-widths": Excuse("both ends of each stream have the same width", "all"),
-    # The others are each decided by a method of `Excuses`.
-    "custom-ops": Excuse("every op is a standard one", "none", "standard-only"),
-    "refusal": Excuse("it raised on purpose, and said why", "none", "all"),
-    "spare-tensor": Excuse("no other tensor has lost the annotations", "foreign"),
-    "doubtful-match": Excuse("it is gone once tensors are matched by name", "all"),
-    "clean-up": Excuse("qonnx's ModelWrapper does this, around the pass and not in it", "wrapped"),
+    "constant-nodes": Excuse("constants are initializers", "note", "none", "foreign"),
+    "dynamic-dims": Excuse("every dim is static, as qonnx needs", "note", "wrapped"),
+    "unmatched-widths": Excuse("both ends of each stream have the same width", "note", "all"),
 }
-_EXPLAINS = re.compile(r"(?i)support|cannot|can't|\bonly\b|\bmust\b|expect|requir|\bneeds?\b")
-_CUSTOM_OP_WORDS = r"(?i)quant|qonnx|finn|fpga|domain|threshold|stream"
+# What no such flow produces, by the names of `unusual_traits`.
+_UNUSUAL = {
+    "float16": Excuse("no tensor is float16", "warning", "flow"),
+    "float64": Excuse("no tensor is float64", "warning", "flow"),
+    "integer-data": Excuse("integer tensors are labels, indices or shapes", "warning", "flow"),
+    "rank-0": Excuse("no activation is a scalar", "warning", "flow"),
+    "omitted-defaults": Excuse("attributes are written out, as by PyTorch", "warning", "flow"),
+    "subgraphs": Excuse("no node has a subgraph", "warning", "flow"),
+    "other-ranks": Excuse("activations have two to four axes", "warning", "finn"),
+    "batches": Excuse("the batch size is 1", "warning", "finn"),
+    "shared-constants": Excuse("each constant has one reader", "warning", "finn"),
+    "unfolded-constants": Excuse("only weights are computed from constants", "warning", "finn"),
+    "odd-operands": Excuse(
+        "a constant comes last, widens no activation, and is a matrix in a MatMul",
+        "warning",
+        "finn",
+    ),
+    "repeated-inputs": Excuse("no node reads one activation twice", "warning", "finn"),
+    "automatic-padding": Excuse("padding is written out", "warning", "finn"),
+    "dead-nodes": Excuse("every node is needed", "warning", "finn"),
+    "old-domains": Excuse("no op is in onnx.brevitas", "warning", "finn"),
+    "missing-layouts": Excuse("images have layout annotations", "warning", "finn"),
+}
+# These are each decided by a method of `Excuses`.
+_OTHERS = {
+    "another-stage": Excuse(
+        "its graphs have only the kinds of node that it was seen to work among", "warning", "flow"
+    ),
+    "repeated-node-names": Excuse("a later pass names the nodes again", "warning", "flow"),
+    "custom-ops": Excuse("the libraries that it calls know every op", "note", "none", "plain"),
+    "refusal": Excuse("it may raise on purpose, if it says why", "note", "none", "all"),
+    "spare-tensor": Excuse("a spare tensor needs no annotations", "note", "foreign"),
+    "inherited-rewrite": Excuse("another package's rewrites are right", "warning", "flow"),
+    "inherited-upkeep": Excuse("qonnx's inference and clean-up are right", "note", "wrapped"),
+}
+EXCUSES = _PRECONDITIONS | _UNUSUAL | _OTHERS
+# The errors that Python has for a bad argument, and that a pass refuses a graph with.
+_REFUSING = (Exception, ValueError, AssertionError)
 
 
 class Excuses:
     """The names of the excuses that one pass has, for any fault and for a crash."""
 
-    def __init__(self, subject: AnyPass, hints: Hints) -> None:
+    def __init__(self, subject: AnyPass, *, strict: bool = False) -> None:
         self._home = home_module(subject)
+        self.package = self._home.partition(".")[0]
+        self.is_flow = getattr(subject, "form", "") == "wrapper"
         foreign = isinstance(subject, ForeignPass)
         is_among: dict[Passes, bool] = {
             "none": False,
             "all": True,
             "foreign": foreign,
-            "wrapped": getattr(subject, "form", "") == "wrapper"
-            and not self._home.startswith("qonnx."),
-            "opset-unaware": foreign and not hints.mentions("opset"),
-            "standard-only": foreign and not hints.mentions(_CUSTOM_OP_WORDS),
+            "plain": foreign and not self.is_flow,
+            "flow": self.is_flow,
+            "wrapped": self.is_flow and self.package != "qonnx",
+            "finn": self.is_flow and self.package == "finn",
         }
-        self.for_faults = frozenset(name for name, e in EXCUSES.items() if is_among[e.faults])
-        self.for_crashes = self.for_faults | {n for n, e in EXCUSES.items() if is_among[e.crashes]}
+        table = {} if strict else EXCUSES
+        self.for_faults = frozenset(name for name, e in table.items() if is_among[e.faults])
+        self.for_crashes = self.for_faults | {n for n, e in table.items() if is_among[e.crashes]}
+        # A strict search tries the same graphs, and names the same needs.
+        self.unusual = frozenset(name for name, e in _UNUSUAL.items() if is_among[e.faults])
 
-    def unmet(self, finding: Finding, traits: frozenset[str]) -> frozenset[str]:
-        """The traits of a graph that might excuse a finding."""
-        return traits & (self.for_crashes if finding.rule == PassCrashed.name else self.for_faults)
+    def unmet(self, traits: frozenset[str], *, is_crash: bool) -> frozenset[str]:
+        """The preconditions that a recipe breaks, and that might excuse a fault or a crash."""
+        mine = self.for_crashes if is_crash else self.for_faults
+        return traits & mine.intersection(_PRECONDITIONS)
 
-    def trips_on_custom_op(self, finding: Finding, model: FrozenModel) -> bool:
-        """Whether a library that the pass calls, such as onnx's checker, refused a custom op."""
-        custom = [name for n in model.graph.nodes if n.domain for name in (n.op_type, n.domain)]
-        is_named = any(name in finding.message for name in custom)
-        return is_named and bool(self.unmet(finding, frozenset({"custom-ops"})))
+    def unusual_in(self, model: FrozenModel) -> frozenset[str]:
+        return unusual_traits(model) & self.unusual if self.unusual else frozenset()
+
+    def needs(
+        self, model: FrozenModel, familiar: Collection[str], stages: Collection[str]
+    ) -> frozenset[str]:
+        """What is unusual in a graph, for a pass that meets the `familiar` traits in its project,
+        and works among these `stages` of node, if any are known.
+        """
+        needs = self.unusual_in(model).difference(familiar)
+        is_elsewhere = self.is_flow and stages and stages_of(model).difference(stages)
+        return needs | {"another-stage"} if is_elsewhere else needs
+
+    def graded(self, finding: Finding, needs: Collection[str]) -> PassFinding:
+        return with_needs(finding, needs, self.for_faults)
+
+    def inherited(self, finding: Finding, maker: str, excuse: str) -> PassFinding:
+        """A finding that is charged to a transformation of another package."""
+        effects = (*finding.effects, f"{finding.pass_name} runs {maker}, which made this fault")
+        charged = replace(as_pass_finding(finding), pass_name=maker, effects=effects)
+        charged = replace(charged, is_inherited=True)
+        return _at_most(charged, EXCUSES[excuse].severity) if excuse in self.for_faults else charged
+
+    def trips_on_custom_op(self, error: BaseException, model: FrozenModel) -> bool:
+        """Whether a library that the pass calls, such as onnx's checker, raised on a graph with
+        custom ops. A fault that does not need them shows on graphs without.
+        """
+        if "custom-ops" not in self.for_crashes or not any(n.domain for n in model.graph.nodes):
+            return False
+        return isinstance(error, Exception) and not own_line(frames_of(error)[:1], self._home)
 
     def is_refusal(self, error: BaseException) -> bool:
         """Whether an error was raised on purpose, by the pass's own code, and says why."""
@@ -94,33 +160,14 @@ class Excuses:
         last = error.__traceback__
         while last and last.tb_next:
             last = last.tb_next
-        raised = last and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-        # pytest gives a bare assertion its own text as a message.
-        says_why = bool(str(error)) and not str(error).startswith("assert ")
-        is_own = own_line(frames_of(error)[:1], self._home)
-        if not (raised and says_why and is_own and isinstance(error, Exception)):
+        if last is None or not own_line(frames_of(error)[:1], self._home):
             return False
-        kind = type(error)
-        if kind in (Exception, ValueError, AssertionError) or kind.__module__ != "builtins":
-            return True
-        return kind in (RuntimeError, TypeError) and bool(_EXPLAINS.search(str(error)))
-
-    def may_be_mismatched(
-        self, findings: Sequence[Finding], before: FrozenGraph, after: FrozenGraph
-    ) -> bool:
-        """Whether each fault rests on matching a tensor with another, though its node is there.
-
-        Structure can mislead: after `x * 1` has become a copy, or where two branches look alike.
-        """
-
-        def has_stayed(name: str) -> bool:
-            old, new = before.producers.get(name), after.producers.get(name)
-            return old is not None and new is not None and old.name == new.name
-
-        faults = at_least(findings, "warning") if "doubtful-match" in self.for_faults else []
-        return bool(faults) and all(
-            f.was and f.tensor != f.was and has_stayed(f.tensor or "") for f in faults
-        )
+        code, kind = last.tb_frame.f_code, type(error)
+        raised = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+        # pytest gives a bare assertion a message, so the source is asked.
+        says_why = error.args and last.tb_lineno not in _bare_assertions(code.co_filename)
+        is_own_kind = isinstance(error, Exception) and kind.__module__ != "builtins"
+        return bool(raised and says_why and (kind in _REFUSING or is_own_kind))
 
     def softened(self, finding: Finding, before: FrozenGraph, after: FrozenGraph) -> Finding:
         """The finding; as a note, if a new tensor lacks annotations that no other has lost."""
@@ -132,10 +179,35 @@ class Excuses:
         return replace(finding, severity="note") if is_spare else finding
 
 
+def with_needs(finding: Finding, needs: Collection[str], excusing: Collection[str]) -> PassFinding:
+    """The finding with what it needs; at most a warning, if any of that is `excusing`."""
+    if finding.rule == "duplicate-node-name" and "repeated-node-names" in excusing:
+        needs = {*needs, "repeated-node-names"}
+    found = replace(as_pass_finding(finding), needs=tuple(sorted(needs)))
+    return found if set(needs).isdisjoint(excusing) else _at_most(found, "warning")
+
+
 def excused(finding: Finding, unmet: frozenset[str]) -> Finding:
     """The finding as a note that names the preconditions that its graph breaks."""
     assumptions = ", or that ".join(EXCUSES[trait].reason for trait in sorted(unmet))
-    return replace(finding, severity="note", why=f"the pass assumes that {assumptions}", fix=None)
+    why, needs = f"the pass assumes that {assumptions}", tuple(sorted(unmet))
+    return replace(as_pass_finding(finding), severity="note", why=why, fix=None, needs=needs)
+
+
+def _at_most(finding: PassFinding, severity: Severity) -> PassFinding:
+    lesser = max(finding.severity, severity, key=SEVERITIES.index)
+    return replace(finding, severity=lesser, unexcused=finding.unexcused or finding.severity)
+
+
+@functools.lru_cache(maxsize=64)
+def _bare_assertions(file: str) -> frozenset[int]:
+    """The lines of a file's `assert` statements that have no message."""
+    try:
+        nodes = ast.walk(ast.parse("".join(linecache.getlines(file))))
+    except SyntaxError:
+        return frozenset()
+    bare = [node for node in nodes if isinstance(node, ast.Assert) and node.msg is None]
+    return frozenset(n for node in bare for n in range(node.lineno, (node.end_lineno or 0) + 1))
 
 
 def _is_spare(name: str, was: str, before: FrozenGraph, after: FrozenGraph) -> bool:

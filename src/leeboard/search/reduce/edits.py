@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from leeboard.graph.annotations import LAYOUT
 from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array, is_float
 from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode
@@ -39,7 +40,10 @@ def drop_outputs(r: Reducer) -> None:
 def drop_metadata(r: Reducer) -> None:
     """Annotations, and the imports of domains that no node is left in."""
     bare = cuts.with_graph(r.best.model, annotations={})
-    r.attempt([bare], "without annotations", topic=None)
+    if not r.attempt([bare], "without annotations", topic=None):
+        notes = r.best.graph.annotations.items()
+        layouts = {name: {LAYOUT: each[LAYOUT]} for name, each in notes if LAYOUT in each}
+        r.attempt([cuts.with_graph(r.best.model, annotations=layouts)], "without datatypes", None)
     used = {node.domain for graph in r.best.graph.walk() for node in graph.nodes} | {""}
     opsets = {domain: n for domain, n in r.best.model.opsets.items() if domain in used}
     r.attempt([replace(r.best.model, opsets=opsets)], "without unused imports", topic=None)

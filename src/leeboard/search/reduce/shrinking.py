@@ -1,7 +1,6 @@
 """Making a failing graph as small as it can be while it fails in the same way."""
 
-import time
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from leeboard.diagnostics.finding import Finding
@@ -12,10 +11,11 @@ from leeboard.invariants.snapshot import Snapshot
 from leeboard.isolation.failures import fault_kind
 from leeboard.ops.catalogue import has, kind
 from leeboard.ops.traits import Trait
+from leeboard.search.budget import Meter
 from leeboard.search.generate.assemble import build
 from leeboard.search.generate.catalog import known_makers
 from leeboard.search.generate.space import Recipe, Space, Step
-from leeboard.search.judge.judge import REPEAT_RULES, Judge
+from leeboard.search.judge.judge import REPEAT_RULES, Judge, Verdict
 from leeboard.search.reduce import edits
 from leeboard.search.reduce.reducer import Failure, Reducer
 from leeboard.search.steer.marks import new_structure
@@ -38,18 +38,26 @@ class Case:
     def size(self) -> tuple[int, ...]:
         return _size(self.before)
 
-    def again(self, judge: Judge, model: FrozenModel, repeat: bool = True) -> "Case | None":
-        """The same fault on another graph, if the pass has it there."""
-        verdict = judge.judge(model, repeat=repeat)
+    def among(self, model: FrozenModel, verdict: Verdict) -> "Case | None":
+        """The same fault on another graph, if the verdict on that has it."""
         cases = (Case(finding, model, verdict.after) for finding in verdict.findings)
         return next((case for case in cases if case.kind == self.kind), None)
 
 
 class Shrinker:
-    """Shrinks cases by their recipes, and with the reducer, until a `deadline` in CPU time."""
+    """Shrinks cases by their recipes, and with the reducer, for as long as the `meter` allows.
 
-    def __init__(self, judge: Judge, space: Space, deadline: float) -> None:
-        self._judge, self._space, self._deadline = judge, space, deadline
+    No graph is taken that `needs` a further unusual trait.
+    """
+
+    def __init__(
+        self,
+        judge: Judge,
+        space: Space,
+        meter: Meter,
+        needs: Callable[[FrozenModel], frozenset[str]],
+    ) -> None:
+        self._judge, self._space, self._meter, self.needs = judge, space, meter, needs
         self._tried: dict[Hashable, Case | None] = {}
 
     def by_steps(self, case: Case) -> Case:
@@ -81,13 +89,14 @@ class Shrinker:
         return case if reducer.best is start else self._fails(case, reducer.best.model) or case
 
     def is_late(self) -> bool:
-        return time.process_time() > self._deadline
+        return not self._meter.may_shrink()
 
     def _first(self, case: Case, recipes: Iterable[Recipe]) -> Case | None:
         for recipe in recipes:
             if self.is_late():
                 break
             built = build(self._space, recipe) if recipe != case.recipe else None
+            self._meter.spend_on_drawing()
             if built is None:
                 continue
             if built.model == case.before:
@@ -100,16 +109,24 @@ class Shrinker:
 
     def _fails(self, case: Case, model: FrozenModel) -> Case | None:
         key = case.kind, fingerprint(model)
+        if not self.needs(model) <= self.needs(case.before):
+            return None
         if key not in self._tried:
-            self._tried[key] = case.again(self._judge, model, case.finding.rule in REPEAT_RULES)
+            verdict = self._judge.judge(model, repeat=case.finding.rule in REPEAT_RULES)
+            self._meter.spend(verdict.work)
+            self._tried[key] = case.among(model, verdict)
         return self._tried[key]
 
 
 def _fewer(recipe: Recipe) -> Iterator[Recipe]:
-    steps = recipe.steps
+    steps, changes = recipe.steps, recipe.edits
+    for index in reversed(range(len(changes))):
+        yield replace(recipe, edits=changes[:index] + changes[index + 1 :])
+    if recipe.start:
+        return
     for index in reversed(range(len(steps))):
         yield replace(recipe, steps=steps[:index] + steps[index + 1 :])
-    yield replace(recipe, traits=frozenset())
+    yield replace(recipe, traits=recipe.traits & {"layouts"})
     for trait in sorted(recipe.traits):
         yield replace(recipe, traits=recipe.traits - {trait})
     yield replace(recipe, dtype="float32")

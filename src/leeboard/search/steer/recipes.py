@@ -7,7 +7,7 @@ from dataclasses import replace
 from leeboard.search.generate.assemble import Built
 from leeboard.search.generate.catalog import idioms_of, known_makers, makers_of
 from leeboard.search.generate.makers.schema import maker_from_schema
-from leeboard.search.generate.makers.structure import ECHO
+from leeboard.search.generate.makers.structure import ECHO, TWIN
 from leeboard.search.generate.space import (
     TRAITS,
     UNTIDY,
@@ -30,21 +30,33 @@ _TRAIT_WORDS = {
     "dynamic-dims": r"dim_param|(?i:batch_?size)",
     "constant-nodes": r"^Constant$",
     "old-domains": r"^onnx\.brevitas$",
+    "unmatched-widths": r"(?i)stream_width|WidthConverter",
     "forks": r"(?i)fork|consumers|successors",
 }
 _HARDWARE_WORDS = (
     r"fpgadataflow|^(PE|SIMD|HARDWARE_DOMAIN|is_hardware|HardwareOp|\w+_streams)$|stream_width"
 )
 # Plain graphs have these, where they are likely for the pass, and no other trait.
-_PLAIN_TRAITS = ("broadcasting", "datatypes", "layouts")
+_PLAIN_TRAITS = ("broadcasting", "datatypes", "layouts", "unmatched-widths")
 _MOST_STEPS = 8
+# In a flow, nearly every graph has these.
+_FLOW_ODDS = {"datatypes": 0.8, "layouts": 0.9, "broadcasting": 0.9}
+# The trait of a recipe that gives a graph an unusual trait of another name.
+_MADE_BY = {
+    "rank-0": "odd-ranks",
+    "unfolded-constants": "constant-nodes",
+    "batches": "dynamic-dims",
+}
 
 
 class RecipeWriter:
     """A source of recipes. `interest` is by op type, and may be raised as the search goes on."""
 
-    def __init__(self, space: Space, hints: Hints, rng: random.Random) -> None:
+    def __init__(
+        self, space: Space, hints: Hints, rng: random.Random, unusual: frozenset[str]
+    ) -> None:
         self._rng = rng
+        self._unusual = unusual | {_MADE_BY[each] for each in unusual & _MADE_BY.keys()}
         self.space = _widened(space, hints)
         self._pools = {
             each: pool for each in space.dialects if (pool := makers_of(self.space, each))
@@ -57,19 +69,32 @@ class RecipeWriter:
         self.interest |= {each.op_type: 1.0 for each in space.extra}
         self.named_ops = frozenset(op for op, interest in self.interest.items() if interest)
         self._dialect_weights = [self._dialect_weight(each, hints) for each in self._pools]
+        likely = sorted(zip(self._dialect_weights, self._pools), reverse=True)
+        self.dialects = [dialect for weight, dialect in likely if weight > 0.1]
         mentioned = {trait for trait, words in _TRAIT_WORDS.items() if hints.mentions(words)}
         self._odds = {
             trait: max(odds, 0.6) if trait in mentioned else odds
             for trait, odds in TRAITS.items()
             if trait in space.traits
         }
+        if space.is_flow:
+            self._odds |= {trait: n for trait, n in _FLOW_ODDS.items() if trait in self._odds}
         if "dynamic-dims" in self._odds and hints.interest("Shape") == 1:
             self._odds["dynamic-dims"] = 0.5
 
     def plain(self, makers: Sequence[Maker]) -> Recipe:
         traits = frozenset(each for each in _PLAIN_TRAITS if self._odds.get(each, 0) > 0.5)
         steps = tuple(Step(each, self._tape()) for each in makers)
-        return Recipe(steps, "float32", traits, self._tape())
+        shapes = self._odds.keys() & {"batches", "odd-ranks", "odd-operands"}
+        return self.ordinary(Recipe(steps, "float32", traits | shapes, self._tape()))
+
+    def ordinary(self, recipe: Recipe) -> Recipe:
+        """Without what is unusual for the pass."""
+        if not self._unusual:
+            return recipe
+        dtype = "float32" if "float32" in self.space.dtypes else recipe.dtype
+        layouts = self._odds.keys() & {"layouts"} if "missing-layouts" in self._unusual else set()
+        return replace(recipe, dtype=dtype, traits=recipe.traits - self._unusual | layouts)
 
     def untidy_traits(self) -> set[str]:
         return {t for t, odds in self._odds.items() if t in UNTIDY and self._rng.random() < odds}
@@ -94,7 +119,7 @@ class RecipeWriter:
         rng, pool = self._rng, self._pools[dialect]
         kind = rng.random()
         if before and kind < 0.22:
-            return [before[-1] if kind < 0.1 else ECHO]
+            return [before[-1] if kind < 0.1 else ECHO if kind < 0.19 else TWIN]
         focused = rng.random() < focus
         if kind > 0.75 and len(before) < 3 and (idioms := self._idioms[dialect]):
             scores = [sum(self.interest[each.op_type] for each in run) / len(run) for run in idioms]
@@ -109,14 +134,17 @@ class RecipeWriter:
         for _ in range(self._rng.choice((1, 2, 2, 3))):
             recipe = self._vary_whole(recipe)
             self._vary_steps(steps, op_type)
-        return replace(recipe, steps=tuple(step for step, _ in steps))
+        edits = recipe.edits if self._rng.random() < 0.3 else ()
+        return replace(recipe, steps=tuple(step for step, _ in steps), edits=edits)
 
     def _vary_whole(self, recipe: Recipe) -> Recipe:
         kind = self._rng.random()
         if kind < 0.15:
             return replace(recipe, dtype=self._dtype())
         if kind < 0.5 and self._odds:
-            toggled = self._rng.choices(list(self._odds), list(self._odds.values()))
+            toggled = self._rng.choices(
+                list(self._odds), [min(n, 1.1 - n) for n in self._odds.values()]
+            )
             return replace(recipe, traits=recipe.traits ^ {*toggled}, tape=self._tape())
         return recipe
 
@@ -162,7 +190,13 @@ class RecipeWriter:
 
         hardware = max(named("hardware"), hints.mentions(_HARDWARE_WORDS))
         if dialect == "hardware":
-            return 8 * hardware or (0.01 if self.named_ops else 0.2)
+            return 8 * hardware or (
+                0.2
+                if not self.named_ops
+                else 0
+                if self.space.is_flow and len(self._pools) > 1
+                else 0.01
+            )
         quantised = named("qonnx") + (0.5 if hints.mentions(_TRAIT_WORDS["datatypes"]) else 0)
         return 1.0 if dialect == "onnx" else 0.25 + quantised
 

@@ -1,131 +1,171 @@
-"""Drawing recipes, more and more of them near the graphs that the pass has changed."""
+"""Drawing graphs, more and more of them near those that reach furthest into the pass."""
 
 import random
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from leeboard.diagnostics.finding import at_least
-from leeboard.graph.frozen import FrozenNode
+from leeboard.graph.frozen import FrozenModel, FrozenNode
+from leeboard.isolation.own_code import Line
 from leeboard.ops.registry import base_op_type
 from leeboard.search.generate.assemble import Built, build
 from leeboard.search.generate.space import UNTIDY, NoGraphError, Recipe, Space
 from leeboard.search.judge.judge import Verdict
-from leeboard.search.steer.coverage import Coverage, Profile
+from leeboard.search.judge.unusual import unusual_traits
+from leeboard.search.steer.corpus import Corpus, Draw
+from leeboard.search.steer.coverage import Coverage
 from leeboard.search.steer.hints import Hints
 from leeboard.search.steer.marks import FailureRates, structure_of
 from leeboard.search.steer.plain_graphs import Chain, PlainGraphs
 from leeboard.search.steer.recipes import RecipeWriter
+from leeboard.search.steer.regions import regions_of
+from leeboard.search.steer.varying import Varier
 
 _ATTEMPTS = 300
-
-
-@dataclass
-class Draw:
-    """A generated graph. `failed` is set once the pass has refused it, or erred on it."""
-
-    recipe: Recipe
-    built: Built
-    marks: frozenset[str]
-    profiles: list[Profile]
-    failed: bool = False
+# Several new graphs are made for each that is judged, and the most promising is taken.
+_CANDIDATES = 2
+# Of the graphs that are not plain, the shares that are edits of a known one, and that are its
+# recipe with other choices. The rest are new.
+_EDITED, _REWRITTEN = 0.55, 0.2
+# The share of the graphs that may have what the pass's kind of flow never produces.
+_UNUSUAL = 0.25
 
 
 class Sampler:
-    """The source of a search's graphs. The same seed, hints and verdicts give the same ones."""
+    """The source of a search's graphs. The same seed, hints and verdicts give the same ones.
 
-    def __init__(self, space: Space, hints: Hints, seed: int) -> None:
+    Most graphs have none of the `unusual` traits. Those that reach the lines in `focus` are varied
+    most.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        hints: Hints,
+        seed: int,
+        unusual: frozenset[str] = frozenset(),
+        focus: Collection[Line] = (),
+    ) -> None:
         self._rng = random.Random(seed)
-        self._writer = RecipeWriter(space, hints, self._rng)
+        self._writer = RecipeWriter(space, hints, self._rng, unusual)
         self.space, self.named_ops = self._writer.space, self._writer.named_ops
-        self._interest = self._writer.interest
+        self._interest, self._unusual = self._writer.interest, unusual
         self._coverage, self._failures = Coverage(self._interest), FailureRates()
+        self._corpus, self._varier = Corpus(self._rng, focus), Varier(self.space, self._rng)
+        self._plain = PlainGraphs(
+            self._writer.makers,
+            self._interest,
+            self._rng,
+            space.is_flow,
+            self._writer.dialects or space.dialects,
+        )
         self._edits_nodes = False
-        # A pass with much code is slow to run, so more choosing pays.
-        self._candidates = min(4 + len(hints.words) // 60, 12)
-        # For each op that the pass has removed or changed, a graph in which it did.
-        self._seeds: dict[str, Draw] = {}
-        self._plain = PlainGraphs(self._writer.makers, self._interest, self._rng)
         self._draws = 0
 
     def draw(self) -> Draw:
-        """The next graph: every other one is plain while new ones last, and then every fourth."""
+        """The next graph: every other one is plain while new ones last, and then every sixth."""
         self._draws += 1
-        chain = self._plain.next_chain(has_fired=bool(self._seeds)) if self._draws % 2 else None
-        if chain is None and self._draws % 4 == 1:
+        chain = self._plain.next_chain() if self._draws % 2 else None
+        if chain is None and self._draws % (6 if self._corpus.has_fired else 3) == 1:
             chain = self._plain.next_revisit()
         return (chain and self._from_chain(chain)) or self._at_random()
 
+    def given(self, model: FrozenModel, verdict: Verdict) -> None:
+        """Learn from a user's model. One that is too large to vary gives its changed regions."""
+        after = verdict.after if verdict.outcome == "fired" else None
+        changed = _missing(model.graph.nodes, after.graph.nodes) if after else []
+        named = [n for n in model.graph.nodes if self._interest.get(base_op_type(n.op_type)) == 1]
+        for region in regions_of(model, changed or named or (model.graph.nodes if after else [])):
+            self.learn(self._drawn(Recipe((), start=region), Built(region, ())), verdict)
+
     def _from_chain(self, chain: Chain) -> Draw | None:
-        recipes = (self._writer.plain(chain) for _ in range(self._candidates))
-        whole = [each for each in map(self._made, recipes) if each and all(each.built.used)]
-        fed = [each for each in whole if each.built.model.graph.fed_inputs]
-        drawn = max(fed or whole, key=self._score, default=None)
+        made = (self._made(self._writer.plain(chain)) for _ in range(5))
+        whole = (each for each in made if each and all(each.built.used))
+        fed = (each for each in whole if each.built.model.graph.fed_inputs)
+        drawn = max(
+            islice(fed, 1 if len(chain) > 1 else _CANDIDATES), key=self._score, default=None
+        )
         if drawn:
             self._plain.visited(chain, drawn.built.model.graph)
         return drawn
 
     def _at_random(self) -> Draw:
-        """The most promising of a few graphs: all new, or all near one that the pass changed."""
-        vary = self._seeds and self._rng.random() < 0.5
+        kind = self._rng.random() if self._corpus else 1.0
+        # Until the pass fires, a graph that nearly matches is worth less than a new one.
+        kind *= 1 if self._corpus.has_fired else 1.6
+        is_ordinary = self._rng.random() > _UNUSUAL
+        seed = self._corpus.pick() if kind < _EDITED + _REWRITTEN else None
+        if seed and (kind < _EDITED or seed.recipe.start):
+            barred = self._unusual if is_ordinary else frozenset()
+            if varied := self._varier.varied(seed, barred):
+                return self._drawn(*varied)
         # Untidy graphs look new, and would win every time; so all candidates are equally tidy.
-        untidy = self._writer.untidy_traits()
-        inherited = UNTIDY if vary and self._rng.random() < 0.25 else frozenset()
-        recipes = (self._varied() if vary else self._writer.fresh() for _ in range(_ATTEMPTS))
-        made = (
-            self._made(replace(each, traits=each.traits - (UNTIDY - inherited) | untidy))
-            for each in recipes
+        untidy = set() if is_ordinary and self._unusual else self._writer.untidy_traits()
+        inherited = UNTIDY if seed and self._rng.random() < 0.25 else frozenset()
+        recipes = (
+            replace(each, traits=each.traits - (UNTIDY - inherited) | untidy)
+            for each in islice(self._recipes(seed), _ATTEMPTS)
         )
-        candidates = list(islice(filter(None, made), self._candidates))
+        made = map(self._made, map(self._writer.ordinary, recipes) if is_ordinary else recipes)
+        candidates = list(islice(filter(None, made), 1 if self.space.is_flow else _CANDIDATES))
         if not candidates:
             raise NoGraphError
-        return max(candidates, key=self._score)
+        return max(candidates, key=self._score) if candidates[1:] else candidates[0]
 
-    def _varied(self) -> Recipe:
-        # An op that is changed only because its neighbour was is of less interest.
-        weights = [max(self._interest.get(op, 0), 0.05) for op in self._seeds]
-        op_type = self._rng.choices(list(self._seeds), weights)[0]
-        seed = self._seeds[op_type]
-        return self._writer.varied(seed.recipe, seed.built, op_type)
+    def _recipes(self, seed: Draw | None) -> Iterator[Recipe]:
+        for _ in range(20) if seed and any(seed.built.used) else ():
+            assert seed is not None
+            sites = map(seed.built.model.graph.producers.get, seed.sites)
+            op_types = [base_op_type(node.op_type) for node in sites if node] or [""]
+            yield self._writer.varied(seed.recipe, seed.built, self._rng.choice(op_types))
+        while True:
+            yield self._writer.fresh()
 
     def learn(self, drawn: Draw, verdict: Verdict) -> None:
-        refused = verdict.outcome == "refused"
+        refused, model = verdict.outcome == "refused", drawn.built.model
         failed = drawn.failed = refused or bool(at_least(verdict.findings, "error"))
+        drawn.arcs, drawn.fired = verdict.arcs, verdict.outcome == "fired"
         self._failures.record(drawn.marks, failed)
         if verdict.outcome in ("fired", "crashed"):
             self._plain.fired.add(tuple(step.maker for step in drawn.recipe.steps))
-        old, after = drawn.built.model.graph.nodes, verdict.after
-        if after is None or verdict.outcome != "fired":
-            self._coverage.record(drawn.profiles, (), refused=refused)
-            return
-        changed = _missing(old, after.graph.nodes)
+        old, after = model.graph.nodes, verdict.after if drawn.fired else None
+        changed = _missing(old, after.graph.nodes) if after else []
+        named = [node for node in old if self._interest.get(base_op_type(node.op_type), 0) > 0.5]
+        drawn.sites = [node.outputs[0] for node in changed or named if node.outputs]
         self._edits_nodes |= bool(changed)
         # A failure does not count as a success: more of the same would hide what lies behind it.
-        succeeded = () if failed else changed if self._edits_nodes else old
-        self._coverage.record(drawn.profiles, succeeded)
-        kinds = [_op_types(nodes) for nodes in (old, after.graph.nodes, changed)]
-        touched = sorted(kinds[0] - kinds[1]) or sorted(kinds[2])
-        for op_type in touched or [""]:
-            known = self._seeds.get(op_type)
-            if known is None or self._replaces(drawn, known):
-                self._seeds[op_type] = drawn
-        if len(touched) <= 3 and len(touched) < len(kinds[0]):
+        succeeded = () if failed or not after else changed if self._edits_nodes else old
+        self._coverage.record(drawn.profiles, succeeded, refused=refused)
+        features: list[Hashable] = []
+        if after:
+            kinds = [_op_types(nodes) for nodes in (old, after.graph.nodes, changed)]
+            features = [tuple(sorted(kinds[2])[:3])]
+            touched = [each for each in drawn.profiles if any(each.node is n for n in succeeded)]
+            features += [facet for each in touched if each.node in named for facet in each.facets]
+            self._raise_interest(sorted(kinds[0] - kinds[1]) or sorted(kinds[2]), len(kinds[0]))
+        if self._corpus.is_new(drawn) or drawn.fired:
+            drawn.is_unusual = self._is_unusual(drawn)
+            self._corpus.offer(drawn, features)
+        self._corpus.count(drawn.arcs)
+
+    def _is_unusual(self, drawn: Draw) -> bool:
+        if drawn.recipe.start or not self._unusual:
+            return bool(drawn.recipe.traits & UNTIDY)
+        is_untidy = drawn.recipe.traits & {*UNTIDY, "dynamic-dims"}
+        return bool(is_untidy or unusual_traits(drawn.built.model) & self._unusual)
+
+    def _raise_interest(self, touched: list[str], among: int) -> None:
+        if len(touched) <= 3 and len(touched) < among:
             for op_type in self._interest.keys() & touched:
                 self._interest[op_type] = min(self._interest[op_type] + 0.1, 1.0)
 
-    def _replaces(self, new: Draw, old: Draw) -> bool:
-        """Whether to vary `new` from now on. A graph that did not fail is better, as near one that
-        did lies mostly the same fault; so is a small one, as more changes fall on its match.
-        """
-        if new.failed != old.failed:
-            return old.failed
-        ratio = len(old.built.model.graph.nodes) / len(new.built.model.graph.nodes)
-        return self._rng.random() < 0.5 * ratio**3
-
     def _made(self, recipe: Recipe) -> Draw | None:
-        if (built := build(self.space, recipe)) is None:
-            return None
+        built = build(self.space, recipe)
+        return built and self._drawn(recipe, built)
+
+    def _drawn(self, recipe: Recipe, built: Built) -> Draw:
         marks = structure_of(built.model) | recipe.traits & {"omitted-defaults", "other-opsets"}
         return Draw(recipe, built, marks, self._coverage.profile(built.model.graph))
 

@@ -54,6 +54,8 @@ def binary(g: Builder, op_type: str) -> None:
     x = g.operand()
     swap = g.chance(0.2)
     other = _second(g, x)
+    if other.value is not None and op_type in ("Add", "Mul"):
+        swap = swap and "odd-operands" in g.traits
     g.apply(op_type, *((other, x) if swap else (x, other)))
 
 
@@ -138,7 +140,7 @@ def dropout(g: Builder, op_type: str) -> None:
         g.node(op_type, [x, g.constant(np.array(ratio, np.float32))], outputs=1 + g.chance(0.3))
 
 
-@maker("Add/constant", "Mul/constant", dtypes=SIGNED, weight=0.3)
+@maker("Add/constant", "Mul/constant", dtypes=SIGNED, weight=0.2)
 def second_reader(g: Builder, op_type: str) -> None:
     """Reads a constant that another node has as a parameter, whatever it is for there."""
     g.require("shared-constants" in g.space.traits)

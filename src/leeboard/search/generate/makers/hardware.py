@@ -14,6 +14,7 @@ from leeboard.ops.registry import custom_op, layer_domain
 from leeboard.ops.windows import window_count
 from leeboard.search.generate.builder import INPUT_DATATYPES, Builder
 from leeboard.search.generate.catalog import Make, maker
+from leeboard.search.generate.tape import UnfitError
 from leeboard.search.generate.tensor import NHWC, Tensor
 
 _CHANNELS = (2, 4, 3, 6, 1, 8, 5, 12)
@@ -112,7 +113,7 @@ def crop(g: Builder, op_type: str) -> None:
 @layer("GlobalAccPool", image=True, weight=0.5)
 @layer("DuplicateStreams", weight=1.5)
 def per_channel(g: Builder, op_type: str) -> None:
-    x, element = _stream(g, image=op_type == "GlobalAccPool")
+    x, element = _stream(g, image=op_type == "GlobalAccPool", indices=op_type != "GlobalAccPool")
     attrs = _per_channel(g, x, element)
     if op_type == "DuplicateStreams":
         attrs["NumOutputStreams"] = g.choose((2, 2, 3))
@@ -123,7 +124,7 @@ def per_channel(g: Builder, op_type: str) -> None:
 def label_select(g: Builder, op_type: str) -> None:
     x, element = _stream(g)
     labels = x.dims[-1]
-    attrs = {"Labels": labels, "PE": _lanes(g, x), "K": min(labels, g.choose((1, 2, 4)))}
+    attrs = {"Labels": labels, "PE": _lanes(g, x), "K": min(labels, g.choose((1, 2, 4, 2)))}
     types = {"inputDataType": element.name, "outputDataType": smallest_datatype(0, labels - 1).name}
     _add(g, op_type, [x], [], {**attrs, **types, "numInputVectors": x.dims[:-1]})
 
@@ -142,6 +143,27 @@ def elementwise(g: Builder, op_type: str) -> None:
     attrs["out_dtype"] = smallest_datatype(corners.min(), corners.max()).name
     attrs["rhs_style"] = "input" if peers else "const"
     _add(g, op_type, [x, *peers], [] if peers else [(_values(g, right, shape), right)], attrs)
+
+
+@layer("AddStreams", "ChannelwiseOp", weight=0.7)
+@layer("StreamingMaxPool", image=True, weight=0.5)
+def retired(g: Builder, op_type: str) -> None:
+    g.require(g.space.vocabulary.has_retired(op_type))
+    x, element = _stream(g, image=op_type == "StreamingMaxPool")
+    attrs = _per_channel(g, x, element)
+    if op_type == "AddStreams":
+        peers = _peers(g, x, attrs["PE"], lambda t: (t.shape, t.datatype) == (x.shape, element))
+        attrs["inputDataTypes"] = (element.name,) * 2
+        _add(g, op_type, [x, peers[0] if peers else _input(g, x.dims, element)], [], attrs)
+    elif op_type == "ChannelwiseOp":
+        kept = named_datatype("INT2")
+        attrs |= {"Func": "add", "paramDataType": kept.name}
+        attrs["outputDataType"] = smallest_datatype(element.min - 2, element.max + 1).name
+        _add(g, op_type, [x], [(_values(g, kept, x.dims[-1:]), kept)], attrs)
+    else:
+        g.require(x.dims[1] % 2 == x.dims[2] % 2 == 0)
+        attrs = {"ImgDim": x.dims[1:3], "PoolDim": (2, 2), "NumChannels": x.dims[3]}
+        _add(g, op_type, [x], [], attrs | {"dataType": element.name})
 
 
 @layer("StreamingConcat", "StreamingSplit", weight=0.5)
@@ -166,7 +188,7 @@ def plumbing(g: Builder, op_type: str) -> None:
     lanes, channels = _lanes(g, x), x.dims[-1]
     attrs: dict[str, Any] = {"dataType": element.name}
     if op_type == "StreamingFIFO":
-        attrs |= {"depth": g.choose((2, 32, 1, 300)), "normal_shape": x.dims}
+        attrs |= {"depth": g.choose((2, 32, 1, 300, 2, 40_000)), "normal_shape": x.dims}
         attrs["folded_shape"] = (*x.dims[:-1], channels // lanes, lanes)
     else:
         other = g.one_of([n for n in range(1, channels + 1) if channels % n == 0 and n != lanes])
@@ -185,6 +207,13 @@ def _stream(g: Builder, *, image: bool = False, indices: bool = False) -> tuple[
         fits = (tensor.rank == 4 or not image) and (indices or tensor.dtype == "float32")
         if fits and tensor.datatype and tensor.datatype.bits <= _WIDEST:
             return tensor, tensor.datatype
+    last = g.named(g.nodes[-1].outputs[0]) if g.nodes else None
+    if last and not last.lanes and last.is_static and last.dtype == "float32":
+        # In a graph that is partly converted, a layer reads what the host made.
+        g.require(last.rank in ((4,) if image else (2, 4)) and last.dims[0] == 1)
+        if not last.datatype or last.datatype.bits > _WIDEST:
+            raise UnfitError
+        return last, last.datatype
     # An accelerator is one connected design, so only its first layer starts a new stream.
     g.require(not _free_streams(g))
     image = g.chance(0.15) or any(step.maker.ranks == (4,) for step in g.recipe.steps)
@@ -269,6 +298,10 @@ def _add(
     domain = layer_domain(op_type)
     op = custom_op(FrozenNode(op_type, (), (), attrs, domain))
     assert isinstance(op, HardwareOp)
+    # Before FIFOs are sized, every depth is 2.
+    depths = (2, 4, 32, 2, 300) if g.chance(0.6) and op_type != "StreamingFIFO" else (2,)
+    attrs["inFIFODepths"] = tuple(g.choose(depths) for _ in op.in_streams)
+    attrs["outFIFODepths"] = tuple(g.choose(depths) for _ in op.out_streams)
     inputs = list(streams)
     for array, element in constants:
         inputs.append(g.initializer(array.astype(np.float32)))

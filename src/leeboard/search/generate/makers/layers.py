@@ -19,6 +19,8 @@ _IMAGES = (4, 3)
 def matmul(g: Builder, op_type: str) -> None:
     x = g.operand(lambda tensor: tensor.rank > 1 or tensor.is_static)
     kind = g.choose(("weights",) * 8 + ("left", "input", "stack", "vector", "transposed", "self"))
+    if kind in ("stack", "vector") and "odd-operands" not in g.traits:
+        kind = "weights"
     terms = x.dims[-1]
     width = terms if g.chance(0.25) and terms < 9 else g.choose(SIZES)
     if kind == "left" and x.rank > 1 and x.is_static:
@@ -67,8 +69,12 @@ def convolution(g: Builder, op_type: str) -> None:
         del attrs["kernel_shape"]
     biased = g.chance(0.4)
     shape = (filters, channels // groups) if op_type == "Conv" else (channels, filters // groups)
-    operands = [x, weights(g, (*shape, *kernel), x.dtype, 0)]
-    g.apply(op_type, *operands, *([g.parameter((filters,), x.dtype)] if biased else []), **attrs)
+    operands = [x, weights(g, (*shape, *kernel), x.dtype, int(op_type != "Conv"))]
+    if biased:
+        stored = g.chance(0.4) or not g.producer(operands[1])
+        bias = g.parameter((filters,), x.dtype) if stored else weights(g, (filters,), x.dtype, 0)
+        operands.append(bias)
+    g.apply(op_type, *operands, **attrs)
 
 
 @maker("MaxPool", dtypes=(*SHORT_FLOATS, "uint8"), ranks=_IMAGES, weight=1.5)
@@ -107,10 +113,15 @@ def batch_norm(g: Builder, op_type: str) -> None:
 @maker("InstanceNormalization", dtypes=("float32",), ranks=_IMAGES, weight=0.15)
 @maker("LayerNormalization", dtypes=("float32",), ranks=AT_LEAST_2, weight=0.15)
 def normalisation(g: Builder, op_type: str) -> None:
-    x = _image(g)
+    x = g.operand()
     shape = x.dims[-1:] if op_type == "LayerNormalization" else x.dims[1:2]
     # A large epsilon keeps a constant row from amplifying rounding errors.
-    g.apply(op_type, x, g.parameter(shape, x.dtype), g.parameter(shape, x.dtype), epsilon=0.25)
+    attrs = {"epsilon": 0.25}
+    if op_type == "LayerNormalization":
+        attrs |= g.spelt(axis=(g.choose((-1, -1, x.rank - 1)), -1))
+    plain = [np.full(shape, n, x.dtype) for n in (1, 0)] if g.chance(0.3) else []
+    operands = [*map(g.constant, plain)] or [g.parameter(shape, x.dtype) for _ in range(2)]
+    g.apply(op_type, x, *operands, **attrs)
 
 
 @maker("Softmax", "LogSoftmax", dtypes=FLOATS, ranks=AT_LEAST_1, weight=0.8)

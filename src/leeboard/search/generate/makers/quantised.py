@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leeboard.graph.datatypes import named_datatype, smallest_datatype
+from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import TensorType
-from leeboard.ops.qonnx.quantisers import integer_limits
 from leeboard.ops.registry import QONNX_DOMAIN
 from leeboard.search.generate.builder import Builder
 from leeboard.search.generate.catalog import maker
+from leeboard.search.generate.draft import shape_text
 from leeboard.search.generate.tensor import NCHW, NHWC, Tensor
 
 _FLOAT32 = ("float32",)
@@ -55,16 +55,14 @@ def truncate(g: Builder, op_type: str) -> None:
     kept = g.choose((4, 2, 3))
     numbers = (g.choose(_SCALES), 0, kept + g.choose((2, 1, 0)), kept)
     attrs = {"rounding_mode": g.choose(("FLOOR", "FLOOR", "ROUND", "CEIL"))}
-    g.node(op_type, [x, *(_scalar(g, number) for number in numbers)], attrs, domain=QONNX_DOMAIN)
+    g.node(op_type, [x, *(scalar(g, number) for number in numbers)], attrs, domain=QONNX_DOMAIN)
 
 
 @maker("MultiThreshold", dialect="qonnx", dtypes=_FLOAT32, ranks=(2, 4), weight=6)
 def multithreshold(g: Builder, op_type: str) -> None:
     x = g.operand()
-    before = g.producer(x)
-    last = g.chance(0.25)
-    if before and before.op_type in ("Im2Col", "MatMul", "MaxPoolNHWC", "Transpose"):
-        last = not last
+    # It mostly reads the layout that its operand is known to have.
+    last = (x.layout == NHWC) != g.chance(0.1 if g.nodes and x.layout else 0.35)
     last = last and x.rank == 4
     g.expect_layout(x, NHWC if last else NCHW)
     name = g.choose(("UINT2", "INT2", "BIPOLAR", "BINARY", "UINT3", "INT3", "TERNARY"))
@@ -76,7 +74,7 @@ def multithreshold(g: Builder, op_type: str) -> None:
     thresholds = g.constant(np.sort(drawn * spread).astype(np.float32))
     attrs = g.spelt(out_scale=(float(out.step), 1.0), out_bias=(float(out.min), 0.0))
     attrs |= {"out_dtype": name, "data_layout": "NHWC" if last else "NCHW"[: x.rank]}
-    g.node(op_type, [x, thresholds], attrs, domain=QONNX_DOMAIN)[0].datatype = out
+    g.node(op_type, [x, thresholds], attrs, domain=QONNX_DOMAIN)
 
 
 @maker("Im2Col", "Im2Col/depthwise", dialect="qonnx", dtypes=_FLOAT32, ranks=(4,), weight=1.5)
@@ -86,17 +84,16 @@ def im2col(g: Builder, op_type: str) -> None:
     g.expect_layout(x, NHWC)
     pad = int(g.chance(0.3) and not (x.datatype and x.datatype.is_bipolar))
     kernel = tuple(min(g.choose((2, 1, 3)), size + 2 * pad) for size in x.dims[1:3])
-    depthwise = g.chance(0.3)
+    depthwise = g.chance(0.3) or g.maker.name.endswith("depthwise")
     attrs = {
         "kernel_size": kernel,
         "stride": g.choose(((1, 1), (1, 1), kernel, (2, 1))),
         "pad_amount": (pad,) * 4,
         "dilations": (1, 1),
-        "input_shape": str(x.dims).replace(" ", ""),
+        "input_shape": shape_text(x),
         "depthwise": int(depthwise),
     }
     (windows,) = g.node(op_type, [x], attrs, domain=QONNX_DOMAIN)
-    windows.datatype = x.datatype
     if depthwise:
         channels, taps = x.dims[3], kernel[0] * kernel[1]
         taken = np.random.default_rng(g.byte()).integers(-3, 4, (taps, channels, 1))
@@ -129,22 +126,16 @@ def _quantise(g: Builder, op_type: str, x: Tensor, channel_axis: int) -> Tensor:
         del shape[0]
     scales = _scales(g, tuple(shape) if channelled else ())
     scale = g.constant(scales)
-    unit = bool((scales == 1).all())
     if op_type == "BipolarQuant":
-        (y,) = g.node(op_type, [x, scale], domain=QONNX_DOMAIN)
-        y.datatype = named_datatype("BIPOLAR") if unit else None
-        return y
+        return g.node(op_type, [x, scale], domain=QONNX_DOMAIN)[0]
     before = g.producer(x)
     rectified = before is not None and before.op_type == "Relu"
     signed = g.chance(0.15) if rectified else not g.chance(0.25)
     narrow, zero = g.chance(0.3 if signed else 0.1), g.choose((0,) * 6 + (1, -2))
     bits = g.choose((4, 2, 3, 4, 2, 8))
     attrs = {"signed": int(signed), "narrow": int(narrow), "rounding_mode": g.choose(_ROUNDINGS)}
-    inputs = [x, scale, _scalar(g, zero), _scalar(g, bits)]
-    (y,) = g.node(op_type, inputs, attrs, domain=QONNX_DOMAIN)
-    low, high = integer_limits(np.array(bits), signed, narrow)
-    y.datatype = smallest_datatype(float(low), float(high)) if unit and not zero else None
-    return y
+    inputs = [x, scale, scalar(g, zero), scalar(g, bits)]
+    return g.node(op_type, inputs, attrs, domain=QONNX_DOMAIN)[0]
 
 
 def _scales(g: Builder, shape: tuple[int, ...]) -> Array:
@@ -152,5 +143,5 @@ def _scales(g: Builder, shape: tuple[int, ...]) -> Array:
     return np.resize(np.roll(np.array(_SCALES, np.float32), -first), shape)
 
 
-def _scalar(g: Builder, number: float) -> Tensor:
+def scalar(g: Builder, number: float) -> Tensor:
     return g.constant(np.array(number, np.float32))

@@ -6,8 +6,9 @@ import onnx
 from leeboard.ops.catalogue import kinds_with
 from leeboard.ops.runtime import run_standard
 from leeboard.ops.traits import Trait
-from leeboard.search.generate.builder import Builder, UnfitError
+from leeboard.search.generate.builder import Builder
 from leeboard.search.generate.space import Maker
+from leeboard.search.generate.tape import UnfitError
 from leeboard.support.errors import LeeboardError
 
 

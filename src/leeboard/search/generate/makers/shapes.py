@@ -35,6 +35,8 @@ def transpose(g: Builder, op_type: str) -> None:
     shuffled = tuple(g.shuffled(axes))
     swap, last, first = (*axes[:-2], *axes[:-3:-1]), (0, *axes[2:], 1), (0, axes[-1], *axes[1:-1])
     perm = g.choose((swap, last, first, shuffled, shuffled, last, first, axes, None))
+    if perm is None and g.space.is_flow and "omitted-defaults" not in g.traits:
+        perm = axes[::-1]
     g.apply(op_type, x, **({"perm": perm} if perm else {}))
 
 
@@ -122,11 +124,13 @@ def split(g: Builder, op_type: str) -> None:
     g.require(size > 1)
     first = g.choose((size // 2, 1, size - 1))
     sizes, attrs = [first, size - first], g.spelt(axis=(axis, 0))
+    if sizes[1] > 1 and g.chance(0.3):
+        sizes[1:] = 1, sizes[1] - 1
     if g.opset < 13:
-        g.node(op_type, [x], attrs | {"split": sizes}, outputs=2)
+        g.node(op_type, [x], attrs | {"split": sizes}, outputs=len(sizes))
     else:
-        even = 2 * first == size and g.opset < 18 and g.chance(0.5)
-        g.node(op_type, [x] if even else [x, g.ints(sizes)], attrs, outputs=2)
+        even = len(set(sizes)) == 1 and g.opset < 18 and g.may("omitted-defaults", 0.7)
+        g.node(op_type, [x] if even else [x, g.ints(sizes)], attrs, outputs=len(sizes))
 
 
 @maker("Slice", ranks=AT_LEAST_1)

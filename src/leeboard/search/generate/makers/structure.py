@@ -8,7 +8,9 @@ from leeboard.ops.traits import Trait
 from leeboard.search.generate.builder import Builder
 from leeboard.search.generate.catalog import maker
 from leeboard.search.generate.space import SIGNED, Maker
+from leeboard.search.generate.tape import UnfitError
 from leeboard.search.generate.tensor import Tensor
+from leeboard.search.generate.values import draw_values
 
 _FLAG = TensorType("bool", ())
 
@@ -64,7 +66,27 @@ def _echo(g: Builder, _: str) -> None:
         g.apply("Add", outputs[0], made[0])
 
 
+def _twin(g: Builder, _: str) -> None:
+    """The last node again on another branch, with equal constants or with others of their shape."""
+    node = g.one_of([n for n in g.nodes[-1:] if n.inputs and not n.subgraphs])
+    inputs = [g.named(name) if name else None for name in node.inputs]
+    first, result = inputs[0], g.named(node.outputs[0])
+    if first is None or first.value is not None or result.lanes or has(node, Trait.PARTIAL):
+        raise UnfitError
+    if not g.may("forks", 0.25):
+        inputs[0] = other = g.input(first.dtype, first.shape)
+        other.datatype, other.layout = first.datatype, first.layout
+    differs = g.chance(0.35) and has(node, Trait.ARITHMETIC)
+    for place, tensor in enumerate(inputs):
+        if tensor and tensor.value is not None:
+            drawn = draw_values(g, tensor.dims, tensor.dtype, sign="nonzero")
+            inputs[place] = g.constant(drawn if differs else tensor.value)
+    types = [g.named(name).type for name in node.outputs]
+    g.node(node.op_type, inputs, node.attrs, domain=node.domain, outputs=types)
+
+
 ECHO = Maker("echo", "", _echo)
+TWIN = Maker("twin", "", _twin)
 
 
 def _branch(g: Builder, name: str, x: Tensor, outer: Tensor, op_type: str) -> FrozenGraph:

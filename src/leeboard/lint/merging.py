@@ -1,0 +1,70 @@
+"""One finding for one faulty line, however many passes, subclasses or element types show it."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from leeboard.diagnostics.finding import SEVERITIES
+from leeboard.graph.frozen import FrozenModel
+from leeboard.isolation.failures import as_pass_finding
+from leeboard.lint.smells import SOURCE_RULES
+from leeboard.search import Fault, Tested
+from leeboard.search.steer.marks import ops_of, structure_of
+
+# A check that a pass lacks has no line, so these are placed where it rewires the graph. One such
+# line can stand for several faults.
+_OF_MISSING_CHECKS = frozenset(
+    {"value-change", "dangling-tensor", "shape-drift", "invalid-node", "cannot-run"}
+)
+_NOT_STRUCTURE = frozenset({"annotations", "another type"})
+_MOST_NAMED = 6
+
+
+def merged(faults: Sequence[tuple[Tested, Fault]]) -> list[tuple[Tested, Fault]]:
+    """The faults, gravest and plainest first. Each names the other passes that show it."""
+    kept: list[tuple[Tested, Fault]] = []
+    sharing: dict[int, list[str]] = {}
+    for tested, fault in sorted(faults, key=lambda each: _order(*each)):
+        place = next((n for n, known in enumerate(kept) if _is_same(known, (tested, fault))), None)
+        if place is None:
+            kept.append((tested, fault))
+        elif tested.name not in (kept[place][0].name, *sharing.get(place, ())):
+            sharing.setdefault(place, []).append(tested.name)
+    for place, names in sharing.items():
+        tested, fault = kept[place]
+        rest = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        effects = (
+            *fault.finding.effects,
+            f"it also shows in {', '.join(names[:_MOST_NAMED])}{rest}",
+        )
+        kept[place] = tested, replace(fault, finding=replace(fault.finding, effects=effects))
+    return kept
+
+
+def _order(tested: Tested, fault: Fault) -> tuple[int, ...]:
+    finding = as_pass_finding(fault.finding)
+    return SEVERITIES.index(finding.severity), len(finding.needs), finding.pass_name != tested.name
+
+
+def _is_same(first: tuple[Tested, Fault], second: tuple[Tested, Fault]) -> bool:
+    (one, ours), (other, theirs) = first, second
+    place = ours.finding.rule, ours.finding.source
+    if not ours.finding.source or place != (theirs.finding.rule, theirs.finding.source):
+        return False
+    if ours.finding.rule in SOURCE_RULES:
+        return True
+    if ours.before is None or theirs.before is None or ours.finding.rule == "result-changed":
+        return False
+    if ours.finding.rule not in _OF_MISSING_CHECKS:
+        return True
+    if _structure(ours.before) != _structure(theirs.before):
+        return False
+    # The search has told apart the faults of one pass on like graphs, by their constants.
+    return one != other or _kind(ours.before) != _kind(theirs.before)
+
+
+def _structure(model: FrozenModel) -> frozenset[str]:
+    return structure_of(model) - _NOT_STRUCTURE
+
+
+def _kind(model: FrozenModel) -> Hashable:
+    return ops_of(model), frozenset(found.dtype for _, found in model.graph.fed_inputs)

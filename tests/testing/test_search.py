@@ -1,0 +1,342 @@
+"""What the search tries, what it counts, and whom it charges."""
+
+import os
+import random
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper
+from qonnx.core.datatype import DataType
+from qonnx.core.modelwrapper import ModelWrapper
+from qonnx.custom_op.registry import getCustomOp
+from qonnx.transformation.base import Transformation
+from qonnx.transformation.general import ConvertSubToAdd
+from qonnx.transformation.infer_datatypes import InferDataTypes
+
+from benchmarks import mutations, pattern_passes
+from leeboard import check
+from leeboard.diagnostics.finding import at_least
+from leeboard.graph import annotations
+from leeboard.graph.bridges import freeze
+from leeboard.graph.frozen import FrozenNode
+from leeboard.graph.to_proto import model_proto
+from leeboard.ops.registry import HARDWARE_DOMAIN, QONNX_DOMAIN
+from leeboard.search import Budget, Judge, explore
+from leeboard.search.generate.assemble import build
+from leeboard.search.generate.catalog import known_makers, known_variations, networks_of
+from leeboard.search.generate.draft import edited
+from leeboard.search.generate.layouts import true_layouts
+from leeboard.search.generate.makers.structure import TWIN
+from leeboard.search.generate.space import Edit, Recipe, Space, Step
+from leeboard.search.generate.vocabulary import InstalledVocabulary
+from leeboard.search.judge.excuses import EXCUSES
+from leeboard.search.judge.unusual import unusual_traits
+from leeboard.search.saving import model_from_text
+from tests.testing.test_strategies import run_in_onnxruntime
+
+FLOW = Space(is_flow=True)
+PLAIN = frozenset({"datatypes", "layouts", "broadcasting"})
+SCALED_POOL = """
+    g (float[1,2,4,4] x) => (float[1,2,2,2] y) <float c = {2}, float[1,2,4,4] t>
+    { t = Mul(x, c) y = MaxPool <kernel_shape = [2, 2], strides = [2, 2], pads = [0,0,0,0]> (t) }"""
+# InferDataTypes gives a Concat the datatype of its first operand.
+CONCAT_AND_RELU = """
+    # x: INT2
+    # w: INT8
+    g (float[1,2] x, float[1,2] w) => (float[1,4] y, float[1,2] z)
+    { y = Concat <axis = 1> (x, w) z = Relu(x) }"""
+
+
+def networks(space, each=1):
+    """Graphs of every network, from seeded choices."""
+    rng = random.Random(0)
+    for run in networks_of([*known_makers().values(), TWIN]):
+        recipes = (
+            Recipe(
+                tuple(Step(m, rng.randbytes(64)) for m in run), "float32", PLAIN, rng.randbytes(64)
+            )
+            for _ in range(150)
+        )
+        whole = (built.model for r in recipes if (built := build(space, r)) and all(built.used))
+        found = [model for model, _ in zip(whole, range(each))]
+        assert found, [maker.name for maker in run]
+        yield from found
+
+
+def test_every_network_is_made_and_has_no_flaw():
+    for model in networks(FLOW):
+        assert at_least(check(model, execute=True), "warning") == []
+
+
+@pytest.mark.slow
+def test_every_variation_fits_some_network_and_leaves_it_sound():
+    rng, models = random.Random(0), list(networks(FLOW, each=2))
+    sites = [(model, node.outputs[0]) for model in models for node in model.graph.nodes]
+    unfit = set()
+    for variation in known_variations():
+        rng.shuffle(sites)
+        made = (edited(FLOW, m, Edit(variation, site, rng.randbytes(16))) for m, site in sites)
+        results = [model for model, _ in zip(filter(None, made), range(3))]
+        unfit |= set() if results else {variation.name}
+        for model in results:
+            flaws = {f.rule for f in at_least(check(model, execute=True), "error")}
+            assert flaws <= {"stream-width"}, variation.name
+            if not any(node.domain for node in model.graph.nodes):
+                run_in_onnxruntime(model_proto(model))
+    assert unfit <= {"other keepdims", "other count_include_pad", "other transA", "other_choice"}
+
+
+def test_an_image_before_a_transpose_is_labelled_by_what_reads_the_result():
+    pooled = """g (float[1,4,4,2] x) => (float[1,2,2,2] y) <float[1,2,4,4] t>
+        { t = Transpose <perm = [0, 3, 1, 2]> (x) y = MaxPool <kernel_shape = [3, 3]> (t) }"""
+    layouts = true_layouts(model_from_text(pooled).graph)
+    assert {name: "".join(each) for name, each in layouts.items()} == {
+        "x": "NHWC",
+        "t": "NCHW",
+        "y": "NCHW",
+    }
+    crossed = pooled.replace("[0, 3, 1, 2]", "[0, 3, 2, 1]")
+    assert true_layouts(model_from_text(crossed).graph) == {}
+
+
+def spell_with_the_installed_finn():
+    vocabulary = InstalledVocabulary()
+    for model in networks(replace(FLOW, vocabulary=vocabulary)):
+        for node in (each for each in model_proto(model).graph.node if each.domain):
+            listed = getCustomOp(node, model.opsets[node.domain]).get_nodeattr_types()
+            written = {attribute.name for attribute in node.attribute}
+            assert {name for name, each in listed.items() if each[1]} <= written <= listed.keys()
+    for op_type, domain in (("NoSuchOp", QONNX_DOMAIN), ("DownSampler", HARDWARE_DOMAIN)):
+        assert (
+            vocabulary.spelt(FrozenNode(op_type, (), (), {}, domain), 1, specialised=False) is None
+        )
+
+
+@pytest.mark.slow
+def test_only_the_ops_and_attributes_of_the_installed_finn_are_made(tmp_path):
+    pytest.importorskip("finn")
+    # Its layers import torch, which only running them needs.
+    (tmp_path / "torch/nn").mkdir(parents=True)
+    for name in ("__init__", "nn/__init__", "nn/functional"):
+        (tmp_path / f"torch/{name}.py").touch()
+    code = "import tests.testing.test_search as tests; tests.spell_with_the_installed_finn()"
+    path = os.pathsep.join([str(tmp_path), str(Path(__file__).parents[2])])
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": path}, check=True)
+
+
+def test_a_given_graph_is_varied_until_a_negative_scale_shows():
+    slip = mutations.Slip("MulPastMaxPool", "", " or not (scale > 0).all()", "")
+    # No graph can be generated of these ops that the pass would change.
+    space, model = Space(ops=frozenset({"Relu"})), model_from_text(SCALED_POOL)
+    judge = Judge(mutations.mutated(slip))
+    assert not at_least(explore(judge, Budget(0), models=[model]).findings, "error")
+    report = explore(judge, Budget(150, stop_on="error"), space=space, models=[model])
+    fault = report.faults[0]
+    assert fault.finding.rule == "value-change"
+    assert min(each.array.min() for each in fault.before.graph.constants.values()) < 0
+
+
+@pytest.mark.parametrize("name", ["MulPastJoin", "TransposePastConcat"])
+def test_a_pass_on_a_join_fires(name):
+    assert explore(Judge(getattr(pattern_passes, name)), Budget(80)).fired > 3
+
+
+def test_work_and_not_time_ends_a_search(monkeypatch):
+    def search():
+        report = explore(Judge(pattern_passes.MulPastPad), Budget(work=40), seed=5)
+        return report.graphs, report.fired_on, report.cut_short
+
+    first = search()
+    clock = iter(range(10**9))
+    monkeypatch.setattr("leeboard.search.budget.time.process_time", lambda: next(clock) / 10**3)
+    assert search() == first
+    assert first[0] > 10 and not first[2]
+
+
+def test_a_time_limit_that_cuts_a_search_short_says_so():
+    report = explore(Judge(pattern_passes.MulPastPad), Budget(seconds=0.01))
+    assert report.cut_short and "cut short" in str(report)
+
+
+class OnUnknownOp(Transformation):
+    def apply(self, model):
+        for node in model.graph.node:
+            if node.op_type == "Unheard":
+                node.op_type = "Heard"
+        return model.transform(InferDataTypes()), False
+
+
+class OnlyRunsOthers(Transformation):
+    def apply(self, model):
+        return model.transform(InferDataTypes()), False
+
+
+def test_what_qonnx_does_for_a_pass_is_not_the_pass_firing():
+    report = explore(Judge(OnUnknownOp()), Budget(5))
+    assert (report.fired, [f.rule for f in report.findings]) == (0, ["never-fired"])
+    assert (report.lines_reached, report.lines) == (3, 4)
+    assert explore(Judge(OnlyRunsOthers()), Budget(20)).fired
+
+
+def test_a_crash_does_not_hide_that_a_pass_never_fired():
+    report = explore(Judge(lambda model: model.graph.node[2] and model), Budget(5))
+    assert [finding.rule for finding in report.findings] == ["pass-crashed", "never-fired"]
+
+
+class Renames(Transformation):
+    leeboard_allow = ("datatypes",)
+    op_type = "Relu"
+
+    def apply(self, model):
+        for node in model.get_nodes_by_op_type("Relu"):
+            node.name, node.op_type = f"{node.name}_seen", self.op_type
+        return model.transform(InferDataTypes()), False
+
+
+class RenamesWrongly(Renames):
+    op_type = "Abs"
+
+
+def test_a_fault_of_qonnxs_inference_is_charged_to_it_and_hides_no_other():
+    model = model_from_text(CONCAT_AND_RELU)
+
+    def told(transformation, **options):
+        findings = Judge(transformation, **options).judge(model).findings
+        return {(f.rule, f.severity, f.pass_name) for f in findings}
+
+    inherited = ("annotation-unsound", "note", "InferDataTypes")
+    assert told(Renames()) == {inherited}
+    assert told(RenamesWrongly()) == {inherited, ("value-change", "error", "RenamesWrongly")}
+    assert told(Renames(), strict=True) == {("annotation-unsound", "error", "InferDataTypes")}
+
+
+def test_a_stale_annotation_is_the_passs_though_inference_passes_it_on():
+    class Halves(Transformation):
+        leeboard_allow = ("datatypes", "values")
+
+        def apply(self, model):
+            model.set_initializer("c", np.float32(0.5))
+            return model.transform(InferDataTypes()), False
+
+    model = ModelWrapper(model_proto(model_from_text(SCALED_POOL)))
+    for name in "xc":
+        model.set_tensor_datatype(name, DataType["INT4"])
+    findings = at_least(Judge(Halves()).judge(model).findings, "error")
+    assert {(f.rule, f.pass_name) for f in findings} == {("annotation-unsound", "Halves")}
+
+
+def test_a_wrong_rewrite_of_another_package_is_a_warning_that_names_it():
+    def pipeline(model: ModelWrapper):
+        return model.transform(ConvertSubToAdd())
+
+    shared = """g (float[1,2] x) => (float[1,2] y, float[1,2] z) <float c = {2}>
+        { y = Sub(x, c) z = Mul(x, c) }"""
+    (finding,) = explore(Judge(pipeline), Budget(0), models=[model_from_text(shared)]).findings
+    assert (finding.severity, finding.pass_name) == ("warning", "ConvertSubToAdd")
+    assert "qonnx" in Path(finding.source).parts
+
+
+class BuffersInFloat32(Transformation):
+    op_type = "Tanh"
+
+    def apply(self, model):
+        for node in model.get_nodes_by_op_type(self.op_type):
+            last, inner = node.output[-1], f"{node.output[-1]}_inner"
+            shape = model.get_tensor_shape(last)
+            model.graph.value_info.append(
+                helper.make_tensor_value_info(inner, TensorProto.FLOAT, shape)
+            )
+            model.graph.node.append(helper.make_node("Identity", [inner], [last], name=inner))
+            node.output[-1] = inner
+        return model, False
+
+
+class BuffersLabels(BuffersInFloat32):
+    op_type = "TopK"
+
+
+@pytest.mark.parametrize(
+    ("transformation", "strict", "severity", "needs"),
+    [
+        (BuffersInFloat32, False, "warning", True),
+        (BuffersInFloat32, True, "error", True),
+        (BuffersLabels, False, "error", False),
+    ],
+)
+def test_a_fault_that_needs_an_unusual_graph_is_a_warning(transformation, strict, severity, needs):
+    space = Space(ops=frozenset({transformation.op_type}), traits=frozenset(), max_nodes=1)
+    report = explore(Judge(transformation(), strict=strict), Budget(120), space=space)
+    drift = next(f for f in report.findings if f.rule == "dtype-drift")
+    assert drift.severity == severity
+    assert drift.to_json()["needs"] in ([["float16"], ["float64"]] if needs else [[]])
+
+
+def test_what_the_projects_own_graphs_have_is_ordinary():
+    model = model_from_text("g (float16[1,2] x) => (float16[1,2] y) { y = Tanh(x) }")
+    (finding,) = explore(Judge(BuffersInFloat32()), Budget(0), models=[model]).findings
+    assert (finding.severity, finding.needs) == ("error", ())
+
+
+@pytest.mark.parametrize(
+    ("text", "traits"),
+    [
+        ("(float[1,2] x) => (float[1,2] y, float[1,2] z) { y = Relu(x) z = Neg(x) }", set()),
+        ("(int64[1,2] x) => (int64[1,2] y) { y = Identity(x) }", set()),
+        ("(int64[1,2] x) => (int64[1,2] y) <int64 c = {2}> { y = Mul(x, c) }", {"integer-data"}),
+        ("(float x) => (float y) { y = Relu(x) }", {"rank-0", "batches"}),
+        ("(float[1,2] x) => (float[2,1] y) { y = Transpose(x) }", {"omitted-defaults"}),
+        ("(float[1,2] x) => (float[1,2] y) <float c = {2}> { y = Mul(c, x) }", {"odd-operands"}),
+        ("(float[1,2] x) => (float[1,2] y) { y = Add(x, x) }", {"repeated-inputs"}),
+    ],
+)
+def test_the_unusual_traits_of_a_graph(text, traits):
+    assert unusual_traits(model_from_text(f"g {text}")) == traits <= EXCUSES.keys()
+
+
+@pytest.mark.parametrize("kind", [ValueError, RuntimeError, TypeError])
+def test_the_text_of_an_error_decides_nothing(kind):
+    def outcome(text):
+        def fail(model):
+            raise kind(text)
+
+        return Judge(fail).judge(model_from_text(SCALED_POOL)).outcome
+
+    assert len({outcome(text) for text in ("boom", "only images are supported", "assert x")}) == 1
+
+
+def test_a_strict_judge_excuses_no_refusal():
+    def refuses(model):
+        raise ValueError("only images")
+
+    assert Judge(refuses, strict=True).judge(model_from_text(SCALED_POOL)).outcome == "crashed"
+
+
+def test_the_docs_list_every_excuse():
+    text = (Path(__file__).parents[2] / "docs" / "lint.md").read_text()
+    for name, excuse in EXCUSES.items():
+        assert f"| `{name}` | {excuse.reason} | {excuse.severity} |" in text
+
+
+def test_each_pattern_slip_still_applies_to_its_pass():
+    for name, entries in mutations.PATTERN_SLIPS.items():
+        for entry in entries:
+            assert mutations.mutated(mutations.Slip(name, *entry)) != mutations.correct(name)
+
+
+def test_a_large_given_model_is_varied_by_its_regions():
+    model = model_proto(model_from_text(SCALED_POOL))
+    for index in range(20):
+        name = model.graph.output[0].name
+        model.graph.node.append(helper.make_node("Relu", [name], [f"r{index}"], name=f"r{index}"))
+        model.graph.output[0].name = f"r{index}"
+    model = onnx.shape_inference.infer_shapes(model)
+    space = Space(ops=frozenset({"Neg"}))
+    report = explore(Judge(pattern_passes.MulPastMaxPool), Budget(30), space=space, models=[model])
+    sizes = [len(each.graph.nodes) for each in report.fired_on]
+    assert sizes[0] == len(freeze(model).graph.nodes) and 0 < max(sizes[1:]) < 16
+    assert any(annotations.LAYOUT in e for e in report.fired_on[-1].graph.annotations.values())
