@@ -316,14 +316,16 @@ def _label_select(rng):
 
 def _elementwise(rng):
     channels, pe = _folded(rng)
-    shape = (*_vectors(rng), channels)
+    shape = (*_pick(rng, _vectors(rng), (1, 3, 2)), channels)
     left, right = (named_datatype(_pick(rng, *NARROW, *WIDE)) for _ in range(2))
     name, function = _pick(rng, ("Add", np.add), ("Sub", np.subtract), ("Mul", np.multiply))
     constants = _pick(rng, [], [random_values(rng, right, (_pick(rng, 1, channels, channels),))])
     others = constants[0] if constants else np.array([right.min, right.max])
     corners = function.outer(np.array([left.min, left.max]), others)
     attrs = {"lhs_dtype": left.name, "rhs_dtype": right.name, "lhs_shape": shape, "PE": pe}
-    attrs.update(rhs_shape=others.shape if constants else shape, out_shape=shape)
+    spread = tuple(_pick(rng, size, 1) if axis else size for axis, size in enumerate(shape))
+    attrs.update(rhs_shape=others.shape if constants else _pick(rng, shape, spread, spread))
+    attrs.update(out_shape=shape)
     attrs.update(out_dtype=smallest_datatype(corners.min(), corners.max()).name)
     attrs.update(rhs_style="const" if constants else "input")
     return f"Elementwise{name}", constants, attrs

@@ -48,7 +48,7 @@ def test_cpp_subtracts(tmp_path):
             for name in ("Div", "Max", "AbsDiff", "Less", "BitwiseOr")
         ),
         (layer("Sub", constants=[CONSTANT], lhs_style="const"), "const on the left"),
-        (layer("Add", rhs_shape=(1, 4)), "it broadcasts"),
+        (layer("Add", lhs_shape=(1, 4)), "it broadcasts"),
         (
             layer("Mul", constants=[np.ones((3, 1))], rhs_style="const", rhs_shape=(3, 1)),
             "broadcasts",

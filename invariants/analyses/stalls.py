@@ -113,7 +113,10 @@ def port_bounds(layer: Layer, port: int, out: int) -> _Path | None:
     if isinstance(op, matrix.Thresholding | Requant | TableOp | elementwise.BinaryOp):
         # A join cannot start a beat down its pipeline before the partner has come.
         waits = _PORT_BEATS * target.lanes if len(layer.reads) > 1 else slack
-        return _blocks(1, 1, waits) if source.size == target.size else None
+        if source.size == target.size:
+            return _blocks(1, 1, waits)
+        # However a stream is broadcast, nothing is sent before it has begun.
+        return _Path(lambda taken: np.where(taken > 0, np.inf, 0), lambda sent: sent + np.inf)
     if isinstance(op, matrix.MVAU) and len(layer.reads) == 1:
         return _blocks(op.width, op.height, slack + op.height)
     if isinstance(op, matrix.VVAU | reductions.Pool):

@@ -49,4 +49,5 @@ def _fault(values: Summary, role: str) -> str | None:
         return "infinite"
     if role == "scale" and has_zero:
         return "zero"
-    return "less than 1" if role == "bit width" and low < 1 else None
+    # Where each element has its own width, one of 0 prunes it.
+    return "less than 1" if role == "bit width" and (high < 1 or low < 0) else None

@@ -36,6 +36,7 @@ _CURVES = tuple(
     }
     - {*_AFFINE, *_QUANTISERS, *_RESHAPES, "FloatQuant"}
 )
+_SPREADS = ("Expand", "Tile")
 _QOPERATORS = (
     *("QLinearConv", "QLinearMatMul", "com.microsoft.QGemm"),
     *(f"com.microsoft.QLinear{op}" for op in ("Add", "Mul", "Concat", "Sigmoid", "LeakyRelu")),
@@ -56,7 +57,7 @@ DATAFLOW = Target(
     "Leeboard's streaming accelerator",
     (
         *(*_PRODUCTS, *_WINDOWS, *_REDUCTIONS, *_SELECTIONS, *_QUANTISERS),
-        *(*_AFFINE, *_RESHAPES, *_CURVES, *_QOPERATORS, *_LAYERS),
+        *(*_AFFINE, *_RESHAPES, *_CURVES, *_SPREADS, *_QOPERATORS, *_LAYERS),
     ),
     host="ends",
     limits=(
@@ -73,7 +74,8 @@ DATAFLOW = Target(
         Limit(("AveragePool",), requires=("equal-windows",)),
         Limit(("ReduceMean", "ReduceSum"), requires=("whole-image",)),
         Limit(_AFFINE, requires=("absorbable",)),
-        Limit(("Add", "Sub", "Mul"), requires=("equal-shapes", "quantised-operands")),
+        Limit(("Add", "Sub", "Mul"), requires=("one-broadcast", "quantised-operands")),
+        Limit(_SPREADS, requires=("broadcast-operand",)),
         Limit(_CURVES, requires=("before-quantiser", "one-source")),
         Limit(("Div",), requires=("one-source",)),
         Limit(_QUANTISERS, requires=("constant-operands",)),

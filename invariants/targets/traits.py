@@ -176,6 +176,22 @@ def _equal_shapes(node: FrozenNode, facts: Facts) -> bool:
     return len({facts.shape(name)[1:] for name in facts.computed(node)} - {()}) < 2
 
 
+def _one_broadcast(node: FrozenNode, facts: Facts) -> bool:
+    pairs = list(zip(*(facts.shape(name)[::-1] for name in facts.computed(node))))
+    short = {sizes.index(1) for sizes in pairs if 1 in sizes and any(_is_long(n) for n in sizes)}
+    return len(short) < 2
+
+
+def _is_long(size: object) -> bool:
+    return isinstance(size, int) and size > 1
+
+
+def _is_broadcast(node: FrozenNode, facts: Facts) -> bool:
+    readers = facts.scope.graph.consumers.get(node.outputs[0], ())
+    joins = (has(each, Trait.ARITHMETIC) and len(facts.computed(each)) > 1 for each in readers)
+    return all(joins) and all(old == 1 for old, _ in facts.changed_axes(node).values())
+
+
 def _equal_windows(node: FrozenNode, facts: Facts) -> bool:
     return bool(node.attrs.get("count_include_pad")) or not any(node.attrs.get("pads", ()))
 
@@ -258,6 +274,8 @@ TRAITS: Mapping[str, Condition] = {
     "indices-only": Condition(_indices_only, "its values are used, and not only its indices"),
     "quantised-operands": Condition(_quantised_operands, "it joins tensors that are not quantised"),
     "equal-shapes": Condition(_equal_shapes, "it broadcasts one computed tensor against another"),
+    "one-broadcast": Condition(_one_broadcast, "it broadcasts both of its computed inputs"),
+    "broadcast-operand": Condition(_is_broadcast, "it does more than broadcast an operand"),
     "equal-windows": Condition(_equal_windows, "it leaves its padding out of the count"),
     "whole-image": Condition(_whole_image, "it does not reduce exactly the whole image"),
     "zero-border": Condition(_zero_border, "it does more than put zeros around an image"),

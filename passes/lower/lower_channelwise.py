@@ -24,7 +24,7 @@ from leeboard.passes.lower.layers import (
 )
 from leeboard.passes.lower.placement import lower_each
 from leeboard.passes.lower.registry import lowering, reads_integers
-from leeboard.passes.lower.stream_order import rows_by_channel, stream_order
+from leeboard.passes.lower.stream_order import broadcast_order, rows_by_channel, stream_order
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import compact
 from leeboard.passes.streamline.infer_datatypes import quantiser_type
@@ -117,36 +117,45 @@ def _table(node: ir.Node, rewriter: Rewriter) -> str | None:
 def _arithmetic(node: ir.Node, rewriter: Rewriter) -> str | None:
     result, operands = node.outputs[0], [input_of(node, 0), input_of(node, 1)]
     sources = [value for value in operands if array_of(value) is None]
-    if any(shape_of(value) != shape_of(result) for value in sources):
-        return NO_BROADCAST
     if node.op_type == "Sub" and sources != operands[:1]:
         return "only a constant can be subtracted in hardware"
     if not all(map(integer_type, operands)):
         return "its constant is not whole"
-    view, datatype = stream_order(node, sources), stream_type(result)
-    streams = [enter(rewriter, value, view) for value in sources]
+    whole = [
+        value for value in sources if math.prod(shape_of(value)) == math.prod(shape_of(result))
+    ]
+    if not whole:
+        return NO_BROADCAST
     function = "Add" if node.op_type == "Sub" else node.op_type
+    source, datatype = whole[0], stream_type(result)
+    view = View(shape_of(result)).then(stream_order(node, whole))
     if len(sources) == 1:
         constant = next(array for value in operands if (array := array_of(value)) is not None)
         rows, shape = rows_by_channel(np.arange(constant.size).reshape(constant.shape), view)
         values = constant.reshape(-1)[rows] * (-1 if node.op_type == "Sub" else 1)
-        stream = constant_layer(rewriter, function, streams[0], shape, values, datatype)
+        entered = enter(rewriter, source, View(shape_of(source)).then(view))
+        stream = constant_layer(rewriter, function, entered, shape, values, datatype)
     else:
+        other = sources[1 - sources.index(source)]
+        if (orders := broadcast_order(other, view)) is None:
+            return NO_BROADCAST
+        views = (View(shape_of(source)).then(orders[0]), orders[1])
+        left, right = (enter(rewriter, *pair) for pair in zip((source, other), views))
         stream = add_layer(
             rewriter,
             f"Elementwise{function}",
-            streams,
+            [left, right],
             PE=1,
-            lhs_dtype=stream_type(streams[0]).name,
-            rhs_dtype=stream_type(streams[1]).name,
+            lhs_dtype=stream_type(left).name,
+            rhs_dtype=stream_type(right).name,
             out_dtype=datatype.name,
-            lhs_shape=view.end,
-            rhs_shape=view.end,
-            out_shape=view.end,
+            lhs_shape=views[0].end,
+            rhs_shape=views[1].end,
+            out_shape=views[0].end,
             lhs_style="input",
             rhs_style="input",
         ).outputs[0]
-    _replace_in_order(node, sources[0], stream, view, rewriter)
+    _replace_in_order(node, source, stream, view, rewriter)
     return None
 
 

@@ -1,6 +1,7 @@
 """Choosing the order in which an elementwise layer streams its tensor."""
 
 import math
+from itertools import chain, permutations
 
 import numpy as np
 import onnx_ir as ir
@@ -10,6 +11,7 @@ from leeboard.graph.ir_values import static_shape
 from leeboard.graph.traversal import breadth_first
 from leeboard.graph.views import View
 from leeboard.ops.catalogue import has, is_hardware
+from leeboard.ops.finn.elementwise import replay_of
 from leeboard.ops.traits import Trait
 from leeboard.passes.lower.layers import (
     behind_views,
@@ -19,6 +21,7 @@ from leeboard.passes.lower.layers import (
     step_through,
 )
 from leeboard.passes.lower.registry import computed_inputs
+from leeboard.passes.streamline.chain import compact
 
 
 def stream_order(node: ir.Node, sources: list[ir.Value]) -> View:
@@ -72,3 +75,28 @@ def rows_by_channel(rows: Array, view: View) -> tuple[Array, tuple[int, ...]]:
     if np.all(streamed == streamed[:1]):
         return streamed[0], shape
     return streamed.reshape(-1), (1, math.prod(shape))
+
+
+def broadcast_order(value: ir.Value, view: View) -> tuple[View, View] | None:
+    """The views of a layer's two operands, where `value` is broadcast to one that is streamed
+    through `view`. Their shapes broadcast too. None if hardware cannot replay `value` so.
+    """
+    shape = shape_of(value)
+    if math.prod(shape) == math.prod(view.start):
+        return view, View(shape).then(view)
+    # A last reshape may have merged axes that broadcast with axes that do not.
+    for whole in (view, View(view.start, view.moves[:-1])):
+        if not whole.inverse().then(view).keeps_order:
+            continue
+        places = compact(
+            whole.apply(np.broadcast_to(np.arange(math.prod(shape)).reshape(shape), view.start))
+        )
+        # Frames are stacked along the first axis, so that one cannot broadcast.
+        lead = (1,) * (len(places) != whole.end[0])
+        if places.size != math.prod(shape) or not replay_of(places.shape, whole.end):
+            continue
+        orders = (View(shape).transpose(perm) for perm in permutations(range(len(shape))))
+        for order in chain(filter(None, [_sent_order([value])]), orders):
+            if np.array_equal(order.order(), places.ravel()):
+                return whole.reshape((*lead, *whole.end)), order.reshape((*lead, *places.shape))
+    return None

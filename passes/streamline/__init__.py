@@ -14,6 +14,7 @@ from leeboard.passes.streamline.chains_to_requantisers import ChainsToRequantise
 from leeboard.passes.streamline.chains_to_thresholds import MAX_THRESHOLD_BITS, ChainsToThresholds
 from leeboard.passes.streamline.channels_first import ChannelsFirst
 from leeboard.passes.streamline.curves_to_tables import CurvesToTables
+from leeboard.passes.streamline.drop_expands import DropExpands
 from leeboard.passes.streamline.expose_levels import ExposeLevels
 from leeboard.passes.streamline.extract_conv_bias import ExtractConvBias
 from leeboard.passes.streamline.fuse_padding import FusePadding
@@ -24,6 +25,7 @@ from leeboard.passes.streamline.infer_datatypes import InferDatatypes
 from leeboard.passes.streamline.integer_joins import IntegerJoins
 from leeboard.passes.streamline.integer_products import IntegerProducts
 from leeboard.passes.streamline.integer_topk import IntegerTopK
+from leeboard.passes.streamline.level_scales import LevelScales
 from leeboard.passes.streamline.share_thresholds import ShareThresholds
 from leeboard.passes.streamline.sink_chains import SinkChains
 from leeboard.passes.streamline.slices_to_split import SlicesToSplit
@@ -41,10 +43,18 @@ def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
         AveragesToSums(),
         FusePadding(),
         SlicesToSplit(),
+        DropExpands(),
         ExposeLevels(),
         InferDatatypes(),
         FixedPoint(
-            (SinkChains(), IntegerJoins(), IntegerProducts(), HoistPastConcat(), HoistPastMoves())
+            (
+                LevelScales(),
+                SinkChains(),
+                IntegerJoins(),
+                IntegerProducts(),
+                HoistPastConcat(),
+                HoistPastMoves(),
+            )
         ),
         IntegerTopK(),
         ShareThresholds(),

@@ -1,5 +1,7 @@
 """Real tensors that are `integers * scale + bias`, and whole multipliers for unlike scales."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
@@ -27,6 +29,15 @@ from leeboard.passes.streamline.integers import (
 RATIO_TOLERANCE = 2.0**-22
 
 
+class Levelled(NamedTuple):
+    """`(integers * factor + offset) * scale + bias`, with a whole factor and offset."""
+
+    factor: Array
+    offset: Array
+    scale: Array
+    bias: Array
+
+
 @dataclass(frozen=True)
 class Affine:
     """`scale` and `bias` are float64, with the root's rank, and length 1 where they do not vary.
@@ -43,6 +54,22 @@ class Affine:
         """The type that holds the root times a whole factor, plus a whole offset."""
         product = result_datatype("Mul", [self.root, factor])
         return product if offset is None else result_datatype("Add", [product, offset])
+
+    def levelled(self, axes: Sequence[int], *, without_bias: bool = False) -> "Levelled":
+        """The same values, with a scale and a bias that do not vary along these axes."""
+        unit, factor = self.scale, np.ones(())
+        if not np.all(unit) or any(unit.shape[axis] > 1 for axis in axes):
+            unit, (factor,) = common_units([self.scale], axes)
+        varies = any(self.bias.shape[axis] > 1 for axis in axes)
+        if not (varies or (without_bias and np.any(self.bias))):
+            return Levelled(factor, np.zeros(()), unit, self.bias)
+        # The unit is halved until the offsets are whole, as far as float32 can tell.
+        steps = self.bias / unit
+        slack = RATIO_TOLERANCE / 4 * np.abs(steps).max()
+        parts = 1.0
+        while np.abs(steps - np.rint(steps * parts) / parts).max() > slack:
+            parts *= 2
+        return Levelled(factor * parts, compact(np.rint(steps * parts)), unit / parts, 0 * unit)
 
     def integers(self, rewriter: Rewriter) -> ir.Value:
         if not self.rectified or limits(self.root)[0] >= 0:
@@ -138,20 +165,27 @@ def is_scaling(node: ir.Node) -> bool:
 def replace_with_scaled(
     rewriter: Rewriter, old: ir.Value, integers: ir.Value, scale: Array, bias: Array
 ) -> None:
-    """Replace `old` by `integers * scale + bias`, in the container that it had.
+    """Replace `old` by `integers * scale + bias`, in the container that it had."""
+    rewriter.replace(old, scaled(rewriter, integers, scale, bias, old.dtype))
+
+
+def scaled(
+    rewriter: Rewriter, integers: ir.Value, scale: Array, bias: Array, dtype: ir.DataType | None
+) -> ir.Value:
+    """`integers * scale + bias`.
 
     A product of scales seldom fits float32. It is then applied in float64, so that the result is
     the real one rounded once: the nearest that can be had to what the source computes.
     """
-    assert old.dtype is not None
+    assert dtype is not None
     fits = all(np.array_equal(each, each.astype(np.float32)) for each in (scale, bias))
-    container = old.dtype if fits else ir.DataType.DOUBLE
+    container = dtype if fits else ir.DataType.DOUBLE
     value = cast(rewriter, integers, container) if fits else _widened(rewriter, integers)
     if np.any(scale != 1):
         value = rewriter.apply("Mul", value, _constant(scale, container))
     if np.any(bias != 0):
         value = rewriter.apply("Add", value, _constant(bias, container))
-    rewriter.replace(old, cast(rewriter, value, old.dtype))
+    return cast(rewriter, value, dtype)
 
 
 def _widened(rewriter: Rewriter, integers: ir.Value) -> ir.Value:
@@ -176,6 +210,18 @@ def common_unit(values: Array) -> tuple[float, Array]:
             break
     unit = float(magnitudes[0]) / parts
     return unit, np.rint(values / unit)
+
+
+def common_units(scales: Sequence[Array], axes: Sequence[int]) -> tuple[Array, list[Array]]:
+    """`common_unit` of arrays of one rank that broadcast: one for all of them and all along `axes`,
+    for each place on the other axes. Gives the units, and the multipliers of each array.
+    """
+    stack = np.stack(np.broadcast_arrays(*scales), axis=-1)
+    joint = [*(axis % scales[0].ndim for axis in axes), stack.ndim - 1]
+    moved = np.moveaxis(stack, joint, range(-len(joint), 0))
+    shape = [1 if axis in joint else size for axis, size in enumerate(stack.shape[:-1])]
+    units = np.reshape([common_unit(row)[0] for row in moved.reshape(math.prod(shape), -1)], shape)
+    return compact(units), [compact(np.rint(scale / units)) for scale in scales]
 
 
 def _least_denominator(ratio: float) -> int:

@@ -3,15 +3,17 @@
 Samples find the stretches in which it rises and falls. Within each, bisection finds the steps.
 """
 
+import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from leeboard.graph.dtypes import Array
-from leeboard.passes.streamline.chain import Chain
+from leeboard.passes.streamline.chain import Chain, compact
 from leeboard.passes.streamline.curves import split_scaling
 from leeboard.passes.streamline.integers import limits
-from leeboard.passes.streamline.thresholds import Staircase, at_keys, least_passing
+from leeboard.passes.streamline.thresholds import Staircase, at_keys, least_passing, row_shape
 
 # An activation bends near zero, and ever more gently farther out. So besides even samples there
 # are some at distances from its zero that grow by a constant ratio.
@@ -33,7 +35,7 @@ class CurveSearch:
 
     def __init__(self, curve: Chain, axis: int, opset: int) -> None:
         self._curve, self._axis, self._opset = curve, axis, opset
-        self._rows = curve.shape[axis] if curve.varying_axes else 1
+        self._rows = math.prod(row_shape(curve, axis))
         self._unrounded = Chain(curve.root, curve.nodes[:-1])
         self._keys = self._with_turns(self._samples())
         self.sampled_levels = self._run(curve, self._keys)
@@ -74,8 +76,7 @@ class CurveSearch:
         return Breakpoints(Staircase(signs.ravel(), thresholds, 0, 1), np.rint(path))
 
     def _run(self, chain: Chain, keys: Array) -> Array:
-        rank = len(self._curve.shape)
-        found = at_keys(lambda values: chain.evaluate(values, self._opset), keys, self._axis, rank)
+        found = at_keys(partial(chain.evaluate, opset=self._opset), keys, self._curve, self._axis)
         return found.astype(np.float64)
 
     def _samples(self) -> Array:
@@ -84,12 +85,12 @@ class CurveSearch:
             return np.tile(np.arange(low, high + 1), (self._rows, 1))
         form, _ = split_scaling(self._curve)
         with np.errstate(all="ignore"):
-            zeros = np.nan_to_num(-form.bias / form.scale).clip(low, high).reshape(-1, 1)
-        zeros = zeros if len(zeros) == self._rows else zeros[:1]
+            zeros = np.nan_to_num(-form.bias / form.scale).clip(low, high)
+        zeros = np.broadcast_to(compact(zeros), row_shape(self._curve, self._axis)).reshape(-1, 1)
         gaps = np.unique(
             np.rint(np.exp2(np.arange(0, np.log2(high - low), 1 / _SAMPLES_AN_OCTAVE)))
         )
-        around = np.broadcast_to(zeros, (self._rows, 1)) + np.concatenate([-gaps, [0], gaps])
+        around = zeros + np.concatenate([-gaps, [0], gaps])
         even = np.tile(np.linspace(low, high, _EVEN_SAMPLES), (self._rows, 1))
         return np.sort(np.rint(np.hstack([around, even])).clip(low, high).astype(np.int64), axis=1)
 

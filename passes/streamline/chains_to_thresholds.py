@@ -24,6 +24,7 @@ from leeboard.passes.streamline.chain import (
     compact,
     data_input,
     longest_chain,
+    nearest_chain,
 )
 from leeboard.passes.streamline.integers import (
     STREAMLINING,
@@ -36,11 +37,12 @@ from leeboard.passes.streamline.integers import (
     scale_and_shift,
 )
 from leeboard.passes.streamline.lines import line_of, rounds_before_quantiser
-from leeboard.passes.streamline.thresholds import Search, Staircase
+from leeboard.passes.streamline.thresholds import Search, Staircase, row_shape
 
 MAX_THRESHOLD_BITS = 10
 # Up to this many thresholds take no more room than a multiplier.
 _SMALL_TABLE = 512
+_MOST_THRESHOLDS = 1 << 25
 _LARGEST = np.array(np.finfo(np.float32).max)
 
 
@@ -64,6 +66,8 @@ class ChainsToThresholds(RewritePass):
         if datatype is None or not is_integer_stream(result) or data_input(node) is None:
             return None
         chain = longest_chain(result, _follows_large_table)
+        if _mixes_axes(chain):
+            chain = nearest_chain(input_of(node, 0)).then(node)
         if _is_normal(chain) or SENT_AS in annotations_of(chain.root):
             return None
         is_float = not is_integer_stream(chain.root)
@@ -106,15 +110,27 @@ def by_channel(
     """What `make` gives for the chain to `result` and its channel axis, or why there is nothing."""
     if len(chain.shape) < 2:
         return "it needs an input with a batch axis\nexport it so"
-    if len(chain.varying_axes) > 1:
+    if _mixes_axes(chain):
         return PER_PIXEL
     labelled = {v: n for v in (result, chain.root) if (n := _channel_axis(v)) is not None}
     axis = min(chain.varying_axes or labelled.values(), default=1)
+    rows = math.prod(row_shape(chain, axis))
+    if rows << min(known_datatype(result).bits, MAX_THRESHOLD_BITS) > _MOST_THRESHOLDS:
+        return (
+            f"its {rows:,} elements differ in scale or offset, and would each need thresholds\n"
+            "use one for each channel, or quantise to fewer bits"
+        )
     made = make(chain, axis)
     for value in () if isinstance(made, str) else labelled:
         if labelled[value] != axis:
             rewriter.set_annotation(value, LAYOUT, None)
     return made
+
+
+def _mixes_axes(chain: Chain) -> bool:
+    """Whether it has thresholds for each channel, and differs along another axis too."""
+    steps = (Chain(chain.root, (node,)) for node in chain.nodes if kind(node) == "MultiThreshold")
+    return len(chain.varying_axes) > 1 and any(step.varying_axes for step in steps)
 
 
 def _function_of(chain: Chain, datatype: Datatype, opset: int) -> Callable[[Array], Array]:
@@ -177,6 +193,10 @@ def _is_normal(chain: Chain) -> bool:
 
 def thresholding(rewriter: Rewriter, chain: Chain, axis: int, stairs: Staircase) -> ir.Value:
     """A MultiThreshold on the root of the chain, after any change of signs."""
+    if len(chain.varying_axes) > 1:
+        rows = math.prod(chain.shape[axis:])
+        flat = Chain(_reshaped(rewriter, chain.root, (math.prod(chain.shape[:axis]), rows)), ())
+        return _reshaped(rewriter, thresholding(rewriter, flat, 1, stairs), chain.shape)
     rank = len(chain.shape)
     signs = compact(stairs.signs).reshape(-1, *[1] * (rank - 1 - axis)).astype(np.float32)
     source = chain.root
@@ -206,4 +226,10 @@ def thresholding(rewriter: Rewriter, chain: Chain, axis: int, stairs: Staircase)
         data_layout="".join("C" if place == axis else next(others) for place in range(rank)),
     )
     rewriter.annotate(result, datatype=datatype)
+    return result
+
+
+def _reshaped(rewriter: Rewriter, value: ir.Value, shape: tuple[int, ...]) -> ir.Value:
+    result = rewriter.apply("Reshape", value, np.array(shape, np.int64))
+    rewriter.annotate(result, datatype=integer_type(value))
     return result

@@ -81,7 +81,7 @@ def _like(
 
 def _split_quant(node: ir.Node, rewriter: Rewriter, params: list[Array]) -> Split:
     scale, zero_point, bits = (param.astype(np.float32) for param in params[:3])
-    if np.any(bits != np.rint(bits)) or not np.all((bits >= 1) & (bits <= 32)):
+    if np.any(bits != np.rint(bits)) or not np.all((bits >= 0) & (bits <= 32)):
         return None
     scaled = rewriter.apply("Div", input_of(node, 0), scale)
     if np.all(zero_point == np.rint(zero_point)):

@@ -73,7 +73,7 @@ def quantiser_type(node: ir.Node) -> Datatype | None:
     if isinstance(op, BipolarQuant):
         return named_datatype("BIPOLAR")
     zero_point, bits = params[1:3]
-    if np.any(zero_point % 1) or np.any(bits % 1) or not np.all((bits >= 1) & (bits <= 32)):
+    if np.any(zero_point % 1) or np.any(bits % 1) or not np.all((bits >= 0) & (bits <= 32)):
         return None
     if op.signed and np.all(bits == 1):
         return (
@@ -81,7 +81,10 @@ def quantiser_type(node: ir.Node) -> Datatype | None:
             if np.any(zero_point)
             else named_datatype("BIPOLAR")
         )
-    return datatype_for(*(end - zero_point for end in integer_limits(bits, op.signed, op.narrow)))
+    low, high = map(op.rounding, integer_limits(bits, op.signed, op.narrow))
+    is_bipolar = op.signed & (bits == 1)
+    low, high = np.where(is_bipolar, -1, np.minimum(low, high)), np.where(is_bipolar, 1, high)
+    return datatype_for(low - zero_point, high - zero_point)
 
 
 def _derived(node: ir.Node) -> Datatype | None:

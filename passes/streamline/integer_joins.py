@@ -12,11 +12,11 @@ from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.affine import (
     Affine,
     affine_of,
-    common_unit,
+    common_units,
     replace_with_scaled,
 )
 from leeboard.passes.streamline.averages_to_sums import reduced_axes
-from leeboard.passes.streamline.chain import compact
+from leeboard.passes.streamline.chain import compact, with_rank
 from leeboard.passes.streamline.integers import (
     MAX_BITS,
     STREAMLINING,
@@ -31,8 +31,8 @@ from leeboard.passes.streamline.integers import (
 )
 
 NO_BROADCAST = (
-    "its two inputs differ in shape, and hardware cannot broadcast a stream\n"
-    "give both inputs one shape, or leave this block (such as squeeze-and-excite) out"
+    "hardware broadcasts only one of two streams, and only along adjacent axes and the channels\n"
+    "give one input the shape of the result"
 )
 # Integers, and the scale and bias that make them the node's result; or why there are none.
 Joined = tuple[ir.Value, Array, Array] | str
@@ -43,7 +43,8 @@ class IntegerJoins(RewritePass):
     """Move scales below the ops that join elements of computed tensors.
 
     `x*a + y*b = (x*m + y*n)*u`, with whole `m` and `n` such that `a = m*u` and `b = n*u`.
-    `(x*a) * (y*b) = (x*y)*a*b`. A sum over axes and a Concat take scale and bias along.
+    `(x*a) * (y*b) = (x*y)*a*b`, where offsets are first made whole. Either input may be broadcast.
+    A sum over axes and a Concat take scale and bias along.
     """
 
     op_types = ("Add", "Sub", "Mul", "Concat", "ReduceSum")
@@ -59,9 +60,6 @@ class IntegerJoins(RewritePass):
         if node.op_type != "Sub" and all(map(is_integer_stream, (*sources, result))):
             return None
         terms = [term for value in sources if (term := affine_of(value))]
-        broadcasts = node.op_type != "Concat" and len(set(map(static_shape, sources))) > 1
-        if broadcasts:
-            return rewriter.decline(node, NO_BROADCAST)
         if len(terms) < len(sources):
             return None
         if node.op_type in ("Concat", "ReduceSum"):
@@ -85,9 +83,13 @@ def _too_wide(datatype: Datatype) -> str | None:
 
 def _sum(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
     sign = -1 if node.op_type == "Sub" else 1
-    scales = np.stack(np.broadcast_arrays(terms[0].scale, sign * terms[1].scale), axis=-1)
-    units, whole = zip(*map(common_unit, scales.reshape(-1, 2)))
-    factors = [compact(each) for each in np.moveaxis(np.reshape(whole, scales.shape), -1, 0)]
+    shape = static_shape(node.outputs[0]) or ()
+    # An input that is broadcast along an axis has one multiplier for all of it.
+    shapes = [(1,) * len(shape) + (static_shape(term.root) or ()) for term in terms]
+    joint = [axis for axis in range(-len(shape), 0) if shapes[0][axis] != shapes[1][axis]]
+    scales = [with_rank(each, len(shape)) for each in (terms[0].scale, sign * terms[1].scale)]
+    unit, factors = common_units(scales, joint)
+    factors = [each.reshape(each.shape[-term.scale.ndim :]) for each, term in zip(factors, terms)]
     scaled = [term.datatype(factor) for term, factor in zip(terms, factors)]
     if problem := _too_wide(result_datatype("Add", scaled)):
         return problem
@@ -96,21 +98,21 @@ def _sum(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
         for term, factor in zip(terms, factors)
     )
     total = integer_op(rewriter, "Add", [left, right])
-    return total, np.reshape(units, scales.shape[:-1]), terms[0].bias + sign * terms[1].bias
+    return total, unit, terms[0].bias + sign * terms[1].bias
 
 
 def _product(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
-    if any(np.any(term.bias) for term in terms):
-        return (
-            "an input of it has an offset\nquantise both inputs just before it, with no zero point"
-        )
-    datatype = result_datatype("Mul", [term.root for term in terms])
+    forms = [term.levelled((), without_bias=True) for term in terms]
+    types = [term.datatype(form.factor, form.offset) for term, form in zip(terms, forms)]
+    datatype = result_datatype("Mul", types)
     if problem := _too_wide(datatype):
         return problem
-    product = integer_op(
-        rewriter, "Mul", [term.integers(rewriter) for term in terms], None, datatype
-    )
-    return product, terms[0].scale * terms[1].scale, terms[0].bias
+    factors = [
+        scale_and_shift(rewriter, term.integers(rewriter), form.factor, form.offset)
+        for term, form in zip(terms, forms)
+    ]
+    product = integer_op(rewriter, "Mul", factors, None, datatype)
+    return product, forms[0].scale * forms[1].scale, np.zeros(())
 
 
 def _concat(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:

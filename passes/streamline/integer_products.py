@@ -12,6 +12,7 @@ from leeboard.passes.streamline.affine import (
     Affine,
     affine_of,
     common_unit,
+    common_units,
     replace_with_scaled,
 )
 from leeboard.passes.streamline.chain import PER_PIXEL, compact
@@ -24,6 +25,7 @@ from leeboard.passes.streamline.integers import (
     result_datatype,
     scale_and_shift,
 )
+from leeboard.passes.streamline.parts import product_by_parts
 from leeboard.passes.streamline.weights import Weights, integer_weights
 from leeboard.passes.streamline.windows import window_of
 
@@ -32,7 +34,9 @@ from leeboard.passes.streamline.windows import window_of
 class IntegerProducts(RewritePass):
     """`(x*a + b) @ (w*s) = (x @ w)*a*s + (b @ w)*s`, for MatMul and Conv on integer `x` and `w`.
 
-    Input channels with unlike scales are brought to one by whole multipliers on their weights.
+    Input channels with unlike scales are brought to one by whole multipliers on their weights,
+    and so are the weights of one output. If the channels are the parts of a Concat, each part gets
+    a product of its own instead, so that the weights keep their width.
     Padding adds real zeros, so before it the bias is added to the integers instead.
     """
 
@@ -63,15 +67,21 @@ class IntegerProducts(RewritePass):
                 "quantise its input, with one scale, or its weights to fewer bits",
             )
         integers = scale_and_shift(rewriter, affine.integers(rewriter), plan.factor, plan.offset)
-        product = integer_op(rewriter, node.op_type, [integers, plan.levels], attrs, datatype)
+        product = product_by_parts(rewriter, node, integers, plan.levels, plan.multipliers)
+        operands = integers, plan.levels
+        product = product or integer_op(rewriter, node.op_type, operands, attrs, datatype)
         replace_with_scaled(rewriter, result, product, plan.scale, plan.bias)
         return rewriter.succeed(node, product.producer())
 
 
 @dataclass(frozen=True)
 class _Plan:
-    """The result is `((x * factor + offset) @ levels) * scale + bias`."""
+    """The result is `((x * factor + offset) @ levels) * scale + bias`.
 
+    The levels have the `multipliers` of their input channels in them.
+    """
+
+    multipliers: Array
     factor: Array
     offset: Array
     levels: Array
@@ -87,11 +97,8 @@ def _plan(node: ir.Node, affine: Affine, weights: Weights) -> _Plan | str:
     channel_axis = 1 if is_conv else affine.scale.ndim - 1
     if any(each.size != each.shape[channel_axis] for each in (affine.scale, affine.bias)):
         return PER_PIXEL
-    if weights.scale.size != weights.scale.shape[0 if is_conv else 1]:
-        return (
-            "its weights have several scales within one output channel\n"
-            "quantise them with one scale, or one for each output channel"
-        )
+    weights = _by_output(weights, 0 if is_conv else 1)
+    levels = weights.levels
     groups = node.attributes.get_int("group", 1)
     channels = levels.shape[1] * groups if is_conv else len(levels)
     scale, bias = (np.broadcast_to(each.ravel(), channels) for each in (affine.scale, affine.bias))
@@ -112,19 +119,31 @@ def _plan(node: ir.Node, affine: Affine, weights: Weights) -> _Plan | str:
 
     shift = as_matrix(node.op_type, levels * on_weights(bias)).sum(axis=0) if np.any(bias) else 0
     by_group = scale.reshape(groups, -1)
-    unit = by_group[:, 0]
+    unit, multipliers = by_group[:, 0], np.ones(channels)
     if np.any(by_group != by_group[:, :1]):
         units, whole = zip(*map(common_unit, by_group))
-        unit, levels = np.array(units), levels * on_weights(np.stack(whole))
+        unit, multipliers = np.array(units), np.concatenate(whole)
+        levels = levels * on_weights(multipliers)
     step = weights.scale.ravel()
 
     def along_channels(array: Array) -> Array:
         return compact(array).reshape(-1, *[1] * (levels.ndim - 2))
 
     return _Plan(
+        multipliers,
         along_channels(factor),
         along_channels(offset),
         levels,
         along_channels(np.repeat(unit, outputs // groups) * step),
         along_channels(shift * step),
     )
+
+
+def _by_output(weights: Weights, axis: int) -> Weights:
+    """The weights with one scale for each output. Their own scales become multipliers."""
+    if weights.scale.size == weights.scale.shape[axis]:
+        return weights
+    others = [other for other in range(weights.levels.ndim) if other != axis]
+    # The scale of a weight that is zero, or pruned, does not matter.
+    unit, (multipliers,) = common_units([np.where(weights.levels, weights.scale, 0)], others)
+    return Weights(weights.levels * multipliers, unit)

@@ -34,18 +34,19 @@ class SlicesToSplit(RewritePass):
             )
             return
         rewriter.cursor = next(each for each in rewriter.graph if each in slices)
-        split = _split(rewriter, source, np.diff(ends).tolist())
+        parts = split(rewriter, source, np.diff(ends).tolist())
         for each, span in slices.items():
-            rewriter.replace(each.outputs[0], split.outputs[spans.index(span)])
+            rewriter.replace(each.outputs[0], parts.outputs[spans.index(span)])
 
 
-def _split(rewriter: Rewriter, source: ir.Value, sizes: list[int]) -> ir.Node:
+def split(rewriter: Rewriter, source: ir.Value, sizes: list[int], axis: int = 1) -> ir.Node:
+    """A new Split, in the form of the model's opset."""
     if len(sizes) == 1:
         return rewriter.node("Identity", [source])
     if rewriter.opset < 13:
-        return rewriter.node("Split", [source], {"axis": 1, "split": sizes}, outputs=len(sizes))
+        return rewriter.node("Split", [source], {"axis": axis, "split": sizes}, outputs=len(sizes))
     given = rewriter.constant(np.array(sizes, np.int64), "sizes")
-    return rewriter.node("Split", [source, given], {"axis": 1}, outputs=len(sizes))
+    return rewriter.node("Split", [source, given], {"axis": axis}, outputs=len(sizes))
 
 
 def _channels(node: ir.Node, source: ir.Value) -> tuple[int, int] | None:

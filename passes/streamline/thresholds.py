@@ -3,6 +3,7 @@
 No formula is inverted, so rounding modes, ties and float32 error all come out as in the source.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -35,7 +36,7 @@ class Search:
 
     def __init__(self, chain: Chain, axis: int, function: Callable[[Array], Array]) -> None:
         self._chain, self._axis, self._function = chain, axis, function
-        self._rows = chain.shape[axis] if chain.varying_axes else 1
+        self._rows = math.prod(row_shape(chain, axis))
         self._is_integer = is_integer_stream(chain.root)
         low, high = limits(chain.root) if self._is_integer else (-_LARGEST_FLOAT, _LARGEST_FLOAT)
         self._ends = np.tile([low, high], (self._rows, 1))
@@ -69,13 +70,23 @@ class Search:
         return np.asarray(np.abs(keys).astype(np.uint32).view(np.float32) * np.sign(keys))
 
     def _levels(self, keys: Array) -> Array:
-        return at_keys(self._function, self._values(keys), self._axis, len(self._chain.shape))
+        return at_keys(self._function, self._values(keys), self._chain, self._axis)
 
 
-def at_keys(function: Callable[[Array], Array], probes: Array, axis: int, rank: int) -> Array:
-    """A chain at [rows, n] probes, a row a channel. They lie along an axis that does not vary."""
-    shape = [1] * rank
-    shape[axis], shape[1 if axis == 0 else 0] = probes.shape
+def row_shape(chain: Chain, axis: int) -> tuple[int, ...]:
+    """How the rows of a chain's thresholds lie in its tensor: along the axis of its channels or, if
+    it varies along several, along that one and all after it.
+    """
+    last = len(chain.shape) if len(chain.varying_axes) > 1 else axis + len(chain.varying_axes)
+    return tuple(size if axis <= at < last else 1 for at, size in enumerate(chain.shape))
+
+
+def at_keys(function: Callable[[Array], Array], probes: Array, chain: Chain, axis: int) -> Array:
+    """A chain at [rows, n] probes. They lie along an axis that does not vary, or a new one."""
+    shape = list(row_shape(chain, axis))
+    if len(chain.varying_axes) > 1:
+        return function(probes.T.reshape(-1, *shape)).reshape(-1, len(probes)).T
+    shape[1 if axis == 0 else 0] = probes.shape[1]
     probes = probes if axis == 0 else probes.T
     results = function(probes.reshape(shape)).reshape(probes.shape)
     return results if axis == 0 else results.T

@@ -1,5 +1,6 @@
 """Seeded random quantised networks whose scales are powers of two, so their arithmetic is exact."""
 
+import copy
 from functools import partial
 
 import numpy as np
@@ -296,8 +297,51 @@ class ModernNet(Net):
         x = self.pick(str, str, str, self.max_pool, self.upsample)(self.curve(x))
         return self.quant(x, *self.pick((8, self.scale((), -5, -4)), (4, self.scale()), (1, 0.5)))
 
+    def gated(self, x):
+        """A product or a sum with one value a channel, a pixel, a row or a column."""
+        _, channels, *image = shape = self.shapes[x]
+        kernel = [self.pick(1, size) for size in image]
+        small = (1, channels, *(size // taps for size, taps in zip(image, kernel)))
+        gate = self.op("MaxPool", x, shape=small, kernel_shape=kernel)
+        gate = self.conv(gate, self.pick(1, channels), same=True)
+        gate = self.quant(
+            self.pick(str, partial(self.op, "Sigmoid"))(gate), 5, self.scale((), -4, -2)
+        )
+        if self.pick(0, 0, 1):
+            gate = self.op("Expand", gate, self.const(shape, np.int64), shape=shape)
+        x = self.pick(str, str, self.affine)(x)
+        operands = self.pick((x, gate), (gate, x))
+        return self.activation(
+            self.op(self.pick("Mul", "Mul", "Add", "Sub"), *operands, shape=shape)
+        )
+
+    def joined(self, x):
+        """A convolution of parts with unlike scales."""
+        parts = [
+            self.quant(self.conv(x, same=True), 4, self.scale((), -5, 0), self.pick(True, False))
+            for _ in range(self.pick(1, 2, 3))
+        ]
+        parts = self.concat(*self.rng.permutation([x, *parts]).tolist())
+        return self.activation(self.conv(self.pick(str, str, self.max_pool)(parts), 5))
+
+    def by_element(self, x):
+        """Each activation and each weight has a scale and a bit width of its own."""
+
+        def quantised(value):
+            shape = self.pick(*[self.shapes[value]] * 2, self.shapes[value][-1:])
+            scale, bits = 2.0 ** self.rng.integers(-3, 0, shape), self.rng.integers(0, 7, shape)
+            attrs = {"signed": self.pick(0, 1, 1), "narrow": 0, "rounding_mode": "ROUND"}
+            return self.op("Quant", value, scale, 0, bits, domain=QONNX, **attrs)
+
+        x = self.pick(str, str, self.max_pool)(quantised(self.pick(str, self.conv, self.curve)(x)))
+        attrs, sizes = self.window(x)
+        weights = self.const(self.rng.normal(0, 1, (3, self.shapes[x][1], *attrs["kernel_shape"])))
+        return self.activation(
+            self.op("Conv", x, quantised(weights), shape=(1, 3, *sizes), **attrs)
+        )
+
     def blocks(self):
-        return self.requantised, self.curved
+        return self.requantised, self.curved, self.gated, self.joined, self.by_element
 
 
 def modern(seed, exact=True):
@@ -309,11 +353,39 @@ def modern(seed, exact=True):
     return net, net.model(_end(net, net.activation(x), seed))
 
 
+def _with_one_bit_width(model):
+    """qonnx takes one width, so a Quant with several becomes a sum of masked Quants."""
+    model = copy.deepcopy(model)
+    graph, nodes = model.graph, []
+    constants = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    shapes = {each.name: each for each in (*graph.value_info, *graph.output)}
+    for node in graph.node:
+        if node.op_type != "Quant" or np.size(constants.get(node.input[3])) == 1:
+            nodes.append(node)
+            continue
+        bits, terms = constants[node.input[3]], []
+        for width in np.unique(bits):
+            name = f"{node.name}_{width:.0f}"
+            for role, array in (("bits", width), ("mask", bits == width)):
+                graph.initializer.append(numpy_helper.from_array(np.float32(array), name + role))
+            nodes.append(copy.deepcopy(node))
+            nodes[-1].input[3], nodes[-1].output[0] = name + "bits", name + "all"
+            nodes.append(helper.make_node("Mul", [name + "all", name + "mask"], [name]))
+            terms.append(name)
+            for made in (name, name + "all"):
+                graph.value_info.append(helper.make_value_info(made, shapes[node.output[0]].type))
+        nodes.append(helper.make_node("Sum", terms, node.output))
+    nodes = copy.deepcopy(nodes)
+    del graph.node[:]
+    graph.node.extend(nodes)
+    return model
+
+
 def qonnx_outputs(model: onnx.ModelProto, samples):
     """The oracle: each output from qonnx's own executor, one sample a row."""
     from qonnx.core.modelwrapper import ModelWrapper
     from qonnx.core.onnx_exec import execute_onnx
 
-    wrapper = ModelWrapper(model, make_deepcopy=True)
+    wrapper = ModelWrapper(_with_one_bit_width(model))
     runs = [execute_onnx(wrapper, dict(zip(samples, row))) for row in zip(*samples.values())]
     return [np.concatenate([run[entry.name] for run in runs]) for entry in model.graph.output]

@@ -67,6 +67,13 @@ MODELS = {
          float[1,2] a, float[1,2] b>
         { a = Mul(x, h) b = Abs(a) y = qonnx.Quant <signed = 1, narrow = 0> (b, s, z, n) }""",
     "DropBatch": "g (float[4,2] x) => (float[4,2] y) { y = Relu(x) }",
+    "DropExpands": """
+        g (float[2,3] x, float[2,1] g) => (float[2,3] y) <int64[2] to = {2, 3}, float[2,3] e>
+        { e = Expand(g, to) y = Mul(x, e) }""",
+    "LevelScales": """
+        # x: INT4
+        g (float[1,1,2] x) => (float[1,1,1] y) <float[2] s = {0.5, 0.125}, float[1,1,2] t>
+        { t = Mul(x, s) y = GlobalMaxPool(t) }""",
     "DropFalseDatatypes": """
         # b: INT4
         g (float[2] x) => (float[2] y) <float b = {0.5}> { y = Add(x, b) }""",

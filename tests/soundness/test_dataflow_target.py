@@ -55,6 +55,9 @@ TAKEN = [
     "e = Tanh (a) b = Add (a, e)",
     "e = Greater (a, s) b = Where (e, a, n)",
     f"e = {QUANT} (a, n, z, n) b = Max (a, e)",
+    "e = GlobalMaxPool (a) b = Add (a, e)",
+    "e = MaxPool <kernel_shape = [4, 1]> (a) b = Sub (e, a)",
+    "e = GlobalMaxPool (a) f = Shape (a) g = Expand (e, f) b = Mul (a, g)",
     "b = Cast <to = 1> (a)",
     "b = Dropout (a)",
     "b = BatchNormalization (a, two, two, two, two)",
@@ -85,7 +88,8 @@ TAKEN = [
 REFUSED = [
     *(f"b = {name} (a)" for name in ("Cos", "Softmax")),
     f"f = Conv (a, k) e = {QUANT} (f, n, z, n) b = Max (a, e)",
-    "e = GlobalMaxPool (a) b = Add (a, e)",
+    "e = MaxPool <kernel_shape = [4, 1]> (a) f = MaxPool <kernel_shape = [1, 4]> (a) "
+    "b = Add (e, f)",
     "b = ConvTranspose (a, k)",
     "b = Conv (a, w)",
     "b = MatMul (a, a)",

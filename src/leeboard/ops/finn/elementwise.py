@@ -1,7 +1,10 @@
 """Layers that combine a stream, element by element, with a constant or a second stream."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +44,27 @@ _FUNCTIONS: dict[str, Binary] = {
 _SHIFTS: dict[str, Binary] = {"LEFT": _on_bits(np.left_shift), "RIGHT": _on_bits(np.right_shift)}
 
 
+class Replay(NamedTuple):
+    """How a stream is broadcast: each element is held for `hold` results, and each run of `length`
+    elements is gone through `repeats` times.
+    """
+
+    repeats: int
+    length: int
+    hold: int
+
+
+def replay_of(shape: Dims, result: Dims) -> Replay | None:
+    """None if the axes that broadcast, apart from the last ones, do not lie side by side."""
+    sizes = [pair for pair in zip(result[::-1], (*shape[::-1], *[1] * len(result))) if pair[0] > 1]
+    groups = groupby(sizes, key=lambda pair: pair[1] == 1)
+    inward = [math.prod(size for size, _ in group) for _, group in groups]
+    hold, length, repeats, *outer = [1] * (not sizes or sizes[0][1] > 1) + inward + [1, 1, 1]
+    if math.prod(outer[1:]) > 1:
+        return None
+    return Replay(repeats, length if repeats > 1 else 1, hold)
+
+
 class BinaryOp(HardwareOp):
     """A layer that applies one function to two operands, with broadcasting."""
 
@@ -63,7 +87,7 @@ class BinaryOp(HardwareOp):
 
 class Elementwise(BinaryOp):
     """In the layers that we build, the left side is a stream with the output's shape, and the
-    right side is another such stream, or a constant of shape [1] or [channels].
+    right side is a stream that has a `replay`, or a constant of shape [1] or [channels].
 
     In FINN's, either side may be a constant, and either may broadcast.
     """

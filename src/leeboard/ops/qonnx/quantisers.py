@@ -75,7 +75,10 @@ class Quantiser(Op):
 
 
 class Quant(Quantiser):
-    """Inputs: value, scale, zero point, bit width. One signed bit means bipolar."""
+    """Inputs: value, scale, zero point, bit width. One signed bit means bipolar.
+
+    qonnx takes one bit width. Here each element may have its own, and is quantised as if alone.
+    """
 
     op_types = ("Quant", "IntQuant")
     traits = GIVES_LEVELS
@@ -87,12 +90,14 @@ class Quant(Quantiser):
     def levels(self, inputs: Sequence[Array]) -> Array:
         value, scale, zero_point, bits = inputs[:4]
         scaled = np.asarray(value / scale + zero_point.astype(value.dtype))
-        if self.signed and np.all(bits == 1):
-            rounded = np.where(scaled >= 0, 1, -1).astype(scaled.dtype)
-        else:
-            low, high = integer_limits(bits, self.signed, self.narrow)
-            limits = low.astype(scaled.dtype), high.astype(scaled.dtype)
-            rounded = self.rounding(np.clip(scaled, *limits))
+        low, high = integer_limits(bits, self.signed, self.narrow)
+        rounded = self.rounding(
+            np.clip(scaled, low.astype(scaled.dtype), high.astype(scaled.dtype))
+        )
+        if self.signed and np.any(bits == 1):
+            rounded = np.where(bits == 1, np.where(scaled >= 0, 1, -1), rounded).astype(
+                scaled.dtype
+            )
         return np.asarray(rounded - zero_point.astype(scaled.dtype))
 
     def offset(self, inputs: Sequence[Array]) -> Array:

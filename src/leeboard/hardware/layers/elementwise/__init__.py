@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from leeboard.graph.dtypes import Array
-from leeboard.hardware.costs import multiplier, pointer, queue, rom
+from leeboard.hardware.costs import counter, multiplier, pointer, queue, rom, single_port_ram
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import Attrs, ConstantInput, LayerSpec, Widths, narrowest
 from leeboard.hardware.parts.kernel import STORAGE, Kernel, element
 from leeboard.hardware.parts.memories import memory_file, memory_path
 from leeboard.hardware.parts.parameters import Parameters, number
-from leeboard.hardware.parts.pipeline import Pipeline
+from leeboard.hardware.parts.pipeline import Pipeline, earlier
 from leeboard.hardware.parts.rom import Rom
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.schedule import Schedule, Wait, indices
-from leeboard.ops.finn.elementwise import Elementwise
+from leeboard.ops.finn.elementwise import Elementwise, Replay, replay_of
 from leeboard.ops.ranges import Range
 
 _PIPELINE = Pipeline(2)
@@ -37,6 +37,23 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
             return None
         return np.resize(self.right, (max(self.right.size // self.op.pe, 1), self.op.pe))
 
+    @property
+    def _replay(self) -> Replay | None:
+        """That of a stream on the right, in beats."""
+        op, right = self.op, self.op.in_streams[-1]
+        if op.rhs_style == "const" or right.size == self.output.size:
+            return Replay(1, 1, 1)
+        found = replay_of(op.rhs_shape, op.out_shape)
+        return found and Replay(
+            found.repeats, max(found.length // right.lanes, 1), found.hold * right.lanes // op.pe
+        )
+
+    @property
+    def _broadcast(self) -> dict[str, int]:
+        assert self._replay is not None
+        lanes = self.op.in_streams[-1].lanes
+        return dict(zip(("REPEATS", "WORDS", "HOLD", "RIGHT_LANES"), (*self._replay, lanes)))
+
     def check(self) -> None:
         op, out = self.op, self.output
         if op.function not in ("Add", "Sub", "Mul") or op.lhs_style == "const":
@@ -45,13 +62,14 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
                 "use Add or Mul, or Sub, with a stream on the left",
             )
         self.require_integers(op.lhs_type, op.rhs_type, op.out_type)
-        fits = all(stream.size == out.size for stream in op.in_streams)
+        fits = self.input.size == out.size and self._replay is not None
         if op.rhs_style == "const" and self.right.size > 1:
             fits &= self.right.size == self.right.shape[-1] == out.shape[-1]
         if not fits:
             raise self.refusal(
                 f"it broadcasts {list(op.lhs_shape)} with {list(op.rhs_shape)}",
-                "use streams of one shape, or a constant with one value or one for each channel",
+                "broadcast only the right side: a stream along adjacent axes, or a constant with "
+                "one value or one for each channel",
             )
 
     def kernel(self) -> Kernel:
@@ -64,7 +82,7 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
         }
         sizes = {"BEATS": self.output.beats, "PE": op.pe, "FOLDS": 1}
         if rows is None:
-            return Kernel(sizes, types)
+            return Kernel(sizes | self._broadcast, types)
         constants = Rom("constants", rows, op.rhs_type, STORAGE[op.ram_style])
         return Kernel(sizes | {"FOLDS": len(rows)}, types, (constants,))
 
@@ -82,7 +100,7 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
             "QUEUE": _PIPELINE.slots,
         }
         if rows is None:
-            return arithmetic
+            return {**arithmetic, **self._broadcast}
         path = memory_path(self.layer, "constants")
         return {**arithmetic, "FOLDS": len(rows), "RAM_STYLE": op.ram_style, "CONSTANTS": path}
 
@@ -97,20 +115,30 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
         count = self.output.beats
         if len(self.op.in_streams) == 1:
             return _PIPELINE.schedule(count)
+        assert self._replay is not None
         beats = indices(count)
+        # The beats on the left that are the first to need a beat on the right.
+        firsts = beats.reshape(-1, *self._replay)[:, 0, :, 0].reshape(-1)
+        rights = indices(len(firsts))
         waits = (
-            Wait(_LEFT, beats, _RIGHT, beats, 0),
-            Wait(_RIGHT, beats, _LEFT, beats - 1, 1),
+            Wait(_LEFT, firsts, _RIGHT, rights, 0),
+            Wait(_RIGHT, rights, _LEFT, earlier(firsts, count, 1), 1),
             *_PIPELINE.waits(_LEFT, beats, _OUT, beats),
         )
-        return Schedule((count, count, count), waits)
+        return Schedule((count, len(rights), count), waits)
 
     def cost(self, device: Device) -> Resources:
         """An adder or a multiplier for each lane, its operands, and a queue."""
         op, rows = self.op, self._rows
         left_bits, right_bits = op.lhs_type.bits, op.rhs_type.bits
         if rows is None:
-            right = Resources(3, op.pe * right_bits + 1)
+            assert self._replay is not None
+            (repeats, words, hold), width = self._replay, op.in_streams[-1].width
+            right = Resources(3, width + 1)
+            if repeats * hold > 1:
+                right += Resources(width, width) + counter(hold) + counter(repeats)
+            if repeats > 1:
+                right += single_port_ram(device, width, words) + counter(words) + pointer(words)
         else:
             right = rom(device, op.pe * right_bits, len(rows), op.ram_style) + pointer(len(rows))
         adder = Resources(max(left_bits, right_bits))
