@@ -15,6 +15,7 @@ from leeboard.graph.datatypes import named_datatype, smallest_datatype
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode, TensorType
 from leeboard.hardware.design import read_design, read_layer
 from leeboard.ops.fixed_point import ROUNDINGS
+from leeboard.ops.own.rows import root_bits
 from leeboard.ops.registry import HARDWARE_DOMAIN, OWN_HARDWARE_DOMAIN, custom_op, layer_domain
 
 NARROW = ("BINARY", "BIPOLAR", "TERNARY", "INT2", "UINT2", "INT3", "UINT4", "INT5", "INT8", "UINT8")
@@ -247,6 +248,43 @@ def _table(rng):
     return "StreamingTable", [random_values(rng, out, (entries,))], attrs
 
 
+def _matmul(rng):
+    (width, simd), (height, pe) = _folded(rng), _folded(rng)
+    left, right = (named_datatype(_pick(rng, *NARROW, *NARROW, *WIDE)) for _ in range(2))
+    sums = width * np.outer([left.min, left.max], [right.min, right.max])
+    attrs = {name: _pick(rng, 1, 2, 3) for name in ("Batches", "Rows", "Heads")}
+    attrs.update(MW=width, MH=height, SIMD=simd, PE=pe, transposed=_pick(rng, 0, 1))
+    attrs.update(inputDataType=left.name, weightDataType=right.name)
+    attrs.update(outputDataType=smallest_datatype(sums.min(), sums.max()).name)
+    attrs.update(ram_style=_pick(rng, *RAM_STYLES), resType=_pick(rng, "auto", "lut", "dsp"))
+    return "StreamingMatMul", [], attrs
+
+
+def _row_layer(rng):
+    simd = _pick(rng, 1, 1, 2, 3)
+    shape = (*_pick(rng, (1, 12), (2, 9)), simd * _pick(rng, 1, 2, 3, 7, 20))
+    element = named_datatype(_pick(rng, *WITH_ZERO, "INT30"))
+    attrs = {"SIMD": simd, "ifm_dim": shape, "inputDataType": element.name}
+    attrs.update(fraction_bits=_pick(rng, 24, 31, 40), ram_style=_pick(rng, *RAM_STYLES))
+    return shape, element, attrs
+
+
+def _softmax(rng):
+    shape, element, attrs = _row_layer(rng)
+    bits = max(element.bits - _pick(rng, 0, 0, 1), 1)
+    attrs.update(scale=float(np.float32(rng.uniform(1, 30) / 2**bits)), distance_bits=bits)
+    mask = rng.random((_pick(rng, 1, 3), shape[-1])) < 0.4
+    return "StreamingSoftmax", [mask.astype(np.int64)] * _pick(rng, 0, 1), attrs
+
+
+def _normalise(rng):
+    shape, element, attrs = _row_layer(rng)
+    epsilon = float(np.float32(_pick(rng, 0, 1e-3, 1e-5 * 4.0**element.bits, 4.0**element.bits)))
+    dividend = root_bits(epsilon, shape[-1], element) + attrs["fraction_bits"] + 1
+    attrs.update(epsilon=epsilon, centred=_pick(rng, 0, 1), dividend_bits=dividend)
+    return "StreamingNormalise", [], attrs
+
+
 def _sliding_window(rng):
     kernel, stride, out = _pair(rng, 3), _pair(rng, 3), _pair(rng, 4)
     dilation = _pick(rng, (1, 1), _pair(rng, 3))
@@ -379,11 +417,14 @@ _GENERATORS = {
     "fifo": _fifo,
     "global_pool": _global_pool,
     "label_select": _label_select,
+    "matmul": _matmul,
     "mvau": _mvau,
+    "normalise": _normalise,
     "padding": _padding,
     "pool": _pool,
     "requant": _requant,
     "sliding_window": _sliding_window,
+    "softmax": _softmax,
     "split": _split,
     "table": _table,
     "thresholding": _thresholding,

@@ -44,7 +44,8 @@ def test_no_part_is_missing(kind):
     assert not known_makers().keys().isdisjoint(spec.op_class.op_types), "the search cannot make it"
     for layer in samples(kind):
         assert layer.constants.keys() <= {each.slot for each in spec.constants.values()}
-        assert bool(spec_of(layer).memory_files()) == bool(layer.constants)
+        # A softmax makes its own tables of powers.
+        assert bool(spec_of(layer).memory_files()) == bool(layer.constants or kind == "softmax")
         assert port_bounds(layer, 0, 0), "the rule fifo-deadlock cannot see through it"
 
 

@@ -16,11 +16,14 @@ from leeboard.hardware.design import Design, Layer
 from leeboard.ops.finn import elementwise, image, matrix, plumbing, rearranging, reductions, retired
 from leeboard.ops.finn.base import Stream
 from leeboard.ops.finn.normalising import Requant
+from leeboard.ops.own.matmul import StreamingMatMul
+from leeboard.ops.own.rows import RowLayer
 from leeboard.ops.own.table import TableOp
 
 # The beats that may wait in the registers of a fork or a join, and in any other layer's pipeline.
 _PORT_BEATS = 4
 _PIPELINE_BEATS = 48
+_ROW_PIPELINE_BEATS = 256
 _TRIALS = 512
 
 Bound = Callable[[Array], Array]
@@ -119,6 +122,13 @@ def port_bounds(layer: Layer, port: int, out: int) -> _Path | None:
         return _Path(lambda taken: np.where(taken > 0, np.inf, 0), lambda sent: sent + np.inf)
     if isinstance(op, matrix.MVAU) and len(layer.reads) == 1:
         return _blocks(op.width, op.height, slack + op.height)
+    if isinstance(op, StreamingMatMul):
+        if port == 0:
+            return _blocks(op.width, op.height, slack + op.height)
+        batch = _blocks(source.size // op.batches, target.size // op.batches, 2 * target.size)
+        return _Path(batch.sent, lambda sent: sent + np.inf)
+    if isinstance(op, RowLayer):
+        return _blocks(op.length, op.length, 3 * op.length + _ROW_PIPELINE_BEATS * target.lanes)
     if isinstance(op, matrix.VVAU | reductions.Pool):
         return _blocks(op.taps, 1, slack + op.channels)
     if isinstance(op, reductions.LabelSelect):

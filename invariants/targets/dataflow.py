@@ -36,10 +36,12 @@ _CURVES = tuple(
     }
     - {*_AFFINE, *_QUANTISERS, *_RESHAPES, "FloatQuant"}
 )
+_ROWS = ("Softmax", "LayerNormalization", "RMSNormalization")
 _SPREADS = ("Expand", "Tile")
 _QOPERATORS = (
     *("QLinearConv", "QLinearMatMul", "com.microsoft.QGemm"),
     *(f"com.microsoft.QLinear{op}" for op in ("Add", "Mul", "Concat", "Sigmoid", "LeakyRelu")),
+    "com.microsoft.QLinearSoftmax",
     *(f"com.microsoft.QLinear{op}" for op in ("AveragePool", "GlobalAveragePool")),
 )
 # The import lowers these anew, or drops them.
@@ -57,7 +59,7 @@ DATAFLOW = Target(
     "Leeboard's streaming accelerator",
     (
         *(*_PRODUCTS, *_WINDOWS, *_REDUCTIONS, *_SELECTIONS, *_QUANTISERS),
-        *(*_AFFINE, *_RESHAPES, *_CURVES, *_SPREADS, *_QOPERATORS, *_LAYERS),
+        *(*_AFFINE, *_RESHAPES, *_CURVES, *_ROWS, *_SPREADS, *_QOPERATORS, *_LAYERS),
     ),
     host="ends",
     limits=(
@@ -67,7 +69,12 @@ DATAFLOW = Target(
             otherwise="refuse",
             why="a stream has a fixed length, so every axis but the batch must be static",
         ),
-        Limit(_PRODUCTS, requires=("quantised-weights", "quantised-input", "constant-operands")),
+        Limit(
+            tuple(name for name in _PRODUCTS if name != "MatMul"),
+            requires=("quantised-weights", "quantised-input", "constant-operands"),
+        ),
+        Limit(("MatMul",), requires=("quantised-factors", "quantised-input", "keeps-order")),
+        Limit(_ROWS, requires=("between-products", "quantised-input", "keeps-order")),
         Limit(("Conv", *_WINDOWS), max_rank=4, why="windows have one or two dimensions"),
         Limit(("Gemm",), attributes={"transA": (0,)}),
         Limit((*_WINDOWS, *_REDUCTIONS, *_SELECTIONS), requires=("quantised-input",)),

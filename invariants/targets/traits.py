@@ -67,8 +67,9 @@ class Facts:
             elif is_product(node):
                 keeps = all(name in grid or self._is_whole(name) for name in node.inputs[:2])
             else:
-                keeps = has(node, _KEEPS_GRID) or node.op_type in ("Cast", "BatchNormalization")
-                keeps &= grid.issuperset(node.inputs[:1])
+                keeps = has(node, _KEEPS_GRID) or node.op_type in ("Cast", "Where")
+                keeps |= has(node, Trait.NORMALISES)
+                keeps &= grid.issuperset(data if node.op_type == "Where" else node.inputs[:1])
             if keeps or has(node, Trait.QUANTISER) or is_hardware(node):
                 grid.update(node.outputs)
         return grid
@@ -79,9 +80,32 @@ class Facts:
         sources: dict[str, str] = {}
         for node in self.scope.nodes:
             found = {sources.get(name, name) for name in self.computed(node)}
-            if len(found) == 1 and has(node, Trait.ELEMENTWISE):
+            if len(found) == 1 and (has(node, Trait.ELEMENTWISE) or self.is_statistic(node)):
                 sources.update(dict.fromkeys(node.outputs, *found))
         return sources
+
+    def is_statistic(self, node: FrozenNode) -> bool:
+        """Whether it is a mean within a spelt-out normalisation, and so leads to a square root."""
+
+        def onward(name: str) -> list[str]:
+            readers = self.scope.graph.consumers.get(name, ())
+            within = [n for n in readers if has(n, Trait.ELEMENTWISE) or kind(n) == "ReduceMean"]
+            return [n.outputs[0] for n in within if not has(n, Trait.QUANTISER)]
+
+        met = reachable(node.outputs, onward) if kind(node) == "ReduceMean" else ()
+        return any(kind(self.scope.graph.producers[name]) == "Sqrt" for name in met)
+
+    @cached_property
+    def between_products(self) -> set[str]:
+        """The tensors that both follow a product and lead to one."""
+        following, leading = set[str](), set[str]()
+        for node in self.scope.nodes:
+            if is_product(node) or not following.isdisjoint(node.reads):
+                following.update(node.outputs)
+        for node in reversed(self.scope.nodes):
+            if is_product(node) or not leading.isdisjoint(node.outputs):
+                leading.update(node.reads)
+        return following & leading
 
     def has_one_source(self, node: FrozenNode) -> bool:
         """Whether its computed inputs are elementwise functions of one tensor, and it is quantised
@@ -139,11 +163,15 @@ def _quantised(node: FrozenNode, facts: Facts) -> bool:
 
 
 def _quantised_input(node: FrozenNode, facts: Facts) -> bool:
-    return all(map(facts.is_quantised, facts.computed(node)))
+    return facts.is_statistic(node) or all(map(facts.is_quantised, facts.computed(node)))
 
 
 def _quantised_weights(node: FrozenNode, facts: Facts) -> bool:
     return any(name in facts.fixed and facts.is_quantised(name) for name in node.inputs[1:2])
+
+
+def _quantised_factors(node: FrozenNode, facts: Facts) -> bool:
+    return len(facts.computed(node)) > 1 or _quantised_weights(node, facts)
 
 
 def _absorbable(node: FrozenNode, facts: Facts) -> bool:
@@ -198,7 +226,9 @@ def _equal_windows(node: FrozenNode, facts: Facts) -> bool:
 
 def _whole_image(node: FrozenNode, facts: Facts) -> bool:
     rank, axes = len(facts.shape(node.inputs[0])), facts.setting(node, "axes", 1)
-    return not rank or not axes.size or len({*axes % rank} - {0}) == rank - 2 > 0
+    if not rank or not axes.size or facts.is_statistic(node):
+        return True
+    return len({*axes % rank} - {0}) == rank - 2 > 0
 
 
 def _zero_border(node: FrozenNode, facts: Facts) -> bool:
@@ -243,6 +273,10 @@ def _keeps_order(node: FrozenNode, facts: Facts) -> bool:
     if kind(node) == "Transpose":
         moved = [axis for axis in node.attrs.get("perm", ()) if shape[axis:][:1] != (1,)]
         keeps = moved == sorted(moved)
+    elif has(node, Trait.NORMALISES):
+        keeps = bool(shape) and node.attrs.get("axis", -1) % len(shape) == 1
+    elif is_product(node):
+        keeps = len(facts.computed(node)) < 2
     else:
         keeps = set(facts.changed_axes(node)) <= {1}
     ends = meets_image(node.inputs[:1], forward=False), meets_image(node.outputs, forward=True)
@@ -257,6 +291,11 @@ TRAITS: Mapping[str, Condition] = {
     "quantised": Condition(_quantised, "it is not quantised"),
     "quantised-input": Condition(_quantised_input, "its input is not quantised"),
     "quantised-weights": Condition(_quantised_weights, "its weights are not quantised constants"),
+    "quantised-factors": Condition(_quantised_factors, "its weights are not quantised constants"),
+    "between-products": Condition(
+        lambda node, facts: facts.between_products.issuperset(node.outputs[:1]),
+        "it does not lie between two matrix products",
+    ),
     "constant-operands": Condition(
         lambda node, facts: len(set(facts.computed(node))) <= 1,
         "more than one of its inputs is computed",

@@ -9,9 +9,10 @@ from leeboard.hardware.devices.device import Device
 from leeboard.hardware.hls.limits import excess_widths
 from leeboard.hardware.layers import spec_of, spec_type
 from leeboard.hardware.resources import Resources
+from leeboard.ops.catalogue import has
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.image import SlidingWindow
-from leeboard.ops.finn.matrix import DotProductOp
+from leeboard.ops.traits import Trait
 from leeboard.passes.folding.kinds import Attrs, free_folds
 
 
@@ -50,7 +51,7 @@ def layer_options(
     # The options differ only in legal folds and placements, so one check covers them all.
     spec_of(layer.with_attrs(**{**foldings[0], **fixed}))
     multipliers: list[Attrs] = [{}]
-    if place and isinstance(op, DotProductOp) and _is_open(op, fixed, "resType"):
+    if place and has(op.node, Trait.PRODUCT) and _is_open(op, fixed, "resType"):
         # Which of LUTs and DSPs is the cheaper for a product does not depend on the folding.
         usual = option({**foldings[0], **fixed})
         other = {"resType": "lut" if usual.cost.dsps else "dsp"}

@@ -7,9 +7,10 @@ from leeboard.diagnostics.finding import Severity
 from leeboard.hardware.layers import spec_type
 from leeboard.hardware.layers.activation import STYLE, STYLES
 from leeboard.hardware.parts.kernel import STORAGE
-from leeboard.ops.catalogue import kind
+from leeboard.ops.catalogue import has, kind
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import DotProductOp, Thresholding
+from leeboard.ops.traits import Trait
 from leeboard.passes.folding.kinds import free_folds, style_of
 from leeboard.support.documents import whole_number
 from leeboard.support.errors import LeeboardError, suggest
@@ -72,7 +73,7 @@ def concerns(op: HardwareOp, name: str) -> bool:
         return any(fold.attribute == name for fold in free_folds(op))
     if name == STYLE:
         return isinstance(op, Thresholding) or (isinstance(op, DotProductOp) and op.has_thresholds)
-    return name != "resType" or isinstance(op, DotProductOp)
+    return name != "resType" or has(op.node, Trait.PRODUCT)
 
 
 def read_setting(
@@ -116,7 +117,7 @@ def _choice(op: HardwareOp, name: str, value: Any, place: object) -> str | Unsup
             suggest(word, filter(None, CHOICES[name])),
         )
     if not concerns(op, name):
-        others = "layers with thresholds" if name == STYLE else "MVAU and VVAU"
+        others = "layers with thresholds" if name == STYLE else "matrix units"
         return None if word == "auto" else Unsupported("note", f"only {others} have the choice")
     if name != "preferred_impl_style":
         return word

@@ -24,7 +24,13 @@ from leeboard.passes.lower.layers import (
 )
 from leeboard.passes.lower.placement import lower_each
 from leeboard.passes.lower.registry import lowering, reads_integers
-from leeboard.passes.lower.stream_order import broadcast_order, rows_by_channel, stream_order
+from leeboard.passes.lower.stream_order import (
+    broadcast_order,
+    is_sent_as,
+    rows_by_channel,
+    sent_axes,
+    stream_order,
+)
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import compact
 from leeboard.passes.streamline.infer_datatypes import quantiser_type
@@ -205,7 +211,14 @@ def _concat(node: ir.Node, rewriter: Rewriter) -> str | None:
 def _split(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, results = input_of(node, 0), list(node.outputs)
     axis = node.attributes.get_int("axis", 0) % len(shape_of(source))
-    view = _axis_last(source, axis)
+    view, *views = (_axis_last(value, axis) for value in (source, *results))
+    if not is_sent_as(source, view) and (order := sent_axes(source)):
+        # Whatever lies within the axis in the stream goes with it, as the heads of packed queries.
+        outer = math.prod(shape_of(source)[at] for at in order[: order.index(axis)])
+        view, *views = (
+            View(shape).transpose(order).reshape((1, outer, math.prod(shape) // outer))
+            for shape in map(shape_of, (source, *results))
+        )
     stream = enter(rewriter, source, view)
     layer = add_layer(
         rewriter,
@@ -213,13 +226,13 @@ def _split(node: ir.Node, rewriter: Rewriter) -> str | None:
         [stream],
         len(results),
         SIMD=1,
-        ChannelsPerStream=[shape_of(result)[axis] for result in results],
+        ChannelsPerStream=[each.end[-1] for each in views],
         inputDataType=stream_type(stream).name,
         numInputVectors=view.end[:-1],
     )
     parts = [
-        leave(rewriter, part, _axis_last(result, axis).inverse(), result)
-        for part, result in zip(layer.outputs, results)
+        leave(rewriter, part, each.inverse(), result)
+        for part, each, result in zip(layer.outputs, views, results)
     ]
     for result, part in zip(results, parts):
         rewriter.replace(result, part)

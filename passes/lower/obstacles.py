@@ -20,7 +20,9 @@ from leeboard.passes.lower.registry import LOWERINGS, computed_inputs
 from leeboard.passes.streamline.affine import affine_form, is_scaling
 from leeboard.passes.streamline.chain import data_input, nearest_chain
 from leeboard.passes.streamline.curves import curve_of, elementwise_inputs
+from leeboard.passes.streamline.find_normalisations import between_products
 from leeboard.passes.streamline.gemm_to_matmul import GemmToMatMul
+from leeboard.passes.streamline.integer_rows import IntegerRows
 from leeboard.passes.streamline.integers import is_integer_stream, is_move
 from leeboard.support.errors import LeeboardError
 
@@ -46,7 +48,6 @@ _NO_LAYER = {
     "ConvTranspose": ("hardware has no transposed convolution", _NOT_REPEATED),
     "DepthToSpace": ("hardware cannot move channels into pixels", _NOT_REPEATED),
     "SpaceToDepth": ("hardware cannot move pixels into channels", "use a Conv with a stride"),
-    "LayerNormalization": ("hardware has no layer normalisation", "train with batch normalisation"),
     "FloatQuant": (
         "it rounds to a minifloat, and hardware has only integers",
         "quantise to integers",
@@ -123,7 +124,13 @@ class Diagnosis:
             yield from () if _meets_quantiser(node) else [Obstacle(node, *_NO_QUANTISER)]
         elif found and found.advice and not found.fits(node):
             yield Obstacle(node, *found.advice)
-        elif found or kind(node) in _REPLACED_EARLIER or data_input(node) or is_view(node):
+        elif (
+            found
+            or kind(node) in _REPLACED_EARLIER
+            or _is_row_op(node)
+            or data_input(node)
+            or is_view(node)
+        ):
             return
         elif kind(node) in _NO_LAYER:
             yield Obstacle(node, *_NO_LAYER[kind(node)])
@@ -136,7 +143,9 @@ class Diagnosis:
         """The missing quantisers before a node that needs integers."""
         is_product, operands = has(node, Trait.PRODUCT), computed_inputs(node)
         is_join = kind(node) in LOWERINGS and len(operands) > 1
-        if _is_curved(node) or not (is_join or is_product or kind(node) == "ReduceSum"):
+        if _is_curved(node) or not (
+            is_join or is_product or kind(node) == "ReduceSum" or _is_row_op(node)
+        ):
             return
         why = f"its result goes into {source_of(node)} with no quantiser in between"
         for value in operands:
@@ -163,6 +172,11 @@ class Diagnosis:
                     "declare the input's integers with --input-datatype (and --input-scale, if "
                     "it is real), or quantise it in the model",
                 )
+
+
+def _is_row_op(node: ir.Node) -> bool:
+    """Whether it goes to hardware once its input is quantised."""
+    return kind(node) in IntegerRows.op_types and between_products(node)
 
 
 def _some(names: list[str]) -> str:

@@ -1,7 +1,8 @@
 """Choosing the order in which an elementwise layer streams its tensor."""
 
 import math
-from itertools import chain, permutations
+from collections.abc import Iterator
+from itertools import permutations
 
 import numpy as np
 import onnx_ir as ir
@@ -55,6 +56,25 @@ def _sent_order(values: list[ir.Value]) -> View | None:
     return next((view.inverse() for sender, view in found if is_hardware(sender.producer())), None)
 
 
+def is_sent_as(value: ir.Value, view: View) -> bool:
+    """Whether `value` can be streamed through `view` as it comes. The host sends in any order."""
+    sender, before = behind_views(value)
+    return not is_hardware(sender.producer()) or before.then(view).keeps_order
+
+
+def sent_axes(value: ir.Value) -> tuple[int, ...] | None:
+    """The axes of `value` in the order of its stream, the outermost first, if it has such."""
+    orders = _axis_orders(shape_of(value))
+    return next((o for o in orders if is_sent_as(value, View(shape_of(value)).transpose(o))), None)
+
+
+def _axis_orders(shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    """Each way to order a tensor's axes. Those of length 1 come first."""
+    short = tuple(axis for axis, size in enumerate(shape) if size == 1)
+    long = [axis for axis in range(len(shape)) if axis not in short]
+    return (short + order for order in permutations(long))
+
+
 def _elementwise_inputs(value: ir.Value) -> list[ir.Value]:
     node = value.producer()
     if node is None or is_hardware(node) or not has(node, Trait.ELEMENTWISE):
@@ -95,8 +115,7 @@ def broadcast_order(value: ir.Value, view: View) -> tuple[View, View] | None:
         lead = (1,) * (len(places) != whole.end[0])
         if places.size != math.prod(shape) or not replay_of(places.shape, whole.end):
             continue
-        orders = (View(shape).transpose(perm) for perm in permutations(range(len(shape))))
-        for order in chain(filter(None, [_sent_order([value])]), orders):
-            if np.array_equal(order.order(), places.ravel()):
+        for axes in _axis_orders(shape):
+            if np.array_equal((order := View(shape).transpose(axes)).order(), places.ravel()):
                 return whole.reshape((*lead, *whole.end)), order.reshape((*lead, *places.shape))
     return None

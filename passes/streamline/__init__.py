@@ -17,6 +17,7 @@ from leeboard.passes.streamline.curves_to_tables import CurvesToTables
 from leeboard.passes.streamline.drop_expands import DropExpands
 from leeboard.passes.streamline.expose_levels import ExposeLevels
 from leeboard.passes.streamline.extract_conv_bias import ExtractConvBias
+from leeboard.passes.streamline.find_normalisations import FindNormalisations
 from leeboard.passes.streamline.fuse_padding import FusePadding
 from leeboard.passes.streamline.gemm_to_matmul import GemmToMatMul
 from leeboard.passes.streamline.hoist_past_concat import HoistPastConcat
@@ -24,6 +25,7 @@ from leeboard.passes.streamline.hoist_past_moves import HoistPastMoves
 from leeboard.passes.streamline.infer_datatypes import InferDatatypes
 from leeboard.passes.streamline.integer_joins import IntegerJoins
 from leeboard.passes.streamline.integer_products import IntegerProducts
+from leeboard.passes.streamline.integer_rows import IntegerRows
 from leeboard.passes.streamline.integer_topk import IntegerTopK
 from leeboard.passes.streamline.level_scales import LevelScales
 from leeboard.passes.streamline.share_thresholds import ShareThresholds
@@ -39,6 +41,7 @@ def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
         ExtractConvBias(),
         FoldConstants(keep="weights"),
         BatchNormToAffine(),
+        FindNormalisations(),
         ChannelsFirst(),
         AveragesToSums(),
         FusePadding(),
@@ -52,6 +55,7 @@ def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
                 SinkChains(),
                 IntegerJoins(),
                 IntegerProducts(),
+                IntegerRows(),
                 HoistPastConcat(),
                 HoistPastMoves(),
             )

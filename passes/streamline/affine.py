@@ -55,19 +55,23 @@ class Affine:
         product = result_datatype("Mul", [self.root, factor])
         return product if offset is None else result_datatype("Add", [product, offset])
 
-    def levelled(self, axes: Sequence[int], *, without_bias: bool = False) -> "Levelled":
-        """The same values, with a scale and a bias that do not vary along these axes."""
+    def levelled(
+        self, axes: Sequence[int], *, without_bias: bool = False, slack: float | None = None
+    ) -> "Levelled":
+        """The same values, with a scale and a bias that do not vary along these axes.
+
+        `slack` is the error allowed in a bias; by default, half a float32's of the greatest.
+        """
         unit, factor = self.scale, np.ones(())
         if not np.all(unit) or any(unit.shape[axis] > 1 for axis in axes):
             unit, (factor,) = common_units([self.scale], axes)
         varies = any(self.bias.shape[axis] > 1 for axis in axes)
         if not (varies or (without_bias and np.any(self.bias))):
             return Levelled(factor, np.zeros(()), unit, self.bias)
-        # The unit is halved until the offsets are whole, as far as float32 can tell.
         steps = self.bias / unit
-        slack = RATIO_TOLERANCE / 4 * np.abs(steps).max()
+        slack = slack or RATIO_TOLERANCE / 4 * float(np.abs(self.bias).max())
         parts = 1.0
-        while np.abs(steps - np.rint(steps * parts) / parts).max() > slack:
+        while np.abs((steps - np.rint(steps * parts) / parts) * unit).max() > slack:
             parts *= 2
         return Levelled(factor * parts, compact(np.rint(steps * parts)), unit / parts, 0 * unit)
 

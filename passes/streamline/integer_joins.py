@@ -7,6 +7,8 @@ from leeboard.graph.datatypes import Datatype, common_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import frozen_node, value_type
 from leeboard.graph.ir_values import arrays_of, static_shape
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.affine import (
@@ -22,6 +24,7 @@ from leeboard.passes.streamline.integers import (
     STREAMLINING,
     cast,
     container_for,
+    datatype_for,
     integer_op,
     integer_type,
     is_integer_stream,
@@ -43,11 +46,11 @@ class IntegerJoins(RewritePass):
     """Move scales below the ops that join elements of computed tensors.
 
     `x*a + y*b = (x*m + y*n)*u`, with whole `m` and `n` such that `a = m*u` and `b = n*u`.
-    `(x*a) * (y*b) = (x*y)*a*b`, where offsets are first made whole. Either input may be broadcast.
-    A sum over axes and a Concat take scale and bias along.
+    `(x*a) * (y*b) = (x*y)*a*b`, where offsets are first made whole, and likewise for a MatMul.
+    Either input may be broadcast. A sum over axes and a Concat take scale and bias along.
     """
 
-    op_types = ("Add", "Sub", "Mul", "Concat", "ReduceSum")
+    op_types = ("Add", "Sub", "Mul", "MatMul", "Concat", "ReduceSum")
     contract = STREAMLINING
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
@@ -65,7 +68,7 @@ class IntegerJoins(RewritePass):
         if node.op_type in ("Concat", "ReduceSum"):
             joined = (_concat if node.op_type == "Concat" else _reduce)(node, rewriter, terms)
         else:
-            joined = (_product if node.op_type == "Mul" else _sum)(node, rewriter, terms)
+            joined = (_sum if has(node, Trait.SUM) else _product)(node, rewriter, terms)
         if isinstance(joined, str):
             return rewriter.decline(node, joined)
         replace_with_scaled(rewriter, result, *joined)
@@ -102,16 +105,24 @@ def _sum(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
 
 
 def _product(node: ir.Node, rewriter: Rewriter, terms: list[Affine]) -> Joined:
-    forms = [term.levelled((), without_bias=True) for term in terms]
+    is_matrix = node.op_type == "MatMul"
+    if is_matrix and min(term.scale.ndim for term in terms) < 2:
+        return "an operand of it is a vector\ngive both at least two axes"
+    summed = ([-1], [-2]) if is_matrix else ([], [])
+    forms = [term.levelled(axes, without_bias=True) for term, axes in zip(terms, summed)]
     types = [term.datatype(form.factor, form.offset) for term, form in zip(terms, forms)]
     datatype = result_datatype("Mul", types)
+    if is_matrix:
+        count = (static_shape(terms[0].root) or ())[-1]
+        left, right = ((each.min, each.max) for each in types)
+        datatype = datatype_for(np.outer(left, right) * count)
     if problem := _too_wide(datatype):
         return problem
     factors = [
         scale_and_shift(rewriter, term.integers(rewriter), form.factor, form.offset)
         for term, form in zip(terms, forms)
     ]
-    product = integer_op(rewriter, "Mul", factors, None, datatype)
+    product = integer_op(rewriter, node.op_type, factors, None, datatype)
     return product, forms[0].scale * forms[1].scale, np.zeros(())
 
 

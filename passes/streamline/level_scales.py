@@ -23,6 +23,8 @@ class LevelScales(RewritePass):
         source = input_of(node, 0)
         if node.domain or (affine := affine_of(source)) is None:
             return
+        if node.op_type == "MatMul" and affine_of(input_of(node, 1)):
+            return
         rank = affine.scale.ndim
         channels = rank - 1 if node.op_type == "MatMul" else 1
         axes = [axis for axis in range(rank) if axis != channels]

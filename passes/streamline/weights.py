@@ -48,8 +48,7 @@ def _why_not_quantised(value: ir.Value) -> str:
     if node is None or not all(each is None or each.is_initializer() for each in node.inputs):
         return (
             "its second operand is computed, and hardware needs constant weights there\n"
-            "put the weights on the right; if both operands are computed, cut the network there "
-            "with `leeboard extract`"
+            "put the weights on the right, or multiply two computed tensors with a MatMul"
         )
     return (
         f"the quantiser of its weights, a {source_of(node).op}, does not give scaled integers\n"

@@ -330,6 +330,7 @@ class ModernNet(Net):
         def quantised(value):
             shape = self.pick(*[self.shapes[value]] * 2, self.shapes[value][-1:])
             scale, bits = 2.0 ** self.rng.integers(-3, 0, shape), self.rng.integers(0, 7, shape)
+            bits.flat[0] = 4
             attrs = {"signed": self.pick(0, 1, 1), "narrow": 0, "rounding_mode": "ROUND"}
             return self.op("Quant", value, scale, 0, bits, domain=QONNX, **attrs)
 
@@ -340,8 +341,77 @@ class ModernNet(Net):
             self.op("Conv", x, quantised(weights), shape=(1, 3, *sizes), **attrs)
         )
 
+    def reshape(self, x, *shape):
+        return self.op("Reshape", x, self.const(shape, np.int64), shape=shape)
+
+    def transpose(self, x, *perm):
+        return self.op("Transpose", x, shape=tuple(self.shapes[x][at] for at in perm), perm=perm)
+
+    def linear(self, x, outputs):
+        *rows, terms = self.shapes[x]
+        return self.op("MatMul", x, self.weights((terms, outputs), 1), shape=(*rows, outputs))
+
+    def levels(self, x):
+        """Signed, and of a width that transformers have."""
+        bits = self.pick(3, 4, 8)
+        return self.quant(x, bits, self.scale((), 3 - bits, 4 - bits))
+
+    def attention(self, x):
+        """Of tokens, with one head or several, which may share their keys and values."""
+        tokens, heads, size = self.shapes[x][1], self.pick(1, 2, 3), self.pick(1, 2, 3)
+
+        def project(count, *perm):
+            projected = self.levels(self.linear(x, count * size))
+            return self.transpose(self.reshape(projected, 1, tokens, count, size), *perm)
+
+        queries, shared = project(heads, 0, 2, 1, 3), self.pick(heads, heads, 1)
+        keys, shape = project(shared, 0, 2, 3, 1), (1, heads, tokens, tokens)
+        scores = self.op("Div", self.op("MatMul", queries, keys, shape=shape), self.pick(2, 3, -4))
+        scores, hidden = (
+            self.pick(str, str, self.levels)(scores),
+            np.triu(np.ones(shape[2:]), 1) > 0,
+        )
+        mask = self.pick("none", "added", "filled", "bias")
+        if mask == "added":
+            scores = self.op("Add", scores, np.where(hidden, self.pick(-1e9, -np.inf), 0))
+        elif mask == "filled":
+            scores = self.op("Where", self.const(hidden, bool), -np.inf, scores, shape=shape)
+        elif mask == "bias":
+            scores = self.op("Add", self.rng.normal(size=shape[1:]), scores, shape=shape)
+        bits = self.pick(2, 4, 8)
+        shares = self.quant(
+            self.op("Softmax", scores, axis=-1), bits, self.scale((), -bits, -bits), False
+        )
+        mixed = self.op("MatMul", shares, project(shared, 0, 2, 1, 3), shape=self.shapes[queries])
+        return self.levels(self.reshape(self.transpose(mixed, 0, 2, 1, 3), 1, tokens, heads * size))
+
+    def norm(self, x):
+        """A LayerNorm or an RMSNorm over the last axis, spelt out."""
+        op, (*rows, size) = self.op, self.shapes[x]
+
+        def mean(value):
+            return op("ReduceMean", value, shape=(*rows, 1), axes=[-1])
+
+        x = op("Sub", x, mean(x)) if self.pick(0, 1) else x
+        squares = op("Pow", x, 2) if self.pick(0, 1) else op("Mul", x, x)
+        spread = op("Sqrt", op("Add", mean(squares), self.pick(1e-5, 1e-12, 0.1)))
+        x = op("Div", x, spread) if self.pick(0, 1) else op("Mul", x, op("Reciprocal", spread))
+        return op("Add", op("Mul", x, self.rng.normal(size=size)), self.rng.normal(size=size) / 4)
+
+    def encoded(self, x):
+        """A transformer's block over the pixels of an image."""
+        _, channels, *image = self.shapes[x]
+        if np.prod(image) > 40:
+            return x
+        x = self.transpose(self.reshape(x, 1, channels, int(np.prod(image))), 0, 2, 1)
+        x = self.levels(self.linear(x, 4))
+        if self.pick(0, 1, 1):
+            x = self.op("Add", x, self.pick(str, self.levels)(self.linear(self.attention(x), 4)))
+        x = self.levels(self.pick(str, self.norm, self.norm)(x))
+        return self.reshape(self.transpose(x, 0, 2, 1), 1, 4, *image)
+
     def blocks(self):
-        return self.requantised, self.curved, self.gated, self.joined, self.by_element
+        return self.requantised, self.curved, self.gated, self.joined, self.by_element, self.encoded
 
 
 def modern(seed, exact=True):

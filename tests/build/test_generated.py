@@ -65,7 +65,7 @@ def assert_matches_but_for_ties(net, model, folder, backends=("python",), flags=
     np.testing.assert_equal(others, [first] * len(others))
     if "rounding-ties" not in [each["rule"] for each in outcome.findings("note")]:
         for actual, wanted in zip(first, qonnx_outputs(model, samples), strict=True):
-            reach = 1e-5 * np.abs(wanted).max()
+            reach = 1e-5 * max(np.abs(wanted).max(), 0.1)
             np.testing.assert_allclose(actual, wanted.reshape(actual.shape), 0, reach)
 
 

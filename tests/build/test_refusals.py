@@ -56,7 +56,6 @@ def test_every_obstacle_is_named_in_one_run(tmp_path):
         ("cases/plain_relu/model", {"Relu"}),
         ("networks/shufflenet", {"Transpose"}),
         ("networks/unet_convtranspose", {"ConvTranspose"}),
-        ("networks/transformer", {"MatMul", "Softmax", "LayerNormalization"}),
     ],
 )
 def test_refusals_cite_only_the_models_own_nodes(path, ops, corpus, tmp_path):

@@ -44,6 +44,19 @@ MODELS = {
         <float[2] h = {0.25, -0.125}, float s = {1}, float z = {0}, float n = {4},
          float[1,2] a, float[1,2] b>
         { a = Mul(x, h) b = Abs(a) y = qonnx.Quant <signed = 1, narrow = 0> (b, s, z, n) }""",
+    "FindNormalisations": """
+        <ir_version: 8, opset_import: ["": 17]>
+        g (float[2,3] x) => (float[2,3] y)
+        <float[3,3] w = {1, 0, 2, -1, 3, 0, 0, 1, -2}, float[3] s = {1, -2, 0.5},
+         float[2,3] a, float[2,3] b>
+        { a = MatMul(x, w) b = LayerNormalization(a, s) y = MatMul(b, w) }""",
+    "IntegerRows": """
+        # x: INT4
+        # w: INT3
+        # a: INT8
+        g (float[1,2] x) => (float[1,2] y)
+        <float[2,2] w = {1, -4, 3, 2}, float h = {0.125}, float[1,2] a, float[1,2] b, float[1,2] c>
+        { a = MatMul(x, w) b = Mul(a, h) c = Softmax(b) y = MatMul(c, w) }""",
     "FuseThresholds": """
         # x: INT4
         g (float[1,2] x) => (float[1,1] y)
@@ -126,6 +139,10 @@ MODELS = {
         <ir_version: 8, opset_import: ["": 9, "qonnx.custom_op.general": 1]>
         g (float[1,3] x) => (int64[1,1] y) <int64[1] k = {1}, float s = {1}>
         { t = qonnx.custom_op.general.BipolarQuant(x, s) v, y = TopK <largest = 1> (t, k) }""",
+    "SlicesToSplit": """
+        g (float[1,3] x) => (float[1,1] y, float[1,2] z)
+        <int64[1] a = {0}, int64[1] b = {1}, int64[1] c = {3}>
+        { y = Slice(x, a, b, b) z = Slice(x, b, c, b) }""",
     "SortNodes": "g (float[2] x) => (float[2] y) { y = Neg(t) t = Relu(x) }",
 }
 

@@ -57,7 +57,11 @@ TAKEN = [
     f"e = {QUANT} (a, n, z, n) b = Max (a, e)",
     "e = GlobalMaxPool (a) b = Add (a, e)",
     "e = MaxPool <kernel_shape = [4, 1]> (a) b = Sub (e, a)",
-    "e = GlobalMaxPool (a) f = Shape (a) g = Expand (e, f) b = Mul (a, g)",
+    f"e = GlobalMaxPool (a) {ints('f', 1, 2, 4, 4)} g = Expand (e, f) b = Mul (a, g)",
+    "b = Softmax <axis = 1> (a)",
+    "e = Mul (a, a) f = ReduceMean <axes = [1]> (e) g = Add (f, s) j = Sqrt (g) b = Div (a, j)",
+    "e = Transpose <perm = [0, 2, 3, 1]> (a) f = Transpose <perm = [0, 2, 1, 3]> (a) "
+    "g = MatMul (e, f) j = MatMul (g, e) b = Transpose <perm = [0, 3, 1, 2]> (j)",
     "b = Cast <to = 1> (a)",
     "b = Dropout (a)",
     "b = BatchNormalization (a, two, two, two, two)",
@@ -157,6 +161,7 @@ def test_the_target_and_the_compiler_agree(middle, tmp_path):
         *(f"cases/{case}/model.onnx" for case in ("channels_last", "old_finn_layers")),
         *(f"networks/{name}.onnx" for name in ("ort_qoperator", "ort_qdq_int8", "tcn_pad")),
         *(f"networks/{name}.onnx" for name in ("conv_transpose", "unet_bilinear", "se_relu")),
+        *(f"networks/{name}.onnx" for name in ("transformer", "hgq_jet")),
     ],
 )
 def test_they_agree_on_the_forms_that_exporters_write(path, corpus, tmp_path):

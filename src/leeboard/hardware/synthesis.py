@@ -105,7 +105,7 @@ def _script(layer: Layer, sources: Mapping[str, bytes], recipe: Recipe) -> str:
 
 def _hints(layer: Layer) -> SynthesisHints:
     if not isinstance(op := layer.op, DotProductOp):
-        return SynthesisHints()
+        return SynthesisHints(str(op.node.attrs.get("resType", "auto")))
     # Where a sum takes a single step, flattening removes the accumulator, and maybe much more.
     steps = op.terms // op.simd
     words = steps * op.out_streams[0].shape[-1] // op.pe

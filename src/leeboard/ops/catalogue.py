@@ -71,7 +71,7 @@ _ENTRIES = {
     "MatMul Gemm MatMulInteger QLinearMatMul": T.PRODUCT,
     "Conv ConvTranspose ConvInteger QLinearConv": T.PRODUCT | _FIRST,
     "BatchNormalization InstanceNormalization LRN": T.NORMALISES | _FIRST,
-    "LayerNormalization": T.NORMALISES,
+    "LayerNormalization RMSNormalization": T.NORMALISES,
     "Softmax LogSoftmax": T.NORMALISES | T.SOFTMAX,
     "TopK": T.RANKS | T.EXACT,
     "ArgMax ArgMin": T.RANKS,

@@ -18,7 +18,16 @@ def exact_integers(values: Array, bits: int) -> Array:
     """Whole numbers, in a type whose arithmetic is exact up to magnitudes of so many bits."""
     if bits < 63:
         return values.astype(np.int64)
+    if values.dtype.kind != "f":
+        return values.astype(object)
     return np.asarray(np.frompyfunc(int, 1, 1)(values), dtype=object)
+
+
+def rounded_product(left: Array, right: Array, shift: int) -> Array:
+    """`left * right / 2**shift` to the nearest, halves upwards, for results that fit int64."""
+    bits = max(magnitude_bits(left) + magnitude_bits(right), shift) + 1
+    product = exact_integers(left, bits) * exact_integers(right, bits)
+    return np.asarray((product + (1 << shift - 1)) >> shift, np.int64)
 
 
 def fraction_bits(values: Array) -> int:

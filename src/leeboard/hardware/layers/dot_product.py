@@ -1,7 +1,7 @@
 """What the MVAU and the VVAU share: `product.hpp` and `leeboard_dot_products.v`."""
 
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
@@ -22,7 +22,7 @@ from leeboard.ops.ranges import Range
 UnitT = TypeVar("UnitT", bound=DotProductOp)
 
 # For each `resType`, the multiplier's C++ type and its `use_dsp` in Verilog.
-_MULTIPLIERS = {
+MULTIPLIERS = {
     "auto": ("AnyMultiplier", "auto"),
     "lut": ("LutMultiplier", "no"),
     "dsp": ("DspMultiplier", "yes"),
@@ -71,7 +71,7 @@ class DotProductSpec(LayerSpec[UnitT]):
         if len(op.in_streams) > 1:
             raise self.refusal("its weights are a stream", "make them constants")
         self.require_integers(op.in_type, op.weight_type, self.accumulator)
-        self.require_choice("resType", op.res_type, _MULTIPLIERS)
+        self.require_choice("resType", op.res_type, MULTIPLIERS)
         if op.counts_matches and (op.in_type.bits, op.weight_type.bits) != (1, 1):
             raise self.refusal(
                 f"it counts matches between {op.in_type} inputs and {op.weight_type} weights",
@@ -95,7 +95,7 @@ class DotProductSpec(LayerSpec[UnitT]):
             "Weight": element(op.weight_type),
             "Accumulator": element(self.accumulator),
             "Output": element(op.out_type),
-            "Multiplier": "Xnor" if op.counts_matches else _MULTIPLIERS[op.res_type][0],
+            "Multiplier": "Xnor" if op.counts_matches else MULTIPLIERS[op.res_type][0],
         }
         weights = Rom("weights", self._tiles(), op.weight_type, STORAGE[op.ram_style])
         kernel, activation = Kernel(sizes, types, (weights,)), self.activation
@@ -119,7 +119,7 @@ class DotProductSpec(LayerSpec[UnitT]):
             "ACC_BITS": self.accumulator.bits,
             "ACC_SIGNED": is_twos_complement(self.accumulator),
             "QUEUE": self.pipeline.slots,
-            "USE_DSP": _MULTIPLIERS[op.res_type][1],
+            "USE_DSP": MULTIPLIERS[op.res_type][1],
             "RAM_STYLE": op.ram_style,
             "WEIGHTS": memory_path(self.layer, "weights"),
             **(activation.parameters() if activation else plain),
@@ -133,23 +133,14 @@ class DotProductSpec(LayerSpec[UnitT]):
 
     def cost(self, device: Device) -> Resources:
         """The products, their sums and their weights, behind a register for the operands."""
-        op, pipeline, acc_bits = self.op, self.pipeline, self.accumulator.bits
-        pe, simd, weight_bits, steps = op.pe, op.simd, op.weight_type.bits, pipeline.spacing
-        words = steps * self.output.shape[-1] // pe
-        if op.counts_matches:
-            product, term_bits = Resources(1, 1), 1
-        else:
-            product = multiplier(device, op.in_type.bits, weight_bits, op.res_type)
-            term_bits = op.in_type.bits + weight_bits
-            product += Resources(0, 0 if product.dsps else term_bits)
-        accumulator = Resources(acc_bits if steps > 1 else 0, acc_bits)
-        lane = product * simd + adder_tree(simd, term_bits, acc_bits) + accumulator
-        total = lane * pe + rom(device, pe * simd * weight_bits, words, op.ram_style)
+        op, pipeline = self.op, self.pipeline
+        words = pipeline.spacing * self.output.shape[-1] // op.pe
+        factors = None if op.counts_matches else (op.in_type.bits, op.weight_type.bits)
+        total = products_cost(device, self, pipeline, factors, self.accumulator.bits)
+        total += rom(device, op.pe * op.simd * op.weight_type.bits, words, op.ram_style)
         if activation := self.activation:
             total += activation.cost(device, "auto")
-        registers = Resources(5, 2 * pipeline.latency + self.input.width)
-        results = queue(device, self.output.width, pipeline.slots)
-        return total + counter(steps) + pointer(words) + registers + results
+        return total + pointer(words)
 
     def counts(self) -> dict[str, int]:
         op, weights = self.op, self.weights.size
@@ -176,3 +167,23 @@ class DotProductSpec(LayerSpec[UnitT]):
         elif not op.has_activation:
             attrs["outputDataType"] = narrowest(op.out_type, *sums).name
         return Widths(attrs, constants)
+
+
+def products_cost(
+    device: Device,
+    spec: LayerSpec[Any],
+    pipeline: Pipeline,
+    factors: tuple[int, int] | None,
+    acc_bits: int,
+) -> Resources:
+    """`leeboard_dot_products` with no activation, for `factors` of so many bits, or else XNORs."""
+    op, steps = spec.op, pipeline.spacing
+    product, term_bits = Resources(1, 1), 1
+    if factors:
+        product, term_bits = multiplier(device, *factors, op.res_type), sum(factors)
+        product += Resources(0, 0 if product.dsps else term_bits)
+    accumulator = Resources(acc_bits if steps > 1 else 0, acc_bits)
+    lane: Resources = product * op.simd + adder_tree(op.simd, term_bits, acc_bits) + accumulator
+    registers = Resources(5, 2 * pipeline.latency + spec.input.width)
+    results = queue(device, spec.output.width, pipeline.slots)
+    return lane * int(op.pe) + counter(steps) + registers + results

@@ -8,6 +8,7 @@ import numpy as np
 from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.ops.finn.matrix import VVAU, DotProductOp
+from leeboard.ops.own.matmul import StreamingMatMul
 from leeboard.ops.qonnx.xnor import XnorPopcountMatMul
 from leeboard.ops.ranges.elementwise import add, multiply
 from leeboard.ops.ranges.interval import UNBOUNDED, Range, Reach, between, exactly
@@ -185,3 +186,8 @@ def _layer(site: Site, op: DotProductOp) -> list[Range]:
     if op.requantises:
         return [requantised(sums, op, site.operands[2:]), sums]
     return [activation(sums, site.operands[2], op.bias, op.out_type), sums]
+
+
+@transfer(StreamingMatMul)
+def _streams(site: Site, op: StreamingMatMul) -> Range:
+    return _product(site, op.width)

@@ -4,6 +4,7 @@ Their outputs are taken to be free to reach every level that their inputs' bound
 the promise a datatype makes, and the one from which an accumulator after them is sized.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from leeboard.graph.dtypes import Array, is_float, numpy_dtype
 from leeboard.ops.finn.matrix import Thresholding
 from leeboard.ops.finn.normalising import Requant
 from leeboard.ops.own.requantise import Requantise, Requantising
+from leeboard.ops.own.rows import RowLayer, RowsOnAxes
 from leeboard.ops.own.table import TableOp
 from leeboard.ops.qonnx.multithreshold import MultiThreshold
 from leeboard.ops.qonnx.quantisers import BipolarQuant, Quantiser
@@ -108,3 +110,10 @@ def _table(site: Site, op: TableOp) -> Range:
     ends = np.clip(np.array([data.min, data.max]) - op.first, 0, len(table) - 1).astype(int)
     met = table[ends[0] : ends[1] + 1]
     return between(met.min(), met.max(), is_whole(met), Reach.FREE, np.ptp(met))
+
+
+@transfer(RowLayer, RowsOnAxes)
+def _rows(site: Site, op: RowLayer | RowsOnAxes) -> Range:
+    if isinstance(op, RowLayer):
+        return between(*op.limits(op.length), whole=True)
+    return between(*op.limits(math.prod(site.operands[0].shape[at] for at in op.axes)), whole=True)

@@ -5,11 +5,10 @@ from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.dot_product import DotProductSpec
 from leeboard.hardware.parts.kernel import Kernel, vector_count
 from leeboard.hardware.parts.parameters import Parameters
+from leeboard.hardware.parts.pipeline import Pipeline
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.schedule import Schedule, Wait, indices
 from leeboard.ops.finn.matrix import MVAU
-
-_IN, _OUT, _SUM = range(3)
 
 
 class MvauSpec(DotProductSpec[MVAU]):
@@ -29,30 +28,39 @@ class MvauSpec(DotProductSpec[MVAU]):
         )
 
     def schedule(self) -> Schedule:
-        """The inner track holds the last step of each sum."""
-        op, stages = self.op, self.pipeline
-        reads, steps, folds = self.input.beats, stages.spacing, op.height // op.pe
-        if folds == 1:
-            return stages.schedule(reads)
-        results = indices(self.output.beats)
-        first, replayed = results[::folds], results[results % folds > 0]
-        vector_starts = indices(len(first)) * steps
-        vector_ends = vector_starts + steps - 1
-        waits = (
-            Wait(_IN, vector_starts, _SUM, first - 1, 1),
-            Wait(_IN, vector_ends, _OUT, first - stages.slots, 1),
-            Wait(_SUM, first, _IN, vector_ends, 0),
-            Wait(_SUM, replayed, _SUM, replayed - 1, steps),
-            Wait(_SUM, replayed, _OUT, replayed - stages.slots, 1),
-            Wait(_OUT, results, _SUM, results, stages.latency),
-        )
-        return Schedule((reads, len(results), len(results)), waits)
+        return replaying_schedule(self.pipeline, self.input.beats, self.op.height // self.op.pe)
 
     def cost(self, device: Device) -> Resources:
         """The dot products, and a buffer that replays the input vector."""
-        op, total = self.op, super().cost(device) + Resources(2)
-        steps, folds, width = op.width // op.simd, op.height // op.pe, self.input.width
-        if folds == 1:
-            return total
-        replay = single_port_ram(device, width, steps) + Resources(width, 1)
-        return total + replay + pointer(steps) + counter(folds)
+        op = self.op
+        replay = replay_cost(device, self.input.width, op.width // op.simd, op.height // op.pe)
+        return super().cost(device) + replay
+
+
+def replaying_schedule(stages: Pipeline, reads: int, folds: int, out: int = 1) -> Schedule:
+    """Of vectors on track 0 that each give `folds` results on track `out`. Any track after that
+    holds the last step of each sum.
+    """
+    steps, sums = stages.spacing, out + 1
+    results = indices(reads // steps * folds)
+    vector_starts = indices(reads // steps) * steps
+    vector_ends = vector_starts + steps - 1
+    if folds == 1:
+        return Schedule((reads, len(results)), stages.waits(0, vector_ends, out, results))
+    first, replayed = results[::folds], results[results % folds > 0]
+    waits = (
+        Wait(0, vector_starts, sums, first - 1, 1),
+        Wait(0, vector_ends, out, first - stages.slots, 1),
+        Wait(sums, first, 0, vector_ends, 0),
+        Wait(sums, replayed, sums, replayed - 1, steps),
+        Wait(sums, replayed, out, replayed - stages.slots, 1),
+        Wait(out, results, sums, results, stages.latency),
+    )
+    return Schedule((reads, len(results), len(results)), waits)
+
+
+def replay_cost(device: Device, width: int, steps: int, folds: int) -> Resources:
+    if folds == 1:
+        return Resources(2)
+    replay = single_port_ram(device, width, steps) + Resources(width + 2, 1)
+    return replay + pointer(steps) + counter(folds)

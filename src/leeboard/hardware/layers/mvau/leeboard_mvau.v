@@ -44,6 +44,7 @@ module leeboard_mvau #(
 
   reg [SIMD*IN_BITS-1:0] vector[0:STEPS-1];
   reg [SIMD*IN_BITS-1:0] operands;
+  wire [PE*SIMD*WEIGHT_BITS-1:0] weights;
   reg replaying;
   wire [(STEPS > 1 ? $clog2(STEPS) : 1)-1:0] position;
   wire can_step, last_step, last_fold, summing;
@@ -69,17 +70,21 @@ module leeboard_mvau #(
       end
     end
 
+  leeboard_cyclic_rom #(
+      .WIDTH(PE * SIMD * WEIGHT_BITS), .WORDS(STEPS * FOLDS), .RAM_STYLE(RAM_STYLE), .FILE(WEIGHTS)
+  ) memory (.clk(clk), .rst(rst), .read(step), .data(weights));
+
   leeboard_dot_products #(
-      .PE(PE), .SIMD(SIMD), .STEPS(STEPS), .FOLDS(FOLDS), .DEPTHWISE(1'b0),
+      .PE(PE), .SIMD(SIMD), .STEPS(STEPS), .DEPTHWISE(1'b0),
       .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED), .IN_BIPOLAR(IN_BIPOLAR),
       .WEIGHT_BITS(WEIGHT_BITS), .WEIGHT_SIGNED(WEIGHT_SIGNED), .WEIGHT_BIPOLAR(WEIGHT_BIPOLAR),
       .XNOR(XNOR), .ACC_BITS(ACC_BITS), .ACC_SIGNED(ACC_SIGNED), .THRESHOLD_SETS(THRESHOLD_SETS),
-      .OUT_BITS(OUT_BITS), .BIAS(BIAS), .QUEUE(QUEUE), .USE_DSP(USE_DSP), .RAM_STYLE(RAM_STYLE),
+      .OUT_BITS(OUT_BITS), .BIAS(BIAS), .QUEUE(QUEUE), .USE_DSP(USE_DSP),
       .MULTIPLIER_BITS(MULTIPLIER_BITS), .ADDEND_BITS(ADDEND_BITS), .SHIFT(SHIFT),
       .CARRIES(CARRIES), .OUT_SIGNED(OUT_SIGNED), .POWERS_OF_TWO(POWERS_OF_TWO),
-      .WEIGHTS(WEIGHTS), .THRESHOLDS(THRESHOLDS)
+      .THRESHOLDS(THRESHOLDS)
   ) products (
       .clk(clk), .rst(rst), .can_step(can_step), .step(step), .last_step(last_step),
-      .operands(operands), .out_data(out_data), .out_valid(out_valid), .out_ready(out_ready),
-      .busy(summing));
+      .operands(operands), .weights(weights), .out_data(out_data), .out_valid(out_valid),
+      .out_ready(out_ready), .busy(summing));
 endmodule

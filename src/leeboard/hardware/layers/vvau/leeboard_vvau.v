@@ -38,22 +38,27 @@ module leeboard_vvau #(
     output wire                   busy
 );
   reg [PE*IN_BITS-1:0] operands;
+  wire [PE*WEIGHT_BITS-1:0] weights;
   wire step = in_valid && in_ready;
   wire unused_last_step;
 
   always @(posedge clk) if (step) operands <= in_data;
 
+  leeboard_cyclic_rom #(
+      .WIDTH(PE * WEIGHT_BITS), .WORDS(TAPS * CHANNELS / PE), .RAM_STYLE(RAM_STYLE), .FILE(WEIGHTS)
+  ) memory (.clk(clk), .rst(rst), .read(step), .data(weights));
+
   leeboard_dot_products #(
-      .PE(PE), .SIMD(1), .STEPS(TAPS), .FOLDS(CHANNELS / PE), .DEPTHWISE(1'b1),
+      .PE(PE), .SIMD(1), .STEPS(TAPS), .DEPTHWISE(1'b1),
       .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED), .IN_BIPOLAR(IN_BIPOLAR),
       .WEIGHT_BITS(WEIGHT_BITS), .WEIGHT_SIGNED(WEIGHT_SIGNED), .WEIGHT_BIPOLAR(WEIGHT_BIPOLAR),
       .XNOR(XNOR), .ACC_BITS(ACC_BITS), .ACC_SIGNED(ACC_SIGNED), .THRESHOLD_SETS(THRESHOLD_SETS),
-      .OUT_BITS(OUT_BITS), .BIAS(BIAS), .QUEUE(QUEUE), .USE_DSP(USE_DSP), .RAM_STYLE(RAM_STYLE),
+      .OUT_BITS(OUT_BITS), .BIAS(BIAS), .QUEUE(QUEUE), .USE_DSP(USE_DSP),
       .MULTIPLIER_BITS(MULTIPLIER_BITS), .ADDEND_BITS(ADDEND_BITS), .SHIFT(SHIFT),
       .CARRIES(CARRIES), .OUT_SIGNED(OUT_SIGNED), .POWERS_OF_TWO(POWERS_OF_TWO),
-      .WEIGHTS(WEIGHTS), .THRESHOLDS(THRESHOLDS)
+      .THRESHOLDS(THRESHOLDS)
   ) products (
       .clk(clk), .rst(rst), .can_step(in_ready), .step(step), .last_step(unused_last_step),
-      .operands(operands), .out_data(out_data), .out_valid(out_valid), .out_ready(out_ready),
-      .busy(busy));
+      .operands(operands), .weights(weights), .out_data(out_data), .out_valid(out_valid),
+      .out_ready(out_ready), .busy(busy));
 endmodule

@@ -1,11 +1,10 @@
-// The arithmetic of the MVAU and the VVAU: PE dot products at once, each of STEPS steps of SIMD
-// terms, then any activation. The weights repeat after FOLDS such results.
-// A step may be taken while `can_step` is high; its operands are due in the next cycle.
+// The arithmetic of the matrix units: PE dot products at once, each of STEPS steps of SIMD
+// terms, then any activation.
+// A step may be taken while `can_step` is high; its operands and weights are due in the next cycle.
 module leeboard_dot_products #(
     parameter integer PE              = 1,
     parameter integer SIMD            = 1,
     parameter integer STEPS           = 2,
-    parameter integer FOLDS           = 2,
     parameter [0:0]   DEPTHWISE       = 1'b0,  // each PE has operands of its own
     parameter integer IN_BITS         = 4,
     parameter [0:0]   IN_SIGNED       = 1'b0,
@@ -27,8 +26,6 @@ module leeboard_dot_products #(
     parameter [0:0]   OUT_SIGNED      = 1'b0,
     parameter integer QUEUE           = 3,
     parameter         USE_DSP         = "auto",
-    parameter         RAM_STYLE       = "auto",
-    parameter         WEIGHTS         = "",
     parameter         THRESHOLDS      = ""
 ) (
     input  wire                                         clk,
@@ -37,6 +34,7 @@ module leeboard_dot_products #(
     input  wire                                         step,
     output wire                                         last_step,
     input  wire [(DEPTHWISE ? PE : 1)*SIMD*IN_BITS-1:0] operands,
+    input  wire [              PE*SIMD*WEIGHT_BITS-1:0] weights,
     output wire [                      PE*OUT_BITS-1:0] out_data,
     output wire                                         out_valid,
     input  wire                                         out_ready,
@@ -48,7 +46,6 @@ module leeboard_dot_products #(
   reg  [             LEVELS+1:0] stepping;
   reg  [             LEVELS+2:0] finishing;
   reg                            restart;
-  wire [PE*SIMD*WEIGHT_BITS-1:0] weights;
   wire [        PE*ACC_BITS-1:0] totals;
   wire [        PE*OUT_BITS-1:0] result;
   wire room, push;
@@ -67,10 +64,6 @@ module leeboard_dot_products #(
     end
 
   leeboard_counter #(.COUNT(STEPS)) steps (.clk(clk), .rst(rst), .step(step), .last(last_step));
-
-  leeboard_cyclic_rom #(
-      .WIDTH(PE * SIMD * WEIGHT_BITS), .WORDS(STEPS * FOLDS), .RAM_STYLE(RAM_STYLE), .FILE(WEIGHTS)
-  ) memory (.clk(clk), .rst(rst), .read(step), .data(weights));
 
   genvar p;
   generate

@@ -1,5 +1,5 @@
 // a * b + c in two's complement, three cycles after a and b, and two after c. Sums wrap around at
-// SUM_BITS, which is more than any operand has.
+// SUM_BITS, which is more than C_BITS.
 //
 // One factor is cut into digits that fit a DSP, so that no cycle both multiplies and adds.
 module leeboard_wide_product #(

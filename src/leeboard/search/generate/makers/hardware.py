@@ -64,6 +64,29 @@ def table(g: Builder, op_type: str) -> None:
     _add(g, op_type, [x], [(_values(g, out, (8,)), out)], attrs)
 
 
+@layer("StreamingSoftmax", "StreamingNormalise", weight=0.1)
+def rows(g: Builder, op_type: str) -> None:
+    x, element = _stream(g)
+    attrs: dict[str, Any] = {"scale": 0.25, "distance_bits": 6}
+    if op_type == "StreamingNormalise":
+        attrs = {"epsilon": 0.5, "centred": g.choose((1, 0)), "dividend_bits": 70}
+    attrs |= {"SIMD": _lanes(g, x), "ifm_dim": x.dims, "inputDataType": element.name}
+    _add(g, op_type, [x], [], attrs | {"fraction_bits": 12})
+
+
+@layer("StreamingMatMul", weight=0.2)
+def two_streams(g: Builder, op_type: str) -> None:
+    x, element = _stream(g)
+    g.require(element.bits <= 8)
+    right, width, height = named_datatype(g.choose(_WEIGHTS)), x.dims[-1], g.choose(_CHANNELS)
+    sums = width * np.outer([element.min, element.max], [right.min, right.max])
+    attrs: dict[str, Any] = {"Rows": math.prod(x.dims[:-1]), "MW": width, "MH": height}
+    attrs |= {"SIMD": _lanes(g, x), "PE": _fold(g, height), "inputDataType": element.name}
+    attrs["weightDataType"] = right.name
+    attrs["outputDataType"] = smallest_datatype(sums.min(), sums.max()).name
+    _add(g, op_type, [x, _input(g, (1, width, 1, height), right)], [], attrs)[0].layout = NHWC
+
+
 @layer("ConvolutionInputGenerator", "VVAU", "Pool", image=True)
 def windowed(g: Builder, op_type: str) -> None:
     """A sliding window and, where it is depthwise, the layer that reads it."""
