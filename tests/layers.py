@@ -129,7 +129,7 @@ def _pair(rng, most):
 
 def _activation(rng, channels, low, high, typical):
     """Sorted thresholds in `low..high + 1`, most drawn from `typical`, and their attributes."""
-    steps = _pick(rng, 1, 1, 1, 2, 3, 3, 6, 7, 15, 15, 16, 37, 255, 1023)
+    steps = _pick(rng, 1, 1, 1, 2, 3, 3, 6, 7, 15, 15, 16, 37, 255, 1023, 1100)
     shape = (_pick(rng, 1, channels, channels), steps)
     edges = rng.choice(np.array([low, high + 1], dtype=typical.dtype), shape)
     thresholds = np.sort(np.where(rng.random(shape) < 0.1, edges, rng.choice(typical, shape)))

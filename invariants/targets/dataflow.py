@@ -15,6 +15,7 @@ from leeboard.ops.traits import Trait
 
 _OPS = custom_ops()
 _PRODUCTS = ("Conv", "MatMul", "Gemm", "XnorPopcountMatMul", "ConvInteger", "MatMulInteger")
+_STREAMED = ("MatMul", "Einsum")
 _WINDOWS = ("MaxPool", "MaxPoolNHWC", "AveragePool", "QuantAvgPool2d", "Im2Col")
 _REDUCTIONS = ("GlobalMaxPool", "GlobalAveragePool", "ReduceMean", "ReduceSum")
 _ALONG_CHANNELS = ("Concat", "Split", "TopK", "ArgMax")
@@ -58,7 +59,7 @@ DATAFLOW = Target(
     "dataflow",
     "Leeboard's streaming accelerator",
     (
-        *(*_PRODUCTS, *_WINDOWS, *_REDUCTIONS, *_SELECTIONS, *_QUANTISERS),
+        *(*_PRODUCTS, "Einsum", *_WINDOWS, *_REDUCTIONS, *_SELECTIONS, *_QUANTISERS),
         *(*_AFFINE, *_RESHAPES, *_CURVES, *_ROWS, *_SPREADS, *_QOPERATORS, *_LAYERS),
     ),
     host="ends",
@@ -70,10 +71,10 @@ DATAFLOW = Target(
             why="a stream has a fixed length, so every axis but the batch must be static",
         ),
         Limit(
-            tuple(name for name in _PRODUCTS if name != "MatMul"),
+            tuple(name for name in _PRODUCTS if name not in _STREAMED),
             requires=("quantised-weights", "quantised-input", "constant-operands"),
         ),
-        Limit(("MatMul",), requires=("quantised-factors", "quantised-input", "keeps-order")),
+        Limit(_STREAMED, requires=("quantised-factors", "quantised-input", "keeps-order")),
         Limit(_ROWS, requires=("between-products", "quantised-input", "keeps-order")),
         Limit(("Conv", *_WINDOWS), max_rank=4, why="windows have one or two dimensions"),
         Limit(("Gemm",), attributes={"transA": (0,)}),

@@ -19,7 +19,11 @@ _KEEPS_GRID = Trait.EXACT | Trait.SELECTS | Trait.RESIZES | Trait.MAXIMUM | Trai
 
 
 def is_product(node: FrozenNode) -> bool:
-    return has(node, Trait.PRODUCT) or kind(node) in ("com.microsoft.QGemm", "XnorPopcountMatMul")
+    return has(node, Trait.PRODUCT) or kind(node) in (
+        "com.microsoft.QGemm",
+        "XnorPopcountMatMul",
+        "Einsum",
+    )
 
 
 class Facts:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.annotations import LAYOUT, ORIGIN, annotations_of, value_layout
@@ -17,7 +16,13 @@ from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.registry import layer_domain
 from leeboard.ops.traits import Trait
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.integers import FLOATS, cast, container_for, integer_type
+from leeboard.passes.streamline.integers import (
+    FLOATS,
+    apply_view,
+    cast,
+    container_for,
+    integer_type,
+)
 
 LOWERING = Contract.of("datatypes", "precision")
 NHWC = ("N", "H", "W", "C")
@@ -142,14 +147,3 @@ def leave(rewriter: Rewriter, stream: ir.Value, view: View, old: ir.Value) -> ir
         rewriter.set_annotation(stream, LAYOUT, None)
         rewriter.annotate(stream, layout=value_layout(old))
     return result
-
-
-def apply_view(rewriter: Rewriter, value: ir.Value, view: View) -> ir.Value:
-    datatype = integer_type(value)
-    for move, axes in view.moves:
-        if move == "Reshape":
-            value = rewriter.apply("Reshape", value, np.array(axes, np.int64))
-        else:
-            value = rewriter.apply("Transpose", value, perm=axes)
-        rewriter.annotate(value, datatype=datatype)
-    return value

@@ -20,10 +20,9 @@ from leeboard.passes.lower.registry import LOWERINGS, computed_inputs
 from leeboard.passes.streamline.affine import affine_form, is_scaling
 from leeboard.passes.streamline.chain import data_input, nearest_chain
 from leeboard.passes.streamline.curves import curve_of, elementwise_inputs
-from leeboard.passes.streamline.find_normalisations import between_products
 from leeboard.passes.streamline.gemm_to_matmul import GemmToMatMul
 from leeboard.passes.streamline.integer_rows import IntegerRows
-from leeboard.passes.streamline.integers import is_integer_stream, is_move
+from leeboard.passes.streamline.integers import between_products, is_integer_stream, is_move
 from leeboard.support.errors import LeeboardError
 
 # By node name: the pass that came nearest to handling the node, and why it did not.

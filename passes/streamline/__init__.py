@@ -15,6 +15,7 @@ from leeboard.passes.streamline.chains_to_thresholds import MAX_THRESHOLD_BITS, 
 from leeboard.passes.streamline.channels_first import ChannelsFirst
 from leeboard.passes.streamline.curves_to_tables import CurvesToTables
 from leeboard.passes.streamline.drop_expands import DropExpands
+from leeboard.passes.streamline.einsum_to_matmul import EinsumToMatMul
 from leeboard.passes.streamline.expose_levels import ExposeLevels
 from leeboard.passes.streamline.extract_conv_bias import ExtractConvBias
 from leeboard.passes.streamline.find_normalisations import FindNormalisations
@@ -31,6 +32,7 @@ from leeboard.passes.streamline.level_scales import LevelScales
 from leeboard.passes.streamline.share_thresholds import ShareThresholds
 from leeboard.passes.streamline.sink_chains import SinkChains
 from leeboard.passes.streamline.slices_to_split import SlicesToSplit
+from leeboard.passes.streamline.split_kinks import SplitKinks
 from leeboard.passes.tidy import FoldConstants
 
 
@@ -38,6 +40,7 @@ def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
     """The passes in order. They expect a tidy graph with static shapes."""
     return (
         GemmToMatMul(),
+        EinsumToMatMul(),
         ExtractConvBias(),
         FoldConstants(keep="weights"),
         BatchNormToAffine(),
@@ -48,6 +51,7 @@ def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
         SlicesToSplit(),
         DropExpands(),
         ExposeLevels(),
+        SplitKinks(max_threshold_bits),
         InferDatatypes(),
         FixedPoint(
             (

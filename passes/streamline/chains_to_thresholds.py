@@ -1,6 +1,6 @@
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -28,9 +28,11 @@ from leeboard.passes.streamline.chain import (
 )
 from leeboard.passes.streamline.integers import (
     STREAMLINING,
+    between_products,
     cast,
     datatype_for,
     integer_constant,
+    integer_op,
     integer_type,
     is_integer_stream,
     known_datatype,
@@ -42,6 +44,8 @@ from leeboard.passes.streamline.thresholds import Search, Staircase, row_shape
 MAX_THRESHOLD_BITS = 10
 # Up to this many thresholds take no more room than a multiplier.
 _SMALL_TABLE = 512
+# The widest count that hardware has.
+MOST_COUNT_BITS = 16
 _MOST_THRESHOLDS = 1 << 25
 _LARGEST = np.array(np.finfo(np.float32).max)
 
@@ -51,7 +55,7 @@ class ChainsToThresholds(RewritePass):
     """Replace each chain that ends in integer levels by one MultiThreshold.
 
     Thresholds only count upwards, so channels in which the chain falls are negated first. A chain
-    on a float32 tensor gets float32 thresholds. One with more than `2**max_bits` levels is left.
+    on a float32 tensor gets float32 thresholds. One that has `too_many_levels` is left.
     Thresholds call the axis along which they differ the channels, so a layout annotation that
     has them elsewhere is dropped.
     """
@@ -90,17 +94,26 @@ class ChainsToThresholds(RewritePass):
         levels = float(np.ptp(search.end_levels)) + 1
         if not np.isfinite(levels):
             return "a scale before it is NaN, infinite or zero\ncheck the training"
-        if levels > 2**self.max_bits:
-            return too_many_levels(levels, self.max_bits)
+        if problem := too_many_levels(chain, levels, self.max_bits):
+            return problem
         stairs = search.staircase(2 if datatype.is_bipolar else 1)
         return thresholding(rewriter, chain, axis, stairs)
 
 
-def too_many_levels(levels: float, max_bits: int) -> str:
+def too_many_levels(chain: Chain, levels: float, max_bits: int) -> str | None:
+    """Why a chain gets no thresholds, if it gets none. `max_bits` is the limit. Unless that was
+    lowered, one row of any width is allowed too, where the host could not run the chain instead.
+    """
+    is_one_row = not chain.varying_axes and is_integer_stream(chain.root)
+    if max_bits >= MAX_THRESHOLD_BITS and is_one_row and between_products(chain.nodes[-1]):
+        max_bits = MOST_COUNT_BITS
+    if levels <= 2**max_bits:
+        return None
+    raised = ", or raise max_multithreshold_bit_width" if levels <= 2**MOST_COUNT_BITS else ""
     return (
         f"it has {levels:,.0f} levels; thresholds are made for {2**max_bits:,}, and a "
         "requantiser only scales, shifts and clips integers\n"
-        f"quantise to {max_bits} bits or fewer, or raise max_multithreshold_bit_width"
+        f"quantise to {max_bits} bits or fewer{raised}"
     )
 
 
@@ -193,6 +206,13 @@ def _is_normal(chain: Chain) -> bool:
 
 def thresholding(rewriter: Rewriter, chain: Chain, axis: int, stairs: Staircase) -> ir.Value:
     """A MultiThreshold on the root of the chain, after any change of signs."""
+    highest = stairs.lowest + stairs.thresholds.shape[1]
+    datatype = (
+        named_datatype("BIPOLAR") if stairs.step == 2 else datatype_for(stairs.lowest, highest)
+    )
+    if datatype.bits > MOST_COUNT_BITS and stairs.lowest:
+        counts = thresholding(rewriter, chain, axis, replace(stairs, lowest=0))
+        return integer_op(rewriter, "Add", [counts, np.array(stairs.lowest)], None, datatype)
     if len(chain.varying_axes) > 1:
         rows = math.prod(chain.shape[axis:])
         flat = Chain(_reshaped(rewriter, chain.root, (math.prod(chain.shape[:axis]), rows)), ())
@@ -210,10 +230,6 @@ def thresholding(rewriter: Rewriter, chain: Chain, axis: int, stairs: Staircase)
             # Such a threshold stands for a level that nothing reaches, not even an infinite input.
             source = rewriter.apply("Min", source, _LARGEST)
         table = rewriter.constant(stairs.thresholds.astype(np.float32), "thresholds")
-    highest = stairs.lowest + stairs.thresholds.shape[1]
-    datatype = (
-        named_datatype("BIPOLAR") if stairs.step == 2 else datatype_for(stairs.lowest, highest)
-    )
     others = iter("N" + "DHW"[max(5 - rank, 0) :] + "X" * rank)
     result = rewriter.apply(
         "MultiThreshold",

@@ -15,6 +15,7 @@ from leeboard.passes.streamline.breakpoints import CurveSearch
 from leeboard.passes.streamline.chain import Chain, data_input, nearest_chain
 from leeboard.passes.streamline.chains_to_thresholds import (
     MAX_THRESHOLD_BITS,
+    MOST_COUNT_BITS,
     ChainsToThresholds,
     by_channel,
     thresholding,
@@ -83,10 +84,14 @@ class CurvesToTables(RewritePass):
         search = CurveSearch(curve, axis, rewriter.opset)
         if not np.isfinite(search.sampled_levels).all():
             return _UNDEFINED
-        if (count := float(np.ptp(search.sampled_levels)) + 1) > 2**self.max_bits:
-            return too_many_levels(count, self.max_bits)
+        count = float(np.ptp(search.sampled_levels)) + 1
+        if problem := too_many_levels(curve, count, self.max_bits):
+            return problem
         step = 2 if set(np.unique(search.sampled_levels)) == {-1, 1} else 1
-        if (found := search.breakpoints(step, _MOST_CROSSINGS << self.max_bits)) is None:
+        most = min(
+            _MOST_CROSSINGS * max(int(count), 1 << self.max_bits), (1 << MOST_COUNT_BITS) - 1
+        )
+        if (found := search.breakpoints(step, most)) is None:
             return "it rises and falls too often\nquantise to fewer bits"
         stairs, levels = found.stairs, found.levels
         if np.all(np.diff(levels) == step):

@@ -4,7 +4,6 @@ from typing import NamedTuple
 import onnx_ir as ir
 
 from leeboard.graph.ir_values import array_of, input_of, optional_input, static_shape
-from leeboard.graph.traversal import breadth_first
 from leeboard.ops.catalogue import has, kind
 from leeboard.ops.registry import OWN_DOMAIN
 from leeboard.ops.traits import Trait
@@ -12,7 +11,7 @@ from leeboard.passes.base import RewritePass
 from leeboard.passes.matching import producer_of
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.averages_to_sums import reduced_axes
-from leeboard.passes.streamline.integers import STREAMLINING
+from leeboard.passes.streamline.integers import STREAMLINING, between_products
 
 
 class _Norm(NamedTuple):
@@ -49,14 +48,6 @@ class FindNormalisations(RewritePass):
                 value = rewriter.apply(op_type, value, weights)
         rewriter.replace(result, value)
         rewriter.succeed(node, main)
-
-
-def between_products(node: ir.Node) -> bool:
-    """Whether it has to be in hardware: at either end, the host can run it."""
-    return all(
-        any(has(each, Trait.PRODUCT) for each in breadth_first([node], neighbours))
-        for neighbours in (ir.Node.predecessors, ir.Node.successors)
-    )
 
 
 def _of_op(node: ir.Node, rank: int) -> _Norm | None:

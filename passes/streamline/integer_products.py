@@ -6,8 +6,6 @@ import onnx_ir as ir
 from leeboard.graph.dtypes import Array
 from leeboard.graph.from_ir import frozen_node
 from leeboard.graph.ir_values import array_of, input_of, optional_input, static_shape
-from leeboard.ops.catalogue import has
-from leeboard.ops.traits import Trait
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.affine import (
@@ -23,6 +21,7 @@ from leeboard.passes.streamline.integers import (
     STREAMLINING,
     as_matrix,
     integer_op,
+    is_computed,
     is_integer_stream,
     result_datatype,
     scale_and_shift,
@@ -52,7 +51,7 @@ class IntegerProducts(RewritePass):
         )
         if done or node.domain or optional_input(node, 2) or not static_shape(result):
             return None
-        if node.op_type == "MatMul" and all(map(_is_computed, node.inputs)):
+        if node.op_type == "MatMul" and all(map(is_computed, node.inputs)):
             return None
         weights = integer_weights(input_of(node, 1))
         if isinstance(weights, str):
@@ -76,17 +75,6 @@ class IntegerProducts(RewritePass):
         product = product or integer_op(rewriter, node.op_type, operands, attrs, datatype)
         replace_with_scaled(rewriter, result, product, plan.scale, plan.bias)
         return rewriter.succeed(node, product.producer())
-
-
-def _is_computed(value: ir.Value | None) -> bool:
-    """Whether it depends on an input of the graph. Weights are a few nodes from their constants."""
-    pending = [value]
-    for each in pending:
-        if each is not None and each.const_value is None:
-            if (node := each.producer()) is None or has(node, Trait.PRODUCT):
-                return True
-            pending += [source for source in node.inputs if source not in pending]
-    return False
 
 
 @dataclass(frozen=True)

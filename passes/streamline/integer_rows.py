@@ -18,10 +18,10 @@ from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.affine import Affine, affine_of, clipped_form, replace_with_scaled
 from leeboard.passes.streamline.chain import Chain, compact, data_input, with_rank
 from leeboard.passes.streamline.curves import elementwise_inputs
-from leeboard.passes.streamline.find_normalisations import between_products
 from leeboard.passes.streamline.integers import (
     MAX_BITS,
     STREAMLINING,
+    between_products,
     is_move,
     limits,
     scale_and_shift,

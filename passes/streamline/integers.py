@@ -14,6 +14,8 @@ from leeboard.graph.dtypes import EXACT_INTEGERS, Array
 from leeboard.graph.from_ir import value_type
 from leeboard.graph.frozen import UNKNOWN, FrozenNode, TensorType
 from leeboard.graph.ir_values import constant_of, input_of, sole_reader, static_shape
+from leeboard.graph.traversal import breadth_first
+from leeboard.graph.views import View
 from leeboard.invariants.contract import Contract
 from leeboard.ops.catalogue import has
 from leeboard.ops.ranges import Operand, node_ranges
@@ -184,3 +186,33 @@ def _constant_type(constant: Constant) -> Datatype | None:
         return datatype_of(array) if max(-float(array.min()), float(array.max())) < 2**62 else None
 
     return constant.memo("integer type", compute)
+
+
+def between_products(node: ir.Node) -> bool:
+    """Whether it has to be in hardware: at either end, the host can run it."""
+    return all(
+        any(has(each, Trait.PRODUCT) for each in breadth_first([node], neighbours))
+        for neighbours in (ir.Node.predecessors, ir.Node.successors)
+    )
+
+
+def is_computed(value: ir.Value | None) -> bool:
+    """Whether it depends on an input of the graph. Weights are a few nodes from their constants."""
+    pending = [value]
+    for each in pending:
+        if each is not None and each.const_value is None:
+            if (node := each.producer()) is None or has(node, Trait.PRODUCT):
+                return True
+            pending += [source for source in node.inputs if source not in pending]
+    return False
+
+
+def apply_view(rewriter: Rewriter, value: ir.Value, view: View) -> ir.Value:
+    datatype = integer_type(value)
+    for move, axes in view.moves:
+        if move == "Reshape":
+            value = rewriter.apply("Reshape", value, np.array(axes, np.int64))
+        else:
+            value = rewriter.apply("Transpose", value, perm=axes)
+        rewriter.annotate(value, datatype=datatype)
+    return value

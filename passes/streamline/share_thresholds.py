@@ -10,10 +10,12 @@ from leeboard.passes.matching import producer_of
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import compact, data_input
 from leeboard.passes.streamline.chains_to_requantisers import fits_hardware, requantise
+from leeboard.passes.streamline.chains_to_thresholds import MAX_THRESHOLD_BITS
 from leeboard.passes.streamline.curves import function_of_integers, split_scaling
 from leeboard.passes.streamline.integers import (
     MAX_BITS,
     STREAMLINING,
+    between_products,
     cast,
     known_datatype,
     levels_of,
@@ -43,7 +45,9 @@ class ShareThresholds(RewritePass):
             return
         rows = math.prod(curve.shape[axis] for axis in curve.varying_axes)
         form, rest = split_scaling(curve)
-        if rows < 2 or rows << bits < _LARGE_TABLE or rest.varying_axes:
+        # Levels too many for a row a channel stay on the host if they can.
+        pays = between_products(node) if bits > MAX_THRESHOLD_BITS else rows << bits >= _LARGE_TABLE
+        if rows < 2 or not pays or rest.varying_axes:
             return
         division = producer_of(source, "Div")
         step = None if division is None else array_of(division.inputs[1])

@@ -90,6 +90,21 @@ def test_packed_queries_and_keys(cut, tmp_path):
     assert_matches_qonnx(net, net.model(scores), tmp_path)
 
 
+def test_attention_written_with_einsum(tmp_path):
+    net = ModernNet(3)
+    x, shape = tokens(net), (1, 5, 2, 3)
+    weights = [net.weights((4, 2, 3), 2) for _ in range(3)]
+    queries, keys, values = (
+        net.levels(net.op("Einsum", x, each, shape=shape, equation="btc,chd->bthd"))
+        for each in weights
+    )
+    scores = net.op("Einsum", queries, keys, shape=(1, 2, 5, 5), equation="bihd, bjhd -> bhij")
+    shares = net.quant(net.op("Softmax", scores), 6, 1 / 64, False)
+    mixed = net.op("Einsum", shares, values, shape=shape, equation="bhij,bjhd->bihd")
+    assert_matches_but_for_ties(net, net.model(net.levels(mixed)), tmp_path)
+    assert op_types(tmp_path, "step_hw_codegen").count("StreamingMatMul_rtl") == 2
+
+
 def test_the_left_operand_is_held_if_only_the_right_one_comes_in_rows(tmp_path):
     net = ModernNet(3)
     left, right = (net.transpose(tokens(net, *size), 0, 2, 1) for size in ((4, 6), (5, 4)))

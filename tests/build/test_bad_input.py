@@ -80,7 +80,7 @@ def test_an_unsupported_op_in_mid_network(op_type, domain, cause, tmp_path):
 def test_a_quantiser_with_too_many_levels(tmp_path):
     net = Net()
     sums = net.dense(net.quant(net.input((1, 4)), 16, 0.5), 4)
-    wide = net.quant(net.op("Tanh", sums), 16, 2.0**-12)
+    wide = net.quant(net.op("Tanh", sums), 16, 2.0**-12 * np.arange(1, 5))
     model = net.model(net.dense(wide, 2))
     refused(build(model, tmp_path), "Quant_n4 (Quant): it has", "max_multithreshold_bit_width")
 

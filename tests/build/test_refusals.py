@@ -32,14 +32,14 @@ def test_every_obstacle_is_named_in_one_run(tmp_path):
     silu = net.op("Mul", before, net.op("Sigmoid", before))
     linear = net.op("Resize", quantised(conv(silu)), [], [1, 1, 1, 1], mode="linear")
     floats = conv(quantised(linear), np.full((2, 2, 1, 1), 0.3))
-    wide = net.quant(net.op("Tanh", conv(quantised(floats))), 14, 2.0**-12)
+    wide = net.quant(net.op("Tanh", conv(quantised(floats))), 18, 2.0**-17)
     outcome = build(net.model(conv(wide)), tmp_path)
     remedies = {
         relu: "add a quantiser",
         silu: "add a quantiser",
         linear: "mode='nearest'",
         floats: "weight_quant",
-        wide: "max_multithreshold_bit_width",
+        wide: "16 bits or fewer",
     }
     assert outcome.status == 2
     named = re.findall(r"(\w+_n\d+) \(\w+\):", outcome.json["error"])

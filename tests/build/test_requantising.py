@@ -9,7 +9,7 @@ import pytest
 from leeboard.hardware.parts.threshold_lines import fit_requantiser
 from leeboard.ops.arithmetic import count_thresholds
 from leeboard.ops.fixed_point import ROUNDINGS, Requantiser
-from tests.build.networks import ROUNDING_MODES, Net, qonnx_outputs
+from tests.build.networks import ROUNDING_MODES, ModernNet, Net, qonnx_outputs
 from tests.build.support import QUICK, built, op_types, run
 from tests.build.test_generated import assert_matches_but_for_ties
 
@@ -104,4 +104,17 @@ def test_eight_bits_take_few_blocks_and_sixteen_fit_a_small_board(corpus, tmp_pa
     assert (
         "Pynq-Z1"
         in json.loads((tmp_path / "out/report/estimate_board_fit.json").read_text())["fits"]
+    )
+
+
+@pytest.mark.parametrize("name", ["LeakyRelu", "prelu", "abs", "Tanh", "silu"])
+def test_any_activation_before_sixteen_bits(name, tmp_path):
+    """A kink at zero takes two requantisers, and a smooth function one row of thresholds."""
+    net = ModernNet(4, exact=False)
+    x = net.affine(net.dense(net.quant(net.input((1, 6)), 8, 0.03), 5))
+    x = net.op(name, x) if name[0].isupper() else net.curve(x, name)
+    model = net.model(net.dense(net.quant(x, 16, 1.3e-4, zero_point=7), 3))
+    assert_matches_but_for_ties(net, model, tmp_path)
+    assert op_types(tmp_path, "step_streamline").count("Requantise") == 2 - (
+        name in ("Tanh", "silu")
     )

@@ -73,12 +73,18 @@ MODELS = {
         <float s = {1}, float z = {0}, float n = {3}, float[1,2] a, float[2,1] b>
         { a = Abs(x) b = Transpose(a) y = qonnx.Quant <signed = 1, narrow = 0> (b, s, z, n) }""",
     "ShareThresholds": """
-        # x: INT10
-        # y: INT12
+        # m: INT10
+        # q: INT12
+        # x: INT4
         g (float[1,2] x) => (float[1,2] y)
         <float[2] h = {0.25, -3}, float s = {1}, float z = {0}, float n = {12},
-         float[1,2] a, float[1,2] b>
-        { a = Mul(x, h) b = Abs(a) y = qonnx.Quant <signed = 1, narrow = 0> (b, s, z, n) }""",
+         float[2,2] w = {1, -4, 3, 2}, float[1,2] m, float[1,2] a, float[1,2] b, float[1,2] q> {
+          m = MatMul(x, w) a = Mul(m, h) b = Abs(a)
+          q = qonnx.Quant <signed = 1, narrow = 0> (b, s, z, n) y = MatMul(q, w)
+        }""",
+    "EinsumToMatMul": """
+        g (float[2,3,4] x, float[4,2,5] z) => (float[5,2,3] y)
+        { y = Einsum <equation = "bij,jbk->kbi"> (x, z) }""",
     "DropBatch": "g (float[4,2] x) => (float[4,2] y) { y = Relu(x) }",
     "DropExpands": """
         g (float[2,3] x, float[2,1] g) => (float[2,3] y) <int64[2] to = {2, 3}, float[2,3] e>
@@ -145,6 +151,7 @@ MODELS = {
         { y = Slice(x, a, b, b) z = Slice(x, b, c, b) }""",
     "SortNodes": "g (float[2] x) => (float[2] y) { y = Neg(t) t = Relu(x) }",
 }
+MODELS["SplitKinks"] = MODELS["ShareThresholds"]
 
 
 def check(name, tmp_path, **budget):

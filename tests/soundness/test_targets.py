@@ -74,8 +74,8 @@ def test_dataflow_leaves_both_ends_to_the_host():
 
 
 def test_dataflow_refuses_a_host_node_between_layers():
-    (why,) = errors(network("Softmax"), "dataflow")
-    assert why.startswith("Softmax is not among its ops, and it lies between")
+    (why,) = errors(network("Hardmax"), "dataflow")
+    assert why.startswith("Hardmax is not among its ops, and it lies between")
 
 
 def test_dataflow_needs_a_quantiser_after_a_curve():

@@ -23,6 +23,7 @@ from leeboard.ops.fixed_point import Requantiser
 
 # Each output bit doubles the threshold memory.
 _MOST_OUTPUT_BITS = 16
+_LONGEST_ROW = 1023
 _FLOAT_SIGN = 1 << 31
 # The attribute that says how thresholds are built, and its values.
 STYLE, STYLES = "activation_style", ("auto", "search", "multiply")
@@ -56,6 +57,11 @@ class Activation:
     def _sets(self) -> int:
         """The beats after which the thresholds repeat. One row serves every channel."""
         return max(len(self.table) // self._lanes, 1)
+
+    @property
+    def _is_read_by_address(self) -> bool:
+        """Whether the kernel reads single thresholds, since their one row is too long to read."""
+        return len(self.table) == 1 and self.table.shape[1] > _LONGEST_ROW
 
     def as_styled(self) -> "Activation | Requantising":
         """Itself, or the requantiser that does the same if the layer is to multiply."""
@@ -97,16 +103,21 @@ class Activation:
         per_channel = len(keys) > 1
         rows = keys.reshape(-1, self._lanes * keys.shape[1]) if per_channel else keys
         added = {"STEPS": keys.shape[1], "BIAS": self._offset, "PER_CHANNEL": per_channel}
+        added["BY_ADDRESS"] = self._is_read_by_address
+        rom = Rom("thresholds", rows, kept, STORAGE[style])
+        if self._is_read_by_address:
+            rom = replace(rom, rows=keys.T, ports=self._lanes * self.out.bits)
         return replace(
             kernel,
             constants={**kernel.constants, **added},
             types={**kernel.types, "Threshold": element(kept)},
-            roms=(*kernel.roms, Rom("thresholds", rows, kept, STORAGE[style])),
+            roms=(*kernel.roms, rom),
         )
 
     def rom_widths(self) -> dict[str, int]:
         keys = self._kernel_keys(np.array([self.table.min(), self.table.max()]))
         lanes = self.table.shape[1] * (self._lanes if len(self.table) > 1 else 1)
+        lanes = 1 if self._is_read_by_address else lanes
         return {"thresholds": row_bits(lanes, smallest_datatype(keys.min(), keys.max()))}
 
     def parameters(self) -> Parameters:

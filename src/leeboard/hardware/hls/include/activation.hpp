@@ -17,14 +17,17 @@ inline Beat<typename C::Output, C::PE> activate(const Number (&values)[C::PE], u
 }
 
 // BIAS plus the number of thresholds that each value reaches. They are sorted, so a binary search
-// finds it with one comparator for each bit of the count.
+// finds it with one comparator for each bit of the count. The thresholds of a beat are one row of
+// their memory, unless that would be too long, and each is read BY_ADDRESS.
 template <class C, class Number, unsigned SIZE>
 inline Beat<typename C::Output, C::PE> activate(const Number (&values)[C::PE], unsigned fold,
                                                 const Word (&thresholds)[SIZE]) {
 #pragma HLS inline
     constexpr unsigned SETS = C::PER_CHANNEL ? C::PE : 1;
     constexpr unsigned FIRST_JUMP = power_of_two_within(C::STEPS);
-    const Row<typename C::Threshold, SETS * C::STEPS> row(thresholds, C::PER_CHANNEL ? fold : 0);
+    using Threshold = typename C::Threshold;
+    const Row<Threshold, C::BY_ADDRESS ? 1 : SETS * C::STEPS> row(thresholds,
+                                                                  C::PER_CHANNEL ? fold : 0);
     Beat<typename C::Output, C::PE> beat = 0;
     for (unsigned pe = 0; pe < C::PE; pe++) {
 #pragma HLS unroll
@@ -33,7 +36,9 @@ inline Beat<typename C::Output, C::PE> activate(const Number (&values)[C::PE], u
         for (unsigned jump = FIRST_JUMP; jump > 0; jump /= 2) {
 #pragma HLS unroll
             const unsigned probe = count + jump <= C::STEPS ? count + jump : C::STEPS;
-            count = values[pe] >= row[first + probe - 1] ? probe : count;
+            const auto threshold = C::BY_ADDRESS ? Row<Threshold, 1>(thresholds, probe - 1)[0]
+                                                 : row[first + probe - 1];
+            count = values[pe] >= threshold ? probe : count;
         }
         set_lane<typename C::Output>(beat, pe, C::BIAS + count);
     }

@@ -88,8 +88,9 @@ module leeboard_matmul #(
         load_address <= load_address + (last_beat ? HEAD_STRIDE[BITS-1:0] : BEAT_STRIDE[BITS-1:0]);
       if (step && !last_word) read_address <= read_address + 1'b1;
       else if (step) read_address <= read_half != last_row ? WORDS[BITS-1:0] : 0;
-      if (load_ends) {loaded[load_half], load_half} <= {1'b1, !load_half};
-      if (batch_ends) {loaded[read_half], read_half} <= {1'b0, !read_half};
+      if (load_ends) load_half <= !load_half;
+      if (batch_ends) read_half <= !read_half;
+      loaded <= (loaded | {1'b0, load_ends} << load_half) & ~({1'b0, batch_ends} << read_half);
     end
 
   genvar b, e;
