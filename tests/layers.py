@@ -327,6 +327,24 @@ def _upsample(rng):
     return "UpsampleNearestNeighbour", [], attrs
 
 
+def _shuffle(rng):
+    """Its beats hold whole blocks, or lie along the last axis of both sides."""
+    shape, lanes = [int(n) for n in rng.integers(1, 4, _pick(rng, 2, 3, 4, 5))], _folded(rng)[1]
+    perm = [int(n) for n in rng.permutation(len(shape))]
+    if rng.random() < 0.2:
+        lanes, shape, perm = int(np.prod(shape)), [3, *shape], [0, *(n + 1 for n in perm)]
+    else:
+        for axis in {len(shape) - 1, perm[-1]}:
+            shape[axis] *= min(lanes, 5)
+        lanes = min(lanes, 5)
+    attrs = {"SIMD": lanes, "data_type": _pick(rng, *NARROW, *WIDE)}
+    attrs.update(transpose_in_shape=tuple(shape), ram_style=_pick(rng, *RAM_STYLES))
+    if perm == [*range(len(perm) - 2), len(perm) - 1, len(perm) - 2] and shape[-2] % lanes == 0:
+        return "InnerShuffle", [], attrs | {"in_shape": tuple(shape)}
+    beats = (1, int(np.prod(shape)) // lanes, lanes)
+    return "Shuffle", [], attrs | {"in_shape": beats, "out_shape": beats, "perm": tuple(perm)}
+
+
 def _pool(rng):
     (channels, pe), kernel = _folded(rng), _pair(rng, 3)
     element = out = named_datatype(_pick(rng, *NARROW, *WIDE))
@@ -423,6 +441,7 @@ _GENERATORS = {
     "padding": _padding,
     "pool": _pool,
     "requant": _requant,
+    "shuffle": _shuffle,
     "sliding_window": _sliding_window,
     "softmax": _softmax,
     "split": _split,

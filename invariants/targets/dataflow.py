@@ -18,8 +18,9 @@ _PRODUCTS = ("Conv", "MatMul", "Gemm", "XnorPopcountMatMul", "ConvInteger", "Mat
 _STREAMED = ("MatMul", "Einsum")
 _WINDOWS = ("MaxPool", "MaxPoolNHWC", "AveragePool", "QuantAvgPool2d", "Im2Col")
 _REDUCTIONS = ("GlobalMaxPool", "GlobalAveragePool", "ReduceMean", "ReduceSum")
-_ALONG_CHANNELS = ("Concat", "Split", "TopK", "ArgMax")
-_SELECTIONS = (*_ALONG_CHANNELS, "Slice", "Pad", *kinds_with(Trait.RESIZES))
+_ALONG_AXIS = ("Concat", "Split", "TopK", "ArgMax")
+_BLOCKS = ("DepthToSpace", "SpaceToDepth")
+_SELECTIONS = (*_ALONG_AXIS, *_BLOCKS, "Slice", "Pad", *kinds_with(Trait.RESIZES))
 _QUANTISERS = (
     *kinds_with(Trait.LEVELS),
     "IntQuant",
@@ -74,8 +75,8 @@ DATAFLOW = Target(
             tuple(name for name in _PRODUCTS if name not in _STREAMED),
             requires=("quantised-weights", "quantised-input", "constant-operands"),
         ),
-        Limit(_STREAMED, requires=("quantised-factors", "quantised-input", "keeps-order")),
-        Limit(_ROWS, requires=("between-products", "quantised-input", "keeps-order")),
+        Limit(_STREAMED, requires=("quantised-factors", "quantised-input")),
+        Limit(_ROWS, requires=("between-products", "quantised-input")),
         Limit(("Conv", *_WINDOWS), max_rank=4, why="windows have one or two dimensions"),
         Limit(("Gemm",), attributes={"transA": (0,)}),
         Limit((*_WINDOWS, *_REDUCTIONS, *_SELECTIONS), requires=("quantised-input",)),
@@ -87,9 +88,7 @@ DATAFLOW = Target(
         Limit(_CURVES, requires=("before-quantiser", "one-source")),
         Limit(("Div",), requires=("one-source",)),
         Limit(_QUANTISERS, requires=("constant-operands",)),
-        Limit(_ALONG_CHANNELS, requires=("channel-axis", "indices-only")),
-        Limit(("Concat", "Split", "Transpose"), requires=("keeps-order",)),
-        Limit(("TopK",), attributes={"largest": (1,)}),
+        Limit(("TopK",), requires=("indices-only",), attributes={"largest": (1,)}),
         Limit(("Slice",), requires=("plain-slice",)),
         Limit(
             ("Resize", "Upsample"), requires=("whole-factors",), attributes={"mode": ("nearest",)}

@@ -14,9 +14,9 @@ from leeboard.passes.lower.layers import (
     LOWERING,
     behind_views,
     is_view,
-    reordering_node,
     shape_of,
 )
+from leeboard.passes.lower.shuffles import shuffled
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.integers import integer_type
 
@@ -26,13 +26,15 @@ class CancelViews(Pass):
     """Join layers directly, where the reshapes and transposes between them change no order.
 
     If they only reorder the terms of a matrix product, as a flatten after a convolution does,
-    the weights are reordered instead. Layers that read one host tensor alike share one view of it.
+    the weights are reordered instead. Any other reordering becomes a Shuffle. Layers that read one
+    tensor alike share one view of it.
     """
 
     contract = LOWERING
 
     def run(self, rewriter: Rewriter) -> None:
         from_host: dict[tuple[ir.Value, View, object], ir.Value] = {}
+        reordered: dict[tuple[ir.Value, View], ir.Value] = {}
         for node in filter(is_hardware, list(rewriter.graph)):
             for index, value in enumerate(node.inputs):
                 if value is None or value.const_value is not None or static_shape(value) is None:
@@ -43,8 +45,10 @@ class CancelViews(Pass):
                 elif view.keeps_order or _reorder_weights(node, view, rewriter):
                     direct = source
                 else:
-                    direct = value
-                    rewriter.decline(reordering_node(value) or node, _OUT_OF_ORDER)
+                    if (source, view) not in reordered:
+                        rewriter.cursor = node
+                        reordered[source, view] = shuffled(rewriter, source, view)
+                    direct = reordered[source, view]
                 direct = _as_expected(node, index, direct, rewriter)
                 if direct is not value:
                     rewriter.set_input(node, index, direct)
@@ -73,12 +77,6 @@ def _as_expected(node: ir.Node, index: int, stream: ir.Value, rewriter: Rewriter
         return stream
     rewriter.cursor = node
     return retype(rewriter, stream, shape_of(stream), expected)
-
-
-_OUT_OF_ORDER = (
-    "it reorders a stream, which would take a buffer of a whole frame\n"
-    "keep the channels as the axis that is joined, split or multiplied"
-)
 
 
 def _reorder_weights(node: ir.Node, view: View, rewriter: Rewriter) -> bool:

@@ -23,6 +23,7 @@ from leeboard.passes.streamline.integers import (
     container_for,
     integer_type,
 )
+from leeboard.passes.streamline.moves import step_through
 
 LOWERING = Contract.of("datatypes", "precision")
 NHWC = ("N", "H", "W", "C")
@@ -67,14 +68,6 @@ def is_view(node: ir.Node | None) -> bool:
         return False
     exact = integer_type(result) is not None and source.dtype in FLOATS and result.dtype in FLOATS
     return kind(node) != "Cast" or exact
-
-
-def step_through(view: View, node: ir.Node) -> View:
-    """`view`, followed by what a view node does."""
-    if node.op_type != "Transpose":
-        return view.reshape(shape_of(node.outputs[0]))
-    perm = node.attributes.get_ints("perm") or range(len(view.end) - 1, -1, -1)
-    return view.transpose(tuple(perm))
 
 
 def views_before(value: ir.Value) -> list[ir.Node]:

@@ -3,11 +3,8 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.dtypes import Array
-from leeboard.graph.from_ir import frozen_node
-from leeboard.graph.ir_values import array_of, input_of, static_shape
+from leeboard.graph.ir_values import input_of, static_shape
 from leeboard.graph.views import View
-from leeboard.numerics.executor import run_node
 from leeboard.ops.windows import Window
 from leeboard.passes.base import Pass
 from leeboard.passes.lower.elementwise import constant_layer, retype
@@ -26,6 +23,7 @@ from leeboard.passes.lower.windows import image_problem, padded, pool_layer, win
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.averages_to_sums import reduced_axes
 from leeboard.passes.streamline.integers import datatype_for, is_move
+from leeboard.passes.streamline.moves import result_for
 from leeboard.passes.streamline.windows import ONLY_ZEROS, window_of, zero_border
 
 _INTERPOLATES = ("it interpolates, and hardware only repeats pixels", "use mode='nearest'")
@@ -154,17 +152,7 @@ def _repeats_pixels(node: ir.Node) -> bool:
     expected = image = np.broadcast_to(pixels, before)
     for axis in range(2, len(before)):
         expected = np.repeat(expected, after[axis] // before[axis], axis)
-    return np.array_equal(_result_for(node, image), expected)
-
-
-def _result_for(node: ir.Node, data: Array) -> Array:
-    """What a node whose other inputs are constants makes of `data`."""
-    assert node.graph is not None
-    frozen = frozen_node(node)
-    arrays = {n: a for n, v in zip(frozen.inputs, node.inputs) if (a := array_of(v)) is not None}
-    opsets = {"": node.graph.opset_imports[""]}
-    (result,) = run_node(frozen, {**arrays, frozen.inputs[0]: data}, opsets).values()
-    return result
+    return np.array_equal(result_for(node, image), expected)
 
 
 def _crop_corner(node: ir.Node) -> tuple[int, ...] | None:
@@ -175,7 +163,7 @@ def _crop_corner(node: ir.Node) -> tuple[int, ...] | None:
     if before[:2] != after[:2] or 0 in after or computed_inputs(node) != [node.inputs[0]]:
         return None
     places = np.arange(np.prod(before)).reshape(before)
-    kept = _result_for(node, places)
+    kept = result_for(node, places)
     corner = [int(n) for n in np.unravel_index(kept.flat[0], before)]
     box = tuple(slice(start, start + size) for start, size in zip(corner, after))
     return tuple(corner[2:]) if np.array_equal(kept, places[box]) else None

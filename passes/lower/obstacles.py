@@ -45,8 +45,6 @@ _DYNAMIC = (
 _NO_LAYER = {
     **dict.fromkeys(("DynamicQuantizeLinear", "ConvInteger", "MatMulInteger"), _DYNAMIC),
     "ConvTranspose": ("hardware has no transposed convolution", _NOT_REPEATED),
-    "DepthToSpace": ("hardware cannot move channels into pixels", _NOT_REPEATED),
-    "SpaceToDepth": ("hardware cannot move pixels into channels", "use a Conv with a stride"),
     "FloatQuant": (
         "it rounds to a minifloat, and hardware has only integers",
         "quantise to integers",

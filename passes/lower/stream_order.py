@@ -19,10 +19,10 @@ from leeboard.passes.lower.layers import (
     channels_last,
     is_view,
     shape_of,
-    step_through,
 )
 from leeboard.passes.lower.registry import computed_inputs
 from leeboard.passes.streamline.chain import compact
+from leeboard.passes.streamline.moves import step_through
 
 
 def stream_order(node: ir.Node, sources: list[ir.Value]) -> View:

@@ -23,6 +23,7 @@ from leeboard.passes.streamline.fuse_padding import FusePadding
 from leeboard.passes.streamline.gemm_to_matmul import GemmToMatMul
 from leeboard.passes.streamline.hoist_past_concat import HoistPastConcat
 from leeboard.passes.streamline.hoist_past_moves import HoistPastMoves
+from leeboard.passes.streamline.hoist_past_shuffles import HoistPastShuffles
 from leeboard.passes.streamline.infer_datatypes import InferDatatypes
 from leeboard.passes.streamline.integer_joins import IntegerJoins
 from leeboard.passes.streamline.integer_products import IntegerProducts
@@ -51,6 +52,7 @@ def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
         SlicesToSplit(),
         DropExpands(),
         ExposeLevels(),
+        HoistPastShuffles(),
         SplitKinks(max_threshold_bits),
         InferDatatypes(),
         FixedPoint(

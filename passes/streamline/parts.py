@@ -34,6 +34,9 @@ def product_by_parts(
 
     `weights` are `w*m`. None if that would not pay.
     """
+    period = _period(multipliers)
+    order = np.arange(len(multipliers)).reshape(-1, period).T.ravel()
+    multipliers = multipliers[order]
     ends = [0, *(np.flatnonzero(np.diff(multipliers)) + 1).tolist(), len(multipliers)]
     if not 2 < len(ends) <= _MOST_PARTS + 1 or np.abs(multipliers).max() <= _SMALL_MULTIPLIER:
         return None
@@ -41,6 +44,8 @@ def product_by_parts(
     if node.attributes.get_int("group", 1) > 1 or not _follows_concat(source):
         return None
     axis = 1 if is_conv else len(static_shape(source) or ()) - 1
+    if period > 1:
+        source, weights = _dealt(rewriter, source, axis, period), weights.take(order, int(is_conv))
     if (parts := _parts(rewriter, source, axis, ends)) is None:
         return None
     sums: dict[float, ir.Value] = {}
@@ -57,6 +62,26 @@ def product_by_parts(
     for multiplier, term in sums.items():
         total = plus(total, scale_and_shift(rewriter, term, np.array(multiplier), np.zeros(())))
     return total
+
+
+def _period(multipliers: Array) -> int:
+    """After how many channels the multipliers repeat, if a shuffle has interleaved their runs."""
+    count, runs = len(multipliers), np.count_nonzero(np.diff(multipliers)) + 1
+    periods = (n for n in range(2, runs // 2 + 1) if count % n == 0)
+    return next((n for n in periods if np.array_equal(multipliers[n:], multipliers[:-n])), 1)
+
+
+def _dealt(rewriter: Rewriter, value: ir.Value, axis: int, period: int) -> ir.Value:
+    """Every `period`th channel from the first on, then from the second on, and so on."""
+    shape, datatype = static_shape(value) or (), known_datatype(value)
+    split_shape = np.array([*shape[:axis], shape[axis] // period, period, *shape[axis + 1 :]])
+    perm = [*range(axis), axis + 1, axis, *range(axis + 2, len(split_shape))]
+    steps = [rewriter.apply("Reshape", value, split_shape)]
+    steps.append(rewriter.apply("Transpose", steps[-1], perm=perm))
+    steps.append(rewriter.apply("Reshape", steps[-1], np.array(shape)))
+    for step in steps:
+        rewriter.annotate(step, datatype=datatype)
+    return steps[-1]
 
 
 def _follows_concat(value: ir.Value) -> bool:

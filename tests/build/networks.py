@@ -410,8 +410,34 @@ class ModernNet(Net):
         x = self.levels(self.pick(str, self.norm, self.norm)(x))
         return self.reshape(self.transpose(x, 0, 2, 1), 1, 4, *image)
 
+    def permuted(self, x):
+        """Any transpose, of axes that may first be cut in two, back in the shape that it had."""
+        shape = self.shapes[x]
+        cuts = [self.pick(*(n for n in range(1, size + 1) if size % n == 0)) for size in shape]
+        y = self.reshape(x, *(n for size, cut in zip(shape, cuts) for n in (cut, size // cut)))
+        y = self.transpose(y, *self.rng.permutation(2 * len(shape)).tolist())
+        return self.layer(self.reshape(y, *shape))
+
+    def rearranged(self, x):
+        """Channels into pixels or pixels into channels, before a quantiser or after it."""
+        _, channels, *image = self.shapes[x]
+        if len(image) != 2:
+            return self.permuted(x)
+        if not any(size % 2 for size in image) and self.pick(0, 1):
+            shape = (1, 4 * channels, image[0] // 2, image[1] // 2)
+            return self.op("SpaceToDepth", x, shape=shape, blocksize=2)
+        size, outputs, mode = self.pick(2, 2, 3), self.pick(1, 2, 3), self.pick("DCR", "CRD")
+        x = self.pick(self.conv, self.layer)(x, outputs * size**2, same=True)
+        shape = (1, outputs, image[0] * size, image[1] * size)
+        x = self.op("DepthToSpace", x, shape=shape, blocksize=size, mode=mode)
+        return self.activation(self.affine(x))
+
+    def moving_blocks(self):
+        return self.permuted, self.rearranged
+
     def blocks(self):
-        return self.requantised, self.curved, self.gated, self.joined, self.by_element, self.encoded
+        computing = self.requantised, self.curved, self.gated, self.joined, self.by_element
+        return *computing, self.encoded, *self.moving_blocks()
 
 
 def modern(seed, exact=True):
@@ -449,6 +475,15 @@ def _with_one_bit_width(model):
     del graph.node[:]
     graph.node.extend(nodes)
     return model
+
+
+def moving(seed, exact=True):
+    """As `modern`, of the blocks that move, pick, spread and reduce elements."""
+    net = ModernNet(seed, exact)
+    x = net.layer(_start(net), net.pick(2, 4, 6))
+    for _ in range(net.pick(1, 2, 2)):
+        x = net.pick(*net.moving_blocks())(x)
+    return net, net.model(_end(net, net.activation(x), seed))
 
 
 def qonnx_outputs(model: onnx.ModelProto, samples):

@@ -54,7 +54,6 @@ def test_every_obstacle_is_named_in_one_run(tmp_path):
     ("path", "ops"),
     [
         ("cases/plain_relu/model", {"Relu"}),
-        ("networks/shufflenet", {"Transpose"}),
         ("networks/unet_convtranspose", {"ConvTranspose"}),
     ],
 )

@@ -66,6 +66,14 @@ MODELS = {
           y = finn.Thresholding <NumChannels = 1, inputDataType = "INT6", weightDataType = "INT6",
             outputDataType = "BINARY"> (a, t)
         }""",
+    "HoistPastShuffles": """
+        # y: INT3
+        g (float[1,1,2,2] x) => (float[1,1,4,4] y)
+        <float s = {1}, float z = {0}, float n = {3}, float[4,1,1,1] w = {1, 2, 3, 4},
+         float[1,4,2,2] a, float[1,1,4,4] b> {
+          a = Conv(x, w) b = DepthToSpace <blocksize = 2> (a)
+          y = qonnx.Quant <signed = 1, narrow = 0> (b, s, z, n)
+        }""",
     "HoistPastMoves": """
         # x: INT4
         # y: INT3

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.needs("verilator")
 
 FRAMES = 16
 # Arithmetic takes the longest to compile.
-COUNTS = {"mvau": 12, "vvau": 6, "thresholding": 10, "sliding_window": 24}
+COUNTS = {"mvau": 12, "vvau": 6, "thresholding": 10, "sliding_window": 24, "shuffle": 24}
 COUNTS |= {"matmul": 8, "softmax": 5, "normalise": 5, "requant": 8}
 SEEDS = [0, pytest.param(1, marks=pytest.mark.slow)]
 

@@ -126,11 +126,15 @@ def turns(beats: list[int]) -> Resources:
 
 
 def line_buffer(device: Device, width: int, scan: Scan, style: str) -> Resources:
+    return ram(device, width, scan.buffer_words(), style) + scan_control(scan)
+
+
+def scan_control(scan: Scan) -> Resources:
     words = scan.buffer_words()
     address, distance = address_bits(words), address_bits(2 * words + scan.words) + 1
     loops = sum((counter(loop.turns) for loop in (*scan.outer, *scan.inner)), Resources())
     positions = Resources(4 * address + 5 * distance, address + 2 * distance + 4)
-    return ram(device, width, words, style) + pointer(words) + loops + positions
+    return pointer(words) + loops + positions
 
 
 def multiplier(

@@ -1,4 +1,4 @@
-"""The size and timing of `leeboard_line_buffer`: a ring of words that nested loops read.
+"""The size and timing of `leeboard_scan`: a ring of words that nested loops read.
 
 A *window* is one run of the inner loops. When its last beat has left, every word before the start
 of the next window is free.
@@ -23,11 +23,14 @@ class Loop(NamedTuple):
 
 @dataclass(frozen=True)
 class Scan:
-    """Loops are listed outermost first. `words` come in a frame."""
+    """Loops are listed outermost first. `words` come in a frame. A beat is made of words up to
+    `reach` after the one that the loops give.
+    """
 
     words: int
     outer: tuple[Loop, ...]
     inner: tuple[Loop, ...]
+    reach: int = 0
 
     @property
     def window_beats(self) -> int:
@@ -49,27 +52,31 @@ class Scan:
         else:
             # Each window leaves as early as it may, which the windows before it decide.
             stored = np.maximum.accumulate(leads) + ends - starts
-        span = 1 + sum((loop.turns - 1) * loop.stride for loop in self.inner)
+        span = 1 + self.reach + sum((loop.turns - 1) * loop.stride for loop in self.inner)
         return max(int(stored.max()), span)
 
     def schedule(self) -> Schedule:
+        beats = math.prod(loop.turns for loop in self.outer) * self.window_beats
+        return Schedule((self.words, beats), self.waits(1))
+
+    def waits(self, out: int) -> tuple[Wait, Wait]:
+        """Between the input, which is track 0, and the track on which the beats leave."""
         starts, beats = _offsets(self.outer), self.window_beats
-        reads = (starts[:, None] + _offsets(self.inner)).reshape(-1)
+        reads = (starts[:, None] + _offsets(self.inner)).reshape(-1) + self.reach
         newest = np.maximum.accumulate(reads)
         fresh = np.flatnonzero(np.diff(newest, prepend=-1))
         # Word `starts[w] + size` is the first to need the room that the end of window w frees.
         frames, blocked = np.divmod(starts + self.buffer_words(), self.words)
         frees = (indices(len(starts)) + 1) * beats - 1 - frames * len(reads)
         order = np.argsort(blocked)
-        waits = (
-            Wait(1, fresh, 0, reads[fresh], _LATENCY),
-            Wait(0, blocked[order], 1, frees[order], 1),
+        return (
+            Wait(out, fresh, 0, reads[fresh], _LATENCY),
+            Wait(0, blocked[order], out, frees[order], 1),
         )
-        return Schedule((self.words, len(reads)), waits)
 
     def _inner_lead(self) -> int:
         """The most by which a word's place in a window exceeds the place of its beat."""
-        lead, period = 0, 1
+        lead, period = self.reach, 1
         for turns, stride in reversed(self.inner):
             lead += (turns - 1) * max(stride - period, 0)
             period *= turns

@@ -74,25 +74,33 @@ class Stream:
 
 @dataclass(frozen=True)
 class Fold:
-    """A parallelism attribute (PE or SIMD), and the size that it has to divide."""
+    """A parallelism attribute (PE or SIMD), and the size that it has to divide.
+
+    If `among` is given, only those divisors are legal.
+    """
 
     attribute: str
     value: int
     size_name: str
     size: int
+    among: tuple[int, ...] = ()
 
     @property
     def legal(self) -> list[int]:
         small = [n for n in range(1, math.isqrt(self.size) + 1) if self.size % n == 0]
-        return sorted({*small, *(self.size // n for n in small)})
+        return sorted(self.among or {*small, *(self.size // n for n in small)})
 
     def require_legal(self, layer: str, place: str = "") -> None:
         if self.value < 1 or self.size % self.value:
-            raise LeeboardError(
-                f"{place}{self.attribute} = {self.value} does not divide {self.size_name} = "
-                f"{self.size} of {layer}",
-                f"choose {self.attribute} from {', '.join(map(str, self.legal))}",
-            )
+            problem = f"does not divide {self.size_name} = {self.size} of {layer}"
+        elif self.among and self.value not in self.among:
+            problem = f"cuts across the axes that {layer} moves"
+        else:
+            return
+        raise LeeboardError(
+            f"{place}{self.attribute} = {self.value} {problem}",
+            f"choose {self.attribute} from {', '.join(map(str, self.legal))}",
+        )
 
 
 class HardwareOp(Op):

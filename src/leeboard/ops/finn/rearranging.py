@@ -8,6 +8,7 @@ import numpy as np
 
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
+from leeboard.graph.transposition import Transposition
 from leeboard.ops.base import Attribute, datatype_attribute, ints, pair, positive
 from leeboard.ops.finn.base import (
     Dims,
@@ -83,6 +84,16 @@ class Shuffle(MovingOp):
     in_type = datatype_attribute("data_type")
 
     @cached_property
+    def transposition(self) -> Transposition:
+        shape, order = self.transposed_shape, self.order
+        sizes = {math.prod(each) for each in (shape, self.in_shape, self.out_shape)}
+        if sorted(order) != list(range(len(shape))) or len(sizes) > 1:
+            raise self.invalid(
+                f"its shapes do not fit a transpose of {list(shape)} by {list(order)}"
+            )
+        return Transposition.of(shape, order)
+
+    @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         return (Stream(self.in_type, self.in_shape, self.simd),)
 
@@ -96,20 +107,20 @@ class Shuffle(MovingOp):
         return (Fold("SIMD", self.simd, "both last axes", common),)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
-        return [inputs[0].reshape(self.transposed_shape).transpose(self.order)]
+        frames = inputs[0].reshape(-1, *self.transposed_shape)
+        return [frames.transpose(0, *(axis + 1 for axis in self.order))]
 
 
-class InnerShuffle(MovingOp):
+class InnerShuffle(Shuffle):
     """Reshapes, and swaps the last two axes."""
 
     op_types = ("InnerShuffle",)
-    in_shape = Attribute("in_shape", ints)
     transposed_shape = Attribute("transpose_in_shape", ints, older="in_shape")
-    in_type = datatype_attribute("data_type")
 
     @cached_property
-    def in_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.in_type, self.in_shape, self.simd),)
+    def transposition(self) -> Transposition:
+        rank = len(self.out_streams[0].shape)
+        return Transposition.of(self.transposed_shape, (*range(rank - 2), rank - 1, rank - 2))
 
     @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
@@ -123,7 +134,7 @@ class InnerShuffle(MovingOp):
         return (Fold("SIMD", self.simd, "the output's last axis", self.out_streams[0].shape[-1]),)
 
     def compute(self, inputs: Sequence[Array]) -> list[Array]:
-        return [inputs[0].reshape(self.transposed_shape).swapaxes(-1, -2)]
+        return [inputs[0].reshape(-1, *self.transposed_shape).swapaxes(-1, -2)]
 
 
 class Reshape(WireOp):

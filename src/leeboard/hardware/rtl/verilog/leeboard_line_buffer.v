@@ -1,7 +1,4 @@
-// A ring of WORDS words, written in order and read by nested loops, both at once.
-//
-// Loop 0 is the innermost. A window is one run of the INNER innermost loops: when its last beat
-// leaves, every word before the next window is free. Words that no window reads are dropped.
+// A ring of WORDS words, written in order and read by the loops of `leeboard_scan`, both at once.
 module leeboard_line_buffer #(
     parameter integer            WIDTH       = 8,
     parameter integer            WORDS       = 4,
@@ -18,91 +15,28 @@ module leeboard_line_buffer #(
     input  wire             in_valid,
     output wire             in_ready,
     output reg  [WIDTH-1:0] out_data,
-    output reg              out_valid,
+    output wire             out_valid,
     input  wire             out_ready,
     output wire             busy
 );
   localparam integer ADDRESS_BITS = WORDS > 1 ? $clog2(WORDS) : 1;
-  // Distances are signed: the reader gets ahead of the writer where it skips words.
-  localparam integer DISTANCE_BITS = $clog2(2 * WORDS + FRAME_WORDS) + 1;
-  localparam integer MOVE_BITS = ADDRESS_BITS + 2 * DISTANCE_BITS;
-
-  // How far the address moves when `loop` turns and those from `inmost` up to it start again.
-  // Loop number LOOPS counts the frames.
-  function integer jump(input integer loop, input integer inmost);
-    integer i;
-    begin
-      jump = FRAME_WORDS;
-      for (i = 0; i < LOOPS; i = i + 1) if (i == loop) jump = STRIDES[32*i+:32];
-      for (i = inmost; i < loop; i = i + 1) jump = jump - (TURNS[32*i+:32] - 1) * STRIDES[32*i+:32];
-    end
-  endfunction
 
   (* ram_style = RAM_STYLE *) reg [WIDTH-1:0] ring[0:WORDS-1];
-  reg  [ ADDRESS_BITS-1:0] read_address;
-  wire [ ADDRESS_BITS-1:0] write_address;
-  reg  [DISTANCE_BITS-1:0] wanted;  // the read position less the write position
-  reg  [DISTANCE_BITS-1:0] excess;  // words in use, less WORDS
-  reg  [DISTANCE_BITS-1:0] out_frees;  // words that are free once out_data has left
-  wire [ ADDRESS_BITS-1:0] ring_step;
-  wire [DISTANCE_BITS-1:0] read_step, frees;
-  wire [LOOPS:0] last;
+  wire [ADDRESS_BITS-1:0] read_address, write_address;
+  wire read;
   wire unused = &RAM_STYLE;
 
-  wire write = in_valid && in_ready;
-  wire read = wanted[DISTANCE_BITS-1] && (!out_valid || out_ready);
-  assign in_ready = excess[DISTANCE_BITS-1];
   assign busy = read;
 
-  // The innermost loop that has turns left decides the move.
-  genvar l;
-  generate
-    assign last[0] = 1'b1;
-    for (l = LOOPS; l >= 0; l = l - 1) begin : loop
-      localparam integer JUMP = jump(l, 0);
-      localparam integer AROUND = (JUMP % WORDS + WORDS) % WORDS;
-      localparam integer FREES = l < INNER ? 0 : jump(l, INNER);
-      localparam [MOVE_BITS-1:0] MOVE = {
-        AROUND[ADDRESS_BITS-1:0], JUMP[DISTANCE_BITS-1:0], FREES[DISTANCE_BITS-1:0]
-      };
-      wire [MOVE_BITS-1:0] move;
-      if (l == LOOPS) begin : frames
-        assign move = MOVE;
-      end else begin : counted
-        assign move = last[l+1] ? loop[l+1].move : MOVE;
-        leeboard_counter #(.COUNT(TURNS[32*l+:32])) turns (
-            .clk(clk), .rst(rst), .step(read && &last[l:0]), .last(last[l+1]));
-      end
-    end
-  endgenerate
-  assign {ring_step, read_step, frees} = loop[0].move;
-
-  wire [ ADDRESS_BITS:0] stepped = {1'b0, read_address} + {1'b0, ring_step};
-  wire [ ADDRESS_BITS:0] wrapped = stepped - WORDS[ADDRESS_BITS:0];
-  wire [DISTANCE_BITS-1:0] written = {{DISTANCE_BITS - 1{1'b0}}, write};
-
-  leeboard_pointer #(.WORDS(WORDS)) writer (
-      .clk(clk), .rst(rst), .step(write), .address(write_address));
+  leeboard_scan #(
+      .WORDS(WORDS), .FRAME_WORDS(FRAME_WORDS), .LOOPS(LOOPS), .INNER(INNER), .TURNS(TURNS),
+      .STRIDES(STRIDES)
+  ) scan (
+      .clk(clk), .rst(rst), .in_valid(in_valid), .in_ready(in_ready), .out_valid(out_valid),
+      .out_ready(out_ready), .write_address(write_address), .read(read), .read_address(read_address));
 
   always @(posedge clk) begin
-    if (read) begin
-      out_data  <= ring[read_address];
-      out_frees <= frees;
-    end
-    if (write) ring[write_address] <= in_data;
+    if (read) out_data <= ring[read_address];
+    if (in_valid && in_ready) ring[write_address] <= in_data;
   end
-
-  always @(posedge clk)
-    if (rst) begin
-      read_address <= 0;
-      wanted       <= 0;
-      excess       <= -WORDS[DISTANCE_BITS-1:0];
-      out_valid    <= 1'b0;
-    end else begin
-      if (read)
-        read_address <= wrapped[ADDRESS_BITS] ? stepped[ADDRESS_BITS-1:0] : wrapped[ADDRESS_BITS-1:0];
-      wanted    <= wanted + (read ? read_step : 0) - written;
-      excess    <= excess - (out_valid && out_ready ? out_frees : 0) + written;
-      out_valid <= read || (out_valid && !out_ready);
-    end
 endmodule

@@ -133,6 +133,18 @@ def crop(g: Builder, op_type: str) -> None:
     _add(g, op_type, [x], [], attrs | {"numInputVectors": x.dims[:1]})
 
 
+@layer("Shuffle", "InnerShuffle", image=True, weight=0.2)
+def shuffle(g: Builder, op_type: str) -> None:
+    x, element = _stream(g, image=True)
+    perm, lanes = (0, 2, 1, 3) if op_type == "Shuffle" else (0, 1, 3, 2), _lanes(g, x)
+    shape = [x.dims[axis] for axis in perm]
+    g.require(shape[-1] % lanes == 0)
+    attrs: dict[str, Any] = {"in_shape": x.dims, "transpose_in_shape": x.dims}
+    if op_type == "Shuffle":
+        attrs |= {"perm": perm, "transpose_out_shape": shape, "out_shape": shape}
+    _add(g, op_type, [x], [], attrs | {"SIMD": lanes, "data_type": element.name})
+
+
 @layer("GlobalAccPool", image=True, weight=0.5)
 @layer("DuplicateStreams", weight=1.5)
 def per_channel(g: Builder, op_type: str) -> None:
