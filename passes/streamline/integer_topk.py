@@ -67,7 +67,7 @@ class IntegerTopK(RewritePass):
             return rewriter.decline(
                 node, "each class has a scale of its own\ngive the last layer one scale"
             )
-        spread, offset = _whole_offsets(affine.bias / unit)
+        spread, offset = _whole_offsets(affine.bias, unit)
         factor = compact(factor * spread)
         if scores is node.inputs[0] and _already(chain, affine.scale, affine.bias, factor, offset):
             return None
@@ -88,15 +88,18 @@ def _keeps_order(node: ir.Node, axis: int, rewriter: Rewriter) -> bool:
     return node.attributes.get_int("axis", -1) % rank == axis
 
 
-def _whole_offsets(offsets: Array) -> tuple[int, Array]:
-    """A factor and whole offsets that order `integers + offsets` as the real ones do."""
-    if offsets.size == 1:
+def _whole_offsets(bias: Array, unit: float) -> tuple[int, Array]:
+    """A factor and whole offsets that order `integers + bias / unit` as the real ones do."""
+    if bias.size == 1:
         return 1, np.zeros(())
+    offsets = bias / unit
     nearest = np.rint(offsets)
     is_whole = np.abs(offsets - nearest) <= 2 * RATIO_TOLERANCE * np.abs(offsets)
-    offsets = np.where(is_whole, nearest, offsets)
-    fractions, ranks = np.unique(offsets - np.floor(offsets), return_inverse=True)
-    return len(fractions), np.floor(offsets) * len(fractions) + ranks.reshape(offsets.shape)
+    # A remainder is exact, so equal scores stay equal. The fractions of quotients would not.
+    steps, rests = np.divmod(bias, unit)
+    steps, rests = np.where(is_whole, nearest, steps), np.where(is_whole, 0, rests)
+    fractions, ranks = np.unique(rests, return_inverse=True)
+    return len(fractions), steps * len(fractions) + ranks.reshape(offsets.shape)
 
 
 def _already(chain: Chain, scale: Array, bias: Array, factor: Array, offset: Array) -> bool:

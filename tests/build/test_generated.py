@@ -102,6 +102,16 @@ def test_accumulators_beyond_float32_stay_exact(tmp_path):
     np.testing.assert_array_equal(run(tmp_path)[0][0], np.argsort(-exact, axis=1))
 
 
+def test_equal_scores_keep_their_order_whatever_their_offsets(tmp_path):
+    net = Net()
+    sums = net.op("MatMul", net.input((1, 3), "UINT4"), np.eye(3))
+    scores = net.op("Add", net.op("Mul", sums, 3), [1, 7, 22])
+    x = np.array([[9, 7, 2], [2, 0, 0], [8, 7, 2]])
+    built(net.model(net.top_k(scores, 3)), tmp_path, samples={"x": x})
+    expected = np.argsort(-(3 * x + [1, 7, 22]), axis=1, kind="stable")
+    np.testing.assert_array_equal(run(tmp_path)[0][0], expected)
+
+
 def test_global_average_and_argmax_after_softmax(tmp_path):
     net = Net(3)
     image = net.layer(net.activation(net.input((1, 2, 4, 4))), 5, same=True)

@@ -32,8 +32,8 @@ class Requantising:
     read: Datatype
     out: Datatype
 
-    # The memories, the factors, the partial products, their sum, and the rounding.
-    latency = 5
+    # The memories, the factors, the partial products, their sum, the rounding and the clip.
+    latency = 6
 
     @property
     def _lanes(self) -> int:
@@ -135,7 +135,7 @@ class Requantising:
         kept = max(bits - self.function.shift, out_bits)
         carry = -(-min(self.function.shift, bits) // 5) + kept if self.function.carries else 0
         clip = out_bits + comparator_luts(device, kept)
-        return total + (product + Resources(carry + clip, kept)) * lanes
+        return total + (product + Resources(carry + clip, kept + out_bits)) * lanes
 
 
 def _signed_type(values: Array) -> Datatype:

@@ -27,7 +27,8 @@ class MatMulSpec(LayerSpec[StreamingMatMul]):
 
     @property
     def pipeline(self) -> Pipeline:
-        return Pipeline(4 + adder_levels(self.op.simd), self.op.width // self.op.simd)
+        """A matrix unit's, with a register after the memory."""
+        return Pipeline(5 + adder_levels(self.op.simd), self.op.width // self.op.simd)
 
     @property
     def _sizes(self) -> dict[str, int]:
@@ -83,7 +84,9 @@ class MatMulSpec(LayerSpec[StreamingMatMul]):
         )
         words, factors = op.heads * steps * folds, (op.in_type.bits, op.weight_type.bits)
         total = products_cost(device, self, self.pipeline, factors, op.out_type.bits)
-        total += (ram(device, right.width, 2 * words, op.ram_style) + Resources(1)) * banks
+        total += (
+            ram(device, right.width, 2 * words, op.ram_style) + Resources(1, right.width)
+        ) * banks
         counters = map(counter, (steps, folds, op.heads, banks, banks, words, op.rows))
         addresses = Resources(5 * address_bits(2 * words) + 12, 3 * address_bits(2 * words) + 4)
         return sum(

@@ -120,7 +120,7 @@ module leeboard_matmul #(
       .PE(PE), .SIMD(SIMD), .STEPS(STEPS), .ACC_BITS(OUT_BITS), .OUT_BITS(OUT_BITS),
       .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED), .IN_BIPOLAR(IN_BIPOLAR),
       .WEIGHT_BITS(WEIGHT_BITS), .WEIGHT_SIGNED(WEIGHT_SIGNED), .WEIGHT_BIPOLAR(WEIGHT_BIPOLAR),
-      .QUEUE(QUEUE), .USE_DSP(USE_DSP)
+      .DELAY(1), .QUEUE(QUEUE), .USE_DSP(USE_DSP)
   ) products (
       .clk(clk), .rst(rst), .can_step(can_step), .step(step), .last_step(unused_last_step),
       .operands(operands), .weights(weights), .out_data(out_data), .out_valid(out_valid),

@@ -12,7 +12,7 @@ module leeboard_requant #(
     parameter integer ADDEND_BITS     = 8,
     parameter integer SHIFT           = 1,
     parameter integer CARRIES         = 0,
-    parameter integer QUEUE           = 7,
+    parameter integer QUEUE           = 8,
     parameter         RAM_STYLE       = "auto",
     parameter         THRESHOLDS      = ""  // the start of the names of the constants' files
 ) (

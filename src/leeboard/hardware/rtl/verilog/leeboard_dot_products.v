@@ -6,6 +6,7 @@ module leeboard_dot_products #(
     parameter integer SIMD            = 1,
     parameter integer STEPS           = 2,
     parameter [0:0]   DEPTHWISE       = 1'b0,  // each PE has operands of its own
+    parameter integer DELAY           = 0,  // registers between the operands and the multipliers
     parameter integer IN_BITS         = 4,
     parameter [0:0]   IN_SIGNED       = 1'b0,
     parameter [0:0]   IN_BIPOLAR      = 1'b0,
@@ -48,7 +49,9 @@ module leeboard_dot_products #(
   reg                            restart;
   wire [        PE*ACC_BITS-1:0] totals;
   wire [        PE*OUT_BITS-1:0] result;
-  wire room, push;
+  wire [(DEPTHWISE ? PE : 1)*SIMD*IN_BITS-1:0] late_operands;
+  wire [PE*SIMD*WEIGHT_BITS-1:0] late_weights;
+  wire room, push, late_step, late_last;
 
   assign can_step = room || !last_step;
 
@@ -58,12 +61,19 @@ module leeboard_dot_products #(
       finishing <= 0;
       restart   <= 1'b1;
     end else begin
-      stepping  <= {stepping[LEVELS:0], step};
-      finishing <= {finishing[LEVELS+1:0], step && last_step};
+      stepping  <= {stepping[LEVELS:0], late_step};
+      finishing <= {finishing[LEVELS+1:0], late_step && late_last};
       if (stepping[LEVELS+1]) restart <= finishing[LEVELS+1];
     end
 
   leeboard_counter #(.COUNT(STEPS)) steps (.clk(clk), .rst(rst), .step(step), .last(last_step));
+
+  leeboard_delay #(.WIDTH(2), .CYCLES(DELAY)) delay_steps (
+      .clk(clk), .rst(rst), .data({step, last_step}), .delayed({late_step, late_last}));
+  leeboard_delay #(.WIDTH((DEPTHWISE ? PE : 1) * SIMD * IN_BITS), .CYCLES(DELAY)) delay_operands (
+      .clk(clk), .rst(1'b0), .data(operands), .delayed(late_operands));
+  leeboard_delay #(.WIDTH(PE * SIMD * WEIGHT_BITS), .CYCLES(DELAY)) delay_weights (
+      .clk(clk), .rst(1'b0), .data(weights), .delayed(late_weights));
 
   genvar p;
   generate
@@ -74,8 +84,8 @@ module leeboard_dot_products #(
           .WEIGHT_BITS(WEIGHT_BITS), .WEIGHT_SIGNED(WEIGHT_SIGNED), .WEIGHT_BIPOLAR(WEIGHT_BIPOLAR)
       ) lane (
           .clk(clk), .enable(stepping), .restart(restart || STEPS == 1),
-          .operands(operands[(DEPTHWISE ? p : 0)*SIMD*IN_BITS+:SIMD*IN_BITS]),
-          .weights(weights[p*SIMD*WEIGHT_BITS+:SIMD*WEIGHT_BITS]),
+          .operands(late_operands[(DEPTHWISE ? p : 0)*SIMD*IN_BITS+:SIMD*IN_BITS]),
+          .weights(late_weights[p*SIMD*WEIGHT_BITS+:SIMD*WEIGHT_BITS]),
           .total(totals[p*ACC_BITS+:ACC_BITS]));
     end
 

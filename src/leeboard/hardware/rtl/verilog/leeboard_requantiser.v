@@ -1,4 +1,4 @@
-// For each lane, five cycles later: ((x * multiplier + addend) >> SHIFT) + carry + BIAS, clipped.
+// For each lane, six cycles later: ((x * multiplier + addend) >> SHIFT) + carry + BIAS, clipped.
 //
 // The carry makes the rounding mode. It is the bit of CARRIES that is picked by whether the dropped
 // bits are all ones, whether the rest is negative, and whether it is odd. The constants are in
@@ -37,7 +37,7 @@ module leeboard_requantiser #(
   localparam integer LEVEL_BITS = larger(larger(KEPT_BITS, BIAS_BITS + 1), OUT_BITS) + 1;
   localparam [7:0] CARRY_TABLE = CARRIES[7:0];
 
-  reg [4:0] valid;
+  reg [5:0] valid;
   reg [LANES*IN_BITS-1:0] codes;
   reg [LANES*OUT_BITS-1:0] low_codes, high_codes;
   wire [LANES*X_BITS-1:0] values;
@@ -47,10 +47,10 @@ module leeboard_requantiser #(
   wire [LANES*LEVEL_BITS-1:0] lows, highs;
   wire [LEVEL_BITS-1:0] bias;
 
-  assign out_valid = valid[4];
+  assign out_valid = valid[5];
 
   always @(posedge clk) begin
-    valid      <= rst ? 5'b0 : {valid[3:0], in_valid};
+    valid      <= rst ? 6'b0 : {valid[4:0], in_valid};
     low_codes  <= stored_lows;
     high_codes <= stored_highs;
     if (in_valid) codes <= in_data;
@@ -91,6 +91,7 @@ module leeboard_requantiser #(
       wire signed [LEVEL_BITS-1:0] low = lows[l*LEVEL_BITS+:LEVEL_BITS];
       wire signed [LEVEL_BITS-1:0] high = highs[l*LEVEL_BITS+:LEVEL_BITS];
       reg signed [LEVEL_BITS-1:0] level;
+      reg [OUT_BITS-1:0] clipped;
       wire [X_BITS-1:0] value = values[l*X_BITS+:X_BITS];
       wire [MULTIPLIER_BITS-1:0] multiplier = multipliers[l*MULTIPLIER_BITS+:MULTIPLIER_BITS];
       wire [ADDEND_BITS-1:0] constant = addends[l*ADDEND_BITS+:ADDEND_BITS];
@@ -105,12 +106,14 @@ module leeboard_requantiser #(
         ) multiply (.clk(clk), .a(value), .b(multiplier), .c(constant), .sum(sum));
       end
 
-      always @(posedge clk)
+      always @(posedge clk) begin
         level <= {{LEVEL_BITS - KEPT_BITS{negative}}, sum[SUM_BITS-1:SHIFT]} + bias
                + {{LEVEL_BITS - 1{1'b0}}, carry};
+        clipped <= level < low ? low[OUT_BITS-1:0]
+                 : level > high ? high[OUT_BITS-1:0] : level[OUT_BITS-1:0];
+      end
 
-      assign out_data[l*OUT_BITS+:OUT_BITS] =
-          level < low ? low[OUT_BITS-1:0] : level > high ? high[OUT_BITS-1:0] : level[OUT_BITS-1:0];
+      assign out_data[l*OUT_BITS+:OUT_BITS] = clipped;
     end
   endgenerate
 endmodule

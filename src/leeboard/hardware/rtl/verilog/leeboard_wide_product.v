@@ -1,7 +1,8 @@
 // a * b + c in two's complement, three cycles after a and b, and two after c. Sums wrap around at
 // SUM_BITS, which is more than C_BITS.
 //
-// One factor is cut into digits that fit a DSP, so that no cycle both multiplies and adds.
+// The factors are cut into digits that fit a DSP, so that no cycle both multiplies and adds. A DSP
+// takes 25 by 18 bits, or 18 by 18 if LEEBOARD_DSP_18X18 is defined.
 module leeboard_wide_product #(
     parameter integer A_BITS   = 20,
     parameter integer B_BITS   = 26,
@@ -14,53 +15,60 @@ module leeboard_wide_product #(
     input  wire [  C_BITS-1:0] c,
     output reg  [SUM_BITS-1:0] sum
 );
-  localparam integer DIGIT = 17;
-  localparam integer LONG_DIGIT = 24;
+  localparam integer SHORT = 17;
+`ifdef LEEBOARD_DSP_18X18
+  localparam integer LONG = 17;
+`else
+  localparam integer LONG = 24;
+`endif
 
   function integer digits(input integer bits, input integer each);
     digits = (bits - 2) / each + 1;
   endfunction
 
-  localparam [0:0] CUT_A = digits(A_BITS, DIGIT) * digits(B_BITS, LONG_DIGIT)
-                         < digits(B_BITS, DIGIT) * digits(A_BITS, LONG_DIGIT);
-  localparam integer CUT_BITS = CUT_A ? A_BITS : B_BITS;
-  localparam integer WHOLE_BITS = CUT_A ? B_BITS : A_BITS;
-  localparam integer DIGITS = digits(CUT_BITS, DIGIT);
+  localparam [0:0] A_IS_SHORT =
+      digits(A_BITS, SHORT) * digits(B_BITS, LONG) < digits(A_BITS, LONG) * digits(B_BITS, SHORT);
+  localparam integer A_DIGIT = A_IS_SHORT ? SHORT : LONG;
+  localparam integer B_DIGIT = A_IS_SHORT ? LONG : SHORT;
+  localparam integer A_DIGITS = digits(A_BITS, A_DIGIT);
+  localparam integer B_DIGITS = digits(B_BITS, B_DIGIT);
 
-  reg [CUT_BITS-1:0] cut;
-  reg signed [WHOLE_BITS-1:0] whole;
+  reg [A_BITS-1:0] left;
+  reg [B_BITS-1:0] right;
   reg [C_BITS-1:0] addend;
 
   genvar d;
   generate
-    if (CUT_A) begin : cut_a
-      always @(posedge clk) {cut, whole} <= {a, b};
-    end else begin : cut_b
-      always @(posedge clk) {cut, whole} <= {b, a};
-    end
+    for (d = 0; d < A_DIGITS * B_DIGITS; d = d + 1) begin : part
+      localparam integer A_LOW = d / B_DIGITS * A_DIGIT;
+      localparam integer B_LOW = d % B_DIGITS * B_DIGIT;
+      // Only the top digits have a sign.
+      localparam [0:0] A_TOP = d / B_DIGITS == A_DIGITS - 1;
+      localparam [0:0] B_TOP = d % B_DIGITS == B_DIGITS - 1;
+      localparam integer A_WIDTH = A_TOP ? A_BITS - A_LOW : A_DIGIT + 1;
+      localparam integer B_WIDTH = B_TOP ? B_BITS - B_LOW : B_DIGIT + 1;
 
-    for (d = 0; d < DIGITS; d = d + 1) begin : part
-      localparam integer BITS = d == DIGITS - 1 ? CUT_BITS - d * DIGIT : DIGIT + 1;
-      wire signed [BITS-1:0] digit;
-      reg signed [WHOLE_BITS+BITS-1:0] product;
+      wire signed [A_WIDTH-1:0] a_digit = {A_TOP && left[A_BITS-1], left[A_LOW+:A_WIDTH-1]};
+      wire signed [B_WIDTH-1:0] b_digit = {B_TOP && right[B_BITS-1], right[B_LOW+:B_WIDTH-1]};
+      reg signed [A_WIDTH+B_WIDTH-1:0] product;
       wire [SUM_BITS-1:0] extended, total;
 
-      // Only the top digit has a sign.
-      assign digit = {d == DIGITS - 1 && cut[CUT_BITS-1], cut[d*DIGIT+:BITS-1]};
-      always @(posedge clk) product <= whole * digit;
+      always @(posedge clk) product <= a_digit * b_digit;
 
-      leeboard_resize #(.IN_BITS(WHOLE_BITS + BITS), .SIGNED(1'b1), .OUT_BITS(SUM_BITS)) resize (
-          .codes(product), .values(extended));
+      leeboard_resize #(.IN_BITS(A_WIDTH + B_WIDTH), .SIGNED(A_TOP || B_TOP), .OUT_BITS(SUM_BITS))
+          resize (.codes(product), .values(extended));
       if (d == 0) begin : first
         assign total = extended + {{SUM_BITS - C_BITS{addend[C_BITS-1]}}, addend};
       end else begin : later
-        assign total = part[d-1].total + (extended << d * DIGIT);
+        assign total = part[d-1].total + (extended << A_LOW + B_LOW);
       end
     end
   endgenerate
 
   always @(posedge clk) begin
+    left   <= a;
+    right  <= b;
     addend <= c;
-    sum    <= part[DIGITS-1].total;
+    sum    <= part[A_DIGITS*B_DIGITS-1].total;
   end
 endmodule
