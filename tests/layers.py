@@ -345,6 +345,20 @@ def _shuffle(rng):
     return "Shuffle", [], attrs | {"in_shape": beats, "out_shape": beats, "perm": tuple(perm)}
 
 
+def _interpolate(rng):
+    """Half-pixel, asymmetric or aligned corners, by any factor."""
+    (channels, simd), axis = _folded(rng), _pick(rng, 1, 2, 2, 3)
+    shape = (1, *_pair(rng, 4), channels)
+    old, element = shape[axis], named_datatype(_pick(rng, *NARROW, *WIDE))
+    new = _pick(rng, 2 * old, 3 * old, 4 * old, old + 1, 2 * old + 3)
+    grid = _pick(rng, (old - new, 2 * old, 2 * new), (0, old, new), (0, old - 1 or 1, new - 1))
+    attrs = dict(zip(("start", "step", "denominator"), grid), axis=axis, size=new, in_shape=shape)
+    out = smallest_datatype(min(element.min, 0) * grid[2], element.max * grid[2])
+    attrs.update(inputDataType=element.name, outputDataType=out.name)
+    attrs.update(SIMD=simd if axis < 3 else 1, ram_style=_pick(rng, *RAM_STYLES))
+    return "StreamingInterpolate", [], attrs
+
+
 def _pool(rng):
     (channels, pe), kernel = _folded(rng), _pair(rng, 3)
     element = out = named_datatype(_pick(rng, *NARROW, *WIDE))
@@ -434,6 +448,7 @@ _GENERATORS = {
     "elementwise": _elementwise,
     "fifo": _fifo,
     "global_pool": _global_pool,
+    "interpolate": _interpolate,
     "label_select": _label_select,
     "matmul": _matmul,
     "mvau": _mvau,

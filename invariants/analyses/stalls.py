@@ -6,6 +6,7 @@ elements. Pushing the first bound forward to where the branches meet, and the se
 gives the most that it can ever take. If that is `t` or less, within the first frame, it is stuck.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from leeboard.hardware.design import Design, Layer
 from leeboard.ops.finn import elementwise, image, matrix, plumbing, rearranging, reductions, retired
 from leeboard.ops.finn.base import Stream
 from leeboard.ops.finn.normalising import Requant
+from leeboard.ops.own.interpolate import StreamingInterpolate
 from leeboard.ops.own.matmul import StreamingMatMul
 from leeboard.ops.own.rows import RowLayer
 from leeboard.ops.own.table import TableOp
@@ -154,6 +156,10 @@ def port_bounds(layer: Layer, port: int, out: int) -> _Path | None:
     if isinstance(op, rearranging.Shuffle):
         # It sends no more than it has taken, and holds two blocks at the most.
         return _blocks(1, 1, 2 * op.transposition.block + slack)
+    if isinstance(op, StreamingInterpolate):
+        run = math.prod(op.in_shape[op.axis :])
+        results = run * target.size // source.size
+        return _Path(lambda taken: np.ceil(taken / run) * results, lambda sent: sent + np.inf)
     if isinstance(op, image.SlidingWindow):
         return _windows(op.image, op.out_image, op.kernel, op.stride, op.dilation, source, target)
     if isinstance(op, retired.StreamingMaxPool) and not op.ceil_mode:

@@ -14,7 +14,8 @@ from leeboard.ops.registry import custom_ops
 from leeboard.ops.traits import Trait
 
 _OPS = custom_ops()
-_PRODUCTS = ("Conv", "MatMul", "Gemm", "XnorPopcountMatMul", "ConvInteger", "MatMulInteger")
+_CONVOLUTIONS = ("Conv", "ConvTranspose", "ConvInteger")
+_PRODUCTS = (*_CONVOLUTIONS, "MatMul", "Gemm", "XnorPopcountMatMul", "MatMulInteger")
 _STREAMED = ("MatMul", "Einsum")
 _WINDOWS = ("MaxPool", "MaxPoolNHWC", "AveragePool", "QuantAvgPool2d", "Im2Col")
 _REDUCTIONS = ("GlobalMaxPool", "GlobalAveragePool", "ReduceMean", "ReduceSum")
@@ -77,7 +78,7 @@ DATAFLOW = Target(
         ),
         Limit(_STREAMED, requires=("quantised-factors", "quantised-input")),
         Limit(_ROWS, requires=("between-products", "quantised-input")),
-        Limit(("Conv", *_WINDOWS), max_rank=4, why="windows have one or two dimensions"),
+        Limit((*_CONVOLUTIONS, *_WINDOWS), max_rank=4, why="windows have one or two dimensions"),
         Limit(("Gemm",), attributes={"transA": (0,)}),
         Limit((*_WINDOWS, *_REDUCTIONS, *_SELECTIONS), requires=("quantised-input",)),
         Limit(("AveragePool",), requires=("equal-windows",)),
@@ -91,7 +92,9 @@ DATAFLOW = Target(
         Limit(("TopK",), requires=("indices-only",), attributes={"largest": (1,)}),
         Limit(("Slice",), requires=("plain-slice",)),
         Limit(
-            ("Resize", "Upsample"), requires=("whole-factors",), attributes={"mode": ("nearest",)}
+            ("Resize", "Upsample"),
+            requires=("whole-factors",),
+            attributes={"mode": ("nearest", "linear", "bilinear")},
         ),
         Limit(("Pad",), requires=("zero-border",), attributes={"mode": ("constant",)}),
     ),

@@ -26,7 +26,10 @@ from leeboard.passes.streamline.integers import datatype_for, is_move
 from leeboard.passes.streamline.moves import result_for
 from leeboard.passes.streamline.windows import ONLY_ZEROS, window_of, zero_border
 
-_INTERPOLATES = ("it interpolates, and hardware only repeats pixels", "use mode='nearest'")
+_INTERPOLATES = (
+    "hardware only repeats pixels, or interpolates linearly between them",
+    "use mode='nearest' or mode='linear'",
+)
 _NO_CROP = (
     "hardware only crops the edges of an image, or shares out its channels",
     "slice with step 1 and constant bounds, the channels apart from the pixels; to skip pixels, "

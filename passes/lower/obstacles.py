@@ -21,6 +21,7 @@ from leeboard.passes.streamline.affine import affine_form, is_scaling
 from leeboard.passes.streamline.chain import data_input, nearest_chain
 from leeboard.passes.streamline.curves import curve_of, elementwise_inputs
 from leeboard.passes.streamline.gemm_to_matmul import GemmToMatMul
+from leeboard.passes.streamline.integer_resizes import is_linear
 from leeboard.passes.streamline.integer_rows import IntegerRows
 from leeboard.passes.streamline.integers import between_products, is_integer_stream, is_move
 from leeboard.support.errors import LeeboardError
@@ -29,14 +30,19 @@ from leeboard.support.errors import LeeboardError
 Declined = Mapping[str, tuple[str, str]]
 
 # Ops that an earlier pass replaces, or else declines with its own reason.
-_REPLACED_EARLIER = (*LowerProducts.op_types, *GemmToMatMul.op_types, "AveragePool", "Cast")
+_REPLACED_EARLIER = (
+    *LowerProducts.op_types,
+    *GemmToMatMul.op_types,
+    "AveragePool",
+    "Cast",
+    "ConvTranspose",
+)
 _CUT = "replace it, or cut the network there with `leeboard extract` and build each part"
 _ADD_QUANTISER = "add a quantiser after it (in Brevitas, QuantReLU or QuantIdentity)"
 _NO_QUANTISER = (
     "no quantiser follows it, so its values stay real",
     "add a quantiser after it (in Brevitas, QuantIdentity)",
 )
-_NOT_REPEATED = "upsample with Resize in mode='nearest' by a whole factor, and then a Conv"
 _DYNAMIC = (
     "its scale is computed from each sample, and hardware needs constants",
     "quantise statically, with calibration data (in onnxruntime, quantize_static)",
@@ -44,7 +50,6 @@ _DYNAMIC = (
 # The reason and the remedy for ops that have no layer.
 _NO_LAYER = {
     **dict.fromkeys(("DynamicQuantizeLinear", "ConvInteger", "MatMulInteger"), _DYNAMIC),
-    "ConvTranspose": ("hardware has no transposed convolution", _NOT_REPEATED),
     "FloatQuant": (
         "it rounds to a minifloat, and hardware has only integers",
         "quantise to integers",
@@ -119,7 +124,7 @@ class Diagnosis:
             yield Obstacle(node, why, fix or _CUT)
         elif _is_curved(node):
             yield from () if _meets_quantiser(node) else [Obstacle(node, *_NO_QUANTISER)]
-        elif found and found.advice and not found.fits(node):
+        elif found and found.advice and not (found.fits(node) or is_linear(node)):
             yield Obstacle(node, *found.advice)
         elif (
             found
@@ -140,9 +145,8 @@ class Diagnosis:
         """The missing quantisers before a node that needs integers."""
         is_product, operands = has(node, Trait.PRODUCT), computed_inputs(node)
         is_join = kind(node) in LOWERINGS and len(operands) > 1
-        if _is_curved(node) or not (
-            is_join or is_product or kind(node) == "ReduceSum" or _is_row_op(node)
-        ):
+        sums = kind(node) == "ReduceSum" or _is_row_op(node) or is_linear(node)
+        if _is_curved(node) or not (is_join or is_product or sums):
             return
         why = f"its result goes into {source_of(node)} with no quantiser in between"
         for value in operands:

@@ -13,6 +13,7 @@ from leeboard.passes.streamline.batchnorm_to_affine import BatchNormToAffine
 from leeboard.passes.streamline.chains_to_requantisers import ChainsToRequantisers
 from leeboard.passes.streamline.chains_to_thresholds import MAX_THRESHOLD_BITS, ChainsToThresholds
 from leeboard.passes.streamline.channels_first import ChannelsFirst
+from leeboard.passes.streamline.conv_transpose_to_conv import ConvTransposeToConv
 from leeboard.passes.streamline.curves_to_tables import CurvesToTables
 from leeboard.passes.streamline.drop_expands import DropExpands
 from leeboard.passes.streamline.einsum_to_matmul import EinsumToMatMul
@@ -27,6 +28,7 @@ from leeboard.passes.streamline.hoist_past_shuffles import HoistPastShuffles
 from leeboard.passes.streamline.infer_datatypes import InferDatatypes
 from leeboard.passes.streamline.integer_joins import IntegerJoins
 from leeboard.passes.streamline.integer_products import IntegerProducts
+from leeboard.passes.streamline.integer_resizes import IntegerResizes
 from leeboard.passes.streamline.integer_rows import IntegerRows
 from leeboard.passes.streamline.integer_topk import IntegerTopK
 from leeboard.passes.streamline.level_scales import LevelScales
@@ -44,6 +46,7 @@ def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
         EinsumToMatMul(),
         ExtractConvBias(),
         FoldConstants(keep="weights"),
+        ConvTransposeToConv(),
         BatchNormToAffine(),
         FindNormalisations(),
         ChannelsFirst(),
@@ -61,6 +64,7 @@ def pipeline(max_threshold_bits: int = MAX_THRESHOLD_BITS) -> tuple[Stage, ...]:
                 SinkChains(),
                 IntegerJoins(),
                 IntegerProducts(),
+                IntegerResizes(),
                 IntegerRows(),
                 HoistPastConcat(),
                 HoistPastMoves(),

@@ -14,14 +14,14 @@ from leeboard.passes.streamline.integers import STREAMLINING
 class ExtractConvBias(RewritePass):
     """`Conv(x, w, b) = Conv(x, w) + b`, with `b` reshaped to lie along the channels."""
 
-    op_types = ("Conv",)
+    op_types = ("Conv", "ConvTranspose")
     contract = STREAMLINING
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
         bias, kernel = optional_input(node, 2), static_shape(node.inputs[1])
         if bias is None or kernel is None or node.domain or rewriter.opset < 7:
             return
-        conv = rewriter.node("Conv", node.inputs[:2], frozen_node(node).attrs)
+        conv = rewriter.node(node.op_type, node.inputs[:2], frozen_node(node).attrs)
         along_channels = np.array([-1] + [1] * (len(kernel) - 2), np.int64)
         bias = rewriter.apply("Reshape", bias, along_channels)
         rewriter.replace(node.outputs[0], rewriter.apply("Add", conv.outputs[0], bias))

@@ -432,8 +432,37 @@ class ModernNet(Net):
         x = self.op("DepthToSpace", x, shape=shape, blocksize=size, mode=mode)
         return self.activation(self.affine(x))
 
+    def transposed_conv(self, x):
+        _, channels, *image = self.shapes[x]
+        outputs = self.pick(channels, channels, 2, 3, 4)
+        groups = self.pick(1, *[g for g in range(1, 7) if channels % g == outputs % g == 0])
+        kernel, strides = self.rng.integers(1, 5, len(image)), self.rng.integers(1, 4, len(image))
+        gaps = self.rng.choice([1, 1, 2, 3], len(image))
+        extra, reach = self.rng.integers(0, strides), (kernel - 1) * gaps
+        sizes = (np.array(image) - 1) * strides + reach + 1 + extra
+        pads = self.rng.integers(0, np.minimum(reach + 1, (sizes - 1) // 2) + 1, (2, len(image)))
+        sizes -= pads.sum(axis=0)
+        attrs = {"strides": strides, "dilations": gaps, "output_padding": extra}
+        attrs |= self.pick(*[{"pads": pads.ravel()}] * 3, {"output_shape": sizes})
+        attrs = {name: values.tolist() for name, values in attrs.items()}
+        weights = self.weights((channels, outputs // groups, *kernel), self.pick(1, 1, 0))
+        bias = [self.rng.integers(-4, 5, outputs) / 4] * self.pick(0, 1)
+        shape = (1, outputs, *sizes.tolist())
+        x = self.op("ConvTranspose", x, weights, *bias, shape=shape, group=groups, **attrs)
+        return self.activation(self.pick(self.affine, self.affine, self.curve)(x))
+
+    def interpolated(self, x):
+        x = self.pick(str, str, self.affine, self.conv)(x)
+        factors = [1, 1, *(self.pick(1, 2, 2, 3, 4) for _ in self.shapes[x][2:])]
+        shape = tuple(size * factor for size, factor in zip(self.shapes[x], factors))
+        mode = self.pick("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
+        attrs = {"mode": "linear", "coordinate_transformation_mode": mode}
+        return self.pick(self.layer, self.activation)(
+            self.op("Resize", x, [], factors, shape=shape, **attrs)
+        )
+
     def moving_blocks(self):
-        return self.permuted, self.rearranged
+        return self.permuted, self.rearranged, self.transposed_conv, self.interpolated
 
     def blocks(self):
         computing = self.requantised, self.curved, self.gated, self.joined, self.by_element

@@ -16,6 +16,7 @@ import onnx
 from leeboard.cli.main import main
 
 DIGITS = Path("examples/digits/model.onnx")
+PRODUCTS = ("Conv", "ConvTranspose", "MatMul", "Gemm")
 QUICK = ("--verify", "none")
 
 
@@ -86,7 +87,7 @@ def op_types(folder, name):
 
 
 def host_products(folder):
-    return [op for op in op_types(folder, "dataflow_parent") if op in ("Conv", "MatMul", "Gemm")]
+    return [op for op in op_types(folder, "dataflow_parent") if op in PRODUCTS]
 
 
 def products(folder):

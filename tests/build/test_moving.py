@@ -57,6 +57,7 @@ def test_all_back_ends(seed, tmp_path):
     "name",
     [
         *("shufflenet", "mlp_mixer", "pixel_shuffle", "espcn"),
+        *("conv_transpose", "unet_convtranspose", "unet_bilinear"),
     ],
 )
 def test_exported_networks(name, corpus, tmp_path):
@@ -86,3 +87,24 @@ def test_depth_to_space_buffers_rows_of_levels(mode, tmp_path):
     shuffles = layers(tmp_path, "Shuffle")
     assert {layer.op.in_type.bits for layer in shuffles} == {3}
     assert sum(spec_of(layer).buffer_words() * layer.op.simd for layer in shuffles) <= 2 * 8 * 12
+
+
+@pytest.mark.parametrize(("taps", "groups"), [(2, 1), (4, 1), (4, 4)])
+def test_a_transposed_convolution_has_no_more_weights_than_it_was_given(taps, groups, tmp_path):
+    net, x = image(3, 4, 5, 6)
+    weights, pads = net.weights((4, 4 // groups, taps, taps), 1), [taps // 2 - 1] * 4
+    attrs = {"strides": [2, 2], "pads": pads, "group": groups}
+    x = net.op("ConvTranspose", x, weights, shape=(1, 4, 10, 12), **attrs)
+    assert_matches_qonnx(net, net.model(net.quant(x, 4, 1.0)), tmp_path)
+    unit = layers(tmp_path, "MVAU" if groups == 1 else "VVAU")[-1]
+    assert unit.constants[1].array.size == np.prod(net.shapes[weights])
+    assert unit.op.has_thresholds
+
+
+@pytest.mark.parametrize("mode", ["half_pixel", "align_corners", "asymmetric"])
+@pytest.mark.parametrize("sizes", [(12, 200), (4, 50), (7, 123)])
+def test_linear_resize_to_any_larger_size(mode, sizes, tmp_path):
+    net, x = image(4, 3, 4, 40)
+    shape, attrs = (1, 3, *sizes), {"mode": "linear", "coordinate_transformation_mode": mode}
+    x = net.op("Resize", x, "", "", net.const(shape, np.int64), shape=shape, **attrs)
+    assert_matches_but_for_ties(net, net.model(net.conv(net.quant(x, 6, 0.11), 2)), tmp_path)

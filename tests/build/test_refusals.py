@@ -30,14 +30,14 @@ def test_every_obstacle_is_named_in_one_run(tmp_path):
     relu = net.op("Relu", conv(quantised(net.input((1, 2, 4, 4)))))
     before = conv(net.op("MaxPool", relu, kernel_shape=[1, 1]))
     silu = net.op("Mul", before, net.op("Sigmoid", before))
-    linear = net.op("Resize", quantised(conv(silu)), [], [1, 1, 1, 1], mode="linear")
-    floats = conv(quantised(linear), np.full((2, 2, 1, 1), 0.3))
+    cubic = net.op("Resize", quantised(conv(silu)), [], [1, 1, 1, 1], mode="cubic")
+    floats = conv(quantised(cubic), np.full((2, 2, 1, 1), 0.3))
     wide = net.quant(net.op("Tanh", conv(quantised(floats))), 18, 2.0**-17)
     outcome = build(net.model(conv(wide)), tmp_path)
     remedies = {
         relu: "add a quantiser",
         silu: "add a quantiser",
-        linear: "mode='nearest'",
+        cubic: "mode='nearest'",
         floats: "weight_quant",
         wide: "16 bits or fewer",
     }
@@ -54,7 +54,6 @@ def test_every_obstacle_is_named_in_one_run(tmp_path):
     ("path", "ops"),
     [
         ("cases/plain_relu/model", {"Relu"}),
-        ("networks/unet_convtranspose", {"ConvTranspose"}),
     ],
 )
 def test_refusals_cite_only_the_models_own_nodes(path, ops, corpus, tmp_path):

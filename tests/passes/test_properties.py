@@ -34,6 +34,9 @@ MODELS = {
     "ChannelsFirst": """
         g (float[1,2,2,3] x) => (float[1,3] y)
         { y = ReduceMean <axes = [1, 2], keepdims = 0> (x) }""",
+    "ConvTransposeToConv": """
+        g (float[1,1,3] x) => (float[1,1,5] y) <float[1,1,3] w = {1, -2, 3}>
+        { y = ConvTranspose <strides = [2], pads = [1, 1]> (x, w) }""",
     "CorrectPoolShapes": """
         g (float[1,1,5] x) => (float[1,1,n] y)
         { y = MaxPool <kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1> (x) }""",
@@ -135,6 +138,10 @@ MODELS = {
         g (float[1,2] x) => (float[1,2] y)
         <float[2,2] w = {1, -4, 3, 2}, float h = {0.5}, float[1,2] t>
         { t = Mul(x, h) y = MatMul(t, w) }""",
+    "IntegerResizes": """
+        # x: INT4
+        g (float[1,1,2,2] x) => (float[1,1,4,6] y) <float[4] f = {1, 1, 2, 3}>
+        { y = Resize <mode = "linear"> (x, , f) }""",
     "IntegerTopK": """
         # x: INT4
         g (float[1,3] x) => (int64[1,1] y) <float h = {0.5}, float[1,3] t>

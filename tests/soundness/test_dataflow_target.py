@@ -84,6 +84,8 @@ TAKEN = [
     sliced(1, 3, 2),
     sliced(0, -1, -1),
     resize(2),
+    resize(3, "linear"),
+    "b = ConvTranspose <strides = [2, 2]> (a, k)",
     "b = Concat <axis = 2> (a, a)",
     "b = Concat <axis = 3> (a, a)",
     "b = Transpose <perm = [0, 1, 3, 2]> (a)",
@@ -100,7 +102,7 @@ REFUSED = [
     f"f = Conv (a, k) e = {QUANT} (f, n, z, n) b = Max (a, e)",
     "e = MaxPool <kernel_shape = [4, 1]> (a) f = MaxPool <kernel_shape = [1, 4]> (a) "
     "b = Add (e, f)",
-    "b = ConvTranspose (a, k)",
+    "b = ConvTranspose (a, w)",
     "b = Conv (a, w)",
     f"b = AveragePool <{PADDED}> (a)",
     f"b = LpPool <{WINDOW}> (a)",
@@ -112,7 +114,8 @@ REFUSED = [
     sliced(0, 4, 2, step=2),
     sliced(3, 0, 3, step=-1),
     resize(1.5),
-    resize(2, "linear"),
+    resize(2, "cubic"),
+    resize(0.5, "linear"),
 ]
 
 

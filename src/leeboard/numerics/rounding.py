@@ -305,10 +305,23 @@ def _own_rounding(site: _Site) -> Array:
         return _ZERO
     if has(node, Trait.PARTIAL) or kind(node) == "Exp":
         return site.rounding(size)
-    if has(node, Trait.STEPPED | Trait.RESIZES):
+    if has(node, Trait.RESIZES):
+        return site.rounding(size + rms(size) + _misplacement(node, inputs[0], size.shape))
+    if has(node, Trait.STEPPED):
         return site.rounding(size + rms(size))
     # Activations such as Sigmoid and Gelu subtract numbers near 1.
     return site.rounding(size + np.minimum(np.abs(inputs[0]), 1))
+
+
+def _misplacement(node: FrozenNode, image: Array, shape: tuple[int, ...]) -> float:
+    """What a Resize loses by rounding its coordinates, which grow along each axis, as a size."""
+    aligned = node.attrs.get("coordinate_transformation_mode") == "align_corners"
+    lengths = [
+        old
+        for old, new in zip(image.shape, shape)
+        if old != new and (aligned or math.frexp(new / old)[0] != 0.5)
+    ]
+    return sum(lengths) * float(np.ptp(image)) / ROUNDINGS if lengths and image.size else 0.0
 
 
 def _by_probing(site: _Site) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from leeboard.graph.frozen import FrozenNode
@@ -80,6 +80,20 @@ class Window:
             none + self.before,
             none + self.after,
         )
+
+
+def transposed_window(
+    attrs: Mapping[str, Any], image: Sequence[int], kernel: Sequence[int], result: Sequence[int]
+) -> Window:
+    """The window of a ConvTranspose whose result has these sizes. Its padding is what it drops."""
+    window, mode = Window.of(attrs, image, kernel), attrs.get("auto_pad", "")
+    if not (attrs.get("output_shape") or mode.startswith("SAME")):
+        return window
+    extras = attrs.get("output_padding") or (0,) * len(image)
+    sizes = zip(image, window.stride, kernel, window.dilation, extras, result)
+    totals = [max((n - 1) * s + (k - 1) * d + 1 + more - out, 0) for n, s, k, d, more, out in sizes]
+    before = tuple((total + (mode != "SAME_UPPER")) // 2 for total in totals)
+    return replace(window, before=before, after=tuple(t - b for t, b in zip(totals, before)))
 
 
 def runtimes_disagree(node: FrozenNode, image: Sequence[int]) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from leeboard.graph.dtypes import Array
 from leeboard.ops.finn import attention, image, plumbing, rearranging, reductions, retired, shell
 from leeboard.ops.finn.base import HardwareOp, WireOp
+from leeboard.ops.own.interpolate import InterpolatingOp
 from leeboard.ops.qonnx.average_pool import QuantAvgPool2d
 from leeboard.ops.qonnx.channels_last import ChannelsLast
 from leeboard.ops.qonnx.im2col import Im2Col
@@ -161,6 +162,12 @@ def _resize(site: Site) -> Range:
     if site.attr("coordinate_transformation_mode", "") == "tf_crop_and_resize" or mode == "cubic":
         return UNBOUNDED
     return _selection(site.data) if mode == "nearest" else between(site.data.min, site.data.max)
+
+
+@transfer(InterpolatingOp)
+def _interpolate(site: Site, op: InterpolatingOp) -> Range:
+    data = site.data
+    return between(data.min * op.denominator, data.max * op.denominator, data.whole)
 
 
 @transfer(rearranging.Lookup)

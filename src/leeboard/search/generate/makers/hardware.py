@@ -145,6 +145,15 @@ def shuffle(g: Builder, op_type: str) -> None:
     _add(g, op_type, [x], [], attrs | {"SIMD": lanes, "data_type": element.name})
 
 
+@layer("StreamingInterpolate", image=True, weight=0.2)
+def interpolate(g: Builder, op_type: str) -> None:
+    x, element = _stream(g, image=True)
+    axis, out = g.choose((1, 2)), smallest_datatype(4 * element.min, 4 * element.max)
+    attrs = {"axis": axis, "size": 2 * x.dims[axis], "start": -1, "step": 2, "denominator": 4}
+    types = {"inputDataType": element.name, "outputDataType": out.name}
+    _add(g, op_type, [x], [], {**attrs, **types, "in_shape": x.dims, "SIMD": _lanes(g, x)})
+
+
 @layer("GlobalAccPool", image=True, weight=0.5)
 @layer("DuplicateStreams", weight=1.5)
 def per_channel(g: Builder, op_type: str) -> None:
