@@ -148,7 +148,6 @@ def _requantiser(rng, channels, typical):
     scale = np.ldexp(rng.integers(-(2**digits), 2**digits + 1, size), power - digits)
     scale = scale if digits else np.ldexp(1.0, power - rng.integers(0, 4, size))
     bias = rng.integers(out.min, out.max, _pick(rng, 1, size)) / _pick(rng, 2, 4, 64)
-    bias = np.fmod(bias, 2.0 ** (58 + power - digits))
     inner = np.sort(rng.integers(out.min, out.max + 1, (2, size)), axis=0)
     limits = _pick(rng, inner, *[np.array([[out.min], [out.max]])] * 2).astype(np.float64)
     attrs = {"rounding_mode": _pick(rng, *ROUNDINGS), "ActVal": _pick(rng, 0, 0, -1, 100)}

@@ -4,8 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.annotations import SENT_AS, annotations_of
-from leeboard.hardware.layers.spec import MAX_ELEMENT_BITS
-from leeboard.ops.fixed_point import magnitude_bits
+from leeboard.hardware.layers.requantising import fits_hardware
 from leeboard.ops.registry import OWN_DOMAIN
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
@@ -16,6 +15,7 @@ from leeboard.passes.streamline.integers import (
     cast,
     container_for,
     datatype_for,
+    known_datatype,
     levels_of,
     scale_and_shift,
 )
@@ -43,20 +43,15 @@ class ChainsToRequantisers(RewritePass):
         low, high = line.low - line.zero_point, line.high - line.zero_point
         if high.max() - low.min() < 2**self.max_bits:
             return None
-        if not fits_hardware(line):
+        if not fits_hardware(line.requantiser(), known_datatype(chain.root).bits):
             return rewriter.decline(
                 node,
-                f"its scales and biases span more than {MAX_ELEMENT_BITS} bits\n"
+                "its scales and biases span too many bits for fixed point\n"
                 "give its channels scales of like size, or quantise to fewer bits",
             )
         levels = requantise(rewriter, chain.root, line)
         rewriter.replace(result, cast(rewriter, levels, result.dtype))
         return rewriter.succeed(node, levels.producer())
-
-
-def fits_hardware(line: Line) -> bool:
-    function = line.requantiser()
-    return max(map(magnitude_bits, (function.multipliers, function.addends))) < MAX_ELEMENT_BITS
 
 
 def requantise(rewriter: Rewriter, source: ir.Value, line: Line) -> ir.Value:

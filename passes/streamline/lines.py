@@ -113,10 +113,10 @@ def _single(values: Array) -> Array:
 def _in_fixed_point(
     scale: Array, bias: Array, reach: float, boundary: float
 ) -> tuple[Array, Array]:
-    """Both on one grid. Where the level changes, the two terms make at least `boundary`, so a
-    scale that is too small to contribute that much needs fewer significant bits.
+    """Both on one grid. Where the level changes, the two terms make at least `boundary`, and
+    the bias alone may make more. A scale too small to contribute that much needs fewer bits.
     """
-    least = float(np.maximum(np.abs(scale), boundary / reach).min())
+    least = float(np.maximum(np.abs(scale), np.maximum(np.abs(bias), boundary) / reach).min())
     needed = _PRECISION - 1 - int(np.floor(np.log2(min(least, boundary))))
     exact = max(fraction_bits(scale), fraction_bits(bias))
     shift = exact if exact <= max(needed, 0) + _SPARE_BITS else max(needed, 0)

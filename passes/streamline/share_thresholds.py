@@ -5,11 +5,12 @@ import numpy as np
 import onnx_ir as ir
 
 from leeboard.graph.ir_values import array_of
+from leeboard.hardware.layers.requantising import fits_hardware
 from leeboard.passes.base import RewritePass
 from leeboard.passes.matching import producer_of
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.chain import compact, data_input
-from leeboard.passes.streamline.chains_to_requantisers import fits_hardware, requantise
+from leeboard.passes.streamline.chains_to_requantisers import requantise
 from leeboard.passes.streamline.chains_to_thresholds import MAX_THRESHOLD_BITS
 from leeboard.passes.streamline.curves import function_of_integers, split_scaling
 from leeboard.passes.streamline.integers import (
@@ -52,12 +53,15 @@ class ShareThresholds(RewritePass):
         division = producer_of(source, "Div")
         step = None if division is None else array_of(division.inputs[1])
         found = fine_line(form, curve.root, 1.0 if step is None else min(np.abs(step).min(), 1.0))
-        if found is None or not fits_hardware(line := found[0]):
+        if found is None:
+            return
+        line, unit = found
+        if not fits_hardware(line.requantiser(), known_datatype(curve.root).bits):
             return
         if line.high.max() - line.low.min() >= 2 ** (MAX_BITS - 1):
             return
         fine = cast(rewriter, requantise(rewriter, curve.root, line), ir.DataType.DOUBLE)
-        real = cast(rewriter, rewriter.apply("Mul", fine, np.array(found[1])), rest.root.dtype)
+        real = cast(rewriter, rewriter.apply("Mul", fine, np.array(unit)), rest.root.dtype)
         levels = rest.replay(rewriter, real, compact)
         rewriter.replace(node.outputs[0], levels)
         rewriter.succeed(node, levels.producer())

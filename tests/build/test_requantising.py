@@ -47,6 +47,18 @@ def test_wide_levels_between_products(bits, standalone, tmp_path):
     assert ("Requant_rtl" in op_types(tmp_path, "step_hw_codegen")) == standalone
 
 
+@pytest.mark.needs("g++")
+def test_channels_whose_scales_lie_far_apart(tmp_path):
+    """Training leaves some channels all but dead, and their constants need over 64 bits."""
+    net = Net(0)
+    weights = net.quant(net.const(net.rng.normal(0, 0.3, (40, 4))), 16, 3.1e-5)
+    x = net.op("MatMul", net.quant(net.input((1, 40)), 16, 1.1e-4), weights, shape=(1, 4))
+    x = net.op("Add", net.op("Mul", x, [0.3, 2e-9, -1e-4, 0.1]), [0.9, 1e-6, 0.01, -0.7])
+    model = net.model(net.dense(net.quant(x, 16, 3.05e-5), 2))
+    assert_matches_but_for_ties(net, model, tmp_path, ("python", "cppsim --sanitize"))
+    assert "ADDEND_PARTS = 2" in (tmp_path / "out/hls/layers/MVAU_hls_0.hpp").read_text()
+
+
 def eight_bits():
     net = Net(1, exact=False)
     weights = net.quant(net.const(net.rng.normal(size=(16, 64))), 4, net.scale((1, 64)))

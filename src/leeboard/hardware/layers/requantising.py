@@ -45,16 +45,24 @@ class Requantising:
         function, lanes = self.function, self._lanes
         arrays = function.multipliers, function.addends, function.low, function.high
         shape = max(max(each.size for each in arrays) // lanes, 1), lanes
-        types = *map(_signed_type, arrays[:2]), self.out, self.out
-        names = "multipliers", "addends", "lows", "highs"
-        return {n: (np.resize(array, shape), t) for n, array, t in zip(names, arrays, types)}
+        multipliers, addends, lows, highs = (np.resize(array, shape) for array in arrays)
+        bits = _signed_type(addends).bits
+        if bits > MAX_ELEMENT_BITS:
+            # A memory's elements are no wider, so each addend takes two, its lower half first.
+            bits = -(-bits // 2)
+            upper = addends >> bits
+            lower = (addends + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+            addends = np.stack([lower, upper], axis=-1).reshape(len(lows), -1)
+        return {
+            "multipliers": (multipliers.astype(np.int64), _signed_type(multipliers)),
+            "addends": (addends.astype(np.int64), named_datatype(f"INT{bits}")),
+            "lows": (lows, self.out),
+            "highs": (highs, self.out),
+        }
 
     @property
-    def _sum_bits(self) -> int:
-        """With a sign, and with room for every result after the shift."""
-        function = self.function
-        results = max(self.out.bits, abs(function.offset).bit_length())
-        return max(function.sum_bits(self.read.bits), function.shift + results) + 2
+    def _addend_parts(self) -> int:
+        return int(self._constants["addends"][0].shape[1]) // self._lanes
 
     @property
     def _only_shifts(self) -> bool:
@@ -69,11 +77,10 @@ class Requantising:
                 f"it requantises {self.read} to {out}",
                 f"use INT or UINT types, with at most {_MOST_OUTPUT_BITS} bits for the result",
             )
-        stored = max(map(magnitude_bits, (function.multipliers, function.addends)))
-        if stored >= MAX_ELEMENT_BITS or self._sum_bits > MOST_SUM_BITS:
+        if not fits_hardware(function, self.read.bits):
             raise spec.refusal(
-                f"its scale and bias need {stored + 1} bits in fixed point",
-                f"round them to multiples of one power of two, within {MAX_ELEMENT_BITS} bits",
+                "its scales and biases span too many bits for fixed point",
+                f"round them to a fixed point in which the scales have {MAX_ELEMENT_BITS} bits",
             )
         low, high = function.low, function.high
         if low.min() < out.min or high.max() > out.max or np.any(low > high):
@@ -81,7 +88,8 @@ class Requantising:
 
     def added_to(self, kernel: Kernel, style: str) -> Kernel:
         function, constants = self.function, self._constants
-        added = {"SETS": len(constants["lows"][0]), "SUM_BITS": self._sum_bits}
+        added = {"SETS": len(constants["lows"][0]), "ADDEND_PARTS": self._addend_parts}
+        added["SUM_BITS"] = _sum_bits(function, self.read.bits)
         added |= {"SHIFT": function.shift, "CARRIES": function.carries, "BIAS": function.offset}
         types = {"Factor": constants["multipliers"][1], "Addend": constants["addends"][1]}
         roms = (Rom(name, *contents, STORAGE[style]) for name, contents in constants.items())
@@ -93,7 +101,9 @@ class Requantising:
         )
 
     def rom_widths(self) -> dict[str, int]:
-        return {name: row_bits(self._lanes, each) for name, (_, each) in self._constants.items()}
+        return {
+            name: row_bits(rows.shape[1], each) for name, (rows, each) in self._constants.items()
+        }
 
     def parameters(self) -> Parameters:
         function, constants = self.function, self._constants
@@ -104,7 +114,7 @@ class Requantising:
             "BIAS": function.offset,
             "MULTIPLIER_BITS": constants["multipliers"][1].bits,
             "POWERS_OF_TWO": self._only_shifts,
-            "ADDEND_BITS": constants["addends"][1].bits,
+            "ADDEND_BITS": constants["addends"][1].bits * self._addend_parts,
             "SHIFT": function.shift,
             "CARRIES": function.carries,
             "THRESHOLDS": memory_path(self.spec.layer, "requantiser").removesuffix(".mem"),
@@ -112,8 +122,10 @@ class Requantising:
 
     def memory_files(self) -> dict[str, bytes]:
         return {
-            memory_path(self.spec.layer, f"requantiser_{name}"): memory_file(*contents, self._lanes)
-            for name, contents in self._constants.items()
+            memory_path(self.spec.layer, f"requantiser_{name}"): memory_file(
+                rows, each, rows.shape[1]
+            )
+            for name, (rows, each) in self._constants.items()
         }
 
     def cost(self, device: Device, style: str) -> Resources:
@@ -121,7 +133,7 @@ class Requantising:
         total, lanes, out_bits = Resources(0, self.latency), self._lanes, self.out.bits
         for rows, datatype in self._constants.values():
             if np.any(rows != rows[0]):
-                width = lanes * datatype.bits
+                width = rows.shape[1] * datatype.bits
                 total += rom(device, width, len(rows), style) + pointer(len(rows))
                 total += Resources(0, width)
         factors, factor_type = self._constants["multipliers"]
@@ -136,6 +148,17 @@ class Requantising:
         carry = -(-min(self.function.shift, bits) // 5) + kept if self.function.carries else 0
         clip = out_bits + comparator_luts(device, kept)
         return total + (product + Resources(carry + clip, kept + out_bits)) * lanes
+
+
+def fits_hardware(function: Requantiser, input_bits: int) -> bool:
+    is_stored = magnitude_bits(function.multipliers) < MAX_ELEMENT_BITS
+    return is_stored and _sum_bits(function, input_bits) <= MOST_SUM_BITS
+
+
+def _sum_bits(function: Requantiser, input_bits: int) -> int:
+    """With a sign, and with room for every result after the shift."""
+    results = magnitude_bits(np.concatenate([function.low, function.high, [function.offset]], None))
+    return max(function.sum_bits(input_bits), function.shift + results + 1) + 2
 
 
 def _signed_type(values: Array) -> Datatype:

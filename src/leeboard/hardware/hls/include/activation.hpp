@@ -59,12 +59,19 @@ inline Beat<typename C::Output, C::PE> activate(const Number (&values)[C::PE], u
     using Sum = ap_int<C::SUM_BITS>;
     const unsigned set = C::SETS > 1 ? fold : 0;
     const Row<typename C::Factor, C::PE> multiplier(multipliers, set);
-    const Row<typename C::Addend, C::PE> addend(addends, set);
+    using Part = typename C::Addend;
+    const Row<Part, C::PE * C::ADDEND_PARTS> parts(addends, set);
     const Row<Output, C::PE> low(lows, set), high(highs, set);
     Beat<Output, C::PE> beat = 0;
     for (unsigned pe = 0; pe < C::PE; pe++) {
 #pragma HLS unroll
-        const Sum sum = Sum(values[pe]) * Sum(multiplier[pe]) + Sum(addend[pe]);
+        // An addend of more than 64 bits is stored in two halves, the lower first.
+        Sum addend = parts[(pe + 1) * C::ADDEND_PARTS - 1];
+        if (C::ADDEND_PARTS > 1) {
+            const Sum lower = ap_uint<Part::BITS>(parts[pe * C::ADDEND_PARTS]);
+            addend = Sum(addend * Sum(Sum(1) << Part::BITS)) + lower;
+        }
+        const Sum sum = Sum(values[pe]) * Sum(multiplier[pe]) + addend;
         const Sum kept = sum >> C::SHIFT;
         const bool ones = Sum(Sum(sum + 1) >> C::SHIFT) != kept;
         const bool negative = kept < 0, odd = kept & 1;
