@@ -10,6 +10,7 @@ from leeboard.diagnostics.codes.build import NotProduced
 from leeboard.hardware import hls, rtl
 from leeboard.hardware.estimates import fit_report, resource_report
 from leeboard.hardware.resources import Resources
+from leeboard.hardware.rtl.modules import library_sources
 from leeboard.hardware.synthesis import synthesise
 from leeboard.passes.folding.limits import limit_findings
 
@@ -36,7 +37,12 @@ def step_create_stitched_ip(build: Build) -> None:
     part, clock_ns = build.fpga_part, config.synth_clk_period_ns
     hls_clock_ns = config.hls_clk_period_ns or clock_ns
     build.folder.write_tree(HLS, hls.top_sources(design, hls_clock_ns, part))
-    build.folder.write_tree(RTL, rtl.top_sources(design, clock_ns, part))
+    # Layers that an earlier version wrote may lack a shared module that the file list now names.
+    shared = library_sources(design.layers)
+    lacking = {
+        name: text for name, text in shared.items() if not (build.folder.root / RTL / name).exists()
+    }
+    build.folder.write_tree(RTL, {**lacking, **rtl.top_sources(design, clock_ns, part)})
     if not verifier.backends:
         return
     waveform = config.verify_save_rtlsim_waveforms and "rtlsim" in verifier.backends

@@ -66,6 +66,13 @@ def test_a_build_resumes_under_its_config(step):
     assert document("build", "model.onnx", "-o", "build", *flags)["status"] == "complete"
 
 
+@pytest.mark.needs("verilator")
+def test_its_verilog_runs_under_a_new_top_level():
+    flags = ("--config", "leeboard.toml", "--start-step", "step_create_stitched_ip")
+    outcome = document("build", "model.onnx", "-o", "build", *flags, "--verify", "rtlsim")
+    assert "stitched_ip_rtlsim" in outcome["verified"]
+
+
 def test_a_resume_compares_what_was_recorded_and_names_the_rest(stored):
     command = ("build", "model.onnx", "-o", "build", "--config", "leeboard.toml")
     command += ("--start-step", "step_hw_codegen")

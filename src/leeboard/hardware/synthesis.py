@@ -10,7 +10,7 @@ from leeboard.hardware.design import Design, Layer
 from leeboard.hardware.devices.device import Device, Recipe, SynthesisHints
 from leeboard.hardware.layers import spec_of
 from leeboard.hardware.resources import Resources
-from leeboard.hardware.rtl.modules import sources_of
+from leeboard.hardware.rtl.modules import library_sources, sources_of
 from leeboard.hardware.toolchain import cached_build, reading_sources, run_program
 from leeboard.ops.finn.matrix import DotProductOp
 from leeboard.support.errors import LeeboardError, find_tool
@@ -81,8 +81,11 @@ def _cells(yosys: str, layer: Layer, folder: Path, recipe: Recipe) -> dict[str, 
 
 def _read_sources(layer: Layer, folder: Path) -> dict[str, bytes]:
     """The layer's files as they are on disk, with `_TOP` for its name."""
-    sources = {}
+    sources, shared = {}, library_sources([layer])
     for name in sources_of([layer]):
+        # An earlier version's layers used fewer shared modules. Yosys names any that it misses.
+        if name in shared and not (folder / name).exists():
+            continue
         with reading_sources("build through step_hw_ipgen, which writes the Verilog"):
             content = (folder / name).read_bytes()
         if name == f"{layer.name}.v":

@@ -21,12 +21,16 @@ def layer_sources(design: Design) -> Sources:
 
 
 def sources_of(layers: Sequence[Layer]) -> Sources:
-    sources: Sources = {f"{name}.v": library_source(name) for name in library_modules(layers)}
+    sources = library_sources(layers)
     for layer in layers:
         spec = spec_of(layer)
         sources[f"{layer.name}.v"] = _layer_module(layer, spec.parameters())
         sources.update(spec.memory_files())
     return sources
+
+
+def library_sources(layers: Iterable[Layer]) -> Sources:
+    return {f"{name}.v": library_source(name) for name in library_modules(layers)}
 
 
 def library_modules(layers: Iterable[Layer]) -> list[str]:
