@@ -1,6 +1,6 @@
 """One finding for one faulty line, however many passes, subclasses or element types show it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from leeboard.diagnostics.finding import SEVERITIES
@@ -8,12 +8,18 @@ from leeboard.graph.frozen import FrozenModel
 from leeboard.isolation.failures import as_pass_finding
 from leeboard.lint.smells import SOURCE_RULES
 from leeboard.search import Fault, Tested
-from leeboard.search.steer.marks import ops_of, structure_of
+from leeboard.search.steer.marks import ops_of, settings_of, structure_of
 
 # A check that a pass lacks has no line, so these are placed where it rewires the graph. One such
 # line can stand for several faults.
 _OF_MISSING_CHECKS = frozenset(
     {"value-change", "dangling-tensor", "shape-drift", "invalid-node", "cannot-run"}
+)
+# The rules of a family are ways in which one slip can show.
+_FAMILIES = (
+    _OF_MISSING_CHECKS,
+    frozenset({"annotation-unsound", "accumulator-too-narrow", "runtime-mismatch"}),
+    frozenset({"dtype-drift", "initializer-dtype"}),
 )
 _NOT_STRUCTURE = frozenset({"annotations", "another type"})
 _MOST_NAMED = 6
@@ -47,24 +53,24 @@ def _order(tested: Tested, fault: Fault) -> tuple[int, ...]:
 
 def _is_same(first: tuple[Tested, Fault], second: tuple[Tested, Fault]) -> bool:
     (one, ours), (other, theirs) = first, second
-    place = ours.finding.rule, ours.finding.source
-    if not ours.finding.source or place != (theirs.finding.rule, theirs.finding.source):
+    family, source = _family(ours.finding.rule), ours.finding.source
+    if not source or (family, source) != (_family(theirs.finding.rule), theirs.finding.source):
         return False
     if ours.finding.rule in SOURCE_RULES:
         return True
     if ours.before is None or theirs.before is None or ours.finding.rule == "result-changed":
         return False
-    if ours.finding.rule not in _OF_MISSING_CHECKS:
+    if family != _OF_MISSING_CHECKS:
         return True
     if _structure(ours.before) != _structure(theirs.before):
         return False
-    # The search has told apart the faults of one pass on like graphs, by their constants.
-    return one != other or _kind(ours.before) != _kind(theirs.before)
+    is_alike = one == other and ops_of(ours.before) == ops_of(theirs.before)
+    return not is_alike or settings_of(ours.before) == settings_of(theirs.before)
+
+
+def _family(rule: str) -> frozenset[str]:
+    return next((each for each in _FAMILIES if rule in each), frozenset([rule]))
 
 
 def _structure(model: FrozenModel) -> frozenset[str]:
     return structure_of(model) - _NOT_STRUCTURE
-
-
-def _kind(model: FrozenModel) -> Hashable:
-    return ops_of(model), frozenset(found.dtype for _, found in model.graph.fed_inputs)

@@ -8,8 +8,10 @@ from leeboard.diagnostics.finding import Severity
 from leeboard.support.errors import LeeboardError
 
 _DRAWING_WORK = 0.2
+# A pass that runs many others gets more work, as it would otherwise see too few graphs.
+_MOST_WORK_A_GRAPH = 14
 # Shrinking gets this share on top of the search's work, and never less than the least.
-_SHRINKING_SHARE, _LEAST_SHRINKING_WORK = 0.25, 300.0
+_SHRINKING_SHARE, _LEAST_SHRINKING_WORK = 0.25, 200.0
 # The share of the time that goes into searching, once there is something to shrink.
 _SEARCH_SHARE = 0.8
 # However little time is left, the faults that were found get this long to be shrunk.
@@ -54,7 +56,8 @@ class Meter:
     def spend_on_drawing(self) -> None:
         self._left -= _DRAWING_WORK
 
-    def may_search(self, *, has_faults: bool) -> bool:
+    def may_search(self, drawn: int, *, has_faults: bool) -> bool:
+        self._left = max(self._left, drawn < self._budget.work / _MOST_WORK_A_GRAPH)
         share = _SEARCH_SHARE if has_faults else 1
         return self._lasts(self._started + share * self._budget.seconds)
 

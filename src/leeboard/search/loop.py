@@ -118,7 +118,7 @@ class _Search:
             examples = max(_IDLE_ALLOWANCE * examples, _LEAST_IDLE_GRAPHS)
         if self._should_stop or (examples is not None and self._drawn >= examples):
             return False
-        return not self._drawn or self._meter.may_search(has_faults=bool(self._cases))
+        return not self._drawn or self._meter.may_search(self._drawn, has_faults=bool(self._cases))
 
     def _try_generated(self) -> None:
         drawn = self._sampler.draw()

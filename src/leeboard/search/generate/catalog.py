@@ -85,6 +85,7 @@ _NETWORKS = (
     "MatMul/weights Mul/channels Add/channels Sign MatMul/weights",
     "MultiThreshold Mul/channels twin Add/pair MultiThreshold",
     "MultiThreshold Mul/channels twin Concat/pair Conv",
+    "MultiThreshold Mul/channels Conv/depthwise Mul/channels",
     "MultiThreshold Mul/channels Resize Conv",
     "MatMul/weights Mul/channels Add/channels TopK/labels",
     # With convolutions lowered, and channels last.

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from leeboard.graph import annotations
 from leeboard.graph.constant import Constant
@@ -17,6 +17,8 @@ from leeboard.search.generate.layouts import true_layouts
 from leeboard.search.generate.space import Edit, Space
 from leeboard.search.generate.tape import Tape, UnfitError
 from leeboard.search.generate.tensor import NCHW, Tensor, constant_datatype, derive_datatype
+
+T = TypeVar("T")
 
 # A graph may grow to this many elements a tensor, unless it came with larger ones.
 _LARGEST_TENSOR = 4096
@@ -71,6 +73,10 @@ class Draft(Tape):
     @property
     def domains(self) -> Collection[str]:
         return self._opsets.keys()
+
+    def choose(self, options: Sequence[T]) -> T:
+        """Where there is no choice no byte is read, so the first bytes make the first real ones."""
+        return options[0] if len(options) == 1 else super().choose(options)
 
     def readers(self, name: str) -> list[FrozenNode]:
         return [node for node in self.nodes if name in node.inputs]

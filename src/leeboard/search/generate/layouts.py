@@ -27,7 +27,7 @@ def true_layouts(graph: FrozenGraph, preferred: Layout = NCHW) -> dict[str, Layo
         if kind(node) == "Transpose" and node.inputs[0] in found:
             found = {name: layout for name, layout in found.items() if layout != _NC}
         images = [name for name in (*node.inputs, *node.outputs) if name in links]
-        for name in images if (layout := _needed_by(graph, node)) else ():
+        for name in images if (layout := needed_layout(graph, node)) else ():
             needed.setdefault(name, set()).add(layout or ())
         for source, result, perm in _ties(node, images):
             links[source].append((result, perm))
@@ -52,7 +52,8 @@ def computed(graph: FrozenGraph) -> list[str]:
     return list(found)
 
 
-def _needed_by(graph: FrozenGraph, node: FrozenNode) -> Layout | None:
+def needed_layout(graph: FrozenGraph, node: FrozenNode) -> Layout | None:
+    """The layout in which a node takes images, if it takes only one."""
     if has(node, Trait.CHANNELS_FIRST):
         return NCHW
     if has(node, Trait.CHANNELS_LAST) or is_hardware(node):

@@ -43,7 +43,7 @@ class Inquiry:
             elif rule is None or (finding.rule == "value-change" and not call.rewrites):
                 continue
             else:
-                is_its = _shows(self._findings(place, rule.executes), finding)
+                is_its = _shows(self._findings(place, rule.executes), finding, call.after)
                 if is_its and not call.rewrites:
                     alone = self._alone(call, rule.executes) or ()
                     is_its = any(each.rule == finding.rule for each in alone)
@@ -85,10 +85,12 @@ def _as_subject(call: InnerCall) -> AnyPass:
     return as_pass(call.transformation or clean_up)
 
 
-def _shows(findings: Sequence[Finding], finding: Finding) -> bool:
-    """Whether one has the rule, and is on the same tensor unless later calls have renamed it."""
+def _shows(findings: Sequence[Finding], finding: Finding, after: bytes) -> bool:
+    """Whether one has the rule, and is on the same tensor unless later calls have renamed that."""
     alike = [each for each in findings if each.rule == finding.rule]
-    names = {finding.tensor, finding.was}
-    return any(each.tensor in names or each.was in names - {None} for each in alike) or (
-        bool(alike) and finding.was is not None
-    )
+    names = {finding.tensor, finding.was} - {None}
+    if not alike or any({each.tensor, each.was} & names for each in alike):
+        return bool(alike)
+    graph = onnx.ModelProto.FromString(after).graph
+    defined = {name for node in graph.node for name in (*node.input, *node.output)}
+    return finding.tensor not in defined

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
+
 from leeboard.diagnostics.finding import Finding, at_least
 from leeboard.graph.frozen import FrozenGraph, FrozenModel
 from leeboard.graph.samples import Feed
@@ -40,7 +42,8 @@ class Checker:
         old, new = Snapshot(before), Snapshot(after)
         feeds = _few_feeds(old, new, self.contract) if execute else None
         feeds = feeds and feeds[: _QUICK_SAMPLES if quick else None]
-        found = applied.findings(old, new, self.contract, execute=execute, feeds=feeds)
+        with np.errstate(all="ignore"):
+            found = applied.findings(old, new, self.contract, execute=execute, feeds=feeds)
         errors = {each.rule for each in at_least(found, "error")}
         if execute and errors and errors <= _OF_LABELS and any(each.effects for each in found):
             bare = Snapshot(_unlabelled(after))

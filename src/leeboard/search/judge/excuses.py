@@ -71,7 +71,7 @@ _UNUSUAL = {
     "automatic-padding": Excuse("padding is written out", "warning", "finn"),
     "dead-nodes": Excuse("every node is needed", "warning", "finn"),
     "old-domains": Excuse("no op is in onnx.brevitas", "warning", "finn"),
-    "missing-layouts": Excuse("images have layout annotations", "warning", "finn"),
+    "missing-layouts": Excuse("images have layouts, on which their nodes agree", "warning", "finn"),
 }
 # These are each decided by a method of `Excuses`.
 _OTHERS = {

@@ -8,7 +8,7 @@ from leeboard.graph.frozen import UNKNOWN, FrozenGraph, FrozenModel, FrozenNode
 from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
 from leeboard.ops.traits import Trait
-from leeboard.search.generate.layouts import computed, true_layouts
+from leeboard.search.generate.layouts import computed, needed_layout, true_layouts
 
 # The attributes that PyTorch's exporter always writes, though ONNX has a default for them.
 _WRITTEN = {
@@ -55,7 +55,12 @@ def _traits_of(graph: FrozenGraph) -> frozenset[str]:
         found.add("batches")
     if any(len({id(n) for n in graph.consumers.get(name, ())}) > 1 for name in graph.constants):
         found.add("shared-constants")
-    images = (name for name, layout in true_layouts(graph).items() if len(layout) == 4)
+    images = {name for name, layout in true_layouts(graph).items() if len(layout) == 4}
+    # Where nodes disagree on an image's layout, it can have no true annotation.
+    bound = (node.outputs[0] for node in graph.nodes if needed_layout(graph, node))
+    images.update(
+        n for n in bound if n in live and len(graph.declared.get(n, UNKNOWN).shape or ()) == 4
+    )
     if any(annotations.LAYOUT not in graph.annotations.get(name, ()) for name in images):
         found.add("missing-layouts")
     return frozenset(found)

@@ -56,6 +56,8 @@ def _source(graph: FrozenGraph, node: FrozenNode, named: frozenset[str]) -> Iter
 
 
 def _attribute(name: str, value: Any) -> Hashable:
+    if isinstance(value, tuple) and name.startswith("pad"):
+        return tuple(map(bool, value))
     if isinstance(value, tuple) and name != "perm":
         return len(set(value)) > 1, max(value, default=0) in (0, 1)
     return value if isinstance(value, int | float | str | tuple) else None
@@ -65,4 +67,6 @@ def _kind_of_values(array: Array) -> str:
     values = set(np.ravel(array)[:16].tolist())
     if values in ({0}, {1}):
         return f"all {int(values.pop())}"
-    return "positive" if min(values) > 0 else "negative" if max(values) < 0 else "mixed"
+    if not values or min(values) <= 0 <= max(values):
+        return "mixed"
+    return "positive" if min(values) > 0 else "negative"

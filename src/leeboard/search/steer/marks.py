@@ -1,9 +1,12 @@
 """What a graph has that a pass could trip over, and which of those things it is known to."""
 
 from collections import Counter
+from collections.abc import Hashable
 
 from leeboard.graph.frozen import FrozenModel
+from leeboard.ops.catalogue import has
 from leeboard.ops.registry import base_op_type
+from leeboard.ops.traits import Trait
 
 _ENOUGH_TRIES = 5
 
@@ -49,6 +52,19 @@ def new_structure(model: FrozenModel, original: FrozenModel) -> frozenset[str]:
 
 def ops_of(model: FrozenModel) -> frozenset[str]:
     return frozenset(base_op_type(node.op_type) for node in model.graph.nodes)
+
+
+def settings_of(model: FrozenModel) -> Hashable:
+    """What a pass's checks mostly ask of its ops: a bias, padding, a sign, a scalar."""
+    graph = model.graph
+    found: set[Hashable] = set()
+    for node in graph.nodes:
+        found.add((node.op_type, len(node.inputs), any(node.attrs.get("pads", ()))))
+        found.add(node.attrs.get("auto_pad"))
+        stored = [graph.constants[name].array for name in node.inputs if name in graph.constants]
+        if has(node, Trait.ELEMENTWISE):
+            found.update((bool((each < 0).any()), each.size > 1) for each in stored[:1])
+    return frozenset(found)
 
 
 class FailureRates:

@@ -28,7 +28,7 @@ _ATTEMPTS = 300
 _CANDIDATES = 2
 # Of the graphs that are not plain, the shares that are edits of a known one, and that are its
 # recipe with other choices. The rest are new.
-_EDITED, _REWRITTEN = 0.55, 0.2
+_EDITED, _REWRITTEN = 0.62, 0.2
 # The share of the graphs that may have what the pass's kind of flow never produces.
 _UNUSUAL = 0.25
 
@@ -65,9 +65,13 @@ class Sampler:
         self._draws = 0
 
     def draw(self) -> Draw:
-        """The next graph: every other one is plain while new ones last, and then every sixth."""
+        """The next graph: a plain one at every second or third turn while new ones last, and then
+        at every sixth.
+        """
         self._draws += 1
-        chain = self._plain.next_chain() if self._draws % 2 else None
+        chain = (
+            self._plain.next_chain() if self._draws % (2 + self._corpus.has_fired) == 1 else None
+        )
         if chain is None and self._draws % (6 if self._corpus.has_fired else 3) == 1:
             chain = self._plain.next_revisit()
         return (chain and self._from_chain(chain)) or self._at_random()
@@ -99,8 +103,9 @@ class Sampler:
         seed = self._corpus.pick() if kind < _EDITED + _REWRITTEN else None
         if seed and (kind < _EDITED or seed.recipe.start):
             barred = self._unusual if is_ordinary else frozenset()
-            if varied := self._varier.varied(seed, barred):
-                return self._drawn(*varied)
+            tries = (self._varier.varied(seed, barred) for _ in range(1 + self._draws % 2))
+            if edits := [self._drawn(*each) for each in tries if each]:
+                return max(edits, key=self._score) if edits[1:] else edits[0]
         # Untidy graphs look new, and would win every time; so all candidates are equally tidy.
         untidy = set() if is_ordinary and self._unusual else self._writer.untidy_traits()
         inherited = UNTIDY if seed and self._rng.random() < 0.25 else frozenset()

@@ -16,6 +16,10 @@ from leeboard.search.steer.corpus import Draw
 _TRIES = 16
 _MOST_EDITS = 10
 _TAPE_LENGTH = 16
+# Irrational, so that no two of the sequences fall into step.
+_STRIDES = (0.6180340, 0.4142136, 0.7320508)
+# How many times as often an attribute is varied if the pass's code names it.
+_NAMED = 2
 # The share of edits at a node that the pass neither changed nor names.
 _ELSEWHERE = 0.15
 
@@ -28,6 +32,7 @@ class Varier:
         self._variations = [v for v in known_variations() if space.traits.issuperset(v.traits)]
         self._fitted: Counter[tuple[str, str]] = Counter()
         self._unfit: Counter[tuple[str, str]] = Counter()
+        self._starts: dict[tuple[str, str], list[float]] = {}
 
     def varied(self, seed: Draw, barred: frozenset[str]) -> tuple[Recipe, Built] | None:
         """The graph after one to three edits, none of which brings a `barred` trait."""
@@ -39,7 +44,7 @@ class Varier:
             node = self._site(model, seed.sites)
             op_type = base_op_type(node.op_type)
             variation = self._variation(node, op_type, barred)
-            edit = Edit(variation, node.outputs[0], self._rng.randbytes(_TAPE_LENGTH))
+            edit = Edit(variation, node.outputs[0], self._tape(variation, op_type))
             result = edited(self._space, model, edit)
             (self._fitted if result else self._unfit)[variation.name, op_type] += 1
             if result:
@@ -48,6 +53,17 @@ class Varier:
         if model is seed.built.model:
             return None
         return replace(seed.recipe, edits=tuple(edits)), seed.built._replace(model=model)
+
+    def _tape(self, variation: Variation, op_type: str) -> bytes:
+        """Bytes whose first few step evenly through their range, so that each of a variation's
+        choices comes up within a few tries, as it would not by chance.
+        """
+        key = variation.name, op_type
+        if key not in self._starts:
+            self._starts[key] = [self._rng.random() for _ in _STRIDES]
+        tries = self._fitted[key] + self._unfit[key]
+        even = [int((start + tries * n) % 1 * 256) for start, n in zip(self._starts[key], _STRIDES)]
+        return bytes(even) + self._rng.randbytes(_TAPE_LENGTH - len(even))
 
     def _site(self, model: FrozenModel, sites: list[str]) -> FrozenNode:
         producers = model.graph.producers
@@ -69,6 +85,9 @@ class Varier:
             )
             odds = (fitted + 1) / (fitted + unfit + 1)
             fits = odds**0.3 if fitted else odds**2.5
-            return float(variation.weight * fits / (1 + fitted / variation.weight))
+            share = variation.weight * (
+                _NAMED if variation.attribute in self._space.favoured else 1
+            )
+            return float(share * fits / (1 + fitted / share))
 
         return self._rng.choices(options, cum_weights=list(accumulate(map(weight, options))))[0]

@@ -57,11 +57,13 @@ def gemm(g: Builder, op_type: str) -> None:
 
 
 @maker("Conv", dtypes=SHORT_FLOATS, ranks=_IMAGES, weight=3)
+@maker("Conv/depthwise", dtypes=SHORT_FLOATS, ranks=_IMAGES, weight=0.8)
 @maker("ConvTranspose", dtypes=("float32",), ranks=_IMAGES, weight=0.3)
 def convolution(g: Builder, op_type: str) -> None:
     x = _image(g)
     channels = x.dims[1]
     groups = g.choose((1, 1, 1, 1, channels, 2 if channels % 2 == 0 else 1))
+    groups = channels if g.maker.name.endswith("depthwise") else groups
     filters = channels if g.chance(0.4) else groups * g.choose(SIZES if groups == 1 else (1, 2))
     kernel, attrs = _window(g, x, dilate=True, automatic=op_type == "Conv")
     attrs |= g.spelt(group=(groups, 1))
@@ -86,7 +88,7 @@ def pool(g: Builder, op_type: str) -> None:
         attrs |= {"strides": kernel, "pads": (0, 0) * len(kernel)}
     padded = any(attrs.get("pads", ()))
     if op_type == "AveragePool":
-        attrs |= g.spelt(count_include_pad=(int(g.chance(0.4)), 0))
+        attrs |= g.spelt(count_include_pad=(int(g.chance(0.5)), 0))
     # Runtimes disagree on a last window that starts in the padding, or beyond the image.
     elif g.chance(0.15) and not padded and attrs.get("strides") == kernel:
         attrs["ceil_mode"] = 1

@@ -17,7 +17,7 @@ _FLAGS = ("transA", "transB", "keepdims", "largest", "signed", "narrow", "count_
 
 def _pads(d: Draft, node: FrozenNode, old: tuple[int, ...]) -> tuple[int, ...]:
     """None, even, or on one side or one axis alone; never a whole window of padding."""
-    half, side = len(old) // 2, d.integer(0, len(old) - 1)
+    form, half, side = d.integer(0, 5), len(old) // 2, d.integer(0, len(old) - 1)
     kernel = node.attrs.get("kernel_shape") or node.attrs.get("kernel_size") or (2,) * half
     forms = (
         [0] * len(old),
@@ -25,11 +25,12 @@ def _pads(d: Draft, node: FrozenNode, old: tuple[int, ...]) -> tuple[int, ...]:
         [int(n == side) for n in range(len(old))],
         [int(n % half == side % half) for n in range(len(old))],
         [int(n >= half) for n in range(len(old))],
+        [int(n < half) for n in range(len(old))],
     )
     datatype = d[node.inputs[0]].datatype
     d.require(not (node.domain and datatype and datatype.is_bipolar))
     d.require(not node.attrs.get("ceil_mode"))
-    return tuple(min(pad, kernel[n % half] - 1) for n, pad in enumerate(d.choose(forms)))
+    return tuple(min(pad, kernel[n % half] - 1) for n, pad in enumerate(forms[form]))
 
 
 def _steps(d: Draft, node: FrozenNode, old: Any) -> tuple[int, ...]:

@@ -85,10 +85,12 @@ def _other_values(change: Callable[[Draft, Array], Array], d: Draft, node: Froze
 
 
 for _name, _change in _VALUES.items():
-    variation(name=_name)(partial(_other_values, _change))
+    variation(name=_name, weight=2 if _name in ("negated", "one negative") else 1)(
+        partial(_other_values, _change)
+    )
 
 
-@variation("broadcasting", weight=5)
+@variation("broadcasting", weight=7)
 def other_shape(d: Draft, node: FrozenNode) -> None:
     """A scalar, or a value for each place along one axis or along all."""
     d.require(has(node, Trait.ELEMENTWISE) and not has(node, Trait.LEVELS))
@@ -179,7 +181,7 @@ def bias(d: Draft, node: FrozenNode) -> None:
     d.rewire(node, 2, d.constant(draw_values(d, shape, result.dtype, sign="nonzero", weights=True)))
 
 
-@variation(weight=4)
+@variation(weight=6)
 def other_thresholds(d: Draft, node: FrozenNode) -> None:
     """One row or a row a channel; on the integers or between them; in reach or beyond it."""
     d.require(kind(node) == "MultiThreshold" and node.inputs[1] in d.graph.constants)
@@ -194,7 +196,7 @@ def other_thresholds(d: Draft, node: FrozenNode) -> None:
     d.rewire(node, 1, d.constant(np.asarray(new, old.dtype)))
 
 
-@variation(weight=2)
+@variation(weight=5)
 def other_levels(d: Draft, node: FrozenNode) -> None:
     """Levels that start elsewhere, fall, or are not whole."""
     d.require(kind(node) == "MultiThreshold")
@@ -208,11 +210,11 @@ def other_levels(d: Draft, node: FrozenNode) -> None:
     d.change(node, attrs={**node.attrs, **levels})
 
 
-@variation(weight=4)
+@variation(weight=7)
 def other_grid(d: Draft, node: FrozenNode) -> None:
     """A quantiser's scale, zero point or width."""
     d.require(kind(node) in ("Quant", "BipolarQuant"))
-    x, place = d[node.inputs[0]], d.choose((1, 1, 2, 2, 3, 3)[: 2 * len(node.inputs) - 2])
+    x, place = d[node.inputs[0]], d.choose(range(1, len(node.inputs)))
     scale = np.full(_broadcast_shape(d, x.dims), d.choose((0.5, 1.0, 0.25, 2.0)))
     scale = scale * np.resize([1, 2, 0.5], scale.shape)
     zero = np.array(d.choose((1, 0, -2, 3)))
