@@ -18,10 +18,13 @@ _OF_MISSING_CHECKS = frozenset(
 # The rules of a family are ways in which one slip can show.
 _FAMILIES = (
     _OF_MISSING_CHECKS,
-    frozenset({"annotation-unsound", "accumulator-too-narrow", "runtime-mismatch"}),
+    frozenset(
+        {"annotation-unsound", "accumulator-too-narrow", "stream-datatype", "runtime-mismatch"}
+    ),
     frozenset({"dtype-drift", "initializer-dtype"}),
 )
 _NOT_STRUCTURE = frozenset({"annotations", "another type"})
+_READ_OUTPUT = "an output that is read"
 _MOST_NAMED = 6
 
 
@@ -48,13 +51,18 @@ def merged(faults: Sequence[tuple[Tested, Fault]]) -> list[tuple[Tested, Fault]]
 
 def _order(tested: Tested, fault: Fault) -> tuple[int, ...]:
     finding = as_pass_finding(fault.finding)
-    return SEVERITIES.index(finding.severity), len(finding.needs), finding.pass_name != tested.name
+    is_rare = fault.before is not None and _READ_OUTPUT in structure_of(fault.before)
+    gravity = SEVERITIES.index(finding.severity), len(finding.needs)
+    return *gravity, not finding.source, finding.pass_name != tested.name, is_rare
 
 
 def _is_same(first: tuple[Tested, Fault], second: tuple[Tested, Fault]) -> bool:
     (one, ours), (other, theirs) = first, second
     family, source = _family(ours.finding.rule), ours.finding.source
-    if not source or (family, source) != (_family(theirs.finding.rule), theirs.finding.source):
+    # Where its line was not found, a fault may still be one that the pass is known to have.
+    is_unplaced = not theirs.finding.source and one == other and family == _OF_MISSING_CHECKS
+    is_there = is_unplaced or (source and source == theirs.finding.source)
+    if family != _family(theirs.finding.rule) or not is_there:
         return False
     if ours.finding.rule in SOURCE_RULES:
         return True
@@ -64,7 +72,7 @@ def _is_same(first: tuple[Tested, Fault], second: tuple[Tested, Fault]) -> bool:
         return True
     if _structure(ours.before) != _structure(theirs.before):
         return False
-    is_alike = one == other and ops_of(ours.before) == ops_of(theirs.before)
+    is_alike = not is_unplaced and one == other and ops_of(ours.before) == ops_of(theirs.before)
     return not is_alike or settings_of(ours.before) == settings_of(theirs.before)
 
 
@@ -73,4 +81,6 @@ def _family(rule: str) -> frozenset[str]:
 
 
 def _structure(model: FrozenModel) -> frozenset[str]:
-    return structure_of(model) - _NOT_STRUCTURE
+    """An output that is read has a second user, as a fork has."""
+    marks = structure_of(model) - _NOT_STRUCTURE
+    return marks - {_READ_OUTPUT} | {"a fork"} if _READ_OUTPUT in marks else marks

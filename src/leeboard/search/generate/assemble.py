@@ -113,7 +113,8 @@ def _annotations(
     g: Builder, sources: list[Tensor], produced: list[Tensor]
 ) -> dict[str, dict[str, str]]:
     # As exported, only inputs and constants have datatypes; after inference, all tensors do.
-    inferred = not g.chance(0.1 if g.space.is_flow else 0.3)
+    is_exported = not g.space.is_flow or any(kind(n) in ("Quant", "BipolarQuant") for n in g.nodes)
+    inferred = not (g.chance(0.3) and is_exported)
     streamed = any(tensor.lanes for tensor in produced)
     found: dict[str, dict[str, str]] = {}
     for tensor in (*sources, *produced):

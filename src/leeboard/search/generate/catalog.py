@@ -95,6 +95,7 @@ _NETWORKS = (
     "Transpose/first Reshape/flat MatMul/weights MultiThreshold",
     "Transpose/first twin Add/pair Transpose/last",
     "Im2Col MatMul/weights MultiThreshold MaxPoolNHWC",
+    "MatMul/depthwise MultiThreshold",
     "MatMul/bipolar MultiThreshold",
     "XnorPopcountMatMul MultiThreshold",
     "MultiThreshold QuantAvgPool2d Mul/channels",

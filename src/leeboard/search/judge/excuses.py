@@ -63,7 +63,7 @@ _UNUSUAL = {
     "shared-constants": Excuse("each constant has one reader", "warning", "finn"),
     "unfolded-constants": Excuse("only weights are computed from constants", "warning", "finn"),
     "odd-operands": Excuse(
-        "a constant comes last, widens no activation, and is a matrix in a MatMul",
+        "constants come last and widen nothing, weights are plain, and a Concat joins features",
         "warning",
         "finn",
     ),

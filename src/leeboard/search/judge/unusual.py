@@ -91,6 +91,15 @@ def _of_node(graph: FrozenGraph, node: FrozenNode, live: dict[str, None]) -> Ite
         is_weights = any(has(each, Trait.LEVELS) for each in (node, *sources))
         if not is_weights or node.outputs[0] not in graph.consumers:
             yield "unfolded-constants"
+    elif name == "Concat":
+        joins_samples = node.attrs.get("axis") in (0, -len(result.shape or ()))
+        if is_float(result.dtype) and (joins_samples or len(operands) < 2):
+            yield "odd-operands"
+    elif has(node, Trait.PRODUCT) and has(node, Trait.CHANNELS_FIRST) and operands[1] in live:
+        yield "odd-operands"
+    elif has(node, Trait.RANKS):
+        if not is_float(graph.declared.get(operands[0], UNKNOWN).dtype):
+            yield "integer-data"
     elif has(node, Trait.ARITHMETIC | Trait.PRODUCT | Trait.TOTALS) and not is_hardware(node):
         if result.dtype and not is_float(result.dtype):
             yield "integer-data"

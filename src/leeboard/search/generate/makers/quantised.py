@@ -77,8 +77,16 @@ def multithreshold(g: Builder, op_type: str) -> None:
     g.node(op_type, [x, thresholds], attrs, domain=QONNX_DOMAIN)
 
 
-@maker("Im2Col", "Im2Col/depthwise", dialect="qonnx", dtypes=_FLOAT32, ranks=(4,), weight=1.5)
-def im2col(g: Builder, op_type: str) -> None:
+@maker(
+    "Im2Col",
+    "Im2Col/depthwise",
+    "MatMul/depthwise",
+    dialect="qonnx",
+    dtypes=_FLOAT32,
+    ranks=(4,),
+    weight=1.5,
+)
+def im2col(g: Builder, _: str) -> None:
     """Windows and, if depthwise, the sparse matrix that a lowered convolution has."""
     x = g.operand(lambda tensor: tensor.is_static)
     g.expect_layout(x, NHWC)
@@ -93,7 +101,7 @@ def im2col(g: Builder, op_type: str) -> None:
         "input_shape": shape_text(x),
         "depthwise": int(depthwise),
     }
-    (windows,) = g.node(op_type, [x], attrs, domain=QONNX_DOMAIN)
+    (windows,) = g.node("Im2Col", [x], attrs, domain=QONNX_DOMAIN)
     if depthwise:
         channels, taps = x.dims[3], kernel[0] * kernel[1]
         taken = np.random.default_rng(g.byte()).integers(-3, 4, (taps, channels, 1))
