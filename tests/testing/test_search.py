@@ -88,7 +88,7 @@ def test_every_variation_fits_some_network_and_leaves_it_sound():
             assert flaws <= {"stream-width"}, variation.name
             if not any(node.domain for node in model.graph.nodes):
                 run_in_onnxruntime(model_proto(model))
-    assert unfit <= {"other keepdims", "other count_include_pad", "other transA", "other_choice"}
+    assert unfit <= {"other keepdims", "other count_include_pad", "other transA", "other_widths", "other_choice"}
 
 
 def test_an_image_before_a_transpose_is_labelled_by_what_reads_the_result():

@@ -72,6 +72,9 @@ def _is_same(first: tuple[Tested, Fault], second: tuple[Tested, Fault]) -> bool:
         return True
     if _structure(ours.before) != _structure(theirs.before):
         return False
+    is_apart = ops_of(ours.before).isdisjoint(ops_of(theirs.before))
+    if is_apart and ours.finding.rule != theirs.finding.rule:
+        return False
     is_alike = not is_unplaced and one == other and ops_of(ours.before) == ops_of(theirs.before)
     return not is_alike or settings_of(ours.before) == settings_of(theirs.before)
 

@@ -9,7 +9,7 @@ from leeboard.support.errors import LeeboardError
 
 _DRAWING_WORK = 0.2
 # A pass that runs many others gets more work, as it would otherwise see too few graphs.
-_MOST_WORK_A_GRAPH = 14
+_MOST_WORK_A_GRAPH = 10
 # Shrinking gets this share on top of the search's work, and never less than the least.
 _SHRINKING_SHARE, _LEAST_SHRINKING_WORK = 0.25, 200.0
 # The share of the time that goes into searching, once there is something to shrink.

@@ -123,6 +123,13 @@ class Draft(Tape):
         self.nodes[place] = self.nodes[place]._replace(**fields)
         return self.nodes[place]
 
+    def move(self, node: FrozenNode, domain: str) -> None:
+        """Put a node in another domain. One that no node is left in is no longer imported."""
+        self._opsets[domain] = 1
+        self.change(node, domain=domain)
+        if all(each.domain != node.domain for each in self.nodes):
+            del self._opsets[node.domain]
+
     def rewire(self, node: FrozenNode, place: int, name: str) -> FrozenNode:
         inputs = self.change(node).inputs
         return self.change(node, inputs=(*inputs[:place], name, *inputs[place + 1 :]))

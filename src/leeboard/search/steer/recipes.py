@@ -39,6 +39,7 @@ _HARDWARE_WORDS = (
 # Plain graphs have these, where they are likely for the pass, and no other trait.
 _PLAIN_TRAITS = ("broadcasting", "datatypes", "layouts", "unmatched-widths")
 _MOST_STEPS = 8
+_FEW_OPS = 10
 # In a flow, nearly every graph has these.
 _FLOW_ODDS = {"datatypes": 0.8, "layouts": 0.9, "broadcasting": 0.9}
 # The trait of a recipe that gives a graph an unusual trait of another name.
@@ -68,6 +69,7 @@ class RecipeWriter:
         self.interest = {op: hints.interest(op) for op in sorted(m.op_type for m in self.makers)}
         self.interest |= {each.op_type: 1.0 for each in space.extra}
         self.named_ops = frozenset(op for op, interest in self.interest.items() if interest)
+        self.is_broad = sum(each == 1 for each in self.interest.values()) > _FEW_OPS
         self._dialect_weights = [self._dialect_weight(each, hints) for each in self._pools]
         likely = sorted(zip(self._dialect_weights, self._pools), reverse=True)
         self.dialects = [dialect for weight, dialect in likely if weight > 0.1]
@@ -158,13 +160,15 @@ class RecipeWriter:
             for _ in range(1 + used // 8):
                 edited[rng.randrange(min(used, len(tape)))] = rng.randrange(256)
             steps[place] = Step(maker, bytes(edited)), used
-        elif kind < (0.55 if self.named_ops else 0.4):
+        elif kind < (0.55 if self.named_ops and not self.is_broad else 0.4):
             steps[place] = Step(maker, self._tape()), used
-        elif kind < 0.6 and maker.op_type and not self.named_ops:
-            # A pass that names no op reacts to structure, which is then tried with other ops.
+        elif kind < 0.6 and maker.op_type and (self.is_broad or not self.named_ops):
+            # A pass that names no op, or many, reacts to structure: that is tried with other ops.
             pool = self._pools.get(maker.dialect) or [maker]
-            other = rng.choices(pool, [each.weight for each in pool])[0]
-            steps[place] = Step(other, self._tape()), TAPE_LENGTH // 3
+            named = [each for each in pool if self.interest[each.op_type] == 1]
+            other = rng.choice(named) if named else rng.choices(pool, [m.weight for m in pool])[0]
+            # The first bytes choose the operand, whose rank and type the pass has taken.
+            steps[place] = Step(other, tape), TAPE_LENGTH // 3
         elif kind < 0.68 and len(steps) > 1:
             del steps[place]
         elif kind < 0.9 and len(steps) < _MOST_STEPS:

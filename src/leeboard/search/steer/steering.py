@@ -25,7 +25,7 @@ from leeboard.search.steer.varying import Varier
 
 _ATTEMPTS = 300
 # Several new graphs are made for each that is judged, and the most promising is taken.
-_CANDIDATES = 2
+_CANDIDATES, _MANY_CANDIDATES = 2, 5
 # Of the graphs that are not plain, the shares that are edits of a known one, and that are its
 # recipe with other choices. The rest are new.
 _EDITED, _REWRITTEN = 0.62, 0.2
@@ -85,12 +85,12 @@ class Sampler:
             self.learn(self._drawn(Recipe((), start=region), Built(region, ())), verdict)
 
     def _from_chain(self, chain: Chain) -> Draw | None:
-        made = (self._made(self._writer.plain(chain)) for _ in range(5))
+        # A pass that names many ops has few turns for each, and choosing well is worth its cost.
+        count = _MANY_CANDIDATES if self._writer.is_broad else 1 if chain[1:] else _CANDIDATES
+        made = (self._made(self._writer.plain(chain)) for _ in range(4 + count))
         whole = (each for each in made if each and all(each.built.used))
         fed = (each for each in whole if each.built.model.graph.fed_inputs)
-        drawn = max(
-            islice(fed, 1 if len(chain) > 1 else _CANDIDATES), key=self._score, default=None
-        )
+        drawn = max(islice(fed, count), key=self._score, default=None)
         if drawn:
             self._plain.visited(chain, drawn.built.model.graph)
         return drawn

@@ -123,3 +123,11 @@ def other_choice(d: Draft, node: FrozenNode) -> None:
     words = [name for name in listed if all(isinstance(each, str) for each in listed[name])]
     name = d.one_of([each for each in words if each in d.space.favoured and each not in node.attrs])
     d.change(node, attrs={**node.attrs, name: d.choose(listed[name])})
+
+
+@variation("omitted-defaults", weight=2)
+def left_out(d: Draft, node: FrozenNode) -> None:
+    """An attribute at its default, by not being there."""
+    d.require(not node.domain and kind(node) != "Concat")
+    name = d.one_of([each for each in node.attrs if each in _SETTINGS])
+    d.change(node, attrs={key: value for key, value in node.attrs.items() if key != name})

@@ -142,7 +142,7 @@ def _twins(d: Draft, node: FrozenNode, place: int) -> list[str]:
 def computed_operand(d: Draft, node: FrozenNode) -> None:
     """An activation where there was a constant."""
     place, tensor, _ = _parameter(d, node)
-    d.require(kind(node) != "Div" and not has(node, Trait.NORMALISES | Trait.PADS))
+    d.require(kind(node) != "Div" and not has(node, Trait.NORMALISES))
     if has(node, Trait.ELEMENTWISE):
         tensor = d[node.outputs[0]]
     name = d.input(tensor)
@@ -223,3 +223,19 @@ def other_grid(d: Draft, node: FrozenNode) -> None:
     values = {1: scale, 2: zero, 3: d.choose((2, 3, 8, 1, 5))}[place]
     d.require(place != 3 or values != 1 or not node.attrs.get("narrow"))
     d.rewire(node, place, d.constant(np.asarray(values, np.float32)))
+
+
+@variation(weight=4)
+def other_widths(d: Draft, node: FrozenNode) -> None:
+    """A Pad that adds nothing, adds on one side, or crops; with a fill value, or with none."""
+    d.require(kind(node) == "Pad" and node.attrs.get("mode", "constant") == "constant")
+    widths = d[d.one_of(node.inputs[1:2])].value
+    d.require(widths is not None and len(node.inputs) < 4)
+    assert widths is not None
+    half = np.arange(widths.size) < widths.size // 2
+    new = d.choose((0 * widths, 0 * widths, widths * half, widths * ~half, -np.sign(widths) * half))
+    source = d.choose(("kept", "constant", "none", "node"))
+    fill = d.constant(np.array(d.choose((0, -1, 2))).astype(d[node.inputs[0]].dtype))
+    fills = {"kept": node.inputs[2:], "constant": (fill,), "none": ()}.get(source)
+    fills = d.add("Abs", [fill]).outputs if fills is None else fills
+    d.change(node, inputs=(node.inputs[0], d.constant(np.asarray(new, np.int64)), *fills))

@@ -8,6 +8,7 @@ from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.dtypes import is_float
 from leeboard.graph.frozen import FrozenNode
 from leeboard.ops.catalogue import has, is_hardware, kind, kinds_with
+from leeboard.ops.registry import QONNX_DOMAIN
 from leeboard.ops.traits import Trait
 from leeboard.search.generate.builder import INPUT_DATATYPES
 from leeboard.search.generate.catalog import variation
@@ -83,6 +84,23 @@ def followed(d: Draft, node: FrozenNode) -> None:
     d.require(x.name in d.outputs)
     joins = d.chance(0.5)
     _in_place_of(d, x.name, _joined(d, x.name, d.input(x)) if joins else _layer(d, x))
+
+
+@variation("repeated-inputs", weight=1.5)
+def read_twice(d: Draft, node: FrozenNode) -> None:
+    """A node with one tensor at both its ports, as a square has."""
+    x = _result(d, node)
+    result = _joined(d, x.name, x.name)
+    if x.name in d.outputs:
+        _in_place_of(d, x.name, result)
+    else:
+        d.outputs.append(result)
+
+
+@variation("old-domains")
+def in_old_domain(d: Draft, node: FrozenNode) -> None:
+    d.require(kind(node) in ("Quant", "BipolarQuant") and node.domain == QONNX_DOMAIN)
+    d.move(node, "onnx.brevitas")
 
 
 @variation(weight=2)
