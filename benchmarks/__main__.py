@@ -18,7 +18,7 @@ PAGES = {
     "fifo-sizing": ("fifo_sizing",),
     "hls": ("hls",),
     "verilog": ("rtl_simulation",),
-    "lint": ("lint_speed",),
+    "finn-faults": ("lint_speed",),
     "qonnx-faults": ("qonnx_bugs", "mutations"),
 }
 

@@ -88,7 +88,13 @@ def test_every_variation_fits_some_network_and_leaves_it_sound():
             assert flaws <= {"stream-width"}, variation.name
             if not any(node.domain for node in model.graph.nodes):
                 run_in_onnxruntime(model_proto(model))
-    assert unfit <= {"other keepdims", "other count_include_pad", "other transA", "other_widths", "other_choice"}
+    assert unfit <= {
+        "other keepdims",
+        "other count_include_pad",
+        "other transA",
+        "other_widths",
+        "other_choice",
+    }
 
 
 def test_an_image_before_a_transpose_is_labelled_by_what_reads_the_result():
@@ -340,3 +346,13 @@ def test_a_large_given_model_is_varied_by_its_regions():
     sizes = [len(each.graph.nodes) for each in report.fired_on]
     assert sizes[0] == len(freeze(model).graph.nodes) and 0 < max(sizes[1:]) < 16
     assert any(annotations.LAYOUT in e for e in report.fired_on[-1].graph.annotations.values())
+
+
+def test_nodes_that_the_clean_up_drops_from_a_broken_graph_are_the_passs_fault():
+    class DropsScale(Transformation):
+        def apply(self, model):
+            del model.graph.node[0]
+            return model, False
+
+    findings = at_least(Judge(DropsScale()).judge(model_from_text(SCALED_POOL)).findings, "warning")
+    assert {(f.severity, f.pass_name) for f in findings} == {("error", "DropsScale")}

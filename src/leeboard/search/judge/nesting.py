@@ -109,8 +109,10 @@ class Nesting:
         finally:
             self._in_qonnx = outer
         if after != before:
-            self.calls.append(InnerCall(transformation, before, after, _ops(result) != ops))
-            self.has_edited |= self.calls[-1].rewrites
+            # The clean-up drops nodes only from a graph that is broken already.
+            rewrites = transformation is not None and _ops(result) != ops
+            self.calls.append(InnerCall(transformation, before, after, rewrites))
+            self.has_edited |= rewrites
         return result
 
 

@@ -126,6 +126,30 @@ def quantise_and_back(g: Builder, op_type: str) -> None:
     g.node("DequantizeLinear", [levels, scale, zero], outputs=[TensorType("float32", x.shape)])
 
 
+@maker("DequantizeLinear/weights", dtypes=_FLOAT32, ranks=(4, 2), weight=0.3)
+def dequantised_weights(g: Builder, op_type: str) -> None:
+    """A layer whose weights are stored as integers, or quantised and back, by channel or not."""
+    x = g.operand(lambda tensor: g.opset > 12)
+    filters, is_image = g.choose((3, 2, 4)), x.rank == 4
+    shape = (filters, x.dims[1], 1, 1) if is_image else (x.dims[1], filters)
+    channels = (filters,) if g.chance(0.6) else ()
+    grid = g.constant(_scales(g, channels)), g.constant(np.zeros(channels, np.int8))
+    attrs = {"axis": int(not is_image)} if channels else {}
+    if g.chance(0.5):
+        levels = g.apply(
+            "QuantizeLinear", g.parameter(shape, x.dtype, weights=True), *grid, **attrs
+        )
+    else:
+        levels = g.parameter(shape, "int8", weights=True)
+    (stored,) = g.node(op_type, [levels, *grid], attrs, outputs=[TensorType(x.dtype, shape)])
+    levels.data = stored.data = False
+    if is_image:
+        ones = dict.fromkeys(("kernel_shape", "strides", "dilations"), (1, 1))
+        g.apply("Conv", x, stored, pads=(0,) * 4, group=1, **ones)
+    else:
+        g.apply("MatMul", x, stored)
+
+
 def _quantise(g: Builder, op_type: str, x: Tensor, channel_axis: int) -> Tensor:
     shape = [1] * x.rank
     shape[channel_axis] = x.dims[channel_axis]

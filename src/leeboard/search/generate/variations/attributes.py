@@ -42,7 +42,7 @@ def _steps(d: Draft, node: FrozenNode, old: Any) -> tuple[int, ...]:
 def _axis(d: Draft, node: FrozenNode, old: int) -> int:
     """The same axis counted from the other end, or another."""
     rank = d[node.inputs[0]].rank
-    d.require(rank and kind(node) != "LayerNormalization")
+    d.require(rank and kind(node) != "LayerNormalization" and not has(node, Trait.QUANTISER))
     mirrored = old + rank if old < 0 else old - rank
     return mirrored if d.chance(0.4) or kind(node) == "Gather" else d.integer(-rank, rank - 1)
 
@@ -128,6 +128,6 @@ def other_choice(d: Draft, node: FrozenNode) -> None:
 @variation("omitted-defaults", weight=2)
 def left_out(d: Draft, node: FrozenNode) -> None:
     """An attribute at its default, by not being there."""
-    d.require(not node.domain and kind(node) != "Concat")
+    d.require(not node.domain and kind(node) != "Concat" and not has(node, Trait.QUANTISER))
     name = d.one_of([each for each in node.attrs if each in _SETTINGS])
     d.change(node, attrs={key: value for key, value in node.attrs.items() if key != name})
