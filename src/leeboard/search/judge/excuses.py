@@ -18,6 +18,7 @@ from leeboard.isolation.failures import PassFinding, as_pass_finding
 from leeboard.isolation.frames import frames_of, own_line
 from leeboard.isolation.loops import NeverSettlesError
 from leeboard.ops.base import InvalidNodeError
+from leeboard.ops.catalogue import kind
 from leeboard.passes.foreign import AnyPass, ForeignPass, home_module
 from leeboard.search.judge.unusual import stages_of, unusual_traits
 from leeboard.support.errors import LeeboardError
@@ -82,6 +83,7 @@ _OTHERS = {
     "custom-ops": Excuse("the libraries that it calls know every op", "note", "none", "plain"),
     "refusal": Excuse("it may raise on purpose, if it says why", "note", "none", "all"),
     "spare-tensor": Excuse("a spare tensor needs no annotations", "note", "foreign"),
+    "unsized-fifos": Excuse("depths that it did not choose are deep enough", "note", "all"),
     "inherited-rewrite": Excuse("another package's rewrites are right", "warning", "flow"),
     "inherited-upkeep": Excuse("qonnx's inference and clean-up are right", "note", "wrapped"),
 }
@@ -162,15 +164,20 @@ class Excuses:
             last = last.tb_next
         if last is None or not own_line(frames_of(error)[:1], self._home):
             return False
-        code, kind = last.tb_frame.f_code, type(error)
+        code, raised_type = last.tb_frame.f_code, type(error)
         raised = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
         # pytest gives a bare assertion a message, so the source is asked.
         says_why = error.args and last.tb_lineno not in _bare_assertions(code.co_filename)
-        is_own_kind = isinstance(error, Exception) and kind.__module__ != "builtins"
-        return bool(raised and says_why and (kind in _REFUSING or is_own_kind))
+        is_own_kind = isinstance(error, Exception) and raised_type.__module__ != "builtins"
+        return bool(raised and says_why and (raised_type in _REFUSING or is_own_kind))
 
     def softened(self, finding: Finding, before: FrozenGraph, after: FrozenGraph) -> Finding:
-        """The finding; as a note, if a new tensor lacks annotations that no other has lost."""
+        """The finding; as a note, if a new tensor lacks annotations that no other has lost, or
+        if new FIFOs deadlock that are unsized or as deep as the graph's layers asked.
+        """
+        if finding.rule == "fifo-deadlock" and "unsized-fifos" in self.for_faults:
+            is_given = finding.severity == "warning" or _only_asks_for_fifos(before)
+            return replace(finding, severity="note") if is_given else finding
         name, was = finding.tensor or "", finding.was or ""
         applies = finding.rule == "annotation-lost" and "spare-tensor" in self.for_faults
         if not applies or name in before.constants:
@@ -208,6 +215,12 @@ def _bare_assertions(file: str) -> frozenset[int]:
         return frozenset()
     bare = [node for node in nodes if isinstance(node, ast.Assert) and node.msg is None]
     return frozenset(n for node in bare for n in range(node.lineno, (node.end_lineno or 0) + 1))
+
+
+def _only_asks_for_fifos(graph: FrozenGraph) -> bool:
+    sides = ("inFIFODepths", "outFIFODepths")
+    depths = [n for node in graph.nodes for side in sides for n in node.attrs.get(side, ())]
+    return max(depths, default=0) > 2 and all(kind(node) != "StreamingFIFO" for node in graph.nodes)
 
 
 def _is_spare(name: str, was: str, before: FrozenGraph, after: FrozenGraph) -> bool:

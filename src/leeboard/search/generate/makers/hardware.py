@@ -290,6 +290,11 @@ def _fold(g: Builder, size: int) -> int:
 def _lanes(g: Builder, x: Tensor) -> int:
     """The producer's lanes, unless the graph is one that still lacks its width converters."""
     other, unmatched = _fold(g, x.dims[-1]), g.may("unmatched-widths", 0.7)
+    # A pass may remove the host's nodes between two layers.
+    earlier = [t.lanes for t in g.tensors if t.lanes and g.producer(x) and not x.lanes]
+    if earlier and not unmatched:
+        g.require(x.dims[-1] % earlier[-1] == 0)
+        return earlier[-1]
     return other if x.lanes is None or unmatched else x.lanes
 
 
