@@ -101,15 +101,18 @@ class Facts:
 
     @cached_property
     def between_products(self) -> set[str]:
-        """The tensors that both follow a product and lead to one."""
-        following, leading = set[str](), set[str]()
+        """The tensors that follow a product, and lead through a quantiser to another."""
+        following, leading, quantised = set[str](), set[str](), set[str]()
         for node in self.scope.nodes:
             if is_product(node) or not following.isdisjoint(node.reads):
                 following.update(node.outputs)
         for node in reversed(self.scope.nodes):
             if is_product(node) or not leading.isdisjoint(node.outputs):
                 leading.update(node.reads)
-        return following & leading
+            is_first = has(node, Trait.QUANTISER) and not leading.isdisjoint(node.outputs)
+            if is_first or not quantised.isdisjoint(node.outputs):
+                quantised.update(node.reads)
+        return following & quantised
 
     def has_one_source(self, node: FrozenNode) -> bool:
         """Whether its computed inputs are elementwise functions of one tensor, and it is quantised

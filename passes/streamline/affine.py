@@ -27,6 +27,8 @@ from leeboard.passes.streamline.integers import (
 
 # Scales come from a few float32 operations, so ratios closer than this cannot be told apart.
 RATIO_TOLERANCE = 2.0**-22
+# A bias that is less than this part of the greatest is kept no more precisely than one that is.
+_LEAST_BIAS = 1 / 32
 
 
 class Levelled(NamedTuple):
@@ -60,7 +62,7 @@ class Affine:
     ) -> "Levelled":
         """The same values, with a scale and a bias that do not vary along these axes.
 
-        `slack` is the error allowed in a bias; by default, half a float32's of the greatest.
+        `slack` is the error allowed in a bias; by default, that of rounding it to a float32.
         """
         unit, factor = self.scale, np.ones(())
         if not np.all(unit) or any(unit.shape[axis] > 1 for axis in axes):
@@ -69,9 +71,10 @@ class Affine:
         if not (varies or (without_bias and np.any(self.bias))):
             return Levelled(factor, np.zeros(()), unit, self.bias)
         steps = self.bias / unit
-        slack = slack or RATIO_TOLERANCE / 4 * float(np.abs(self.bias).max())
+        sizes = np.abs(self.bias)
+        allowed = slack or RATIO_TOLERANCE / 4 * np.maximum(sizes, sizes.max() * _LEAST_BIAS)
         parts = 1.0
-        while np.abs((steps - np.rint(steps * parts) / parts) * unit).max() > slack:
+        while np.any(np.abs((steps - np.rint(steps * parts) / parts) * unit) > allowed):
             parts *= 2
         return Levelled(factor * parts, compact(np.rint(steps * parts)), unit / parts, 0 * unit)
 

@@ -15,7 +15,7 @@ from leeboard.ops.traits import Trait
 from leeboard.passes.base import RewritePass
 from leeboard.passes.matching import producer_of
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.affine import Affine, affine_of, clipped_form, replace_with_scaled
+from leeboard.passes.streamline.affine import Affine, affine_of, clipped_form, scaled
 from leeboard.passes.streamline.chain import Chain, compact, data_input, with_rank
 from leeboard.passes.streamline.curves import elementwise_inputs
 from leeboard.passes.streamline.integers import (
@@ -69,8 +69,17 @@ class IntegerRows(RewritePass):
         ends = fixed.limits(math.prod(shape[axis] for axis in fixed.axes))
         rewriter.annotate(made.outputs[0], datatype=smallest_datatype(*ends))
         unit = np.array(2.0**-fixed.fraction_bits)
-        replace_with_scaled(rewriter, result, made.outputs[0], unit, np.zeros(()))
-        return rewriter.succeed(node, made)
+        real = scaled(rewriter, made.outputs[0], unit, np.zeros(()), result.dtype)
+        onward = [use for use in result.uses() if between_products(use.node)]
+        if isinstance(op, Normalise) or (
+            len(onward) == len(result.uses()) and not result.is_graph_output()
+        ):
+            rewriter.replace(result, real)
+            return rewriter.succeed(node, made)
+        # Fixed point keeps few digits of a tiny share, so the host computes those that leave.
+        for reader, slot in onward:
+            rewriter.set_input(reader, slot, real)
+        return None
 
 
 def _normalise(op: Normalise, node: ir.Node, rewriter: Rewriter) -> Fixed:
@@ -79,7 +88,9 @@ def _normalise(op: Normalise, node: ir.Node, rewriter: Rewriter) -> Fixed:
     shape = static_shape(affine.root) or ()
     if op.centred and all(affine.bias.shape[axis] == 1 for axis in op.axes):
         affine = replace(affine, bias=0 * affine.scale)
-    factor, offset, unit = _in_one_unit(affine)
+    factor, offset, unit = _in_one_unit(
+        affine, 2.0 ** -(_FLOAT_BITS + 1) * np.abs(affine.bias).max()
+    )
     datatype, length = affine.datatype(factor, offset), math.prod(shape[at] for at in op.axes)
     epsilon, bits = float(np.float32(op.epsilon / unit**2)), _fraction_bits(node.outputs[0], 2)
     if datatype.bits > MAX_BITS or not math.isfinite(epsilon):
@@ -144,7 +155,7 @@ def _scores(value: ir.Value, axes: tuple[int, ...]) -> tuple[Affine, Array] | st
     return replace(affine, bias=compact(np.where(hidden, 0, bias - top))), hidden
 
 
-def _in_one_unit(affine: Affine, slack: float | None = None) -> tuple[Array, Array, float]:
+def _in_one_unit(affine: Affine, slack: float) -> tuple[Array, Array, float]:
     """A whole factor and offset, and the positive unit of the integers that they give."""
     axes = range(affine.scale.ndim)
     factor, offset, scale, _ = affine.levelled(axes, without_bias=True, slack=slack)

@@ -17,7 +17,7 @@ from leeboard.graph.ir_values import constant_of, input_of, sole_reader, static_
 from leeboard.graph.traversal import breadth_first
 from leeboard.graph.views import View
 from leeboard.invariants.contract import Contract
-from leeboard.ops.catalogue import has
+from leeboard.ops.catalogue import has, is_hardware
 from leeboard.ops.ranges import Operand, node_ranges
 from leeboard.ops.ranges.interval import of_datatype
 from leeboard.ops.traits import Trait
@@ -189,11 +189,13 @@ def _constant_type(constant: Constant) -> Datatype | None:
 
 
 def between_products(node: ir.Node) -> bool:
-    """Whether it has to be in hardware: at either end, the host can run it."""
-    return all(
-        any(has(each, Trait.PRODUCT) for each in breadth_first([node], neighbours))
-        for neighbours in (ir.Node.predecessors, ir.Node.successors)
-    )
+    """Whether it follows a product, and leads to one that reads quantised values. It then has to
+    be in hardware; at either end, the host can run it.
+    """
+    ahead = breadth_first([node], ir.Node.successors)
+    quantisers = [each for each in ahead if has(each, Trait.QUANTISER) or is_hardware(each)]
+    sides = ([node], ir.Node.predecessors), (quantisers, ir.Node.successors)
+    return all(any(has(each, Trait.PRODUCT) for each in breadth_first(*side)) for side in sides)
 
 
 def is_computed(value: ir.Value | None) -> bool:

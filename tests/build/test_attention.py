@@ -101,7 +101,7 @@ def test_attention_written_with_einsum(tmp_path):
     scores = net.op("Einsum", queries, keys, shape=(1, 2, 5, 5), equation="bihd, bjhd -> bhij")
     shares = net.quant(net.op("Softmax", scores), 6, 1 / 64, False)
     mixed = net.op("Einsum", shares, values, shape=shape, equation="bhij,bjhd->bihd")
-    assert_matches_but_for_ties(net, net.model(net.levels(mixed)), tmp_path)
+    assert_matches_but_for_ties(net, net.model(net.linear(net.levels(mixed), 2)), tmp_path)
     assert op_types(tmp_path, "step_hw_codegen").count("StreamingMatMul_rtl") == 2
 
 
@@ -124,6 +124,24 @@ def test_a_mask_that_is_none_is_explained(fill, rows, message, tmp_path):
     shares = net.quant(net.op("Softmax", masked), 8, 1 / 256, False)
     outcome = build(net.model(net.linear(shares, 2)), tmp_path, *QUICK)
     assert (outcome.status, message in outcome.err) == (2, True)
+
+
+def test_a_softmax_that_no_quantiser_follows_stays_on_the_host(tmp_path):
+    """As in the head of a detector, which takes the mean of a distribution."""
+    net = ModernNet(3)
+    shares = net.op("Softmax", tokens(net))
+    model = net.model(net.op("MatMul", shares, np.arange(4)[:, None], shape=(1, 5, 1)))
+    outcome = build(model, tmp_path)
+    assert outcome.status == 0
+    assert {"Softmax", "MatMul"} <= {node["op"] for node in outcome.json["host_nodes"]}
+
+
+def test_shares_that_are_an_output_too_keep_their_precision(tmp_path):
+    net = ModernNet(3)
+    shares = net.op("Softmax", net.op("Mul", tokens(net), 4))
+    model = net.model(net.linear(net.quant(shares, 8, 1 / 256, False), 2), shares)
+    assert_matches_but_for_ties(net, model, tmp_path)
+    assert "StreamingSoftmax_rtl" in op_types(tmp_path, "step_hw_codegen")
 
 
 def test_a_softmax_of_real_values_asks_for_a_quantiser(tmp_path):

@@ -48,18 +48,22 @@ MODELS = {
          float[1,2] a, float[1,2] b>
         { a = Mul(x, h) b = Abs(a) y = qonnx.Quant <signed = 1, narrow = 0> (b, s, z, n) }""",
     "FindNormalisations": """
-        <ir_version: 8, opset_import: ["": 17]>
+        <ir_version: 8, opset_import: ["": 17, "qonnx.custom_op.general": 1]>
         g (float[2,3] x) => (float[2,3] y)
         <float[3,3] w = {1, 0, 2, -1, 3, 0, 0, 1, -2}, float[3] s = {1, -2, 0.5},
-         float[2,3] a, float[2,3] b>
-        { a = MatMul(x, w) b = LayerNormalization(a, s) y = MatMul(b, w) }""",
+         float h = {0.25}, float z = {0}, float n = {4}, float[2,3] a, float[2,3] b, float[2,3] q>
+        { a = MatMul(x, w) b = LayerNormalization(a, s)
+          q = qonnx.custom_op.general.Quant <signed = 1, narrow = 0> (b, h, z, n)
+          y = MatMul(q, w) }""",
     "IntegerRows": """
         # x: INT4
         # w: INT3
         # a: INT8
         g (float[1,2] x) => (float[1,2] y)
-        <float[2,2] w = {1, -4, 3, 2}, float h = {0.125}, float[1,2] a, float[1,2] b, float[1,2] c>
-        { a = MatMul(x, w) b = Mul(a, h) c = Softmax(b) y = MatMul(c, w) }""",
+        <float[2,2] w = {1, -4, 3, 2}, float h = {0.125}, float z = {0}, float n = {4},
+         float[1,2] a, float[1,2] b, float[1,2] c, float[1,2] q>
+        { a = MatMul(x, w) b = Mul(a, h) c = Softmax(b)
+          q = qonnx.Quant <signed = 0, narrow = 0> (c, h, z, n) y = MatMul(q, w) }""",
     "FuseThresholds": """
         # x: INT4
         g (float[1,2] x) => (float[1,1] y)
