@@ -12,12 +12,18 @@ from unittest import mock
 
 import numpy as np
 import onnx
+import pytest
 
 from leeboard.cli.main import main
 
 DIGITS = Path("examples/digits/model.onnx")
 PRODUCTS = ("Conv", "ConvTranspose", "MatMul", "Gemm")
 QUICK = ("--verify", "none")
+
+
+def slow(*values):
+    """A case of a parametrised test that the fast suite leaves out."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @dataclass

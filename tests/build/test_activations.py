@@ -7,7 +7,7 @@ import pytest
 from leeboard.ops.catalogue import kinds_with
 from leeboard.ops.traits import Trait
 from tests.build.networks import ModernNet, Net, qonnx_outputs
-from tests.build.support import QUICK, build, built, host_products, op_types, run
+from tests.build.support import QUICK, build, built, host_products, op_types, run, slow
 
 
 def is_unary(name):
@@ -37,7 +37,7 @@ CURVES = ("silu", "hardswish", "gelu", "mish", "prelu", "abs", "square", "twice"
 
 
 @pytest.mark.parametrize("name", CURVES)
-@pytest.mark.parametrize(("bits", "step"), [(1, 1), (4, 0.11), (8, 0.013)])
+@pytest.mark.parametrize(("bits", "step"), [slow(1, 1), (4, 0.11), slow(8, 0.013)])
 def test_a_curve_gives_the_level_of_qonnx_for_every_input(name, bits, step, tmp_path):
     """The scales are powers of two, so that both run the same float operations."""
     net, every = ModernNet(1), np.arange(-(2**15), 2**15, dtype=np.float32).reshape(1, -1, 1)

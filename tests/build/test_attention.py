@@ -8,7 +8,7 @@ from leeboard.graph.frozen import FrozenNode
 from leeboard.ops.own.rows import PRECISION, root_bits
 from leeboard.ops.registry import OWN_DOMAIN, custom_op
 from tests.build.networks import ModernNet
-from tests.build.support import QUICK, build, built, host_products, op_types, run
+from tests.build.support import QUICK, build, built, host_products, op_types, run, slow
 from tests.build.test_generated import FAST, assert_matches_but_for_ties, assert_matches_qonnx
 
 
@@ -46,13 +46,14 @@ def tokens(net, count=5, size=4):
     return net.levels(net.linear(net.levels(net.input((1, count, 3))), size))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [0, 1, *map(slow, range(2, 6))])
 def test_attention_and_a_normalisation(seed, tmp_path):
     net = ModernNet(seed, exact=False)
     x = net.levels(net.norm(net.linear(net.attention(tokens(net)), 6)))
     assert_matches_but_for_ties(net, net.model(net.linear(x, 2)), tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.needs("g++", "verilator")
 def test_attention_keeps_its_rate_in_verilog(tmp_path):
     net = ModernNet(1, exact=False)

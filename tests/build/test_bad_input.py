@@ -66,7 +66,7 @@ def test_a_float_model(tmp_path):
 @pytest.mark.parametrize(
     ("op_type", "domain", "cause"),
     [
-        ("Softmax", "", "hardware has no layer for Softmax"),
+        ("LogSoftmax", "", "hardware has no layer for LogSoftmax"),
         ("Sin", "", "hardware has no layer for Sin"),
         ("Mystery", "com.example", "unsupported op Mystery"),
     ],

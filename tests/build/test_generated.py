@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.build.networks import Net, chain, modern, qonnx_outputs, residual
-from tests.build.support import build, built, host_products, op_types, run
+from tests.build.support import build, built, host_products, op_types, run, slow
 
 FAST = ("--target-fps", "200000")
 
@@ -69,7 +69,7 @@ def assert_matches_but_for_ties(net, model, folder, backends=("python",), flags=
             np.testing.assert_allclose(actual, wanted.reshape(actual.shape), 0, reach)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(4), *map(slow, range(4, 24))])
 def test_modern_networks(seed, tmp_path):
     assert_matches_but_for_ties(*modern(seed, exact=seed % 2), tmp_path)
 

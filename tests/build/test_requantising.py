@@ -10,7 +10,7 @@ from leeboard.hardware.parts.threshold_lines import fit_requantiser
 from leeboard.ops.arithmetic import count_thresholds
 from leeboard.ops.fixed_point import ROUNDINGS, Requantiser
 from tests.build.networks import ROUNDING_MODES, ModernNet, Net, qonnx_outputs
-from tests.build.support import QUICK, built, op_types, run
+from tests.build.support import QUICK, built, op_types, run, slow
 from tests.build.test_generated import assert_matches_but_for_ties
 
 MODES = sorted(set(ROUNDING_MODES))
@@ -21,7 +21,7 @@ def folding(folder):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize(("bits", "zero_point"), [(12, 0), (11, 3), (11, [0, -1, 2])])
+@pytest.mark.parametrize(("bits", "zero_point"), [slow(12, 0), (11, 3), slow(11, [0, -1, 2])])
 def test_every_input_gets_the_level_that_qonnx_gives(mode, bits, zero_point, tmp_path):
     net = Net()
     sums = net.op("MatMul", net.input((1, 1), "INT14"), [[1, -3, 2]], shape=(1, 3))
@@ -35,7 +35,7 @@ def test_every_input_gets_the_level_that_qonnx_gives(mode, bits, zero_point, tmp
     np.testing.assert_equal(run(tmp_path)[0], qonnx_outputs(model, {"x0": x}))
 
 
-@pytest.mark.parametrize("bits", [16, 24, 25, 32])
+@pytest.mark.parametrize("bits", [16, slow(24), slow(25), 32])
 @pytest.mark.parametrize("standalone", [False, True])
 def test_wide_levels_between_products(bits, standalone, tmp_path):
     net = Net(bits, exact=False)
@@ -47,6 +47,7 @@ def test_wide_levels_between_products(bits, standalone, tmp_path):
     assert ("Requant_rtl" in op_types(tmp_path, "step_hw_codegen")) == standalone
 
 
+@pytest.mark.slow
 @pytest.mark.needs("g++")
 def test_channels_whose_scales_lie_far_apart(tmp_path):
     """Training leaves some channels all but dead, and their constants need over 64 bits."""
@@ -119,7 +120,7 @@ def test_eight_bits_take_few_blocks_and_sixteen_fit_a_small_board(corpus, tmp_pa
     )
 
 
-@pytest.mark.parametrize("name", ["LeakyRelu", "prelu", "abs", "Tanh", "silu"])
+@pytest.mark.parametrize("name", ["LeakyRelu", "prelu", slow("abs"), slow("Tanh"), slow("silu")])
 def test_any_activation_before_sixteen_bits(name, tmp_path):
     """A kink at zero takes two requantisers, and a smooth function one row of thresholds."""
     net = ModernNet(4, exact=False)

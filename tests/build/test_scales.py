@@ -32,6 +32,7 @@ def test_a_gate_from_a_dense_layer(shape, tmp_path):
     assert_matches_qonnx(net, squeeze_and_excite(net, shape), tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.needs("verilator")
 def test_the_frame_that_waits_for_its_gate_is_needed_in_full(tmp_path):
     net = ModernNet(3)
