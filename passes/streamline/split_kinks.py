@@ -3,8 +3,11 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
+from leeboard.graph.annotations import DATATYPE
 from leeboard.graph.ir_values import array_of, input_of
-from leeboard.ops.catalogue import kind
+from leeboard.graph.traversal import breadth_first
+from leeboard.ops.catalogue import has, kind
+from leeboard.ops.traits import Trait
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
 from leeboard.passes.streamline.affine import clipped_form
@@ -58,4 +61,13 @@ class SplitKinks(RewritePass):
         parts = [after.replay(rewriter, side, compact) for side in sides]
         for part in parts:
             rewriter.annotate(part, datatype=known_datatype(levels))
+        # The sum is declared a bit wider than the quantiser, which earlier types did not allow for.
+        for value in breadth_first(_results(levels), _results):
+            rewriter.set_annotation(value, DATATYPE, None)
         rewriter.replace(levels, integer_op(rewriter, "Add", parts))
+
+
+def _results(value: ir.Value) -> list[ir.Value]:
+    """The results of its readers, but for quantisers, whose types are their own."""
+    readers = [node for node in value.consumers() if not has(node, Trait.LEVELS)]
+    return [result for node in readers for result in node.outputs]
