@@ -30,7 +30,9 @@ from leeboard.search.triage import Triage
 # few that bad luck would fail it.
 _IDLE_ALLOWANCE, _LEAST_IDLE_GRAPHS = 4, 200
 _ALWAYS_REPEATED, _THEN_EVERY = 20, 10
-_TELLING_CHANGES = 100
+# A pass that has changed only untidy graphs is there to tidy them: surely after the first count,
+# and at the end of a search after the second.
+_TELLING_CHANGES, _LEAST_CHANGES = 100, 3
 _KEPT_GRAPHS = 300
 _MOST_LOCATED = 16
 # Once a pass has changed this many graphs, the kinds of node that none had are of another stage.
@@ -151,9 +153,11 @@ class _Search:
                 self._keep(tidied)
 
     def _has_no_excuse(self, case: Case, after: int) -> bool:
+        return self._only_tidies(after) and case.finding.rule != "pass-crashed"
+
+    def _only_tidies(self, after: int) -> bool:
         """Whether the pass is there to tidy graphs: it has changed `after`, all of them untidy."""
-        only_tidies = not self._tidy_changes and self._outcomes["fired"] >= after
-        return only_tidies and case.finding.rule != "pass-crashed"
+        return not self._tidy_changes and self._outcomes["fired"] >= after
 
     def report(self) -> Report:
         faults: list[Fault] = []
@@ -178,7 +182,9 @@ class _Search:
             refusals=dict(self._refusals.most_common()),
             faults=tuple(sorted(faults, key=lambda f: SEVERITIES.index(f.finding.severity))),
             seconds=time.process_time() - self._started,
-            trials=tuple(self._trials if self._tidy_changes else map(_as_tidy, self._trials)),
+            trials=tuple(
+                map(_as_tidy, self._trials) if self._only_tidies(_LEAST_CHANGES) else self._trials
+            ),
             familiar=frozenset(self._familiar),
             stages=self._known_stages(),
             own_lines=self._judge.lines,
@@ -233,7 +239,7 @@ class _Search:
     def _shrunk(self) -> list[Case]:
         noted = {case.finding.rule for case in self._cases}
         for case, unmet in sorted(self._excused, key=lambda each: (len(each[1]), each[0].size)):
-            if self._has_no_excuse(case, after=0) and not self._should_stop:
+            if self._has_no_excuse(case, after=_LEAST_CHANGES) and not self._should_stop:
                 self._cases.append(case)
             elif case.finding.rule not in noted:
                 note = replace(case, finding=excused(case.finding, unmet))
