@@ -220,6 +220,7 @@ def _vvau(rng):
     (channels, pe), kernel = _folded(rng), _pair(rng, 3)
     matrix, thresholds, attrs = _dot_product(rng, kernel[0] * kernel[1], channels)
     attrs.update(Channels=channels, PE=pe, Kernel=kernel, Dim=_pair(rng, 3))
+    attrs.update(SIMD=_pick(rng, 1, 1, *kernel, kernel[0] * kernel[1]))
     return "VVAU", [matrix.T.reshape(channels, 1, *kernel), *thresholds], attrs
 
 
@@ -298,6 +299,8 @@ def _sliding_window(rng):
     attrs = {"ConvKernelDim": kernel, "Stride": stride, "Dilation": dilation}
     attrs.update(IFMDim=image, OFMDim=out, IFMChannels=channels, SIMD=simd)
     attrs.update(depthwise=_pick(rng, 0, 1), inputDataType=element, outputDataType=element)
+    if rng.random() < 0.35:
+        attrs.update(parallel_window=1, SIMD=simd if attrs["depthwise"] else channels)
     return "ConvolutionInputGenerator", [], attrs | {"ram_style": _pick(rng, *RAM_STYLES)}
 
 

@@ -79,7 +79,7 @@ def test_it_follows_the_datatypes_of_its_inputs(kind):
         *((kind, {"ram_style": "blok"}, "did you mean 'block'") for kind in SPECS),
         ("mvau", {"dynamic_input": 1, "noActivation": 1}, "its weights are a stream"),
         ("mvau", {"binaryXnorMode": 1, "inputDataType": "INT4"}, "counts matches"),
-        ("vvau", {"SIMD": 9, "Kernel": 3}, "SIMD is 9"),
+        ("vvau", {"SIMD": 2, "Kernel": 3}, "does not divide"),
         ("pool", {"Function": "QuantAvgPool", "InputDataType": "FLOAT32"}, "computes with FLOAT32"),
         ("sliding_window", {"OFMDim": (99, 99)}, "windows fit"),
         ("sliding_window", {"outputDataType": "INT30"}, "but sends INT30"),

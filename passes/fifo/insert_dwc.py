@@ -13,8 +13,8 @@ from leeboard.support.errors import LeeboardError
 class InsertDWC(Pass):
     """Puts a width converter on each link whose ends move different numbers of elements a beat.
 
-    A converter keeps the order of the elements, so it cannot help a depthwise window, whose order
-    depends on its lanes.
+    A converter keeps the order of the elements, so it cannot help a depthwise window whose two ends
+    group the channels differently.
     """
 
     def run(self, rewriter: Rewriter) -> None:
@@ -22,11 +22,12 @@ class InsertDWC(Pass):
             sent, received = link.sent, link.received
             if sent is None or received is None or sent.lanes == received.lanes:
                 continue
-            if not (_is_row_major(sent) and _is_row_major(received)):
+            if sent.order != received.order:
                 writer, reader = (node.name for node in link.nodes)
+                given, wanted = (each.group or each.lanes for each in (sent, received))
                 raise LeeboardError(
-                    f"{writer} sends a depthwise window {sent.lanes} elements at a time, but "
-                    f"{reader} reads {received.lanes}, and no width converter can reorder it",
+                    f"{writer} sends a depthwise window {given} elements at a time, but "
+                    f"{reader} reads {wanted}, and no width converter can reorder it",
                     f"give {writer} a SIMD equal to the PE of {reader}",
                 )
             attrs = {
@@ -35,10 +36,6 @@ class InsertDWC(Pass):
                 "outWidth": received.lanes * sent.datatype.bits,
             }
             splice(rewriter, link, "StreamingDataWidthConverter_rtl", attrs, name=None)
-
-
-def _is_row_major(stream: Stream) -> bool:
-    return stream.taps == 1 or stream.taps * stream.lanes == stream.shape[-1]
 
 
 def _shape_for_both(sent: Stream, received: Stream) -> tuple[int, ...]:

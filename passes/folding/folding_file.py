@@ -8,7 +8,7 @@ from typing import Any
 
 from leeboard.hardware.design import Design
 from leeboard.hardware.layers.activation import STYLE
-from leeboard.passes.folding.kinds import free_folds, kinds_by_spelling
+from leeboard.passes.folding.kinds import PARALLEL, free_folds, kinds_by_spelling
 from leeboard.support.documents import Document, read_document
 from leeboard.support.errors import LeeboardError
 
@@ -103,7 +103,8 @@ def folding_document(design: Design) -> dict[str, dict[str, Any]]:
     for layer in design.layers:
         op = layer.op
         if not layer.is_plumbing:
-            placement = [name for name in ("ram_style", "resType", STYLE) if name in op.node.attrs]
+            others = (PARALLEL, "ram_style", "resType", STYLE)
+            placement = [name for name in others if name in op.node.attrs]
             document[op.node.name] = {
                 **{fold.attribute: fold.value for fold in free_folds(op)},
                 **{name: op.node.attrs[name] for name in placement},

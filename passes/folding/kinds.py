@@ -11,6 +11,7 @@ Attrs = Mapping[str, int | str]
 AttrsByNode = Mapping[str, Attrs]
 
 WINDOW = "ConvolutionInputGenerator"
+PARALLEL = "parallel_window"
 PLUMBING = ("StreamingFIFO", "StreamingDataWidthConverter")
 # Retired layers whose work is now done by some of the layers of another kind.
 RETIRED = ("AddStreams", *(op.op_types[0] for op in (StreamingMaxPool, ChannelwiseOp, DownSampler)))

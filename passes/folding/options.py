@@ -13,18 +13,24 @@ from leeboard.ops.catalogue import has
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.image import SlidingWindow
 from leeboard.ops.traits import Trait
-from leeboard.passes.folding.kinds import Attrs, free_folds
+from leeboard.passes.folding.kinds import PARALLEL, Attrs, free_folds
 
 
 @dataclass(frozen=True)
 class Option:
-    """One way to build a layer. `too_wide` counts its parts that Vitis HLS would refuse."""
+    """One way to build a layer. `too_wide` counts its parts that Vitis HLS would refuse.
+
+    `orders` are those of its first input and output. One that takes `several_taps` a cycle has wide
+    streams, whose FIFOs are not priced, so it is kept for rates that need it.
+    """
 
     attrs: Attrs
     lanes: tuple[int, int]
     cycles: int
     cost: Resources
     too_wide: int = 0
+    orders: tuple[int, int] = (0, 0)
+    several_taps: bool = False
 
 
 def is_settled(op: HardwareOp, fixed: Attrs) -> bool:
@@ -43,8 +49,10 @@ def layer_options(
 
     def option(attrs: Attrs, too_wide: int = 0, built: Layer | None = None) -> Option:
         built = built or layer.with_attrs(**attrs)
-        lanes = built.op.in_streams[0].lanes, built.op.out_streams[0].lanes
-        return Option(attrs, lanes, built.op.cycles, spec(built).cost(device), too_wide)
+        read, sent, cost = built.op.in_streams[0], built.op.out_streams[0], spec(built).cost(device)
+        lanes, orders = (read.lanes, sent.lanes), (read.order, sent.order)
+        several_taps = bool(read.group or sent.group)
+        return Option(attrs, lanes, built.op.cycles, cost, too_wide, orders, several_taps)
 
     op = layer.op.with_attrs(**fixed)
     foldings, place = list(_foldings(op, fixed)), repriced or not is_settled(op, fixed)
@@ -79,9 +87,17 @@ def _foldings(op: HardwareOp, fixed: Attrs) -> Iterator[Attrs]:
         if fold.attribute in fixed:
             fold.require_legal(op.node.label)
         choices[fold.attribute] = [fold.value] if fold.attribute in fixed else fold.legal
-    if isinstance(op, SlidingWindow) and op.parallel_window:
-        choices["parallel_window"] = [0]
-    return (dict(zip(choices, values)) for values in itertools.product(*choices.values()))
+    foldings = (dict(zip(choices, values)) for values in itertools.product(*choices.values()))
+    return _of_window(op, fixed, list(foldings)) if isinstance(op, SlidingWindow) else foldings
+
+
+def _of_window(op: SlidingWindow, fixed: Attrs, foldings: list[dict[str, int]]) -> Iterator[Attrs]:
+    """A window whose SIMD is given sends a tap a cycle, unless it is told otherwise."""
+    if not fixed.get(PARALLEL):
+        yield from (each | {PARALLEL: 0} if op.parallel_window else each for each in foldings)
+    if fixed.get(PARALLEL, "SIMD" not in fixed and op.taps > 1):
+        wide = [each for each in foldings if each["SIMD"] >= op.least_parallel_simd]
+        yield from (each | {PARALLEL: 1} for each in wide or foldings)
 
 
 def _is_open(op: HardwareOp, fixed: Attrs, name: str) -> bool:

@@ -11,11 +11,13 @@ from leeboard.diagnostics.codes.hardware import (
 )
 from leeboard.diagnostics.finding import Finding
 from leeboard.hardware.design import Design, Layer
+from leeboard.ops.finn.image import SlidingWindow
 from leeboard.ops.finn.matrix import VVAU
 from leeboard.ops.finn.reductions import Pool
 from leeboard.ops.registry import base_op_type
 from leeboard.passes.folding.folding_file import Default, Entry, FoldingFile, parse_name
 from leeboard.passes.folding.kinds import (
+    PARALLEL,
     PLUMBING,
     kinds_by_spelling,
     style_of,
@@ -31,9 +33,6 @@ from leeboard.passes.folding.settings import (
 from leeboard.support.errors import LeeboardError, closest, suggest
 
 _Attrs = dict[str, dict[str, int | str]]
-_RAISED_PE = Unsupported(
-    "warning", "a VVAU takes one kernel position a cycle, so its PE is raised to keep the rate"
-)
 _IDLE_PE = Unsupported(
     "note", "FINN's retired 2-D max pool ignored its PE, so this one is folded to keep up"
 )
@@ -75,10 +74,10 @@ def resolve_entries(file: FoldingFile, design: Design) -> tuple[_Attrs, list[Fin
             attrs.setdefault(setting.layer.node.name, {})[setting.name] = value
         if verdict is not None:
             refused.setdefault((setting.name, verdict), []).append(setting)
-    _trade_simd_for_pe(design, attrs)
     return attrs, [
         *_unmatched(file, design, matched),
         *_unmatched_defaults(file),
+        *_parallel_windows(file, design, matched, attrs),
         *_join_windows(file, design, matched, attrs),
         *(_unsupported(file, verdict, group) for (_, verdict), group in refused.items()),
         *_fifo_note(file, settings),
@@ -96,7 +95,7 @@ def _judge(file: FoldingFile, setting: _Setting) -> tuple[int | str | None, Unsu
     outcome = read_setting(op, name, setting.value, _Place(file, setting.keys))
     if isinstance(outcome, Unsupported):
         return None, outcome
-    return outcome, _RAISED_PE if isinstance(op, VVAU) and name == "SIMD" and outcome != 1 else None
+    return outcome, None
 
 
 def _settings(file: FoldingFile, design: Design, matched: dict[Entry, Layer]) -> list[_Setting]:
@@ -139,12 +138,31 @@ def _require_distinct(file: FoldingFile, matched: dict[Entry, Layer]) -> None:
             )
 
 
-def _trade_simd_for_pe(design: Design, attrs: _Attrs) -> None:
-    for layer in design.layers:
-        given = attrs.get(layer.node.name, {})
-        if isinstance(layer.op, VVAU) and (simd := int(given.pop("SIMD", 1))) > 1:
-            legal, wanted = layer.op.folds[0].legal, int(given.get("PE", 1)) * simd
-            given["PE"] = next((pe for pe in legal if pe >= wanted), legal[-1])
+def _parallel_windows(
+    file: FoldingFile, design: Design, matched: dict[Entry, Layer], attrs: _Attrs
+) -> Iterator[Finding]:
+    """A window gets the settings that it needs to be parallel, or to feed a VVAU several taps."""
+    keys = {layer: entry.key for entry, layer in matched.items()}
+    for link in design.inner_links:
+        window, reader = link.source.layer, link.sink.layer
+        if not isinstance(window.op, SlidingWindow):
+            continue
+        given, least = attrs.get(window.node.name, {}), window.op.least_parallel_simd
+        taps = attrs.get(reader.node.name, {}).get("SIMD", 1) if isinstance(reader.op, VVAU) else 1
+        if given.get(PARALLEL) == 0 and taps != 1:
+            name, value, why = PARALLEL, 1, f"{reader.node.name} takes {taps} taps a cycle"
+        elif given.get(PARALLEL) and int(given.get("SIMD", least)) < least:
+            name, value, why = "SIMD", least, "a parallel window takes all channels at once"
+        else:
+            continue
+        yield FoldingConflict.finding(
+            f"{window.node.name} has {name} = {given[name]}, and gets {value}",
+            node=window.node.name,
+            source=file.document.where(keys.get(window)),
+            why=why,
+            fix=f"set its {name} to {value}",
+        )
+        given[name] = value
 
 
 def _join_windows(

@@ -15,8 +15,9 @@ from leeboard.hardware.design import Design, Layer
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.width_converter import converter_cost
 from leeboard.hardware.resources import REPORT_KEYS, Resources
+from leeboard.ops.finn.matrix import VVAU
 from leeboard.passes.folding.elimination import Factor, Table, minimise
-from leeboard.passes.folding.kinds import AttrsByNode
+from leeboard.passes.folding.kinds import PARALLEL, AttrsByNode
 from leeboard.passes.folding.options import Option, layer_options
 from leeboard.support.errors import LeeboardError
 
@@ -44,7 +45,7 @@ class Folding:
 
 
 class Menu:
-    """A layer's options, arranged by the lanes at its two ends."""
+    """A layer's options, arranged by the lanes and the order at its two ends."""
 
     def __init__(self, options: Sequence[Option]) -> None:
         self.options = options
@@ -52,9 +53,11 @@ class Menu:
         self._costs = np.array([option.cost[:_COUNTED] for option in options], dtype=float)
         self._too_wide = np.array([option.too_wide for option in options])
         self._lanes = np.array([option.lanes for option in options])
-        self.reads, rows = np.unique(self._lanes[:, 0], return_inverse=True)
-        self.writes, columns = np.unique(self._lanes[:, 1], return_inverse=True)
-        self._cells = rows, columns
+        self._several_taps = np.array([option.several_taps for option in options])
+        self._fewest_by_tap = min((o.cycles for o in options if not o.several_taps), default=np.inf)
+        reads, writes = zip(*(zip(option.lanes, option.orders) for option in options))
+        self.reads, self.writes = sorted(set(reads)), sorted(set(writes))
+        self._cells = _places(reads, self.reads), _places(writes, self.writes)
 
     def table(self, cycles: int, prices: Table) -> Table:
         table = np.full((len(self.reads), len(self.writes)), np.inf)
@@ -68,7 +71,13 @@ class Menu:
     def _priced(self, cycles: int, prices: Table) -> Table:
         costs = self._costs @ prices + _PRICE_OF_A_LANE * self._lanes.sum(axis=1)
         costs += _PRICE_OF_TOO_WIDE * prices.max() * self._too_wide
-        return np.where(self.cycles <= cycles, costs, np.inf)
+        is_offered = ~self._several_taps | (cycles < self._fewest_by_tap)
+        return np.where((self.cycles <= cycles) & is_offered, costs, np.inf)
+
+
+def _places(ends: Sequence[tuple[int, int]], among: list[tuple[int, int]]) -> Table:
+    numbers = {end: number for number, end in enumerate(among)}
+    return np.array([numbers[end] for end in ends])
 
 
 class Search:
@@ -134,7 +143,8 @@ class Search:
             (layer, option)
             for layer, chosen in folding.options.items()
             for option in self.menus[layer].options
-            if option.lanes == chosen.lanes and option is not chosen
+            if (option.lanes, option.orders) == (chosen.lanes, chosen.orders)
+            and option is not chosen
         ]
 
     @cached_property
@@ -145,10 +155,9 @@ class Search:
             source, sink = link.source.layer, link.sink.layer
             sent, received = self.menus[source].writes, self.menus[sink].reads
             cost = partial(converter_cost, self.device, link.stream.datatype.bits)
-            costs = np.array(
-                [[cost(a, b) for b in received.tolist()] for a in sent.tolist()], float
-            )
-            barred = np.not_equal.outer(sent, received) & (link.stream.taps > 1)
+            costs = np.array([[cost(a, b) for b, _ in received] for a, _ in sent], float)
+            barred = np.array([[a != b for _, b in received] for _, a in sent])
+            barred &= link.stream.taps > 1
             ends = self._numbers[source] + 1, self._numbers[sink]
             converters.append((ends, costs[..., :_COUNTED], np.where(barred, np.inf, 0)))
         return converters
@@ -157,6 +166,9 @@ class Search:
 def _with_windows_joined(design: Design, fixed: AttrsByNode) -> dict[Layer, dict[str, int | str]]:
     """Fixing either a depthwise window or its reader fixes the other."""
     attrs = {layer: dict(fixed.get(layer.node.name, {})) for layer in design.layers}
+    for layer, given in attrs.items():
+        if isinstance(layer.op, VVAU) and "PE" in given:
+            given.setdefault("SIMD", 1)
     for link in design.inner_links:
         window, reader = link.source.layer, link.sink.layer
         lanes = {attrs[window].get("SIMD"), attrs[reader].get("PE")} - {None}
@@ -167,5 +179,10 @@ def _with_windows_joined(design: Design, fixed: AttrsByNode) -> dict[Layer, dict
                 f"SIMD of the depthwise window {window.name} differs from PE of {reader.name}",
                 "give the two the same value",
             )
+        if isinstance(reader.op, VVAU):
+            if not attrs[window].get(PARALLEL):
+                attrs[reader].setdefault("SIMD", 1)
+            if attrs[reader].get("SIMD", 1) != 1:
+                attrs[window].setdefault(PARALLEL, 1)
         attrs[window]["SIMD"] = attrs[reader]["PE"] = int(lanes.pop() or 1)
     return attrs

@@ -9,9 +9,10 @@ from leeboard.hardware.layers.activation import STYLE, STYLES
 from leeboard.hardware.parts.kernel import STORAGE
 from leeboard.ops.catalogue import has, kind
 from leeboard.ops.finn.base import HardwareOp
-from leeboard.ops.finn.matrix import DotProductOp, Thresholding
+from leeboard.ops.finn.image import SlidingWindow
+from leeboard.ops.finn.matrix import VVAU, DotProductOp, Thresholding
 from leeboard.ops.traits import Trait
-from leeboard.passes.folding.kinds import free_folds, style_of
+from leeboard.passes.folding.kinds import PARALLEL, free_folds, style_of
 from leeboard.support.documents import whole_number
 from leeboard.support.errors import LeeboardError, suggest
 
@@ -37,7 +38,7 @@ _PLACED = Unsupported("note", "ram_style places all of a layer's memories")
 _ONE_CLOCK = Unsupported("note", "every layer runs on the one clock")
 _UNPLACED = Unsupported("note", "the design is one partition, and is not floorplanned")
 _FIXED_IMAGE = Unsupported("warning", "shapes and weights are fixed when the design is built")
-_ONE_TAP = Unsupported("warning", "a window sends one kernel position a cycle")
+_ONE_WINDOW = Unsupported("warning", "at most one window is sent a cycle")
 _PIPELINED = Unsupported("note", "thresholds are always searched in a pipeline")
 
 # The value that describes what Leeboard builds, if any does, and what to say of any other.
@@ -49,8 +50,7 @@ _OTHERS: dict[str, tuple[object, Unsupported]] = {
     "depth_trigger_uram": (0, _PLACED),
     "deep_pipeline": (1, _PIPELINED),
     "uniform_thres": (0, _PIPELINED),
-    "parallel_window": (0, _ONE_TAP),
-    "M": (1, _ONE_TAP),
+    "M": (1, _ONE_WINDOW),
     "dynamic_mode": (0, _FIXED_IMAGE),
     "dynamic_input": (0, _FIXED_IMAGE),
     "pumpedMemory": (0, _ONE_CLOCK),
@@ -60,7 +60,9 @@ _OTHERS: dict[str, tuple[object, Unsupported]] = {
     "partition_id": (0, _UNPLACED),
     "device_id": (0, _UNPLACED),
 }
-_NAMES = {name.lower(): name for name in ("PE", "SIMD", *CHOICES, *FIFO_SETTINGS, *_OTHERS)}
+_NAMES = {
+    name.lower(): name for name in ("PE", "SIMD", PARALLEL, *CHOICES, *FIFO_SETTINGS, *_OTHERS)
+}
 
 
 def setting_name(written: str) -> str:
@@ -69,6 +71,11 @@ def setting_name(written: str) -> str:
 
 def concerns(op: HardwareOp, name: str) -> bool:
     """Whether a default for all layers is meant for this one."""
+    if name == PARALLEL:
+        return isinstance(op, SlidingWindow)
+    # A VVAU's SIMD counts taps, and that of any other layer channels.
+    if name == "SIMD" and isinstance(op, VVAU):
+        return False
     if name in ("PE", "SIMD"):
         return any(fold.attribute == name for fold in free_folds(op))
     if name == STYLE:
@@ -82,6 +89,8 @@ def read_setting(
     """The attribute to set, or why none is; None where the layer is already as asked."""
     if name in ("PE", "SIMD"):
         return _fold(op, name, value, place)
+    if name == PARALLEL:
+        return _parallel(op, value, place)
     if name in CHOICES:
         return _choice(op, name, value, place)
     if name not in _OTHERS:
@@ -107,6 +116,17 @@ def _fold(op: HardwareOp, name: str, value: Any, place: object) -> int | Unsuppo
         )
     replace(folds[name], value=count).require_legal(op.node.label, f"{place}: ")
     return count
+
+
+def _parallel(op: HardwareOp, value: Any, place: object) -> int | Unsupported | None:
+    wanted = int(value) if isinstance(value, bool) else whole_number(value)
+    if wanted not in (0, 1):
+        raise LeeboardError(
+            f"{place}: {PARALLEL} of {op.node.label} cannot be {value!r}", "give 0 or 1"
+        )
+    if not isinstance(op, SlidingWindow):
+        return Unsupported("warning", "only a sliding window has the choice") if wanted else None
+    return wanted
 
 
 def _choice(op: HardwareOp, name: str, value: Any, place: object) -> str | Unsupported | None:

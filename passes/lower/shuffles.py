@@ -33,7 +33,7 @@ def shuffled(rewriter: Rewriter, stream: ir.Value, view: View) -> ir.Value:
         is_as_wanted = step is steps[-1] and step.keeps_last_axis and lanes % view.end[-1] == 0
         stream = add_layer(
             rewriter,
-            "Shuffle",
+            "OuterShuffle",
             [stream],
             SIMD=1,
             in_shape=shape,

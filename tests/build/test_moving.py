@@ -74,7 +74,7 @@ def test_a_channel_shuffle_buffers_only_pixels(tmp_path):
     net, x = image(1, 6, 8, 8)
     x = net.reshape(net.transpose(net.reshape(x, 1, 2, 3, 8, 8), 0, 2, 1, 3, 4), 1, 6, 8, 8)
     assert_matches_qonnx(net, net.model(net.conv(net.max_pool(x), 2)), tmp_path)
-    (shuffle,) = layers(tmp_path, "Shuffle")
+    (shuffle,) = layers(tmp_path, "OuterShuffle")
     assert spec_of(shuffle).buffer_words() * shuffle.op.simd <= 2 * 6
 
 
@@ -84,7 +84,7 @@ def test_depth_to_space_buffers_rows_of_levels(mode, tmp_path):
     x = net.conv(x, 12, same=True)
     x = net.op("DepthToSpace", x, shape=(1, 3, 16, 16), blocksize=2, mode=mode)
     assert_matches_qonnx(net, net.model(net.conv(net.quant(net.affine(x), 3, 0.5), 2)), tmp_path)
-    shuffles = layers(tmp_path, "Shuffle")
+    shuffles = layers(tmp_path, "OuterShuffle")
     assert {layer.op.in_type.bits for layer in shuffles} == {3}
     assert sum(spec_of(layer).buffer_words() * layer.op.simd for layer in shuffles) <= 2 * 8 * 12
 

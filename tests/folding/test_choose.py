@@ -6,6 +6,7 @@ import pytest
 from leeboard.hardware.devices.amd import AMD
 from leeboard.hardware.estimates import design_cost
 from leeboard.hardware.resources import resource_budget
+from leeboard.ops.finn.image import SlidingWindow
 from leeboard.passes.folding import choose_folding
 from leeboard.passes.folding.kinds import free_folds
 from leeboard.support.errors import LeeboardError
@@ -28,12 +29,27 @@ def every_folding(layers):
         names = [fold.attribute for fold in folds]
         choices = itertools.product(*(fold.legal for fold in folds))
         ops = [layer.op.with_attrs(**dict(zip(names, values))) for values in choices]
+        if isinstance(layer.op, SlidingWindow):
+            wide = [op for op in ops if op.simd >= op.least_parallel_simd and op.taps > 1]
+            ops += [op.with_attrs(parallel_window=1) for op in wide]
         variants.append([replace(layer, op=op) for op in ops])
     for chosen in itertools.product(*variants):
         design = design_of(chosen)
         inner = [link for link in design.links if link.source and link.sink]
-        if all(link.stream.taps == 1 or link.fits for link in inner):
-            yield max(layer.op.cycles for layer in chosen), design_cost(design, AMD)
+        if any(link.source.stream.order != link.sink.stream.order for link in inner):
+            continue
+        cycles = max(layer.op.cycles for layer in chosen)
+        # Several taps a cycle are only for rates that one tap cannot reach.
+        if all(
+            not several_taps(layer)
+            or all(o.op.cycles > cycles for o in others if not several_taps(o))
+            for layer, others in zip(chosen, variants)
+        ):
+            yield cycles, design_cost(design, AMD)
+
+
+def several_taps(layer):
+    return bool(layer.op.in_streams[0].group or layer.op.out_streams[0].group)
 
 
 @pytest.mark.parametrize("name", SMALL)
@@ -73,14 +89,14 @@ def test_with_no_target_it_aims_at_100000_cycles():
 def test_an_unreachable_target_names_the_layer_and_the_best_rate():
     choice = choose_folding(design_of(designs.convolutional()), target_cycles=10, clock_ns=5)
     (finding,) = choice.findings
-    assert choice.cycles == 100
+    assert choice.cycles == 64
     assert (finding.rule, finding.severity) == ("unreachable-target", "warning")
     assert finding.node == "ConvolutionInputGenerator_0"
-    assert "2,000,000 frames a second (100 cycles a frame)" in finding.message
+    assert "3,125,000 frames a second (64 cycles a frame)" in finding.message
 
 
 def test_an_unreachable_default_is_only_a_note():
-    choice = choose_folding(design_of([designs.window("Window_0", None, 1, 200)]))
+    choice = choose_folding(design_of([designs.window("Window_0", None, 1, 400)]))
     assert [(each.rule, each.severity) for each in choice.findings] == [
         ("unreachable-target", "note")
     ]

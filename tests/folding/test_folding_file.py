@@ -162,10 +162,9 @@ def test_fifo_entries_are_set_aside_with_one_note(tmp_path):
     assert (finding.rule, finding.severity) == ("fifo-entries-set-aside", "note")
 
 
-def test_a_vvau_trades_its_simd_for_pe(tmp_path):
-    attrs, (finding,) = resolved(tmp_path, {"VVAU_hls_0": {"PE": 2, "SIMD": 2}}, CONVOLUTIONAL)
-    assert attrs == {"VVAU_0": {"PE": 4}}
-    assert "SIMD = 2 is not supported" in finding.message
+def test_a_vvau_keeps_its_simd(tmp_path):
+    entries = {"VVAU_hls_0": {"PE": 2, "SIMD": 2}}
+    assert resolved(tmp_path, entries, CONVOLUTIONAL) == ({"VVAU_0": {"PE": 2, "SIMD": 2}}, [])
 
 
 def test_a_depthwise_window_and_its_reader_are_made_to_agree(tmp_path):

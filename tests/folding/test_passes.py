@@ -51,7 +51,8 @@ def test_a_second_run_changes_nothing():
 
 def test_the_styles_are_those_that_finn_has(corpus):
     ops = json.loads((corpus / "finn/hardware_ops.json").read_text())
-    styles = {name: spec.styles for op, spec in layer_specs().items() for name in op.op_types}
+    specs = layer_specs().items()
+    styles = {op.kind_of(name): spec.styles for op, spec in specs for name in op.op_types}
     built = {kind for kind in styles if "Elementwise" not in kind or kind[-3:] in "Add Sub Mul"}
     kinds = built & set(ops["finn.custom_op.fpgadataflow"])
     assert kinds >= {"MVAU", "LabelSelect", *PLUMBING}

@@ -104,13 +104,13 @@ def test_a_residual_design_matches_numpy(tmp_path):
         (mvau(inputDataType="FLOAT32"), "computes with FLOAT32"),
         (
             make_layer(
-                "VVAU", "unit_0", [np.ones(9)], Channels=1, Kernel=3, Dim=1, SIMD=3, **TYPES
+                "VVAU", "unit_0", [np.ones(9)], Channels=1, Kernel=3, Dim=1, SIMD=2, **TYPES
             ),
-            "SIMD is 3",
+            "does not divide",
         ),
         (
             make_layer("ConvolutionInputGenerator", "unit_0", parallel_window=1, **WINDOW),
-            "set parallel_window to 0",
+            "or parallel_window to 0",
         ),
         (
             make_layer("ConvolutionInputGenerator", "unit_0", Stride=2, **WINDOW),

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.needs("verilator")
 
 FRAMES = 16
 # Arithmetic takes the longest to compile.
-COUNTS = {"mvau": 12, "vvau": 6, "thresholding": 10, "sliding_window": 24, "shuffle": 24}
+COUNTS = {"mvau": 12, "vvau": 6, "thresholding": 10, "sliding_window": 32, "shuffle": 24}
 COUNTS |= {"matmul": 8, "softmax": 5, "normalise": 5, "requant": 8}
 SEEDS = [0, pytest.param(1, marks=pytest.mark.slow)]
 
@@ -95,7 +95,8 @@ def test_corner_cases(tmp_path):
 
 def test_a_line_buffer_one_word_smaller_loses_the_full_rate(tmp_path):
     rng = np.random.default_rng(7)
-    layers = [random_layer("sliding_window", rng, f"window_{n}") for n in range(16)]
+    layers = [random_layer("sliding_window", rng, f"window_{n}") for n in range(24)]
+    layers = [layer for layer in layers if not layer.op.parallel_window]
     design = design_of(layers)
     write_design(design, tmp_path)
     for layer in layers:

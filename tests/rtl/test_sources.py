@@ -11,6 +11,8 @@ from leeboard.support.errors import LeeboardError
 from tests.layers import design_of, make_layer, random_layer
 from tests.rtl.support import dense, residual, run_tool, write_design
 
+NARROW_WINDOW = {"depthwise": 0, "IFMChannels": 2, "SIMD": 1, "ConvKernelDim": (2, 2)}
+
 
 def test_the_file_list_is_complete_when_fifos_come_after_the_layers_were_written():
     wired = residual(channels=4, lanes=2, depth=3)
@@ -69,8 +71,8 @@ def test_ends_of_different_widths_are_not_stitched():
 @pytest.mark.parametrize(
     ("kind", "attrs", "message"),
     [
-        ("vvau", {"SIMD": 9, "Kernel": 3}, "SIMD is 9"),
-        ("sliding_window", {"parallel_window": 1}, "parallel_window"),
+        ("vvau", {"SIMD": 2, "Kernel": 3}, "does not divide"),
+        ("sliding_window", {"parallel_window": 1, **NARROW_WINDOW}, "parallel_window"),
         ("sliding_window", {"ram_style": 'blok"'}, "did you mean 'block'"),
         ("mvau", {"resType": "lots"}, "resType is 'lots'"),
         ("mvau", {"binaryXnorMode": 1, "inputDataType": "INT4"}, "counts matches"),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -143,14 +143,19 @@ class Design:
         return f"{link.source.layer.name}_out{link.source.number}"
 
     def carried(self, link: Link) -> Stream:
-        """A link's stream in the order of the layers at its ends: a FIFO knows nothing of taps."""
+        """A link's stream in the order of the layers at its ends. Plumbing knows no taps."""
         first = last = link
-        while first.source and isinstance(first.source.layer.op, Fifo):
+        while first.source and first.source.layer.is_plumbing:
             (first,) = self.links_into(first.source.layer)
-        while last.sink and isinstance(last.sink.layer.op, Fifo):
+        while last.sink and last.sink.layer.is_plumbing:
             (last,) = self.links_from(last.sink.layer)
         ends = [port.stream for port in (first.source, last.sink) if port]
-        return next((end for end in ends if end.taps > 1), link.stream)
+        window, lanes = next((end for end in ends if end.taps > 1), None), link.stream.lanes
+        return (
+            replace(window, lanes=lanes, group=window.group or window.lanes)
+            if window
+            else link.stream
+        )
 
     def mismatches(self) -> Iterator[tuple[InnerLink, str]]:
         """Each link whose two ends disagree, so that it cannot be wired, and how."""

@@ -30,13 +30,15 @@ class Stream:
     """A tensor as it crosses a link: row-major, `lanes` elements a beat.
 
     A depthwise window is the exception. Its last axis is `taps` kernel positions by channels,
-    and it is sent one group of `lanes` channels at a time, with all the taps of that group.
+    and it is sent one group of channels at a time, with all the taps of that group. A group has
+    `lanes` channels, unless `group` gives another number.
     """
 
     datatype: Datatype
     shape: tuple[int, ...]
     lanes: int
     taps: int = 1
+    group: int = 0
 
     def __str__(self) -> str:
         order = f", {self.taps} taps at a time" if self.taps > 1 else ""
@@ -59,17 +61,25 @@ class Stream:
     def beats(self) -> int:
         return self.size // self.lanes
 
+    @property
+    def order(self) -> int:
+        """0 if it is row-major, and else the channels of a group. No width converter changes it."""
+        group = self.group or self.lanes
+        return 0 if self.taps == 1 or self.taps * group == self.shape[-1] else group
+
     def to_beats(self, frames: Array) -> Array:
         """Any whole number of frames, as [beats, lanes] in the order they are sent."""
-        groups = self.shape[-1] // (self.taps * self.lanes) if self.taps > 1 else 1
-        tiled = frames.reshape(-1, self.taps, groups, self.lanes)
-        return tiled.swapaxes(1, 2).reshape(-1, self.lanes)
+        if group := self.order:
+            groups = self.shape[-1] // (self.taps * group)
+            frames = frames.reshape(-1, self.taps, groups, group).swapaxes(1, 2)
+        return frames.reshape(-1, self.lanes)
 
     def from_beats(self, beats: Array) -> Array:
         """The inverse of `to_beats`: [frames, *shape]."""
-        groups = self.shape[-1] // (self.taps * self.lanes) if self.taps > 1 else 1
-        tiled = beats.reshape(-1, groups, self.taps, self.lanes)
-        return tiled.swapaxes(1, 2).reshape(-1, *self.shape)
+        if group := self.order:
+            groups = self.shape[-1] // (self.taps * group)
+            beats = beats.reshape(-1, groups, self.taps, group).swapaxes(1, 2)
+        return beats.reshape(-1, *self.shape)
 
 
 @dataclass(frozen=True)

@@ -41,9 +41,15 @@ class SlidingWindow(PixelOp):
     @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
         shape = (1, *self.out_image, self.taps * self.channels)
+        taps = self.taps if self.depthwise else 1
         if self.parallel_window:
-            return (Stream(self.out_type, shape, self.simd * self.taps),)
-        return (Stream(self.out_type, shape, self.simd, self.taps if self.depthwise else 1),)
+            return (Stream(self.out_type, shape, self.simd * self.taps, taps, self.simd),)
+        return (Stream(self.out_type, shape, self.simd, taps),)
+
+    @property
+    def least_parallel_simd(self) -> int:
+        """A whole window with its channels innermost needs them all at once."""
+        return 1 if self.depthwise or self.taps == 1 else self.channels
 
     def require_fitting_windows(self) -> None:
         fitting = tuple(map(window_count, self.image, self.kernel, self.stride, self.dilation))

@@ -188,7 +188,7 @@ class MVAU(DotProductOp):
 
 
 class VVAU(DotProductOp):
-    """A depthwise convolution. Weights are [channels, 1, KH, KW]; PE channels run at once."""
+    """A depthwise convolution. Weights are [channels, 1, KH, KW]; PE channels take SIMD taps."""
 
     op_types = ("VVAU", "VectorVectorActivation", "Vector_Vector_Activate_Batch")
     traits = Trait.PRODUCT
@@ -207,7 +207,8 @@ class VVAU(DotProductOp):
     @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
         shape = (1, *self.image, self.taps * self.channels)
-        return (Stream(self.in_type, shape, self.pe * self.simd, self.taps // self.simd or 1),)
+        group = self.pe if self.simd > 1 else 0
+        return (Stream(self.in_type, shape, self.pe * self.simd, self.taps, group),)
 
     @cached_property
     def out_streams(self) -> tuple[Stream, ...]:

@@ -76,7 +76,7 @@ class PixelPadding(ImageOp):
 class Shuffle(MovingOp):
     """Reshape, transpose, reshape."""
 
-    op_types = ("Shuffle", "OuterShuffle")
+    op_types = ("OuterShuffle", "Shuffle")
     in_shape = Attribute("in_shape", ints)
     out_shape = Attribute("out_shape", ints)
     transposed_shape = Attribute("transpose_in_shape", ints)

@@ -1,14 +1,21 @@
 """The line buffer that turns an image into windows."""
 
+from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import ScanSpec
+from leeboard.hardware.parts import parallel_window
 from leeboard.hardware.parts.kernel import STORAGE, Buffer, Kernel
 from leeboard.hardware.parts.line_buffer import Loop, Scan
 from leeboard.hardware.parts.parameters import Parameters
+from leeboard.hardware.resources import Resources
+from leeboard.hardware.schedule import Schedule
 from leeboard.ops.finn.image import SlidingWindow
 
 
 class SlidingWindowSpec(ScanSpec[SlidingWindow]):
-    """Windows are read from a line buffer while the input fills it, between frames too."""
+    """Windows are read from a line buffer while the input fills it, between frames too.
+
+    A `parallel_window` is sent in one beat, from the ends of delay lines.
+    """
 
     op_class = SlidingWindow
     styles = ("rtl",)
@@ -25,13 +32,24 @@ class SlidingWindowSpec(ScanSpec[SlidingWindow]):
 
     def check(self) -> None:
         op = self.op
-        if op.parallel_window:
-            problem = "it sends one tap a cycle, but parallel_window is set"
-            raise self.refusal(problem, "set parallel_window to 0")
+        if op.parallel_window and op.simd < op.least_parallel_simd:
+            problem = f"parallel_window is set, but it takes only {op.simd} channels a cycle"
+            raise self.refusal(problem, f"set SIMD to {op.channels}, or parallel_window to 0")
         if op.in_type != op.out_type:
             problem = f"it reads {op.in_type}, but sends {op.out_type}"
             raise self.refusal(problem, "give both the same type")
         op.require_fitting_windows()
+
+    def buffer_words(self) -> int:
+        op = self.op
+        return sum(parallel_window.delays(op)) if op.parallel_window else super().buffer_words()
+
+    def schedule(self) -> Schedule:
+        return parallel_window.schedule(self.op) if self.op.parallel_window else super().schedule()
+
+    def cost(self, device: Device) -> Resources:
+        op = self.op
+        return parallel_window.cost(op, device) if op.parallel_window else super().cost(device)
 
     def kernel(self) -> Kernel:
         op = self.op
@@ -39,6 +57,8 @@ class SlidingWindowSpec(ScanSpec[SlidingWindow]):
         sizes |= _by_axis(
             KERNEL=op.kernel, STRIDE=op.stride, DILATION=op.dilation, OUT=op.out_image
         )
+        if op.parallel_window:
+            return Kernel(sizes | dict(zip(("ALONG", "DOWN"), parallel_window.gaps(op))))
         lines = Buffer("lines", self._kernel_pixels() * sizes["FOLDS"], STORAGE[op.ram_style])
         return Kernel(sizes | {"DEPTHWISE": op.depthwise}, buffers=(lines,))
 
@@ -59,6 +79,7 @@ class SlidingWindowSpec(ScanSpec[SlidingWindow]):
             **_by_axis(IN=op.image, OUT=op.out_image),
             **_by_axis(KERNEL=op.kernel, STRIDE=op.stride, DILATION=op.dilation),
             "DEPTHWISE": op.depthwise,
+            "PARALLEL": op.parallel_window,
             "BUFFER_WORDS": self.buffer_words(),
             "RAM_STYLE": op.ram_style,
         }

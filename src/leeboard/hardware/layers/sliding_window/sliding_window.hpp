@@ -71,4 +71,60 @@ void sliding_window(hls::stream<Bits> &in, hls::stream<Bits> &out, Bits (&lines)
     }
 }
 
+// A shift register of DEPTH beats, less the one at its end.
+template <class Bits, unsigned DEPTH>
+struct DelayLine {
+    static constexpr unsigned WORDS = DEPTH > 1 ? DEPTH - 1 : 1;
+    Bits ring[WORDS];
+    unsigned slot = 0;
+
+    Bits shift(const Bits &given) {
+#pragma HLS inline
+        if (DEPTH == 1) return given;
+        const Bits oldest = ring[slot];
+        ring[slot] = given;
+        wraps<WORDS>(slot);
+        return oldest;
+    }
+};
+
+// A parallel window: the image is shifted through delay lines whose ends are the taps, which are
+// sent in one beat wherever a window ends. Taps are ALONG beats apart in a row, and rows DOWN.
+template <class C, int IN_BITS, int OUT_BITS>
+void sliding_window(hls::stream<ap_uint<IN_BITS>> &in, hls::stream<ap_uint<OUT_BITS>> &out) {
+    using Bits = ap_uint<IN_BITS>;
+    constexpr unsigned TAPS = C::KERNEL_H * C::KERNEL_W;
+    constexpr unsigned REACH_H = (C::KERNEL_H - 1) * C::DILATION_H;
+    constexpr unsigned REACH_W = (C::KERNEL_W - 1) * C::DILATION_W;
+    DelayLine<Bits, C::ALONG> along[C::KERNEL_H][C::KERNEL_W];
+#pragma HLS array_partition variable=along dim=0 type=complete
+    DelayLine<Bits, C::DOWN> down[C::KERNEL_H];
+#pragma HLS array_partition variable=down type=complete
+    Bits taps[TAPS + 1];
+#pragma HLS array_partition variable=taps type=complete
+
+    for (unsigned y = 0; y < C::HEIGHT; y++) {
+        for (unsigned x = 0; x < C::WIDTH; x++) {
+            for (unsigned fold = 0; fold < C::FOLDS; fold++) {
+#pragma HLS pipeline II=1 style=flp
+                taps[TAPS] = in.read();
+                ap_uint<OUT_BITS> window = 0;
+                for (unsigned tap = 0; tap < TAPS; tap++) {
+#pragma HLS unroll
+                    const unsigned row = tap / C::KERNEL_W, column = tap % C::KERNEL_W;
+                    if (tap == TAPS - 1)
+                        taps[tap] = taps[TAPS];
+                    else if (column == C::KERNEL_W - 1)
+                        taps[tap] = down[row].shift(taps[tap + 1]);
+                    else
+                        taps[tap] = along[row][column].shift(taps[tap + 1]);
+                    window.range(tap * IN_BITS + IN_BITS - 1, tap * IN_BITS) = taps[tap];
+                }
+                const bool row_ends = y >= REACH_H && (y - REACH_H) % C::STRIDE_H == 0;
+                if (row_ends && x >= REACH_W && (x - REACH_W) % C::STRIDE_W == 0) out.write(window);
+            }
+        }
+    }
+}
+
 }  // namespace leeboard

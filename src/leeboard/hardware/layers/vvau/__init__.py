@@ -4,28 +4,18 @@ from leeboard.hardware.layers.dot_product import DotProductSpec
 from leeboard.hardware.parts.kernel import Kernel, vector_count
 from leeboard.hardware.parts.parameters import Parameters
 from leeboard.hardware.schedule import Schedule
-from leeboard.ops.finn.base import Fold
 from leeboard.ops.finn.matrix import VVAU
 
 
 class VvauSpec(DotProductSpec[VVAU]):
-    """One beat of PE channels is sent for each window, which is read one tap a cycle."""
+    """One beat of PE channels is sent for each window, which is read SIMD taps a cycle."""
 
     op_class = VVAU
 
-    @classmethod
-    def free_folds(cls, op: VVAU) -> tuple[Fold, ...]:
-        return tuple(fold for fold in op.folds if fold.attribute == "PE")
-
-    def check(self) -> None:
-        if self.op.simd != 1:
-            problem = f"it takes one tap a cycle, and SIMD is {self.op.simd}"
-            raise self.refusal(problem, "set SIMD to 1, and raise PE instead")
-        super().check()
-
     @property
     def _sizes(self) -> dict[str, int]:
-        return {"CHANNELS": self.op.channels, "TAPS": self.op.taps, "PE": self.op.pe}
+        op = self.op
+        return {"CHANNELS": op.channels, "TAPS": op.taps, "PE": op.pe, "SIMD": op.simd}
 
     def kernel(self) -> Kernel:
         return self.sized_kernel(self._sizes | {"PIXELS": vector_count(self.input)})

@@ -1,8 +1,9 @@
-// A depthwise convolution. It reads all TAPS of PE channels, one tap a beat, then the next PE.
+// A depthwise convolution. It reads all TAPS of PE channels, SIMD taps a beat, then the next PE.
 module leeboard_vvau #(
     parameter integer CHANNELS        = 4,
     parameter integer TAPS            = 9,
     parameter integer PE              = 2,
+    parameter integer SIMD            = 1,
     parameter integer IN_BITS         = 4,
     parameter [0:0]   IN_SIGNED       = 1'b0,
     parameter [0:0]   IN_BIPOLAR      = 1'b0,
@@ -27,29 +28,38 @@ module leeboard_vvau #(
     parameter         WEIGHTS         = "",
     parameter         THRESHOLDS      = ""
 ) (
-    input  wire                   clk,
-    input  wire                   rst,
-    input  wire [ PE*IN_BITS-1:0] in_data,
-    input  wire                   in_valid,
-    output wire                   in_ready,
-    output wire [PE*OUT_BITS-1:0] out_data,
-    output wire                   out_valid,
-    input  wire                   out_ready,
-    output wire                   busy
+    input  wire                       clk,
+    input  wire                       rst,
+    input  wire [SIMD*PE*IN_BITS-1:0] in_data,
+    input  wire                       in_valid,
+    output wire                       in_ready,
+    output wire [    PE*OUT_BITS-1:0] out_data,
+    output wire                       out_valid,
+    input  wire                       out_ready,
+    output wire                       busy
 );
-  reg [PE*IN_BITS-1:0] operands;
-  wire [PE*WEIGHT_BITS-1:0] weights;
+  reg [PE*SIMD*IN_BITS-1:0] operands;
+  wire [PE*SIMD*WEIGHT_BITS-1:0] weights;
   wire step = in_valid && in_ready;
   wire unused_last_step;
 
-  always @(posedge clk) if (step) operands <= in_data;
+  // A beat has its channels innermost, and the operands of a channel lie together.
+  genvar lane;
+  generate
+    for (lane = 0; lane < PE * SIMD; lane = lane + 1) begin : operand
+      localparam integer SOURCE = lane % SIMD * PE + lane / SIMD;
+      always @(posedge clk)
+        if (step) operands[lane*IN_BITS+:IN_BITS] <= in_data[SOURCE*IN_BITS+:IN_BITS];
+    end
+  endgenerate
 
   leeboard_cyclic_rom #(
-      .WIDTH(PE * WEIGHT_BITS), .WORDS(TAPS * CHANNELS / PE), .RAM_STYLE(RAM_STYLE), .FILE(WEIGHTS)
+      .WIDTH(PE * SIMD * WEIGHT_BITS), .WORDS(TAPS / SIMD * CHANNELS / PE),
+      .RAM_STYLE(RAM_STYLE), .FILE(WEIGHTS)
   ) memory (.clk(clk), .rst(rst), .read(step), .data(weights));
 
   leeboard_dot_products #(
-      .PE(PE), .SIMD(1), .STEPS(TAPS), .DEPTHWISE(1'b1),
+      .PE(PE), .SIMD(SIMD), .STEPS(TAPS / SIMD), .DEPTHWISE(1'b1),
       .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED), .IN_BIPOLAR(IN_BIPOLAR),
       .WEIGHT_BITS(WEIGHT_BITS), .WEIGHT_SIGNED(WEIGHT_SIGNED), .WEIGHT_BIPOLAR(WEIGHT_BIPOLAR),
       .XNOR(XNOR), .ACC_BITS(ACC_BITS), .ACC_SIGNED(ACC_SIGNED), .THRESHOLD_SETS(THRESHOLD_SETS),
