@@ -379,6 +379,10 @@ def _global_pool(rng):
     return "GlobalAccPool", [], attrs | {"inputDataType": _pick(rng, *NARROW, *WIDE)}
 
 
+def _global_max(rng):
+    return "StreamingMaximum", *_global_pool(rng)[1:]
+
+
 def _label_select(rng):
     labels, pe = _folded(rng)
     attrs = {"Labels": labels, "PE": pe, "K": min(labels, _pick(rng, 1, 1, 2, 3, 5, 7))}
@@ -449,6 +453,7 @@ _GENERATORS = {
     "duplicate": _duplicate,
     "elementwise": _elementwise,
     "fifo": _fifo,
+    "global_max": _global_max,
     "global_pool": _global_pool,
     "interpolate": _interpolate,
     "label_select": _label_select,

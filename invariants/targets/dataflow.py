@@ -18,10 +18,10 @@ _CONVOLUTIONS = ("Conv", "ConvTranspose", "ConvInteger")
 _PRODUCTS = (*_CONVOLUTIONS, "MatMul", "Gemm", "XnorPopcountMatMul", "MatMulInteger")
 _STREAMED = ("MatMul", "Einsum")
 _WINDOWS = ("MaxPool", "MaxPoolNHWC", "AveragePool", "QuantAvgPool2d", "Im2Col")
-_REDUCTIONS = ("GlobalMaxPool", "GlobalAveragePool", "ReduceMean", "ReduceSum")
+_REDUCTIONS = ("GlobalMaxPool", "GlobalAveragePool", "ReduceMean", "ReduceSum", "ReduceMax")
 _ALONG_AXIS = ("Concat", "Split", "TopK", "ArgMax")
 _BLOCKS = ("DepthToSpace", "SpaceToDepth")
-_SELECTIONS = (*_ALONG_AXIS, *_BLOCKS, "Slice", "Pad", *kinds_with(Trait.RESIZES))
+_SELECTIONS = (*_ALONG_AXIS, *_BLOCKS, "Slice", "Gather", "Pad", *kinds_with(Trait.RESIZES))
 _QUANTISERS = (
     *kinds_with(Trait.LEVELS),
     "IntQuant",
@@ -82,7 +82,6 @@ DATAFLOW = Target(
         Limit(("Gemm",), attributes={"transA": (0,)}),
         Limit((*_WINDOWS, *_REDUCTIONS, *_SELECTIONS), requires=("quantised-input",)),
         Limit(("AveragePool",), requires=("equal-windows",)),
-        Limit(("ReduceMean", "ReduceSum"), requires=("whole-image",)),
         Limit(_AFFINE, requires=("absorbable",)),
         Limit(("Add", "Sub", "Mul"), requires=("one-broadcast", "quantised-operands")),
         Limit(_SPREADS, requires=("broadcast-operand",)),
@@ -90,7 +89,7 @@ DATAFLOW = Target(
         Limit(("Div",), requires=("one-source",)),
         Limit(_QUANTISERS, requires=("constant-operands",)),
         Limit(("TopK",), requires=("indices-only",), attributes={"largest": (1,)}),
-        Limit(("Slice",), requires=("plain-slice",)),
+        Limit(("Slice", "Gather"), requires=("regular-pick",)),
         Limit(
             ("Resize", "Upsample"),
             requires=("whole-factors",),

@@ -9,6 +9,7 @@ import numpy as np
 from leeboard.graph.annotations import declared_datatype
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode, Shape
+from leeboard.graph.transposition import Transposition, progression
 from leeboard.graph.traversal import reachable
 from leeboard.invariants.scope import Scope
 from leeboard.ops.catalogue import has, is_hardware, kind
@@ -258,6 +259,19 @@ def _plain_slice(node: FrozenNode, facts: Facts) -> bool:
     )
 
 
+def _regular_pick(node: FrozenNode, facts: Facts) -> bool:
+    if facts.computed(node) != list(node.inputs[:1]):
+        return False
+    if kind(node) != "Gather":
+        return bool((facts.setting(node, "steps", 4) > 0).all())
+    indices, sizes = facts.setting(node, "indices", 1), facts.shape(node.inputs[0])
+    size = sizes[node.attrs.get("axis", 0) % len(sizes)] if sizes else None
+    if not isinstance(size, int) or not size or not indices.size:
+        return True
+    indices = indices % size
+    return bool(progression(indices) or (indices.size == size and Transposition.giving(indices)))
+
+
 def _keeps_order(node: FrozenNode, facts: Facts) -> bool:
     """Between two ops on channels-first images, a stream is in the order of its pixels."""
     graph, shape = facts.scope.graph, facts.shape(node.inputs[0])
@@ -326,6 +340,7 @@ TRAITS: Mapping[str, Condition] = {
     "whole-image": Condition(_whole_image, "it does not reduce exactly the whole image"),
     "zero-border": Condition(_zero_border, "it does more than put zeros around an image"),
     "plain-slice": Condition(_plain_slice, "it neither crops an image nor shares out its channels"),
+    "regular-pick": Condition(_regular_pick, "it picks elements unevenly, or out of their order"),
     "keeps-order": Condition(_keeps_order, "it reorders the pixels of a stream"),
     "monotone": Condition(_monotone, "its slope is negative, so it is not monotone"),
 }

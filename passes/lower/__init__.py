@@ -7,6 +7,7 @@ the graph's meaning; those between two layers then cancel.
 from leeboard.passes.base import Stage
 from leeboard.passes.lower import along_axes as along_axes  # registers its lowerings
 from leeboard.passes.lower import lower_attention as lower_attention  # registers its lowerings
+from leeboard.passes.lower import picks as picks  # registers its lowerings
 from leeboard.passes.lower.cancel_views import CancelViews
 from leeboard.passes.lower.lower_channelwise import LowerChannelwise
 from leeboard.passes.lower.lower_products import LowerProducts

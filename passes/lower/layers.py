@@ -119,7 +119,11 @@ def enter(rewriter: Rewriter, value: ir.Value, view: View) -> ir.Value:
 
 
 def enter_image(rewriter: Rewriter, value: ir.Value) -> ir.Value:
-    image = enter(rewriter, value, channels_last(shape_of(value)))
+    view = channels_last(shape_of(value))
+    image = enter(rewriter, value, view)
+    if value_layout(image) not in (None, NHWC) and not is_hardware(image.producer()):
+        # The host's tensor has the elements in order, but names its axes otherwise.
+        image = apply_view(rewriter, cast(rewriter, value, image.dtype), view)
     is_ours = image is not value and (is_hardware(image.producer()) or is_view(image.producer()))
     if is_ours and len(shape_of(image)) == 4 and value_layout(image) is None:
         rewriter.annotate(image, layout=NHWC)

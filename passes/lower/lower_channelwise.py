@@ -45,7 +45,7 @@ from leeboard.passes.streamline.integers import (
 
 @dataclass(frozen=True)
 class LowerChannelwise(Pass):
-    """Thresholds, sums, products, joins, splits and top-k on integers become layers."""
+    """Thresholds, arithmetic, joins, splits, picks, reductions and top-k become layers."""
 
     contract = LOWERING
 
@@ -186,20 +186,32 @@ def _axis_last(value: ir.Value, axis: int) -> View:
     return view if len(shape) > 1 else view.reshape((1, *shape))
 
 
+def _along(axis: int, sent: ir.Value, values: list[ir.Value]) -> list[View]:
+    """The streams of tensors that are joined or split along an axis, in the order of `sent`."""
+    if is_sent_as(sent, _axis_last(sent, axis)) or not (order := sent_axes(sent)):
+        return [_axis_last(value, axis) for value in values]
+    # Whatever lies within the axis in the stream goes with it, as the heads of packed queries.
+    outer = math.prod(shape_of(sent)[at] for at in order[: order.index(axis)])
+    return [
+        View(shape).transpose(order).reshape((1, outer, math.prod(shape) // outer))
+        for shape in map(shape_of, values)
+    ]
+
+
 @lowering("channelwise", "Concat")
 def _concat(node: ir.Node, rewriter: Rewriter) -> str | None:
     result, parts = node.outputs[0], list(filter(None, node.inputs))
     if not all(map(is_integer_stream, parts)):
         return "hardware cannot join a constant to a stream\nfold it into the next layer's bias"
     axis = node.attributes.get_int("axis", 1) % len(shape_of(result))
-    streams = [enter(rewriter, part, _axis_last(part, axis)) for part in parts]
-    view = _axis_last(result, axis)
+    view, *views = _along(axis, max(parts, key=lambda part: shape_of(part)[axis]), [result, *parts])
+    streams = [enter(rewriter, part, each) for part, each in zip(parts, views)]
     layer = add_layer(
         rewriter,
         "StreamingConcat",
         streams,
         SIMD=1,
-        ChannelsPerStream=[shape_of(part)[axis] for part in parts],
+        ChannelsPerStream=[each.end[-1] for each in views],
         inputDataTypes=[stream_type(stream).name for stream in streams],
         numInputVectors=view.end[:-1],
     )
@@ -211,14 +223,7 @@ def _concat(node: ir.Node, rewriter: Rewriter) -> str | None:
 def _split(node: ir.Node, rewriter: Rewriter) -> str | None:
     source, results = input_of(node, 0), list(node.outputs)
     axis = node.attributes.get_int("axis", 0) % len(shape_of(source))
-    view, *views = (_axis_last(value, axis) for value in (source, *results))
-    if not is_sent_as(source, view) and (order := sent_axes(source)):
-        # Whatever lies within the axis in the stream goes with it, as the heads of packed queries.
-        outer = math.prod(shape_of(source)[at] for at in order[: order.index(axis)])
-        view, *views = (
-            View(shape).transpose(order).reshape((1, outer, math.prod(shape) // outer))
-            for shape in map(shape_of, (source, *results))
-        )
+    view, *views = _along(axis, source, [source, *results])
     stream = enter(rewriter, source, view)
     layer = add_layer(
         rewriter,

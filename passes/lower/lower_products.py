@@ -61,7 +61,7 @@ class LowerProducts(RewritePass):
         elif weights.ndim == 2 and len(shape_of(source)) > 1:
             view = View(shape_of(result))
             stream = enter(rewriter, source, View(shape_of(source)))
-            unit = _matrix_unit(rewriter, stream, shape_of(source)[:-1], weights)
+            unit = matrix_unit(rewriter, stream, shape_of(source)[:-1], weights)
         else:
             return rewriter.decline(node, "it needs one weight matrix, and a batch axis")
         terms = weights[0].size if node.op_type == "Conv" else len(weights)
@@ -91,10 +91,10 @@ def _convolution(node: ir.Node, rewriter: Rewriter, weights: Array) -> ir.Node:
     )
     for group, block in enumerate(blocks):
         matrix[:, group, :, group] = block.T
-    return _matrix_unit(rewriter, stream, (1, *counts), matrix.reshape(-1, outputs))
+    return matrix_unit(rewriter, stream, (1, *counts), matrix.reshape(-1, outputs))
 
 
-def _matrix_unit(
+def matrix_unit(
     rewriter: Rewriter, stream: ir.Value, vectors: tuple[int, ...], matrix: Array
 ) -> ir.Node:
     attrs = {"MW": matrix.shape[0], "MH": matrix.shape[1], "numInputVectors": vectors}

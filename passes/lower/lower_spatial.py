@@ -3,8 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from leeboard.graph.ir_values import input_of, static_shape
-from leeboard.graph.views import View
+from leeboard.graph.ir_values import input_of
 from leeboard.ops.windows import Window
 from leeboard.passes.base import Pass
 from leeboard.passes.lower.elementwise import constant_layer, retype
@@ -18,10 +17,9 @@ from leeboard.passes.lower.layers import (
     stream_type,
 )
 from leeboard.passes.lower.placement import is_window_sum, lower_each
-from leeboard.passes.lower.registry import computed_inputs, lowering
+from leeboard.passes.lower.registry import lowering
 from leeboard.passes.lower.windows import image_problem, padded, pool_layer, windows
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.averages_to_sums import reduced_axes
 from leeboard.passes.streamline.integers import datatype_for, is_move
 from leeboard.passes.streamline.moves import result_for
 from leeboard.passes.streamline.windows import ONLY_ZEROS, window_of, zero_border
@@ -30,16 +28,11 @@ _INTERPOLATES = (
     "hardware only repeats pixels, or interpolates linearly between them",
     "use mode='nearest' or mode='linear'",
 )
-_NO_CROP = (
-    "hardware only crops the edges of an image, or shares out its channels",
-    "slice with step 1 and constant bounds, the channels apart from the pixels; to skip pixels, "
-    "use a Conv or a MaxPool with a stride",
-)
 
 
 @dataclass(frozen=True)
 class LowerSpatial(Pass):
-    """Pooling, padding, cropping, global sums and nearest upsampling of integers become layers."""
+    """Pooling, padding, nearest upsampling, DepthToSpace and SpaceToDepth become layers."""
 
     contract = LOWERING
 
@@ -82,30 +75,6 @@ def _whole_image(source: ir.Value) -> Window:
     size = shape_of(source)[2:]
     ones, zeros = (1,) * len(size), (0,) * len(size)
     return Window(size, ones, ones, zeros, zeros)
-
-
-@lowering("spatial", "ReduceSum")
-def _global_sum(node: ir.Node, rewriter: Rewriter) -> str | None:
-    source, result = input_of(node, 0), node.outputs[0]
-    rank = len(shape_of(source))
-    if rank < 3 or reduced_axes(node, rank) != list(range(2, rank)):
-        return "hardware sums only over the whole image\npool with the channels on axis 1"
-    if problem := image_problem(node, _whole_image(source)):
-        return problem
-    shape = channels_last(shape_of(source)).end
-    total = add_layer(
-        rewriter,
-        "GlobalAccPool",
-        [enter_image(rewriter, source)],
-        NumChannels=shape[3],
-        PE=1,
-        numInputVectors=shape[:3],
-        inputDataType=stream_type(source).name,
-    ).outputs[0]
-    is_image = len(shape_of(result)) == rank
-    view = channels_last(shape_of(result)).inverse() if is_image else View(shape_of(result))
-    rewriter.replace(result, leave(rewriter, total, view, result))
-    return None
 
 
 @lowering("spatial", "Pad")
@@ -156,41 +125,3 @@ def _repeats_pixels(node: ir.Node) -> bool:
     for axis in range(2, len(before)):
         expected = np.repeat(expected, after[axis] // before[axis], axis)
     return np.array_equal(result_for(node, image), expected)
-
-
-def _crop_corner(node: ir.Node) -> tuple[int, ...] | None:
-    """The first pixel that a Slice keeps, if it only drops the edges of an image."""
-    before, after = static_shape(input_of(node, 0)), static_shape(node.outputs[0])
-    if not before or not after or len(before) not in (3, 4) or before[0] != 1:
-        return None
-    if before[:2] != after[:2] or 0 in after or computed_inputs(node) != [node.inputs[0]]:
-        return None
-    places = np.arange(np.prod(before)).reshape(before)
-    kept = result_for(node, places)
-    corner = [int(n) for n in np.unravel_index(kept.flat[0], before)]
-    box = tuple(slice(start, start + size) for start, size in zip(corner, after))
-    return tuple(corner[2:]) if np.array_equal(kept, places[box]) else None
-
-
-@lowering("spatial", "Slice", fits=lambda node: _crop_corner(node) is not None, advice=_NO_CROP)
-def _crop(node: ir.Node, rewriter: Rewriter) -> str | None:
-    source, result, corner = input_of(node, 0), node.outputs[0], _crop_corner(node)
-    assert corner is not None
-    shape, view = channels_last(shape_of(source)).end, channels_last(shape_of(result))
-    (_, height, width, channels), (top, left) = shape, (0, *corner)[-2:]
-    cropped = add_layer(
-        rewriter,
-        "Crop",
-        [enter_image(rewriter, source)],
-        ImgDim=(height, width),
-        CropNorth=top,
-        CropSouth=height - top - view.end[1],
-        CropWest=left,
-        CropEast=width - left - view.end[2],
-        NumChannels=channels,
-        SIMD=1,
-        numInputVectors=(1,),
-        DataType=stream_type(source).name,
-    ).outputs[0]
-    rewriter.replace(result, leave(rewriter, cropped, view.inverse(), result))
-    return None

@@ -11,7 +11,7 @@ from leeboard.graph.dtypes import Array
 from leeboard.graph.ir_values import static_shape
 from leeboard.graph.traversal import breadth_first
 from leeboard.graph.views import View
-from leeboard.ops.catalogue import has, is_hardware
+from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.finn.elementwise import replay_of
 from leeboard.ops.traits import Trait
 from leeboard.passes.lower.layers import (
@@ -38,6 +38,11 @@ def stream_order(node: ir.Node, sources: list[ir.Value]) -> View:
         for reader in value.consumers():
             if is_hardware(reader):
                 return view
+            if kind(reader) == "Gather" and len(view.end) > 2:
+                # What is picked from a sequence is then one run of the stream.
+                picked = reader.attributes.get_int("axis", 0) % len(view.end)
+                others = (axis for axis in range(1, len(view.end)) if axis != picked)
+                return view.transpose((0, *[picked] * (picked > 0), *others))
             if reader in seen:
                 continue
             seen.add(reader)
@@ -68,6 +73,17 @@ def sent_axes(value: ir.Value) -> tuple[int, ...] | None:
     return next((o for o in orders if is_sent_as(value, View(shape_of(value)).transpose(o))), None)
 
 
+def streamed_axes(value: ir.Value) -> tuple[int, ...]:
+    """The order of the axes in which to stream it: with its channels last, unless a layer sends it
+    in another.
+    """
+    rank = len(shape_of(value))
+    usual = (0, *range(2, rank), 1) if rank > 2 else tuple(range(rank))
+    if is_sent_as(value, View(shape_of(value)).transpose(usual)):
+        return usual
+    return sent_axes(value) or usual
+
+
 def _axis_orders(shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
     """Each way to order a tensor's axes. Those of length 1 come first."""
     short = tuple(axis for axis, size in enumerate(shape) if size == 1)
@@ -86,7 +102,7 @@ def rows_by_channel(rows: Array, view: View) -> tuple[Array, tuple[int, ...]]:
     """Which row of a table each channel of the stream uses, and the shape to stream it as.
 
     `rows` numbers the rows, and broadcasts to the tensor. Where they differ between the stream's
-    vectors, the whole frame is taken as one vector.
+    vectors, as many of those as it takes for them to repeat are taken as one.
     """
     shape = view.end if len(view.end) > 1 else (1, *view.end)
     if rows.size == 1:
@@ -94,7 +110,11 @@ def rows_by_channel(rows: Array, view: View) -> tuple[Array, tuple[int, ...]]:
     streamed = view.apply(np.broadcast_to(rows.astype(np.int32), view.start)).reshape(-1, shape[-1])
     if np.all(streamed == streamed[:1]):
         return streamed[0], shape
-    return streamed.reshape(-1), (1, math.prod(shape))
+    count = len(streamed)
+    periods = (n for n in range(2, count + 1) if count % n == 0)
+    period = next(n for n in periods if np.array_equal(streamed[n:], streamed[: count - n]))
+    vectors = (1,) if period == count else (1, count // period)
+    return streamed[:period].reshape(-1), (*vectors, period * shape[-1])
 
 
 def broadcast_order(value: ir.Value, view: View) -> tuple[View, View] | None:

@@ -40,6 +40,7 @@ class HoistPastMoves(RewritePass):
         before, after = static_shape(source) or (), chain.shape
         # Constants stay as they are, so each axis along which they differ must stay too.
         stays = has(move, Trait.MAXIMUM | Trait.RESIZES) and before[:2] == after[:2]
+        stays &= len(before) == len(after)
         if chain.varying_axes - ({1} if stays else set()):
             return
         if has(move, Trait.MAXIMUM):

@@ -96,7 +96,7 @@ def _derived(node: ir.Node) -> Datatype | None:
     if op == "Cast" and source is None:
         container = value_type(input_of(node, 0)).dtype or ""
         return named_datatype(container.upper()) if container in _SMALL_INTEGERS else None
-    if source is None or is_move(node) or op in ("Cast", "MaxPool", "GlobalMaxPool"):
+    if source is None or is_move(node) or op in ("Cast", "MaxPool", "GlobalMaxPool", "ReduceMax"):
         return source
     operands = [value for value in node.inputs[: 1 if op == "ReduceSum" else None] if value]
     types = [datatype for value in operands if (datatype := integer_type(value))]

@@ -34,6 +34,8 @@ def is_move(node: ir.Node) -> bool:
     if has(node, Trait.RESIZES):
         crops = node.attributes.get_string("coordinate_transformation_mode") == "tf_crop_and_resize"
         return node.attributes.get_string("mode", "nearest") == "nearest" and not crops
+    if node.op_type == "Gather" and not node.domain:
+        return constant_of(input_of(node, 1)) is not None
     return has(node, Trait.MOVES) and not node.domain
 
 

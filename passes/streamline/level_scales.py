@@ -16,7 +16,7 @@ class LevelScales(RewritePass):
     pixels or rows, and gets one for each.
     """
 
-    op_types = ("Conv", "MatMul", "MaxPool", "GlobalMaxPool", "Pad", "ReduceSum")
+    op_types = ("Conv", "MatMul", "MaxPool", "GlobalMaxPool", "Pad", "ReduceSum", "ReduceMax")
     contract = STREAMLINING
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
@@ -28,7 +28,7 @@ class LevelScales(RewritePass):
         rank = affine.scale.ndim
         channels = rank - 1 if node.op_type == "MatMul" else 1
         axes = [axis for axis in range(rank) if axis != channels]
-        axes = (reduced_axes(node, rank) or []) if node.op_type == "ReduceSum" else axes
+        axes = (reduced_axes(node, rank) or []) if node.op_type.startswith("Reduce") else axes
         if all(each.shape[axis] == 1 for each in (affine.scale, affine.bias) for axis in axes):
             return
         factor, offset, scale, bias = affine.levelled(axes)

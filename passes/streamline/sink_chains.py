@@ -11,7 +11,8 @@ from leeboard.ops.catalogue import has, kinds_with
 from leeboard.ops.traits import Trait
 from leeboard.passes.base import RewritePass
 from leeboard.passes.rewriter import Rewriter
-from leeboard.passes.streamline.chain import PER_PIXEL, Chain, compact, nearest_chain
+from leeboard.passes.streamline.averages_to_sums import reduced_axes
+from leeboard.passes.streamline.chain import PER_PIXEL, Chain, compact, nearest_chain, with_rank
 from leeboard.passes.streamline.integers import (
     STREAMLINING,
     cast,
@@ -24,17 +25,19 @@ from leeboard.passes.streamline.integers import (
 )
 from leeboard.passes.streamline.windows import ONLY_ZEROS, zero_border
 
+MAXIMA = ("MaxPool", "GlobalMaxPool", "ReduceMax")
+
 
 @dataclass(frozen=True)
 class SinkChains(RewritePass):
-    """Let reshapes, transposes, splits, upsampling, padding and max pooling work on integers.
+    """Let reshapes, transposes, splits, picks, upsampling, padding and maxima work on integers.
 
     `move(f(x)) = f'(move(x))`, where `f'` is the chain `f` with its constants moved too.
     `max(f(x)) = f(s * max(s * x))`, where `s` is -1 in the channels in which `f` falls.
     `pad(f(x)) = f(pad(x))`, where the padding is zeros and `f(0) = 0`.
     """
 
-    op_types = (*kinds_with(Trait.MOVES | Trait.RESIZES), "Pad", "MaxPool", "GlobalMaxPool")
+    op_types = (*kinds_with(Trait.MOVES | Trait.RESIZES), "Gather", "Pad", *MAXIMA)
     contract = STREAMLINING
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:
@@ -112,16 +115,27 @@ def _sink_past_padding(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
 
 
 def _sink_past_maximum(node: ir.Node, rewriter: Rewriter, chain: Chain) -> None:
-    if chain.varying_axes - {1}:
+    rank, is_pool = len(chain.shape), node.op_type != "ReduceMax"
+    axes = [axis for axis in range(rank) if axis != 1] if is_pool else reduced_axes(node, rank)
+    if not axes:
+        return
+    if chain.varying_axes & set(axes):
         rewriter.decline(node, PER_PIXEL)
         return
-    per_channel = (1, chain.shape[1], *[1] * (len(chain.shape) - 2))
+    dropped = () if node.attributes.get_int("keepdims", 1) else tuple(axes)
+
+    def adapt(constant: Array) -> Array:
+        return compact(with_rank(constant, rank)).squeeze(dropped) if dropped else compact(constant)
+
+    per_channel = [
+        size if axis in chain.varying_axes else 1 for axis, size in enumerate(chain.shape)
+    ]
     low, high = (
         chain.evaluate(np.full(per_channel, end), rewriter.opset) for end in limits(chain.root)
     )
     signs, zero = compact(np.where(high < low, -1.0, 1.0)), np.zeros(())
     pooled = _on_integers(node, rewriter, scale_and_shift(rewriter, chain.root, signs, zero))
-    root = scale_and_shift(rewriter, pooled.outputs[0], signs, zero)
+    root = scale_and_shift(rewriter, pooled.outputs[0], adapt(signs), zero)
     root = cast(rewriter, root, chain.root.dtype)
-    rewriter.replace(node.outputs[0], chain.replay(rewriter, root, compact))
+    rewriter.replace(node.outputs[0], chain.replay(rewriter, root, adapt))
     rewriter.succeed(node, pooled)

@@ -34,12 +34,6 @@ class SlicesToSplit(RewritePass):
         spans = sorted(set(slices.values()))
         ends = [0, *(stop for _, stop in spans)]
         if spans != list(pairwise(ends)) or ends[-1] != (static_shape(source) or ())[axis]:
-            if is_channels:
-                rewriter.decline(
-                    node,
-                    "hardware cuts a stream only into parts that hold each channel once\n"
-                    "use every channel, or drop the others from the layer before it",
-                )
             return
         rewriter.cursor = next(each for each in rewriter.graph if each in slices)
         parts = split(rewriter, source, np.diff(ends).tolist(), axis)

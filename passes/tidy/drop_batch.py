@@ -74,6 +74,9 @@ def _one_sample(
 
     types, sizes = {value: share(value) for value in inputs}, {}
     for node in rewriter.graph:
+        # A subgraph may read the batch without naming it among its node's inputs.
+        if has(node, Trait.CONTROL_FLOW):
+            return None
         read = {value.name or "": value for value in node.inputs if value is not None}
         if types.keys().isdisjoint(read.values()):
             continue

@@ -249,6 +249,64 @@ class Exporter:
         attrs = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
         return self.op("Resize", x, [] if self.opset < 13 else "", factors, mode="nearest", **attrs)
 
+    def is_small(self, x):
+        _, channels, *image = self.shape(x)
+        return channels < 20 and math.prod(image) <= 64
+
+    def transposed_conv(self, x):
+        if not self.is_small(x):
+            return self.layer(x)
+        _, channels, *image = self.shape(x)
+        outputs, rank = self.pick(channels, 2, 4), len(image)
+        groups = self.pick(1, 1, math.gcd(channels, outputs))
+        taps, stride, pad, extra = self.pick((2, 2, 0, 0), (3, 2, 1, 1), (4, 2, 1, 0), (3, 1, 1, 0))
+        attrs = {"strides": [stride] * rank, "kernel_shape": [taps] * rank, "group": groups}
+        explicit = {"pads": [pad] * 2 * rank, "output_padding": [extra] * rank}
+        same = {"auto_pad": self.pick("SAME_UPPER", "SAME_LOWER")}
+        attrs |= self.pick(explicit, explicit, same if self.opset > 10 else explicit)
+        weights = self.weights((channels, outputs // groups, *[taps] * rank), 1)
+        bias = [self.bias(outputs)] if self.chance(0.5) else []
+        return self.activation(self.normalise(self.op("ConvTranspose", x, weights, *bias, **attrs)))
+
+    def interpolate(self, x):
+        if not self.is_small(x):
+            return self.layer(x)
+        factors = [1, 1, *[self.pick(2, 2, 3)] * (len(self.shape(x)) - 2)]
+        if self.opset == 9:
+            return self.activation(self.op("Upsample", x, factors, mode="linear"))
+        mode = self.pick("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
+        attrs = {"mode": "linear", "coordinate_transformation_mode": mode}
+        x = self.op("Resize", x, [] if self.opset < 13 else "", factors, **attrs)
+        return self.pick(self.activation, self.layer)(x)
+
+    def reshape(self, x, *shape):
+        return self.op("Reshape", x, self.const([-1, *shape], np.int64))
+
+    def shuffle(self, x):
+        """Of channels, as in ShuffleNet, or of channels into pixels, as in ESPCN."""
+        image = self.shape(x)[2:]
+        if len(image) == 2 and self.is_small(x) and self.chance(0.5):
+            mode = {"mode": self.pick("CRD", "DCR")} if self.opset > 10 else {}
+            x = self.op("DepthToSpace", self.conv(x, 8, same=True), blocksize=2, **mode)
+            return self.activation(x)
+        x = self.op("Concat", *(self.layer(x, 3, same=True) for _ in range(2)), axis=1)
+        perm = [0, 2, 1, *range(3, 3 + len(image))]
+        x = self.op("Transpose", self.reshape(x, 2, 3, *image), perm=perm)
+        return self.layer(self.reshape(x, 6, *image))
+
+    def narrow(self, x):
+        """A slice, a mean or a maximum along any axis but the batch."""
+        axis = int(self.rng.integers(1, len(self.shape(x))))
+        name, start = self.pick("Slice", "ReduceMean", "ReduceMax"), self.shape(x)[axis] // 3
+        if name == "Slice" and self.opset > 9:
+            settings = start, 2**62, axis, self.pick(1, 2)
+            return self.op(name, x, *(self.const([each], np.int64) for each in settings))
+        if name == "Slice":
+            return self.op(name, x, starts=[start], ends=[2**62], axes=[axis])
+        if self.opset >= 18:
+            return self.activation(self.op(name, x, self.const([axis], np.int64)))
+        return self.activation(self.op(name, x, axes=[axis]))
+
     def residual(self, x):
         branch = self.normalise(self.conv(self.layer(x, same=True), self.shape(x)[1], same=True))
         branch = self.activation(branch) if self.chance(0.7) else branch
@@ -304,6 +362,7 @@ class Exporter:
         )
         blocks = [self.layer] * 3 + [self.max_pool] * 2 + [self.residual, self.concatenation]
         blocks += [self.average_pool, self.requantise, self.u_shape]
+        blocks += [self.transposed_conv, self.interpolate, self.shuffle, self.narrow]
         x = self.layer(x) if image else x
         for _ in range(self.pick(1, 2, 3) if image else 0):
             x = self.pick(*blocks)(x)

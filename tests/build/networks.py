@@ -461,8 +461,49 @@ class ModernNet(Net):
             self.op("Resize", x, [], factors, shape=shape, **attrs)
         )
 
+    def in_any_order(self, x):
+        """Levels or real sums, streamed with the channels last or, after a MatMul, as they lie."""
+        x = self.pick(str, self.affine, self.conv, lambda y: self.linear(y, self.pick(2, 4)))(x)
+        return self.pick(str, self.activation)(x)
+
+    def picked(self, x):
+        """A Slice along any axes, or a Gather of one index or of several."""
+        x = self.in_any_order(x)
+        shape, axis = list(self.shapes[x]), int(self.rng.integers(1, len(self.shapes[x])))
+        if self.pick(0, 1):
+            size = shape[axis]
+            interleaved = np.arange(size).reshape(2 - size % 2, -1).T.ravel()
+            indices = self.pick(
+                -1, 0, np.arange(size // 2, size), np.arange(0, size, 2), interleaved
+            )
+            kept = (*shape[:axis], *np.shape(indices), *shape[axis + 1 :])
+            x = self.op("Gather", x, self.const(indices, np.int64), shape=kept, axis=axis)
+            shape[axis] = np.size(indices)
+            return self.layer(self.activation(self.reshape(x, *shape)))
+        settings = []
+        for each in {axis, int(self.rng.integers(1, len(shape)))}:
+            start, step = int(self.rng.integers(shape[each] // 2 + 1)), self.pick(1, 1, 2, 3)
+            end = self.pick(99, int(self.rng.integers(start, shape[each])) + 1)
+            settings.append((start, end, each, step))
+            shape[each] = len(range(shape[each])[start:end:step])
+        inputs = (self.const(each, np.int64) for each in zip(*settings))
+        return self.layer(self.activation(self.op("Slice", x, *inputs, shape=tuple(shape))))
+
+    def reduced(self, x):
+        """A sum, a mean or a maximum over any axes."""
+        x, name = self.in_any_order(x), self.pick("ReduceSum", "ReduceMean", "ReduceMax")
+        shape, keeps = self.shapes[x], self.pick(0, 1)
+        axes = sorted(set(self.rng.integers(1, len(shape), self.pick(1, 1, 2)).tolist()))
+        ones = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+        kept = tuple(size for axis, size in enumerate(ones) if keeps or axis not in axes)
+        given = [self.const(axes, np.int64)] * (name == "ReduceSum")
+        attrs = {"keepdims": keeps} | ({} if given else {"axes": axes})
+        x = self.op(name, x, *given, shape=kept, **attrs)
+        return self.layer(self.activation(self.reshape(x, *ones)))
+
     def moving_blocks(self):
-        return self.permuted, self.rearranged, self.transposed_conv, self.interpolated
+        spreading = self.rearranged, self.transposed_conv, self.interpolated
+        return self.permuted, *spreading, self.picked, self.reduced
 
     def blocks(self):
         computing = self.requantised, self.curved, self.gated, self.joined, self.by_element

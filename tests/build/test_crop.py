@@ -51,16 +51,25 @@ def test_unlike_crops_of_one_stream_are_joined_without_deadlock(tmp_path):
     assert_matches_qonnx(net, model, tmp_path, ("python", "cppsim", "rtlsim"))
 
 
-@pytest.mark.parametrize(("bounds", "step"), [({2: (0, 6)}, 2), ({1: (0, 2), 2: (1, 4)}, 1)])
-def test_any_other_slice_is_explained(bounds, step, tmp_path):
+@pytest.mark.parametrize(
+    ("bounds", "step"),
+    [({2: (0, 6)}, 2), ({2: (1, 4), 3: (1, 5)}, 2), ({1: (0, 2), 2: (1, 4)}, 1), ({1: (1, 4)}, 2)],
+)
+def test_slices_of_channels_and_with_a_step(bounds, step, tmp_path):
     net, x = start(3, (6, 5))
-    outcome = build(net.model(net.conv(sliced(net, x, bounds, step), 3, same=True)), tmp_path)
-    assert (outcome.status, "slice with step 1" in outcome.json["fix"]) == (2, True)
+    model = net.model(net.conv(sliced(net, x, bounds, step), 3, same=True))
+    assert_matches_qonnx(net, model, tmp_path)
 
 
-def test_a_slice_of_the_streamed_axis_stays_on_the_host(tmp_path):
+def test_a_reversal_is_explained(tmp_path):
+    net, x = start(3, (6, 5))
+    outcome = build(net.model(net.conv(sliced(net, x, {2: (5, 0)}, -1), 3, same=True)), tmp_path)
+    assert (outcome.status, "a positive step" in outcome.json["fix"]) == (2, True)
+
+
+def test_a_slice_of_the_streamed_axis_needs_no_buffer(tmp_path):
     net = Net(4)
     x = net.op("MatMul", net.quant(net.input((1, 3, 4)), 3, 0.5), net.weights((4, 4), 1))
     model = net.model(sliced(net, net.quant(x, 3, 1.0), {2: (1, 3)}))
     assert_matches_qonnx(net, model, tmp_path)
-    assert "Crop_hls" not in op_types(tmp_path, "step_hw_codegen")
+    assert op_types(tmp_path, "step_hw_codegen") == ["Thresholding_hls", "MVAU_hls", "Crop_hls"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.build.networks import Net, chain, modern, qonnx_outputs, residual
-from tests.build.support import build, built, host_products, op_types, run, slow
+from tests.build.support import built, host_products, op_types, run, slow
 
 FAST = ("--target-fps", "200000")
 
@@ -154,13 +154,6 @@ def test_slices_that_share_out_the_channels(tmp_path):
     joined = net.concat(net.layer(last, 2, same=True), first, middle, again)
     assert_matches_qonnx(net, net.model(net.conv(joined, 3)), tmp_path)
     assert op_types(tmp_path, "step_hw_codegen").count("StreamingSplit_hls") == 1
-
-
-def test_a_slice_that_leaves_channels_out_is_explained(tmp_path):
-    net = Net(2)
-    x = net.layer(net.activation(net.input((1, 2, 4, 3))), 5, same=True)
-    outcome = build(net.model(net.conv(channel_slice(net, x, 1, 3), 3)), tmp_path)
-    assert (outcome.status, "hold each channel once" in outcome.err) == (2, True)
 
 
 @pytest.mark.parametrize("image", [(4, 3), (7,)])

@@ -58,6 +58,7 @@ def test_all_back_ends(seed, tmp_path):
     [
         *("shufflenet", "mlp_mixer", "pixel_shuffle", "espcn"),
         *("conv_transpose", "unet_convtranspose", "unet_bilinear"),
+        *("tcn_chomp", "tcn_pad", "lstm_unrolled", "deepsets_mean"),
     ],
 )
 def test_exported_networks(name, corpus, tmp_path):

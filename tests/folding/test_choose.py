@@ -91,7 +91,7 @@ def test_an_unreachable_target_names_the_layer_and_the_best_rate():
     (finding,) = choice.findings
     assert choice.cycles == 64
     assert (finding.rule, finding.severity) == ("unreachable-target", "warning")
-    assert finding.node == "ConvolutionInputGenerator_0"
+    assert finding.node == "Pool_0"
     assert "3,125,000 frames a second (64 cycles a frame)" in finding.message
 
 

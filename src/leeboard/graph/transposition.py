@@ -35,7 +35,8 @@ class Transposition:
     @classmethod
     def giving(cls, order: Array) -> "Transposition | None":
         """The one whose result has the elements from these places, if there is one."""
-        strides, sizes, rest = [], [], order
+        strides: list[int] = []
+        sizes, rest = list[int](), order
         while len(rest) > 1:
             steps = np.diff(rest)
             length = int(np.argmax(np.append(steps != steps[0], True))) + 1
@@ -61,6 +62,13 @@ class Transposition:
 
     def stride(self, axis: int) -> int:
         return math.prod(self.shape[axis + 1 :])
+
+
+def progression(indices: Array) -> range | None:
+    """The indices as a range, if they rise in even steps."""
+    step = int(indices[1] - indices[0]) if len(indices) > 1 else 1
+    is_even = step > 0 and bool(np.all(np.diff(indices) == step))
+    return range(int(indices[0]), int(indices[-1]) + 1, step) if is_even else None
 
 
 def transpositions(view: View) -> list[Transposition]:

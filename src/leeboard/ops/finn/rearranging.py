@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -76,7 +77,7 @@ class PixelPadding(ImageOp):
 class Shuffle(MovingOp):
     """Reshape, transpose, reshape."""
 
-    op_types = ("OuterShuffle", "Shuffle")
+    op_types: ClassVar[tuple[str, ...]] = ("OuterShuffle", "Shuffle")
     in_shape = Attribute("in_shape", ints)
     out_shape = Attribute("out_shape", ints)
     transposed_shape = Attribute("transpose_in_shape", ints)

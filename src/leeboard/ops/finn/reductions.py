@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class Pool(ChannelOp):
 class GlobalAccPool(ChannelOp):
     """The sum of each channel over the whole image."""
 
-    op_types = ("GlobalAccPool", "GlobalAccPool_Batch")
+    op_types: ClassVar[tuple[str, ...]] = ("GlobalAccPool", "GlobalAccPool_Batch")
 
     @property
     def pixels(self) -> int:

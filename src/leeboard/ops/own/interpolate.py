@@ -33,7 +33,8 @@ class InterpolatingOp(Op):
     def interpolate(self, values: Array) -> Array:
         lines = np.moveaxis(values, self.axis, -1)
         sources, weights = self.neighbours(lines.shape[-1])
-        return np.moveaxis((lines[..., sources] * weights.astype(float)).sum(-2), -1, self.axis)
+        sums: Array = (lines[..., sources] * weights.astype(float)).sum(-2)
+        return np.moveaxis(sums, -1, self.axis)
 
     def resized(self, shape: Sequence[int]) -> tuple[int, ...]:
         if not 0 <= self.axis < len(shape):

@@ -9,6 +9,7 @@ import numpy as np
 from leeboard.graph.dtypes import Array
 from leeboard.ops.finn import attention, image, plumbing, rearranging, reductions, retired, shell
 from leeboard.ops.finn.base import HardwareOp, WireOp
+from leeboard.ops.own.global_max import StreamingMaximum
 from leeboard.ops.own.interpolate import InterpolatingOp
 from leeboard.ops.qonnx.average_pool import QuantAvgPool2d
 from leeboard.ops.qonnx.channels_last import ChannelsLast
@@ -281,6 +282,11 @@ def _pool(site: Site, op: reductions.Pool) -> Range:
 @transfer(reductions.GlobalAccPool)
 def _global_sum(site: Site, op: reductions.GlobalAccPool) -> Range:
     return _sum(site.data.along(-1, op.channels), op.pixels)
+
+
+@transfer(StreamingMaximum)
+def _global_max(site: Site, op: StreamingMaximum) -> Range:
+    return _pooled(site.data.along(-1, op.channels))
 
 
 def _sum(data: Range, terms: int) -> Range:

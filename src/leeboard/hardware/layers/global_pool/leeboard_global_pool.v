@@ -1,4 +1,5 @@
 // Sums each channel over PIXELS pixels of FOLDS beats. The sums leave as the last pixel comes.
+// If MAXIMUM, it keeps the largest instead.
 module leeboard_global_pool #(
     parameter integer PE         = 2,
     parameter integer FOLDS      = 2,
@@ -7,7 +8,8 @@ module leeboard_global_pool #(
     parameter [0:0]   IN_SIGNED  = 1'b0,
     parameter [0:0]   IN_BIPOLAR = 1'b0,
     parameter integer OUT_BITS   = 6,
-    parameter integer QUEUE      = 3
+    parameter integer QUEUE      = 3,
+    parameter [0:0]   MAXIMUM    = 1'b0
 ) (
     input  wire                   clk,
     input  wire                   rst,
@@ -47,7 +49,9 @@ module leeboard_global_pool #(
   genvar p;
   generate
     for (p = 0; p < PE * OUT_BITS; p = p + OUT_BITS) begin : lane
-      assign sums[p+:OUT_BITS] = so_far[p+:OUT_BITS] + values[p+:OUT_BITS];
+      wire [OUT_BITS-1:0] old = so_far[p+:OUT_BITS], given = values[p+:OUT_BITS];
+      wire is_larger = IN_SIGNED ? $signed(given) > $signed(old) : given > old;
+      assign sums[p+:OUT_BITS] = !MAXIMUM ? old + given : restart || is_larger ? given : old;
     end
   endgenerate
 

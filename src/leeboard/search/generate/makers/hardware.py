@@ -155,11 +155,13 @@ def interpolate(g: Builder, op_type: str) -> None:
 
 
 @layer("GlobalAccPool", image=True, weight=0.5)
+@layer("StreamingMaximum", image=True, weight=0.2)
 @layer("DuplicateStreams", weight=1.5)
 def per_channel(g: Builder, op_type: str) -> None:
-    x, element = _stream(g, image=op_type == "GlobalAccPool", indices=op_type != "GlobalAccPool")
+    copies = op_type == "DuplicateStreams"
+    x, element = _stream(g, image=not copies, indices=copies)
     attrs = _per_channel(g, x, element)
-    if op_type == "DuplicateStreams":
+    if copies:
         attrs["NumOutputStreams"] = g.choose((2, 2, 3))
     _add(g, op_type, [x], [], attrs)
 
