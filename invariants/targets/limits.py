@@ -1,6 +1,7 @@
 """Whether one node keeps one limit."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import onnx
@@ -50,7 +51,8 @@ def excesses(limit: Limit, node: FrozenNode, facts: Facts) -> Iterator[Excess]:
         yield from _type_excesses(limit, node, name, scope)
         if (shape := scope.type_of(name).shape) is not None:
             detail = f"{name} is {format_shape(shape)}"
-            for reason, unknown in _shape_excesses(limit, shape, _axis(limit, node, scope)):
+            own = replace(limit, static_shapes=False) if name in facts.padded_statically else limit
+            for reason, unknown in _shape_excesses(own, shape, _axis(limit, node, scope)):
                 yield Excess(reason, name, detail, unknown)
         elif _limits_shapes(limit):
             yield Excess("its shape is not known", name, unknown=True)

@@ -45,6 +45,22 @@ class Facts:
                 fixed.update(node.outputs)
         return fixed
 
+    @cached_property
+    def padded_statically(self) -> set[str]:
+        """The tensors whose shapes are static, though known only once a Pad's widths are folded."""
+        found: set[str] = set()
+        for node in self.scope.nodes:
+            data = self.computed(node)
+            is_static = all(
+                name in found or all(type(n) is int for n in self.shape(name)[1:] or [None])
+                for name in data
+            )
+            by_data = has(node, _KEEPS_GRID | Trait.QUANTISER) and data == list(node.inputs[:1])
+            by_data |= has(node, Trait.ELEMENTWISE | Trait.PRODUCT) or kind(node) == "Concat"
+            if is_static and by_data and (kind(node) == "Pad" or not found.isdisjoint(data)):
+                found.update(node.outputs)
+        return found
+
     def computed(self, node: FrozenNode) -> list[str]:
         return [name for name in node.inputs if name and name not in self.fixed]
 

@@ -11,6 +11,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from leeboard.graph.dtypes import Array
 from leeboard.hardware.design import Design, Layer
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.width_converter import converter_cost
@@ -75,7 +76,7 @@ class Menu:
         return np.where((self.cycles <= cycles) & is_offered, costs, np.inf)
 
 
-def _places(ends: Sequence[tuple[int, int]], among: list[tuple[int, int]]) -> Table:
+def _places(ends: Sequence[tuple[int, int]], among: list[tuple[int, int]]) -> Array:
     numbers = {end: number for number, end in enumerate(among)}
     return np.array([numbers[end] for end in ends])
 

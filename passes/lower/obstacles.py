@@ -19,6 +19,7 @@ from leeboard.passes.lower.lower_products import LowerProducts
 from leeboard.passes.lower.registry import LOWERINGS, computed_inputs
 from leeboard.passes.streamline.affine import affine_form, is_scaling
 from leeboard.passes.streamline.chain import data_input, nearest_chain
+from leeboard.passes.streamline.conv_transpose_to_conv import ConvTransposeToConv
 from leeboard.passes.streamline.curves import curve_of, elementwise_inputs
 from leeboard.passes.streamline.gemm_to_matmul import GemmToMatMul
 from leeboard.passes.streamline.integer_resizes import is_linear
@@ -33,9 +34,9 @@ Declined = Mapping[str, tuple[str, str]]
 _REPLACED_EARLIER = (
     *LowerProducts.op_types,
     *GemmToMatMul.op_types,
+    *ConvTransposeToConv.op_types,
     "AveragePool",
     "Cast",
-    "ConvTranspose",
 )
 _CUT = "replace it, or cut the network there with `leeboard extract` and build each part"
 _ADD_QUANTISER = "add a quantiser after it (in Brevitas, QuantReLU or QuantIdentity)"

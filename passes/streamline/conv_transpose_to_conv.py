@@ -2,7 +2,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx_ir as ir
@@ -102,14 +102,18 @@ def _by_phase(weights: Weights, groups: int, axes: list[_Axis]) -> tuple[Array, 
         result = np.empty(shape)
         result[:] = fill
         for tap, (phase, place) in _taps(axes):
-            result[(slice(None), *phase, ..., *place)] = by_group(array[(..., *tap)])
+            given: Any = (..., *tap)
+            wanted: Any = (slice(None), *phase, ..., *place)
+            result[wanted] = by_group(array[given])
         return result.reshape(groups, -1, *shape[1 + len(axes) :])
 
     def by_group(matrix: Array) -> Array:
         return matrix.reshape(groups, -1, outputs).swapaxes(1, 2)
 
     scale, ones = np.broadcast_to(weights.scale, weights.levels.shape), (1,) * len(axes)
-    first = by_group(scale[(..., *[0] * len(axes))]).reshape(groups, *ones, outputs, -1, *ones)
+    first = by_group(scale.reshape(inputs, outputs, -1)[..., 0]).reshape(
+        groups, *ones, outputs, -1, *ones
+    )
     return rearranged(weights.levels, np.zeros(())), rearranged(scale, first)
 
 

@@ -49,7 +49,8 @@ class HoistPastShuffles(RewritePass):
         if any(is_integer_stream(each) for each in (chain.root, *_inner(chain))):
             return
         by_channel = (1, shape[1], *[1] * (len(shape) - 2))
-        channels = np.broadcast_to(np.arange(shape[1], dtype=np.float32).reshape(by_channel), shape)
+        channels: Array = np.arange(shape[1], dtype=np.float32).reshape(by_channel)
+        channels = np.broadcast_to(channels, shape)
         for move in moves:
             channels = result_for(move, channels)
         if (channels := compact(channels).astype(np.int64)).size <= shape[1]:

@@ -25,8 +25,6 @@ from leeboard.passes.streamline.integers import (
 )
 from leeboard.passes.streamline.windows import ONLY_ZEROS, zero_border
 
-MAXIMA = ("MaxPool", "GlobalMaxPool", "ReduceMax")
-
 
 @dataclass(frozen=True)
 class SinkChains(RewritePass):
@@ -37,7 +35,7 @@ class SinkChains(RewritePass):
     `pad(f(x)) = f(pad(x))`, where the padding is zeros and `f(0) = 0`.
     """
 
-    op_types = (*kinds_with(Trait.MOVES | Trait.RESIZES), "Gather", "Pad", *MAXIMA)
+    op_types = (*kinds_with(Trait.MOVES | Trait.RESIZES | Trait.MAXIMUM), "Gather", "Pad")
     contract = STREAMLINING
 
     def rewrite(self, node: ir.Node, rewriter: Rewriter) -> None:

@@ -72,4 +72,4 @@ def test_a_slice_of_the_streamed_axis_needs_no_buffer(tmp_path):
     x = net.op("MatMul", net.quant(net.input((1, 3, 4)), 3, 0.5), net.weights((4, 4), 1))
     model = net.model(sliced(net, net.quant(x, 3, 1.0), {2: (1, 3)}))
     assert_matches_qonnx(net, model, tmp_path)
-    assert op_types(tmp_path, "step_hw_codegen") == ["Thresholding_hls", "MVAU_hls", "Crop_hls"]
+    assert op_types(tmp_path, "step_hw_codegen") == ["Thresholding_rtl", "MVAU_hls", "Crop_hls"]
