@@ -11,6 +11,7 @@ import sys
 
 PAGES = {
     "performance": ("build", "tidy", "executor", "checker_scaling", "startup"),
+    "proof": ("proof", "proof_edits"),
     "guard-a-flow": ("hooks",),
     "report": ("report",),
     "debug": ("trace_accuracy",),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from leeboard.artifacts.folder import PARENT, OutputFolder
 from leeboard.artifacts.network import Network
 from leeboard.build_steps.config import BuildConfig
+from leeboard.build_steps.verify.proofs import StepProver
 from leeboard.build_steps.verify.verifier import Verifier
 from leeboard.diagnostics.finding import DriftError, Finding, at_least
 from leeboard.graph.bridges import freeze
@@ -31,6 +32,7 @@ class Build:
     folding_file: FoldingFile | None
     specialisation_file: FoldingFile | None
     bar: Callable[[str], Progress | None]
+    prover: StepProver | None = None
 
     @property
     def design(self) -> Design:

@@ -15,7 +15,9 @@ from leeboard.build_steps.build import Build, Progress
 from leeboard.build_steps.config import BuildConfig
 from leeboard.build_steps.plan import Plan, PlannedStep, plan_steps
 from leeboard.build_steps.project import Project
+from leeboard.build_steps.proving import prove_step
 from leeboard.build_steps.resume import reconcile, resumable, step_settings
+from leeboard.build_steps.verify.proofs import StepProver
 from leeboard.build_steps.verify.verifier import Verifier
 from leeboard.diagnostics.codes.checks import NotChecked
 from leeboard.diagnostics.finding import DriftError, Finding
@@ -79,6 +81,7 @@ def run_build(
         folder.protect([*sources, *config.files.values(), *filter(None, [project.config_file])])
         kept = {name for step in manifest.steps for name in step.files}
         build = Build(config, folder, passes, verifier, *files, bar=observer.bar)
+        build.prover = StepProver(passes) if verifier.backends else None
         try:
             folder.set_aside(kept | {MANIFEST, LOG} if kept else ())
             folder.claim(
@@ -124,6 +127,7 @@ def _starting_point(
         check=config.check_passes,
         fail_on=config.fail_on,
         reproducer_dir=root / _REPRODUCER,
+        prove=False,
     )
     passes.findings.extend(earlier)
     passes.declined.update({node: (by, why) for node, (by, why) in manifest.declined.items()})
@@ -156,6 +160,7 @@ def _run_steps(
         ran, succeeded = len(build.passes.history), False
         try:
             _run_step(build, step)
+            prove_step(build, step.name, number + 1 == chosen.stop)
             if saved[0] is not build.passes.model:
                 saved = build.passes.model, build.passes.to_proto().SerializeToString()
             build.folder.write(checkpoint(step.name), saved[1])

@@ -7,13 +7,15 @@ from functools import cache, partial
 import numpy as np
 
 from leeboard.diagnostics.codes.checks import NotChecked
-from leeboard.diagnostics.finding import Finding
+from leeboard.diagnostics.finding import SEVERITIES, Finding, at_least
 from leeboard.graph.samples import Feed
+from leeboard.invariants.analyses.edits import has_edited_constant
 from leeboard.invariants.causes import fold_effects
 from leeboard.invariants.change import Change
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.matching.novelty import new_flaws
 from leeboard.invariants.matching.provenance import Provenance
+from leeboard.invariants.proof import Proof, proof_of
 from leeboard.invariants.rule import Rule, all_rules
 from leeboard.invariants.snapshot import Snapshot, without_collections
 from leeboard.invariants.values.outcome import Outcome
@@ -40,8 +42,12 @@ def compare(
     provenance: Provenance | None = None,
     execute: bool = False,
     feeds: Sequence[Feed] | None = None,
+    prove: bool | None = None,
 ) -> list[Finding]:
-    """What changed outside the contract, and the flaws that are new, most severe first."""
+    """What changed outside the contract, and the flaws that are new, most severe first.
+
+    Unless `prove` says, the prover is called if a layer's constant was edited, and no error found.
+    """
     old = before.memo(static_flaws)
     rules = all_rules()
     flawed = frozenset(flaw.tensor for flaw in old if flaw.severity != "note")
@@ -53,7 +59,25 @@ def compare(
         from leeboard.invariants.values.trial import try_change
 
         findings += _judged(partial(try_change, change))
-    return [_with_old_name(finding, change) for finding in fold_effects(findings, after, rules)]
+    findings = fold_effects(findings, after, rules)
+    if prove or (prove is None and _needs_proof(change, findings)):
+        findings += _unproved(proof_of(change), change, bool(prove))
+        findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return [_with_old_name(finding, change) for finding in findings]
+
+
+def _needs_proof(change: Change, findings: Sequence[Finding]) -> bool:
+    is_excused = not change.contract.words.isdisjoint(("values", "quantisation"))
+    return not is_excused and not at_least(findings, "error") and has_edited_constant(change)
+
+
+def _unproved(proof: Proof, change: Change, asked: bool) -> list[Finding]:
+    if proof.finding:
+        return [proof.finding]
+    if proof.verdict == "proved" or change.contract.allows("values"):
+        return []
+    what = "the graphs are" if asked else "a constant has changed, and the graphs are"
+    return [NotChecked.finding(f"{what} not proved equal: {proof.reason}", node=proof.node)]
 
 
 @without_collections()

@@ -52,6 +52,11 @@ def parts_of(subject: AnyPass) -> tuple[object, ...]:
     return target_of(subject), *(subject.parts if isinstance(subject, ForeignPass) else ())
 
 
+def is_ours(subject: AnyPass | None) -> bool:
+    """Whether the pass is one of Leeboard's own."""
+    return isinstance(subject, Pass) and type(subject).__module__.startswith("leeboard.")
+
+
 def home_module(subject: AnyPass) -> str:
     target = target_of(subject)
     return str(getattr(getattr(target, "func", target), "__module__", ""))

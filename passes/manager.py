@@ -16,12 +16,13 @@ from leeboard.graph.bridges import as_ir, as_proto, freeze
 from leeboard.graph.frozen import FrozenModel
 from leeboard.graph.to_proto import copy_proto
 from leeboard.invariants.contract import Contract
+from leeboard.invariants.proof import Proof, refutation
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.isolation.blame import with_sources
 from leeboard.isolation.failures import error_finding, never_settles
 from leeboard.passes.applying import Applied, apply_pass
 from leeboard.passes.base import FixedPoint, Pass
-from leeboard.passes.foreign import AnyPass, ForeignPass, as_pass, home_module
+from leeboard.passes.foreign import AnyPass, ForeignPass, as_pass, home_module, is_ours
 from leeboard.support.errors import LeeboardError
 
 log = logging.getLogger(__name__)
@@ -51,6 +52,8 @@ class PassManager:
     step: str | None = None
     before_pass: list[Hook] = field(default_factory=list)
     after_pass: list[Hook] = field(default_factory=list)
+    # Whether to prove each pass; None leaves that to the check.
+    prove: bool | None = None
 
     def __post_init__(self) -> None:
         self.findings: list[Finding] = []
@@ -90,6 +93,21 @@ class PassManager:
     def report(self, findings: Iterable[Finding], pass_name: str | None = None) -> None:
         """Add findings to the present step."""
         self.findings.extend(self._placed(findings, pass_name))
+
+    def refuted(
+        self,
+        proof: Proof,
+        current: AnyPass | None,
+        before: FrozenModel,
+        after: FrozenModel,
+        contract: Contract,
+    ) -> Finding:
+        """Add the finding on an earlier pass that has been refuted since, with its reproducer."""
+        assert proof.finding is not None
+        findings = [proof.finding]
+        if isinstance(current, ForeignPass):
+            findings = with_sources(current.transform, before, after, findings)
+        return self._failed(findings, current, before, after, contract, proof)[0]
 
     def _settle(self, loop: FixedPoint) -> bool:
         for rounds in range(loop.cap):
@@ -138,11 +156,14 @@ class PassManager:
 
     def _judge(self, current: AnyPass, applied: Applied, after: Snapshot) -> None:
         contract = current.contract | self.allow
-        findings = applied.findings(self.snapshot, after, contract, execute=self.execute)
+        findings = applied.findings(
+            self.snapshot, after, contract, execute=self.execute, prove=self.prove
+        )
         if isinstance(current, ForeignPass):
             findings = with_sources(current.transform, self.model, after.model, findings)
         if self.fail_on and at_least(findings, self.fail_on):
-            self._fail(findings, current, after.model)
+            proof = refutation(findings, self.snapshot, after, contract)
+            self._fail(findings, current, after.model, proof=proof)
         self.report(findings, current.name)
 
     def _fail(
@@ -151,23 +172,40 @@ class PassManager:
         current: AnyPass,
         after: FrozenModel | None,
         cause: Exception | None = None,
+        proof: Proof | None = None,
     ) -> NoReturn:
         self.source = self.model
-        findings = self._placed(findings, current.name)
-        if isinstance(current, Pass) and type(current).__module__.startswith("leeboard."):
+        contract = current.contract | self.allow
+        raise DriftError(
+            self._failed(findings, current, self.model, after, contract, proof)
+        ) from cause
+
+    def _failed(
+        self,
+        findings: list[Finding],
+        current: AnyPass | None,
+        before: FrozenModel,
+        after: FrozenModel | None,
+        contract: Contract,
+        proof: Proof | None,
+    ) -> list[Finding]:
+        """Add the findings of a faulty pass, and save its reproducer."""
+        findings = self._placed(findings, current.name if current else None)
+        if is_ours(current):
             findings = [replace(f, fix=OUR_FAULT) if f.severity == "error" else f for f in findings]
         if self.reproducer_dir is not None:
             findings = save_reproducer(
                 self.reproducer_dir,
                 findings,
-                self.model,
+                before,
                 after,
-                current.contract | self.allow,
-                pass_spec=current.spec,
+                contract,
+                pass_spec=current.spec if current else None,
                 execute=self.execute,
+                proof=proof,
             )
         self.findings.extend(findings)
-        raise DriftError(findings) from cause
+        return findings
 
     def _placed(self, findings: Iterable[Finding], pass_name: str | None) -> list[Finding]:
         return [

@@ -22,7 +22,8 @@ ALLOWED = {
     "hardware": "support graph ops numerics",
     "invariants": "support graph diagnostics ops numerics hardware.design hardware.layers "
     "hardware.sizing",
-    "artifacts": "support graph diagnostics ops numerics hardware invariants.contract",
+    "artifacts": "support graph diagnostics ops numerics hardware invariants.contract "
+    "invariants.proof.verdict",
     "isolation": "support graph diagnostics",
     "interop": "support graph diagnostics ops invariants artifacts.manifest",
     "passes": "support graph diagnostics ops numerics hardware invariants artifacts.reproducer "

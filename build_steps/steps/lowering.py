@@ -8,6 +8,7 @@ from leeboard.build_steps.build import Build
 from leeboard.diagnostics.codes.build import StaysOnHost
 from leeboard.diagnostics.finding import Finding
 from leeboard.graph.bridges import as_ir
+from leeboard.graph.partitions import joined, partition_calls
 from leeboard.graph.source_nodes import source_of
 from leeboard.graph.to_proto import model_proto
 from leeboard.invariants.rules.partition_mismatch import check_partition
@@ -70,6 +71,10 @@ def step_create_dataflow_partition(build: Build) -> None:
     document = {"format_version": 1, "host_nodes": [asdict(node) for node in on_host]}
     build.folder.write_json("report/host_nodes.json", document)
     build.folder.write(PARENT, model_proto(parts.parent).SerializeToString())
+    if build.prover:
+        (call,) = partition_calls(parts.parent.graph)
+        whole = joined(parts.parent, call, parts.accelerator)
+        build.prover.record(build.passes.snapshot, Snapshot(whole))
     build.passes.load(parts.accelerator)
     build.report(check_partition(Snapshot(parts.parent), build.passes.snapshot))
     build.passes.run(InsertDuplicates(), NameLayers())

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from leeboard.api.building import build
     from leeboard.api.built import BuiltNetwork, open_build
     from leeboard.hooks import checked_steps, guard
-    from leeboard.invariants import DriftError, Finding, check
+    from leeboard.invariants import DriftError, Finding, Proof, check, prove
     from leeboard.support.errors import LeeboardError
 
 __version__ = "0.1.0"
@@ -16,11 +16,13 @@ __all__ = [
     "DriftError",
     "Finding",
     "LeeboardError",
+    "Proof",
     "build",
     "check",
     "checked_steps",
     "guard",
     "open_build",
+    "prove",
 ]
 
 # Importing onnx takes a second, so the names load on first use and `--help` stays quick.
@@ -31,6 +33,8 @@ _HOMES = {
     "DriftError": "leeboard.invariants",
     "Finding": "leeboard.invariants",
     "LeeboardError": "leeboard.support.errors",
+    "Proof": "leeboard.invariants",
+    "prove": "leeboard.invariants",
     "check": "leeboard.invariants",
     "checked_steps": "leeboard.hooks",
     "guard": "leeboard.hooks",

@@ -14,6 +14,7 @@ from leeboard.api.summary import summary_html, summary_text
 from leeboard.artifacts.folder import PARENT, checkpoint
 from leeboard.artifacts.manifest import Manifest, read_manifest
 from leeboard.artifacts.network import RunOptions, open_network
+from leeboard.artifacts.proofs import build_proof
 from leeboard.diagnostics.finding import DriftError, Finding
 from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import Array
@@ -28,7 +29,7 @@ Samples = npt.ArrayLike | Mapping[str, npt.ArrayLike] | os.PathLike[str]
 
 _JSON_KEYS = (
     *("status", "output", "steps", "cycles_per_frame", "latency_cycles", "fifo_bits"),
-    *("resources", "fits", "verified", "accuracy", "ports", "host_nodes"),
+    *("resources", "fits", "verified", "proof", "accuracy", "ports", "host_nodes"),
 )
 
 
@@ -104,6 +105,10 @@ class BuiltNetwork:
     @property
     def verified(self) -> list[str]:
         return list(self._verification.get("passed", ()))
+
+    @cached_property
+    def proof(self) -> dict[str, Any] | None:
+        return build_proof(self.output, self._manifest)
 
     @property
     def accuracy(self) -> float | None:

@@ -58,8 +58,24 @@ def _rows(facts: Facts, clock_ns: float, score: Facts | None) -> list[tuple[str,
         counts = ", ".join(f"{n:,} {kind}" for kind, n in total.items() if kind.isupper() and n)
         boards = abridged(facts["fits"] or (), _NAMES_SHOWN) or "no known board"
         rows.append(("estimate", f"{counts}; fits {boards}"))
+    rows += _proof_rows(facts["proof"]) if facts["proof"] else []
     rows.append(("verified", ", ".join(facts["verified"]) or "nothing"))
     if score:
         counted = "{right} of {samples} samples, simulated by {backend}".format(**score)
         rows.append(("accuracy", f"{facts['accuracy']:.1%} ({counted})"))
     return rows
+
+
+def _proof_rows(proof: Facts) -> list[tuple[str, str]]:
+    """What holds on every input, and each step that was only run on samples."""
+    sampled = {name: each for name, each in proof["steps"].items() if each["verdict"] != "proved"}
+    exact = all(each.get("exact", True) for each in proof["steps"].values())
+    count = len(proof["steps"])
+    steps = f"{count - len(sampled)} of {count} steps" if sampled else "every step"
+    text = f"{steps}, on every input" + ", ties aside" * (not exact)
+    if files := proof["files_read_back"]:
+        text += f"; {files:,} memory files hold the graph's constants"
+    return [
+        ("proved", text),
+        *(("sampled", f"{n}: {each['reason']}") for n, each in sampled.items()),
+    ]

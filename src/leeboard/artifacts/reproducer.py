@@ -12,10 +12,11 @@ from leeboard.diagnostics.finding import Finding
 from leeboard.graph.bridges import as_proto
 from leeboard.graph.frozen import FrozenModel
 from leeboard.invariants.contract import Contract
+from leeboard.invariants.proof.verdict import WITNESS_FILES, Proof
 from leeboard.support.files import KEPT, move_file, unused_path, write_file
 
 FORMAT_VERSION = 1
-FILES = ("before.onnx", "after.onnx", "replay.sh", "reproducer.json")
+FILES = ("before.onnx", "after.onnx", "replay.sh", "reproducer.json", *WITNESS_FILES)
 
 
 def save_reproducer(
@@ -27,17 +28,22 @@ def save_reproducer(
     *,
     pass_spec: str | None = None,
     execute: bool = False,
+    proof: Proof | None = None,
 ) -> list[Finding]:
     """Write `before.onnx` (the last good model) and `after.onnx`; return findings that cite them.
 
     A pass that crashed has no `after`, and is replayed by running `pass_spec` again. A different
     reproducer in `folder`, which someone may have edited or be reading, is moved to `kept/N`.
+    The witness of a refuted `proof` is saved too.
     """
     first, second = folder / "before.onnx", folder / "after.onnx"
     files = {first.name: as_proto(before).SerializeToString()}
     if after is not None:
         files[second.name] = as_proto(after).SerializeToString()
         command = ["check", str(first), str(second), *["--execute"] * execute]
+        if proof is not None:
+            files |= proof.witness_files()
+            command.append("--prove")
     elif pass_spec:
         command = ["opt", str(first), "-p", pass_spec, "-o", str(second)]
     else:

@@ -18,6 +18,9 @@ PATH = click.Path(path_type=Path)
 allow_option = click.option(
     "--allow", multiple=True, metavar="WORD", help="What may change, such as io-names. Repeatable."
 )
+prove_option = click.option(
+    "--prove", is_flag=True, help="Prove that the graphs compute the same on every input."
+)
 inputs_option = click.option(
     "--inputs", type=PATH, help="Samples: .npy, or .npz with arrays named as the inputs, or x."
 )

@@ -7,6 +7,8 @@ from typing import Any
 from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel, FrozenNode
 
 PARTITION_OP = "StreamingDataflowPartition"
+# The host's graph, among the checkpoints of a build.
+PARENT_FILE = "dataflow_parent.onnx"
 
 
 def subgraph(

@@ -11,6 +11,7 @@ from leeboard.graph.to_proto import copy_proto
 from leeboard.hooks.capture import CapturedRun
 from leeboard.hooks.session import allowed, findings_of, harmless, position, sessions
 from leeboard.invariants.contract import Contract
+from leeboard.invariants.proof import refutation
 from leeboard.isolation.blame import with_sources
 from leeboard.isolation.replay import replaying
 from leeboard.support.errors import LeeboardError
@@ -105,14 +106,16 @@ def _with_reproducer(
         return findings
     session = sessions[-1]
     session.reproducers += 1
+    contract |= run.contract | allowed()
     try:
         return save_reproducer(
             root / str(session.reproducers),
             findings,
             run.before.model,
             run.after.model,
-            contract | run.contract | allowed(),
+            contract,
             execute=session.settings.execute,
+            proof=refutation(findings, run.before.snapshot, run.after.snapshot, contract),
         )
     except LeeboardError as error:
         session.write(f"no reproducer was saved: {error.cause}")

@@ -24,6 +24,7 @@ class Options(TypedDict, total=False):
     allow: Iterable[str]
     fail_on: Severity | None
     execute: bool
+    prove: bool
     ignore: Iterable[str]
     baseline: str | os.PathLike[str] | None
     timeout: float | None
@@ -35,6 +36,7 @@ def settings_from(
     allow: Iterable[str] = (),
     fail_on: Severity | None = "error",
     execute: bool = False,
+    prove: bool = False,
     ignore: Iterable[str] = (),
     baseline: str | os.PathLike[str] | None = None,
     timeout: float | None = None,
@@ -42,7 +44,7 @@ def settings_from(
 ) -> Settings:
     folder = Path(reproducer_dir).absolute() if reproducer_dir else None
     suppressions = load_suppressions(ignore, baseline)
-    return Settings(Contract.of(allow), fail_on, execute, suppressions, timeout, folder)
+    return Settings(Contract.of(allow), fail_on, execute, suppressions, timeout, folder, prove)
 
 
 class Guard:
@@ -82,6 +84,7 @@ def guard(graph: object = None, **options: "Unpack[Options]") -> Guard:
         allow: words that widen every contract.
         fail_on: the least severity that raises `DriftError`; None only reports.
         execute: also run the graphs, and compare their values.
+        prove: also prove that they compute the same on every input.
         ignore, baseline: suppressions, as `leeboard check` takes them.
         timeout: the seconds after which one transformation is stopped.
         reproducer_dir: where to save the models around each error.

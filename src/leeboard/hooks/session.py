@@ -29,6 +29,7 @@ class Settings:
     suppressions: Suppressions
     timeout: float | None
     reproducer_dir: Path | None
+    prove: bool = False
 
     def __post_init__(self) -> None:
         if self.fail_on not in (None, *SEVERITIES):
@@ -107,7 +108,9 @@ def findings_of(run: CapturedRun, contract: Contract) -> list[Finding]:
     if run.after is run.before:
         return []
     execute = any(session.settings.execute for session in sessions)
-    return compare(run.before.snapshot, run.after.snapshot, contract | allowed(), execute=execute)
+    prove = any(session.settings.prove for session in sessions) or None
+    ends = run.before.snapshot, run.after.snapshot
+    return compare(*ends, contract | allowed(), execute=execute, prove=prove)
 
 
 def report(findings: Sequence[Finding], *, may_raise: bool = True) -> None:

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leeboard.artifacts.manifest import FORMAT_VERSION
+from leeboard.graph.partitions import PARENT_FILE
 from leeboard.interop.known_contracts import STANDARD_STEPS
 from leeboard.interop.step_order import infer_order
 from leeboard.support.documents import read_document, read_text, require_known_version
 from leeboard.support.errors import LeeboardError
 
 MODELS_FOLDER = "intermediate_models"
-PARENT_FILE = "dataflow_parent.onnx"
 _LOGGED_STEP = re.compile(r"Running step: (\S+) \[(\d+)/\d+\]")
 
 

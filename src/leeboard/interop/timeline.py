@@ -8,27 +8,33 @@ from typing import Any
 from leeboard.diagnostics.codes.checks import NotChecked
 from leeboard.diagnostics.finding import SEVERITIES, Finding, Severity, at_least
 from leeboard.diagnostics.suppressions import Suppressions
-from leeboard.graph.partitions import joined, partition_calls
+from leeboard.graph.partitions import PARENT_FILE, joined, partition_calls
 from leeboard.graph.samples import Feed, load_arrays, split_samples
-from leeboard.interop.flow_folder import PARENT_FILE, BuildFolder, Checkpoint
+from leeboard.interop.flow_folder import BuildFolder, Checkpoint
 from leeboard.interop.inferred_contract import EDGES, contract_for_step
 from leeboard.interop.known_contracts import PARTITION_STEP, STANDARD_STEPS, step_contract
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import compare, inspect
+from leeboard.invariants.proof import Proof, overall, proof_between, refutation
 from leeboard.invariants.rules.partition_mismatch import check_partition
 from leeboard.invariants.snapshot import Snapshot, snapshot_of
+from leeboard.invariants.sources import comparable
 from leeboard.support.errors import LeeboardError
 
 
 @dataclass(frozen=True)
 class CheckedStep:
-    """A step of a build, the contract that it was judged by, and the findings it brought in."""
+    """A step of a build, the contract that it was judged by, and the findings it brought in.
+
+    It has a `proof` if one was asked for, or if the check itself found it refuted.
+    """
 
     step: str | None
     path: Path
     nodes: int
     contract: Contract
     findings: tuple[Finding, ...]
+    proof: Proof | None = None
 
     @property
     def custom(self) -> bool:
@@ -43,6 +49,7 @@ class CheckedStep:
             "nodes": self.nodes,
             "allow": sorted(self.contract.words),
             **{f"{severity}s": severities.count(severity) for severity in SEVERITIES},
+            **({"proof": self.proof.to_json()} if self.proof else {}),
         }
 
 
@@ -53,6 +60,11 @@ class Timeline:
     @property
     def findings(self) -> list[Finding]:
         return [finding for step in self.steps for finding in step.findings]
+
+    @property
+    def proof(self) -> Proof:
+        """From the first model to the last."""
+        return overall(step.proof for step in self.steps if step.proof)
 
     def first_at_fault(self, severity: Severity = "error") -> CheckedStep | None:
         return next((step for step in self.steps if at_least(step.findings, severity)), None)
@@ -83,10 +95,11 @@ def check_build(
     *,
     execute: bool = False,
     inputs: Path | None = None,
+    prove: bool = False,
 ) -> Timeline:
     """The timeline of a build, with a note for each thing in the folder that it leaves out."""
     timeline = check_checkpoints(
-        build.checkpoints, allow, execute=execute, inputs=inputs, from_start=True
+        build.checkpoints, allow, execute=execute, inputs=inputs, from_start=True, prove=prove
     )
     gaps: dict[str, Sequence[str]] = {
         "no checkpoint was saved for": build.missing,
@@ -107,17 +120,21 @@ def check_checkpoints(
     execute: bool = False,
     inputs: Path | None = None,
     from_start: bool = False,
+    prove: bool = False,
 ) -> Timeline:
     """Each model against the one before. The first model's own flaws are reported if it stands
     alone, or with `from_start`: otherwise the question is what changed.
     """
-    judge = _Judge(allow or Contract(), execute or inputs is not None, inputs)
-    steps = []
+    judge = _Judge(allow or Contract(), execute or inputs is not None, inputs, prove)
+    steps: list[CheckedStep] = []
     before = None
     for checkpoint in checkpoints:
-        after = snapshot_of(checkpoint.path)
+        after, judge.proof = snapshot_of(checkpoint.path), None
         if before is not None:
-            contract, findings = judge.step(checkpoint, before, after)
+            pair = before, after
+            if prove and not from_start and checkpoint.step != PARTITION_STEP:
+                pair = comparable(steps[-1].path, checkpoint.path, pair)
+            contract, findings = judge.step(checkpoint, *pair)
         else:
             # The samples must fit the first model, whether or not it is run.
             feeds, contract, findings = judge.feeds(after), Contract(), []
@@ -125,14 +142,18 @@ def check_checkpoints(
                 findings = inspect(after, execute=judge.execute and alone, feeds=feeds)
         placed = tuple(replace(finding, step=checkpoint.step) for finding in findings)
         nodes = len(after.graph.nodes)
-        steps.append(CheckedStep(checkpoint.step, checkpoint.path, nodes, contract, placed))
+        steps.append(
+            CheckedStep(checkpoint.step, checkpoint.path, nodes, contract, placed, judge.proof)
+        )
         before = after
     return Timeline(tuple(steps))
 
 
 class _Judge:
-    def __init__(self, allow: Contract, execute: bool, inputs: Path | None) -> None:
-        self.allow, self.execute, self.inputs = allow, execute, inputs
+    def __init__(self, allow: Contract, execute: bool, inputs: Path | None, prove: bool) -> None:
+        self.allow, self.execute, self.inputs, self.prove = allow, execute, inputs, prove
+        # Of the step that was last judged.
+        self.proof: Proof | None = None
         self.arrays = load_arrays(inputs) if inputs else None
         self.told_of_inputs = False
 
@@ -152,20 +173,32 @@ class _Judge:
         else:
             own = contract_for_step(name, before.graph, after.graph) if name else Contract()
             contract = own | self.allow
-        return contract, compare(before, after, contract, execute=self.execute, feeds=feeds) + notes
+        return contract, self._compared(before, after, contract, feeds) + notes
+
+    def _compared(
+        self, before: Snapshot, after: Snapshot, contract: Contract, feeds: list[Feed] | None
+    ) -> list[Finding]:
+        found = compare(
+            before, after, contract, execute=self.execute, feeds=feeds, prove=self.prove or None
+        )
+        sides = before, after, contract
+        self.proof = proof_between(*sides) if self.prove else refutation(found, *sides)
+        return found
 
     def _partitioned(
         self, before: Snapshot, parent: Snapshot, partition: Snapshot, feeds: list[Feed] | None
     ) -> list[Finding]:
         """Where a partition does not fit its parent, or else what the two together have changed."""
         calls = partition_calls(parent.graph)
+        if self.prove:
+            self.proof = Proof("unknown", reason="the partition could not be joined to its parent")
         if len(calls) != 1:
             message = f"the parent has {len(calls)} partitions, so they were not checked against it"
             return [*compare(before, partition, self.allow | EDGES), NotChecked.finding(message)]
         if mismatches := check_partition(parent, partition, calls[0]):
             return mismatches
         whole = Snapshot(joined(parent.model, calls[0], partition.model))
-        return compare(before, whole, self.allow, execute=self.execute, feeds=feeds)
+        return self._compared(before, whole, self.allow, feeds)
 
     def feeds(self, snapshot: Snapshot) -> list[Feed] | None:
         if self.arrays is None:

@@ -11,6 +11,14 @@ from leeboard.support.errors import LeeboardError
 @click.argument("paths", metavar="MODEL... | BUILD_DIR", nargs=-1, required=True, type=options.PATH)
 @options.allow_option
 @click.option("--execute", is_flag=True, help="Also run the graphs, and compare their values.")
+@options.prove_option
+@click.option(
+    "--reproducer-dir",
+    type=options.PATH,
+    default="leeboard-witness",
+    show_default=True,
+    help="Where to save the input that refutes a step.",
+)
 @options.inputs_option
 @click.option("--target", metavar="NAME|FILE", help="Check the last model against a back end.")
 @adoption.suppression_options
@@ -21,6 +29,8 @@ def command(
     paths: tuple[Path, ...],
     allow: tuple[str, ...],
     execute: bool,
+    prove: bool,
+    reproducer_dir: Path,
     inputs: Path | None,
     target: str | None,
     ignore: tuple[str, ...],
@@ -36,6 +46,7 @@ def command(
     """
     from leeboard.cli.formats import text
     from leeboard.cli.output import emit_findings
+    from leeboard.cli.witnesses import with_witnesses
     from leeboard.diagnostics.suppressions import load_suppressions
     from leeboard.interop.flow_folder import read_build
     from leeboard.interop.timeline import check_build, check_checkpoints, named_checkpoints
@@ -48,13 +59,21 @@ def command(
     contract = Contract.of(allow)
     if not any(path.is_dir() for path in paths):
         checkpoints = named_checkpoints(paths)
-        found = check_checkpoints(checkpoints, contract, execute=execute, inputs=inputs)
+        found = check_checkpoints(
+            checkpoints, contract, execute=execute, inputs=inputs, prove=prove
+        )
     elif len(paths) == 1:
-        found = check_build(read_build(paths[0]), contract, execute=execute, inputs=inputs)
+        found = check_build(
+            read_build(paths[0]), contract, execute=execute, inputs=inputs, prove=prove
+        )
     else:
         raise LeeboardError(
             "a build folder cannot be checked together with other paths",
             "name one build folder, or only model files",
+        )
+    if prove and len(found.steps) < 2:
+        raise LeeboardError(
+            "--prove compares models, and there is only one", "name a second, or a build's folder"
         )
     tables, extra = [], {}
     if limits is not None:
@@ -62,7 +81,11 @@ def command(
         found, tables, extra = found.adding(report.findings), [report.table()], report.to_json()
     if new_baseline:
         suppressions = adoption.accept(found.findings, suppressions, new_baseline)
-    timeline = found.without(suppressions)
+    timeline = with_witnesses(found.without(suppressions), reproducer_dir)
+    if prove:
+        extra["proof"] = timeline.proof.to_json()
+        if timeline.proof.verdict == "proved":
+            tables.append(str(timeline.proof))
     if paths[0].is_dir() or len(paths) > 2:
         tables.insert(0, text.timeline_table(timeline, fail_on))
     if output_format == "text":

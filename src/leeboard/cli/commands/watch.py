@@ -12,6 +12,7 @@ from leeboard.diagnostics.finding import Severity
 @click.argument("arguments", metavar="-- COMMAND...", nargs=-1, required=True)
 @options.allow_option
 @click.option("--execute", is_flag=True, help="Also run the graphs, and compare their values.")
+@options.prove_option
 @click.option("--stop", is_flag=True, help="Raise in the flow at the first finding that fails.")
 @click.option(
     "--timeout", type=float, metavar="SECONDS", help="Stop a transformation that runs longer."
@@ -30,6 +31,7 @@ def command(
     arguments: tuple[str, ...],
     allow: tuple[str, ...],
     execute: bool,
+    prove: bool,
     stop: bool,
     timeout: float | None,
     reproducer_dir: Path | None,
@@ -60,6 +62,7 @@ def command(
         suppressions,
         timeout,
         reproducer_dir and reproducer_dir.absolute(),
+        prove,
     )
     recording = Recording.at(record) if record else None
     keep_stdout = output_format in ("text", "github")

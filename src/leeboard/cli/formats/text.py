@@ -57,7 +57,8 @@ def timeline_table(timeline: "Timeline", fail_on: Severity) -> str:
     lines = [click.style(f"{'step':<{width}}  nodes  result", bold=True)]
     for name, step in zip(names, timeline.steps):
         gravest = min((f.severity for f in step.findings), key=SEVERITIES.index, default="")
-        result = tally(step.findings, "ok") + ("  <- first at fault" if step is culprit else "")
+        result = tally(step.findings, "ok") + (f"; {step.proof.verdict}" if step.proof else "")
+        result += "  <- first at fault" if step is culprit else ""
         coloured = click.style(result, fg=_COLOURS.get(gravest, "green"))
         lines.append(f"{name:<{width}}  {step.nodes:>5}  {coloured}")
     return "\n".join(lines)

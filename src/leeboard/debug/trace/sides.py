@@ -11,9 +11,8 @@ from leeboard.graph.bridges import freeze
 from leeboard.graph.constant import Constant
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode, TensorType
-from leeboard.graph.partitions import joined, partition_calls
+from leeboard.graph.partitions import PARENT_FILE, joined, partition_calls
 from leeboard.graph.samples import Feed
-from leeboard.interop.flow_folder import PARENT_FILE
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.run import executor_of
 from leeboard.numerics.executor import Execution

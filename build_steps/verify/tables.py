@@ -1,0 +1,112 @@
+"""Reading the generated memory files back, and comparing them with the final graph's constants.
+
+Weights, thresholds and requantisers are decoded here as the kernels and the modules address them,
+with none of the code that wrote them. Any other file must be what the graph's layer would write.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from leeboard.artifacts.folder import HLS, RTL
+from leeboard.build_steps.verify.memories import HlsMemories, Memories, RtlMemories, UnreadableError
+from leeboard.diagnostics.codes.build import VerificationFailed
+from leeboard.graph.datatypes import Datatype
+from leeboard.graph.dtypes import Array
+from leeboard.hardware import hls, rtl
+from leeboard.hardware.design import Design, Layer
+from leeboard.invariants.proof import Proof
+from leeboard.ops.finn.matrix import DotProductOp, Thresholding, activate
+from leeboard.ops.finn.normalising import Requant
+from leeboard.ops.fixed_point import Requantiser
+
+
+def read_back(design: Design, root: Path) -> tuple[Proof, int]:
+    """Whether the files in `root` hold the design's constants, and how many were read."""
+    count = 0
+    for layer in (layer for layer in design.layers if layer.constants):
+        for folder, reader in ((HLS, HlsMemories), (RTL, RtlMemories)):
+            if not (root / folder).is_dir():
+                continue
+            memories = reader(root / folder, layer)
+            try:
+                difference = next(_differences(layer, memories), None)
+            except UnreadableError as error:
+                difference = str(error)
+            count += len(memories.read)
+            if difference:
+                return _refuted(layer, f"{folder}/{memories.read[-1]}", difference), count
+    return Proof("proved", exact=True), count
+
+
+def _refuted(layer: Layer, file: str, difference: str) -> Proof:
+    message = f"{file} does not hold the constants of {layer.name}"
+    fix = "change constants before step_hw_codegen, and leave the generated files as they are"
+    finding = VerificationFailed.finding(message, node=layer.name, why=difference, fix=fix)
+    return Proof("refuted", layer.name, f"{message}: {difference}", finding=finding)
+
+
+def _differences(layer: Layer, memories: Memories) -> Iterator[str]:
+    op, constants = layer.op, [each.array for _, each in sorted(layer.constants.items())]
+    if isinstance(op, DotProductOp) and op.parameter_types:
+        yield from _of_weights(op, constants[0], memories)
+        if op.has_thresholds:
+            yield from _of_thresholds(constants[1], op.bias, op.acc_type, op.out_type, memories)
+        elif op.has_activation:
+            yield from _of_requantisers(op.requantiser(constants[1:]), memories.requantiser())
+    elif isinstance(op, Thresholding):
+        yield from _of_thresholds(constants[0], op.bias, op.in_type, op.out_type, memories)
+    elif isinstance(op, Requant):
+        yield from _of_requantisers(op.requantiser(constants), memories.requantiser())
+    else:
+        generator = hls.codegen if isinstance(memories, HlsMemories) else rtl.modules
+        for name, content in generator.sources_of([layer]).items():
+            if name.endswith((".inc", ".mem")) and memories.content(name) != content:
+                yield "it is not what the graph's layer gives"
+
+
+def _of_weights(op: DotProductOp, weights: Array, memories: Memories) -> Iterator[str]:
+    """A word has the terms of one cycle: SIMD of them for each of PE outputs."""
+    matrix = op.matrix(weights)
+    terms, outputs = matrix.shape
+    words = memories.weights(op.weight_type, matrix.size // (op.pe * op.simd), op.pe * op.simd)
+    tiles = words.reshape(outputs // op.pe, terms // op.simd, op.pe, op.simd)
+    found = tiles.transpose(1, 3, 0, 2).reshape(terms, outputs)
+    wrong = (found > 0) != (matrix > 0) if op.counts_matches else found != matrix
+    for term, output in np.argwhere(wrong)[:1]:
+        stored, wanted = found[term, output], matrix[term, output]
+        yield f"weight {term} of channel {output} is {stored}, not {wanted:g}"
+
+
+def _of_thresholds(
+    table: Array, bias: int, compared: Datatype, result: Datatype, memories: Memories
+) -> Iterator[str]:
+    """Both are staircases, so it is enough to try both sides of each of the graph's steps."""
+    built = memories.activation(compared, result)
+    if compared.is_integer:
+        low, high, step = float(compared.min), float(compared.max), compared.step
+        edges = (
+            low + np.ceil((np.nan_to_num(table.astype(np.float64), nan=np.inf) - low) / step) * step
+        )
+        sides = [edges - step, edges]
+    else:
+        low, high = np.array([compared.min, compared.max], np.float32)
+        edges = np.nan_to_num(table, nan=np.inf).astype(np.float32)
+        sides = [np.nextafter(edges, low), edges, np.nextafter(edges, high)]
+    ends = np.full((len(table), 2), [low, high], edges.dtype)
+    probes = np.clip(np.concatenate([*sides, ends], axis=1), low, high).T
+    probes = np.broadcast_to(probes, (len(probes), max(len(table), built.channels)))
+    expected, found = activate(probes, table, bias, result), built.levels(probes)
+    for at, channel in np.argwhere(expected != found)[:1]:
+        yield (
+            f"in channel {channel}, {probes[at, channel]:.10g} gives level "
+            f"{found[at, channel]:g}, not {expected[at, channel]:g}"
+        )
+
+
+def _of_requantisers(expected: Requantiser, found: Requantiser) -> Iterator[str]:
+    for name, value in vars(found).items():
+        own, wanted = np.broadcast_arrays(np.ravel(value), np.ravel(getattr(expected, name)))
+        for channel in np.flatnonzero(own != wanted)[:1]:
+            yield f"{name} of channel {channel} is {own[channel]}, not {wanted[channel]}"

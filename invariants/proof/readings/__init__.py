@@ -1,0 +1,1 @@
+"""What each op computes, in the prover's terms. A file registers its ops with `@reads`."""
