@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -63,14 +64,15 @@ def measure(name):
     model = perceptron(int(name)) if name.isdigit() else onnx.load(model_file(name))
     weights = sum(int(np.prod(each.dims)) for each in model.graph.initializer)
     settings = {"folding_config_file": folding_file(name)} if name in FOLDING_FILES else {}
-    spent, prove = [], runner.prove_step
+    spent = []
 
-    def timed(*arguments):
+    def timed(function, *arguments):
         started = time.process_time()
-        prove(*arguments)
+        function(*arguments)
         spent.append(time.process_time() - started)
 
-    with tempfile.TemporaryDirectory() as out, mock.patch.object(runner, "prove_step", timed):
+    watched = {n: partial(timed, getattr(runner, n)) for n in ("prove_step", "check_tables")}
+    with tempfile.TemporaryDirectory() as out, mock.patch.multiple(runner, **watched):
         source, model = model if name.isdigit() else model_file(name), None
         started = time.process_time()
         verdict = leeboard.build(source, out, **settings).proof["verdict"]
@@ -80,12 +82,10 @@ def measure(name):
 
 
 def main(names):
-    if len(names) == 1:
-        return measure(names[0])
     print_header("model", "constants", "verdict", "proving", "whole build", "peak memory")
     for name in names or (*MODELS, *map(str, WIDTHS)):
-        subprocess.run([sys.executable, "-m", "benchmarks.proof", name], check=True)
+        subprocess.run([sys.executable, "-m", "benchmarks.proof", "--alone", name], check=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    measure(sys.argv[2]) if sys.argv[1:2] == ["--alone"] else main(sys.argv[1:])

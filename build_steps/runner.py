@@ -15,7 +15,7 @@ from leeboard.build_steps.build import Build, Progress
 from leeboard.build_steps.config import BuildConfig
 from leeboard.build_steps.plan import Plan, PlannedStep, plan_steps
 from leeboard.build_steps.project import Project
-from leeboard.build_steps.proving import prove_step
+from leeboard.build_steps.proving import check_tables, prove_step
 from leeboard.build_steps.resume import reconcile, resumable, step_settings
 from leeboard.build_steps.verify.proofs import StepProver
 from leeboard.build_steps.verify.verifier import Verifier
@@ -160,7 +160,9 @@ def _run_steps(
         ran, succeeded = len(build.passes.history), False
         try:
             _run_step(build, step)
-            prove_step(build, step.name, number + 1 == chosen.stop)
+            prove_step(build, step.name)
+            if number + 1 == chosen.stop:
+                check_tables(build, [each.entry for each in steps[: number + 1]])
             if saved[0] is not build.passes.model:
                 saved = build.passes.model, build.passes.to_proto().SerializeToString()
             build.folder.write(checkpoint(step.name), saved[1])

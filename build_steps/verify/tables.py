@@ -4,12 +4,12 @@ Weights, thresholds and requantisers are decoded here as the kernels and the mod
 with none of the code that wrote them. Any other file must be what the graph's layer would write.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from leeboard.artifacts.folder import HLS, RTL
+from leeboard.artifacts.folder import HLS
 from leeboard.build_steps.verify.memories import HlsMemories, Memories, RtlMemories, UnreadableError
 from leeboard.diagnostics.codes.build import VerificationFailed
 from leeboard.graph.datatypes import Datatype
@@ -22,14 +22,12 @@ from leeboard.ops.finn.normalising import Requant
 from leeboard.ops.fixed_point import Requantiser
 
 
-def read_back(design: Design, root: Path) -> tuple[Proof, int]:
-    """Whether the files in `root` hold the design's constants, and how many were read."""
+def read_back(design: Design, root: Path, folders: Sequence[str]) -> tuple[Proof, int]:
+    """Whether the files in these folders hold the design's constants, and how many were read."""
     count = 0
     for layer in (layer for layer in design.layers if layer.constants):
-        for folder, reader in ((HLS, HlsMemories), (RTL, RtlMemories)):
-            if not (root / folder).is_dir():
-                continue
-            memories = reader(root / folder, layer)
+        for folder in folders:
+            memories = (HlsMemories if folder == HLS else RtlMemories)(root / folder, layer)
             try:
                 difference = next(_differences(layer, memories), None)
             except UnreadableError as error:

@@ -7,6 +7,7 @@ import numpy as np
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
 from leeboard.invariants.proof.blocks import (
+    Block,
     Input,
     Limits,
     Rows,
@@ -16,13 +17,14 @@ from leeboard.invariants.proof.blocks import (
     UnreadError,
     exact_grid,
     grid_of,
+    roots_of,
     unscaled,
 )
 from leeboard.invariants.proof.expansion import expanded
 from leeboard.invariants.proof.functions import LARGEST, ROOT, Affine
 from leeboard.invariants.proof.grouping import sorted_groups
 from leeboard.invariants.proof.maxima import past_function
-from leeboard.invariants.proof.pointwise import PointwiseBuilder, limits_of, pieces
+from leeboard.invariants.proof.pointwise import PointwiseBuilder, limits_of, part_of, pieces
 from leeboard.numerics.rounding import FLOAT32_EPSILON, ROUNDINGS
 
 # The most terms that one block may list.
@@ -37,12 +39,14 @@ class Strategy(NamedTuple):
     commute: bool = True
     # A sum of sums is multiplied out.
     expand: bool = False
+    # A softmax or a normalisation in fixed point is read as the real one, with its error.
+    idealise: bool = False
 
 
 class Builder(PointwiseBuilder):
     def __init__(self, lenient: bool, strategy: Strategy) -> None:
         super().__init__(lenient)
-        self._strategy = strategy
+        self.strategy = strategy
 
     def input(self, size: int, datatype: Datatype | None) -> Tensor:
         low, high, step = (
@@ -56,8 +60,15 @@ class Builder(PointwiseBuilder):
         ids = np.stack(np.broadcast_arrays(*(each.ids for each in tensors)), axis=-1)
         return Tensor(ids, tuple(dict.fromkeys(b for each in tensors for b in each.blocks)))
 
-    def dot(self, terms: Tensor, filters: Array) -> Tensor:
-        """Terms [groups, places, n] by filters [groups, outputs, n]: [groups, places, outputs]."""
+    def chosen(self, condition: Array, first: Tensor, second: Tensor) -> Tensor:
+        both = self.stacked([first, second])
+        return both.moved(np.where(condition, both.ids[..., 0], both.ids[..., 1]))
+
+    def dot(self, terms: Tensor, filters: Array, rounded: float = 0) -> Tensor:
+        """Terms [groups, places, n] by filters [groups, outputs, n]: [groups, places, outputs].
+
+        `rounded` is the relative error that the filters have already.
+        """
         (groups, places, count), outputs = terms.ids.shape, filters.shape[1]
         if filters.shape[::2] != (groups, count):
             raise ValueError(f"{count} terms meet {filters.shape[2]} weights")
@@ -72,11 +83,12 @@ class Builder(PointwiseBuilder):
             grids = exact_grid(grid * grid_of(filters).min(axis=2).ravel(), mass)
         else:
             grids = 0 * mass
-        grids = grids * grids.all()
+        grids = grids * (grids.all() and not rounded)
         errors = [b.function for b in terms.blocks if isinstance(b, Scaled)]
         relative = (
             0 if grids.all() else _SUM_ERROR + max((e.relative.max() for e in errors), default=0)
         )
+        relative += rounded
         slack = weight * max((each.slack.max() for each in errors), default=0)
         channel = np.arange(len(mass), dtype=np.int32).reshape(groups, 1, outputs)
         members = (np.arange(groups)[:, None] * places * outputs + np.arange(outputs)).ravel()
@@ -91,7 +103,7 @@ class Builder(PointwiseBuilder):
         block.reads = terms.blocks
         if any(isinstance(unscaled(each), Sums) for each in terms.blocks):
             self.form.nested = True
-            block = expanded(self, block) if self._strategy.expand else block
+            block = expanded(self, block) if self.strategy.expand else block
         result = self.add(block, *block.reads)
         if relative:
             slack = slack[channel.repeat(places, 1).ravel()[block.members]]
@@ -109,7 +121,9 @@ class Builder(PointwiseBuilder):
 
     def sum(self, left: Tensor, right: Tensor) -> Tensor:
         both = self.stacked([left, right])
-        return self._join(np.add, left, right, both) or self.total(both)
+        return (
+            self._join(np.add, left, right, both) or self._one_dot(left, right) or self.total(both)
+        )
 
     def product(self, left: Tensor, right: Tensor) -> Tensor:
         both = self.stacked([left, right])
@@ -147,7 +161,7 @@ class Builder(PointwiseBuilder):
         windows = Tensor(kept, tuple(dict.fromkeys(blocks)))
         if (kept == kept[:, :1]).all():
             return _placed(windows.moved(kept[:, 0]), which, rows)
-        made = past_function(self, windows, self._strategy.commute)
+        made = past_function(self, windows, self.strategy.commute)
         if made is None:
             sign = np.ones(len(kept))
             made = self.rows(windows, 1, "maximum", (), _limits(*limits_of(windows)), sign)
@@ -156,9 +170,12 @@ class Builder(PointwiseBuilder):
     def ranks(self, rows: Tensor, count: int) -> Tensor:
         """The places of the `count` largest along the last axis, the first of equals first."""
         *outer, length = rows.ids.shape
-        flat, base = rows.reshape(-1, length), rows.blocks[0]
-        if len(rows.blocks) == 1 and isinstance(base, Rows) and base.key[:1] == ("softmax",):
-            row, place = np.divmod(flat.ids - base.start, base.width)
+        flat, block = rows.reshape(-1, length), rows.blocks[0]
+        base = unscaled(block)
+        is_softmax = isinstance(base, Rows) and base.key in (("softmax",), ("log softmax",))
+        if len(rows.blocks) == 1 and is_softmax and isinstance(base, Rows) and _only_rises(block):
+            # A softmax keeps the order within each of its rows.
+            row, place = np.divmod(roots_of(block, flat.ids - block.start)[1], base.width)
             if (row == row[:, :1]).all():
                 flat = Tensor(base.sources[row, place], base.reads)
         made = self.rows(flat, count, "ranks", (count,), _limits(0, length - 1, 1))
@@ -179,10 +196,50 @@ class Builder(PointwiseBuilder):
         sources = np.ascontiguousarray(rows.ids)
         return self.add(Rows(channel, one, limits, sources, operation, key, sign), *rows.blocks)
 
+    def _one_dot(self, left: Tensor, right: Tensor) -> Tensor | None:
+        """`x @ v + y @ w = [x, y] @ [v, w]`: a product may be split where its input is a Concat."""
+        sums = [
+            base for each in (left, right) if isinstance(base := unscaled(each.blocks[0]), Sums)
+        ]
+        if len(sums) < 2 or not (left.whole and right.whole) or left.ids.shape != right.ids.shape:
+            return None
+        if any(
+            each.blocks[0].channel is not base.channel for each, base in zip((left, right), sums)
+        ):
+            return None
+        places = [each.ids - each.blocks[0].start for each in (left, right)]
+        shapes = {(*each.sources.shape[:2], each.filters.shape[1]) for each in sums}
+        if len(shapes) > 1 or not np.array_equal(*places):
+            return None
+        parts = [
+            part_of(t.blocks[0], None, b.members, b.channel) for t, b in zip((left, right), sums)
+        ]
+        outers = [each.outer for each in parts]
+        filters = [
+            b.filters * f.scale.reshape(*b.filters.shape[:2], 1) for b, f in zip(sums, outers)
+        ]
+        reads = tuple(dict.fromkeys(block for each in sums for block in each.reads))
+        terms = Tensor(np.concatenate([each.sources for each in sums], axis=2), reads)
+        made = self.dot(
+            terms, np.concatenate(filters, axis=2), max(f.relative.max() for f in outers)
+        )
+        for each in outers:
+            made = self.affine(made, 1.0, each.bias.reshape(len(terms.ids), 1, -1))
+        if slack := sum(each.slack.max() for each in outers):
+            made = self.blurred(made, 0, slack)
+        return made._replace(ids=made.ids.ravel().take(places[0]))
+
     def _join(
         self, operation: np.ufunc, left: Tensor, right: Tensor, both: Tensor
     ) -> Tensor | None:
         return self.joined(operation, left.moved(both.ids[..., 0]), right.moved(both.ids[..., 1]))
+
+
+def _only_rises(block: Block) -> bool:
+    """Whether the block is its source, or that under one positive scale and one bias."""
+    if not isinstance(block, Scaled):
+        return True
+    return len(block.members) == 1 and bool(block.function.scale[0] > 0)
 
 
 def _ordered(rows: Tensor) -> tuple[Array, Array]:

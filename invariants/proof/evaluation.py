@@ -6,7 +6,16 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.graph.traversal import reachable
-from leeboard.invariants.proof.blocks import Block, Constants, Form, Mapped, Rows, Scaled, Sums
+from leeboard.invariants.proof.blocks import (
+    Block,
+    Constants,
+    Form,
+    Input,
+    Mapped,
+    Rows,
+    Scaled,
+    Sums,
+)
 from leeboard.invariants.proof.functions import Mode
 from leeboard.invariants.proof.numbers import Side
 
@@ -64,11 +73,13 @@ class Variables:
 
 
 def needed(form: Form, wanted: Iterable[Block], given: Iterable[Block]) -> list[Block] | None:
-    """The blocks to compute, in order. None if one is opaque."""
+    """The blocks to compute, in order. None if one is opaque, or an input that is not given."""
     stops = set(given)
     own = set(form.blocks).intersection(wanted)
     behind = reachable(own, lambda block: () if block in stops else block.reads) - stops
     if any(isinstance(each, Rows) and each.operation in ("opaque", "centred") for each in behind):
+        return None
+    if any(isinstance(each, Input) for each in behind):
         return None
     return [block for block in form.blocks if block in behind]
 

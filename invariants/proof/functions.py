@@ -60,7 +60,9 @@ class Function:
     def rounds(self) -> bool:
         """Whether any of its arithmetic is not exact."""
         parts = [getattr(self, each.name) for each in fields(self)]
-        own = isinstance(self, Smooth) or (isinstance(self, Affine) and bool(self.relative.any()))
+        own = isinstance(self, Smooth) or (
+            isinstance(self, Affine) and bool(self.relative.any() or self.slack.any())
+        )
         return own or any(part.rounds for part in parts if isinstance(part, Function))
 
     def steps(self, low: Array, high: Array) -> Array | None:

@@ -32,13 +32,13 @@ from leeboard.invariants.proof.pointwise import pieces
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.numerics.executor import Executor
 from leeboard.numerics.rounding import RoundingBounds
-from leeboard.numerics.ties import beyond_rounding, tied_labels
+from leeboard.numerics.ties import DOUBT, beyond_rounding, tied_labels
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.catalogue import has
 from leeboard.ops.traits import Trait
 
 # Candidates are screened in batches, until so many were tried or so much work was done.
-_BATCH, _FEWEST_CANDIDATES, _MOST_CANDIDATES, _WORK = 8, 48, 512, 2**32
+_BATCH, _FEWEST_CANDIDATES, _MOST_CANDIDATES, _WORK = 8, 48, 256, 2**30
 # How many are run by the executor: of those that passed, and where there is no screen.
 _MOST_RUNS = 12
 
@@ -281,6 +281,8 @@ class DisputedLayer:
                 np.broadcast_to(run[layer.tensor], result.shape).ravel()[at]
                 for run, layer, result, at in zip(runs, self._layers, results, places)
             ]
+            if any(layer.tensor in run.estimated for run, layer in zip(runs, self._layers)):
+                bounds = [DOUBT * each for each in bounds]
             epsilon = runs[0].epsilon(self.before.tensor)
             apart &= beyond_rounding(
                 expected, new, epsilon, bounds[0] * np.abs(ratio) + bounds[1] + level

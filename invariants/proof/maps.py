@@ -79,7 +79,9 @@ class NumberedMaps:
         if not mine.size:
             return
         is_whole = len(mine) == self.block.size == other.block.size and mine is theirs
-        own, others = (self.curve, other.curve) if is_whole else (self.curve[mine], other.curve[theirs])
+        own, others = (
+            (self.curve, other.curve) if is_whole else (self.curve[mine], other.curve[theirs])
+        )
         members, group = grouped(own, others)
         found = compare_functions(
             other.curves.take(others[members]), self.curves.take(own[members])

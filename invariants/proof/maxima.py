@@ -7,8 +7,8 @@ from leeboard.invariants.proof.blocks import Block, Mapped, Rows, Scaled, Tensor
 from leeboard.invariants.proof.grouping import sorted_groups
 from leeboard.invariants.proof.pointwise import Part, PointwiseBuilder, part_of, pieces
 
-# The most members that a maximum of maxima is spelt out to.
-_MOST_MEMBERS = 2**23
+# The longest row that a maximum of maxima is spelt out to.
+_MOST_MEMBERS = 256
 
 
 def past_function(build: PointwiseBuilder, windows: Tensor, commute: bool) -> Tensor | None:
@@ -47,7 +47,7 @@ def _of_roots(
     sources, reads = members + np.int32(root.start), [root]
     if isinstance(root, Rows) and root.sign is not None:
         alike = (root.sign[members] == sign[:, None]).all()
-        if alike and members.size * root.sources.shape[1] <= _MOST_MEMBERS:
+        if alike and members.shape[1] * root.sources.shape[1] <= _MOST_MEMBERS:
             sources, reads = root.sources[members].reshape(len(members), -1), list(root.reads)
     return build.add(Rows(part.channel, part.members, limits, sources, "maximum", (), sign), *reads)
 

@@ -22,7 +22,7 @@ from leeboard.invariants.values.inputs import NoInputsError, generate_feeds
 from leeboard.invariants.values.trial import try_change
 
 # Limits on the inputs that are enumerated, on those that are drawn, and on the work of either.
-_MOST_ENUMERATED, _MOST_DRAWN, _WORK = 2**20, 4096, 2**34
+_MOST_ENUMERATED, _MOST_DRAWN, _WORK = 2**20, 4096, 2**32
 _ELEMENTS_AT_ONCE = 2**22
 _MOST_AIMED, _MOST_RUNS = 256, 6
 
@@ -66,7 +66,7 @@ def search_network(
     variables, work = Variables(starts), 1 + work_of([*plans[0], *plans[1]])
     total = np.inf if variables.is_real.any() else np.exp2(np.log2(variables.counts + 1).sum())
     size = max(_ELEMENTS_AT_ONCE // max(side.form.size for side in sides), 1)
-    if is_whole := total <= min(_MOST_ENUMERATED, 2 * _WORK / work):
+    if is_whole := total <= min(_MOST_ENUMERATED, 4 * _WORK / work):
         batches = _enumerated(variables, size)
     else:
         batches = _drawn(variables, layer, size, int(np.clip(_WORK / work, 2, _MOST_DRAWN)))

@@ -128,7 +128,11 @@ class Side:
         self.kind[elements] = self.table.add(facts, narrow).take(which)
         self.number[elements] = other.number[theirs]
         if self.base:
-            ids = np.arange(theirs.start, theirs.stop, dtype=np.int32) if isinstance(theirs, slice) else theirs
+            ids = (
+                np.arange(theirs.start, theirs.stop, dtype=np.int32)
+                if isinstance(theirs, slice)
+                else theirs
+            )
             self.partner[elements] = self.partner[theirs] if other is self else ids
 
     def fold_constants(self, block: Block) -> None:

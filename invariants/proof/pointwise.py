@@ -135,6 +135,18 @@ class PointwiseBuilder:
 
         return self.each_part(tensor, [scale, bias], make)
 
+    def blurred(self, tensor: Tensor, relative: float, slack: float) -> Tensor:
+        """The same values, which rounding may move by `|x| * relative + slack`."""
+
+        def make(part: Part) -> Tensor:
+            old, limits = part.outer, part.limits._replace(grid=0 * part.limits.grid)
+            function = replace(old, relative=old.relative + relative, slack=old.slack + slack)
+            return self.add(
+                Scaled(part.channel, part.members, limits, part.sources, function), part.base
+            )
+
+        return self.each_part(tensor, [], make)
+
     def mapped(
         self,
         tensor: Tensor,

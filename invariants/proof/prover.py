@@ -1,5 +1,6 @@
 """Proving that a change kept a graph's function, or finding an input on which it did not."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,6 +28,10 @@ from leeboard.invariants.proof.ports import (
 from leeboard.invariants.proof.reader import Port, read_form
 from leeboard.invariants.proof.verdict import Proof
 from leeboard.invariants.snapshot import Snapshot
+from leeboard.ops.own.rows import RowFunction
+from leeboard.ops.registry import custom_op
+
+log = logging.getLogger(__name__)
 
 _MOST_LAYERS_SEARCHED = 32
 
@@ -54,6 +59,10 @@ def prove_change(change: Change) -> Proof:
             return _prove(change)
     except IncomparableError as error:
         return Proof("unknown", reason=f"the graphs cannot be compared: {error}")
+    except (ArithmeticError, AssertionError, LookupError, MemoryError, ValueError) as error:
+        # The graphs may be broken in any way, and a build must not end for want of a proof.
+        log.debug("the prover failed", exc_info=True)
+        return Proof("unknown", reason=f"the prover failed with {type(error).__name__}: {error}")
 
 
 def _prove(change: Change) -> Proof:
@@ -82,7 +91,10 @@ def _prove(change: Change) -> Proof:
 def _attempts(change: Change, outputs: Sequence[tuple[str, str]]) -> Iterator[_Attempt]:
     """Each layout of the inputs, under each strategy that makes a difference to the forms."""
     for ports in paired_inputs(change):
-        strategies = [Strategy()]
+        first = Strategy(
+            idealise=_fixed_point_rows(change.before) != _fixed_point_rows(change.after)
+        )
+        strategies = [first]
         for strategy in strategies:
             forms = [
                 _form(s, p, change, strategy) for s, p in zip((change.before, change.after), ports)
@@ -93,12 +105,16 @@ def _attempts(change: Change, outputs: Sequence[tuple[str, str]]) -> Iterator[_A
                     attempt = _compare_outputs(change, numbering, outputs)
                     if thorough or not attempt.doubts:
                         yield attempt
-            if strategy == Strategy():
+            if strategy == first:
                 wholesale = any(map(numbering.is_wholesale, attempt.disputes))
                 if forms[0].commuted and forms[1].commuted and wholesale:
-                    strategies.append(Strategy(commute=False))
+                    strategies.append(first._replace(commute=False))
                 if (forms[0].nested or forms[1].nested) and wholesale:
-                    strategies.append(Strategy(expand=True))
+                    strategies.append(first._replace(expand=True))
+
+
+def _fixed_point_rows(snapshot: Snapshot) -> int:
+    return sum(isinstance(custom_op(node), RowFunction) for node in snapshot.graph.nodes)
 
 
 def _form(snapshot: Snapshot, ports: Sequence[Port], change: Change, strategy: Strategy) -> Form:

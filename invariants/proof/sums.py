@@ -92,7 +92,9 @@ class NumberedSums:
                 ends[0, some, part] = (low @ plus + high @ minus)[:, 0]
                 ends[1, some, part] = (high @ plus + low @ minus)[:, 0]
         low, high = np.clip(ends.reshape(2, -1), -LARGEST, LARGEST)
-        return Facts.fresh(low, high, 0 * low if block.relative else self._strides())
+        return Facts.fresh(
+            low, high, 0 * low if block.relative else self._strides(), block.relative
+        )
 
     def _strides(self) -> Array:
         known, every = self.side.table.all, np.arange(len(self._patterns) * self.outputs)
@@ -121,7 +123,7 @@ class NumberedSums:
         return np.asarray(kinds.take(elements))
 
     def _equate_whole(self, other: "NumberedSums") -> bool:
-        """Equate all sums with those in their own places, if they all line up alike and are equal."""
+        """Equate all sums with those in their own places, if all line up alike and are equal."""
         pair, block = (self, other), self.block
         if (block.size, self.outputs) != (other.block.size, other.outputs):
             return False
@@ -256,6 +258,6 @@ class NumberedSums:
 
 
 def _slots(rows: Array) -> tuple[Array, Array]:
-    """By the row of numbers with the least padding: each slot's first term, and each term's slot."""
+    """By the row with the least padding: each slot's first term, and each term's slot."""
     lead = rows[np.count_nonzero(rows, axis=1).argmax()]
     return np.unique(lead, return_index=True, return_inverse=True)[1:]

@@ -48,9 +48,16 @@ def binary(site: Site, name: str, left: Operand, right: Operand) -> Tensor:
         return {"Add": build.sum, "Mul": build.product, "Max": build.larger}[name](left, right)
     data, constant = (left, right) if isinstance(left, Tensor) else (right, left)
     data, constant = site.as_tensor(data), _real(constant)
+    if name == "Add":
+        constant = np.asarray(_saturated(constant))
     if name == "Max":
         return build.clamp(data, constant, LARGEST)
     return build.affine(data, *((1.0, constant) if name == "Add" else (constant, 0.0)))
+
+
+def leaky(site: Site, data: Tensor, slope: Array) -> Tensor:
+    below = site.build.affine(site.build.clamp(data, -LARGEST, 0.0), _real(slope))
+    return site.build.sum(site.build.clamp(data, 0.0, LARGEST), below)
 
 
 def smooth(
@@ -113,10 +120,7 @@ def _abs(site: Site) -> Tensor:
 
 @reads("LeakyRelu", "PRelu")
 def _leaky(site: Site) -> Tensor:
-    build, data = site.build, site.tensor()
-    slope = _real(site.constant(1, np.float32(site.attrs.get("alpha", 0.01))))
-    below = build.affine(build.clamp(data, -LARGEST, 0.0), slope)
-    return build.sum(build.clamp(data, 0.0, LARGEST), below)
+    return leaky(site, site.tensor(), site.constant(1, np.float32(site.attrs.get("alpha", 0.01))))
 
 
 @reads("HardSigmoid")
@@ -158,8 +162,8 @@ def _cast(site: Site) -> Tensor:
 def _where(site: Site) -> Tensor:
     condition, chosen, other = (each for each in site.operands if each is not None)
     if not isinstance(condition, Tensor):
-        both = site.build.stacked([site.as_tensor(chosen), site.as_tensor(other)])
-        return both.moved(np.where(condition, both.ids[..., 0], both.ids[..., 1]))
+        sides = (_saturated(each) for each in (chosen, other))
+        return site.build.chosen(condition, *map(site.as_tensor, sides))
     unless = site.build.affine(condition, -1.0, 1.0)
     return binary(
         site,
@@ -218,6 +222,11 @@ def _absolute(site: Site, data: Tensor) -> Tensor:
 
 def _negated(site: Site, operand: Operand) -> Operand:
     return site.build.affine(operand, -1.0) if isinstance(operand, Tensor) else -_real(operand)
+
+
+def _saturated(operand: Operand) -> Operand:
+    """An attention mask is often minus infinity, for which the least float does as well."""
+    return operand if isinstance(operand, Tensor) else np.maximum(_real(operand), -LARGEST)
 
 
 def _real(constant: Operand) -> Array:

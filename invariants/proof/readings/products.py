@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from leeboard.graph.dtypes import Array, dtype_of
+from leeboard.graph.dtypes import Array
 from leeboard.invariants.proof.blocks import Tensor, UnreadError
 from leeboard.invariants.proof.builder import MOST_TERMS
 from leeboard.invariants.proof.pointwise import limits_of
@@ -13,13 +13,11 @@ from leeboard.invariants.proof.reader import Operand, Site, reads
 from leeboard.invariants.proof.readings.elementwise import binary
 from leeboard.invariants.proof.readings.quantisers import (
     activated,
-    along,
-    dequantised,
-    quantised,
     requantised,
 )
 from leeboard.ops.catalogue import has
 from leeboard.ops.finn.matrix import MVAU, VVAU
+from leeboard.ops.own.matmul import StreamingMatMul
 from leeboard.ops.qonnx.channels_last import channels_first, channels_last
 from leeboard.ops.qonnx.xnor import XnorPopcountMatMul
 from leeboard.ops.traits import Trait
@@ -117,11 +115,11 @@ def _conv(site: Site) -> Tensor:
     data, weights = site.tensor(), site.constant(1)
     order = tuple(range(data.ids.ndim))
     if not has(site.node, Trait.CHANNELS_LAST):
-        return _with_bias(site, _convolution(site, data, weights), site.optional(2))
-    result = _convolution(
+        return with_bias(site, convolution(site, data, weights), site.optional(2))
+    result = convolution(
         site, data.transpose(*channels_first(order)), weights.transpose(channels_first(order))
     )
-    return _with_bias(site, result, site.optional(2)).transpose(*channels_last(order))
+    return with_bias(site, result, site.optional(2)).transpose(*channels_last(order))
 
 
 @reads("ConvTranspose")
@@ -144,22 +142,7 @@ def _conv_transpose(site: Site) -> Tensor:
     result = convolved(
         site, Tensor(spread, data.blocks + site.build.zero.blocks), filters, window, groups
     )
-    return _with_bias(site, result, site.optional(2))
-
-
-@reads("MatMulInteger", "ConvInteger")
-def _integer_product(site: Site) -> Tensor:
-    one = np.ones(())
-    return _on_codes(site, (one, site.constant(2, 0)), site.constant(1), (one, site.constant(3, 0)))
-
-
-@reads("QLinearMatMul", "QLinearConv")
-def _quantised_product(site: Site) -> Tensor:
-    scale, zero, weights, step, centre, out_scale, out_zero = map(site.constant, range(1, 8))
-    result = _on_codes(site, (scale, zero), weights, (step, centre))
-    if site.optional(8) is not None:
-        result = _with_bias(site, result, site.constant(8) * (scale.astype(np.float64) * step))
-    return quantised(site, result, out_scale, out_zero, dtype_of(out_zero))
+    return with_bias(site, result, site.optional(2))
 
 
 @reads(XnorPopcountMatMul)
@@ -193,6 +176,13 @@ def _unit(site: Site) -> Tensor:
     return requantised(site, sums, constants) if op.has_activation else sums
 
 
+@reads(StreamingMatMul)
+def _two_streams(site: Site) -> Tensor:
+    left, right = (site.tensor(place).transpose(0, 2, 1, 3) for place in (0, 1))
+    right = _swapped(right) if site.op.transposed else right
+    return multiplied(site, left, right).transpose(0, 2, 1, 3)
+
+
 def _signs(site: Site, data: Tensor) -> Tensor:
     """1 for each positive element, and -1 for the others."""
     low, high, grid = limits_of(data)
@@ -209,26 +199,13 @@ def _depthwise(site: Site, data: Tensor, weights: Array) -> Tensor:
     return site.build.dot(terms, weights.T[:, None]).reshape(weights.shape[1], -1).transpose(1, 0)
 
 
-def _convolution(site: Site, data: Tensor, weights: Array) -> Tensor:
+def convolution(site: Site, data: Tensor, weights: Array) -> Tensor:
     attrs: Mapping[str, Any] = site.attrs
     window = Window.of(attrs, data.ids.shape[2:], weights.shape[2:])
     return convolved(site, data, weights, window, attrs.get("group", 1))
 
 
-def _on_codes(
-    site: Site, data: tuple[Array, Array], codes: Array, weights: tuple[Array, Array]
-) -> Tensor:
-    """The product of the node's first input and `codes`, each with its scale and zero point."""
-    is_conv = has(site.node, Trait.CHANNELS_FIRST)
-    if data[0].size > 1 or data[1].size > 1:
-        raise UnreadError("has a scale for each row of its input")
-    real = site.as_tensor(dequantised(site, site.tensor(), *(each.reshape(()) for each in data)))
-    scale, zero = (along(each, 0 if is_conv else -1, codes.ndim) for each in weights)
-    matrix = np.asarray(dequantised(site, codes, scale, zero))
-    return _convolution(site, real, matrix) if is_conv else multiplied(site, real, matrix)
-
-
-def _with_bias(site: Site, result: Tensor, bias: Operand | None) -> Tensor:
+def with_bias(site: Site, result: Tensor, bias: Operand | None) -> Tensor:
     if bias is None:
         return result
     return binary(site, "Add", result, bias.reshape(-1, *[1] * (result.ids.ndim - 2)))

@@ -88,6 +88,8 @@ def _quant(site: Site) -> Tensor:
         levels = _sign_bit(site, scaled)
     else:
         levels = build.round(scaled, op.rounding, *integer_limits(bits, op.signed, op.narrow))
+        if op.signed and np.any(bits == 1):
+            levels = build.chosen(bits == 1, _sign_bit(site, scaled), levels)
     return build.affine(build.affine(levels, 1.0, -zero), scale).reshape(*data.ids.shape)
 
 

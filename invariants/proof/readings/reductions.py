@@ -1,13 +1,11 @@
-"""Pools, sums and maxima along axes, rankings, softmax and LayerNorm."""
+"""Pools, sums and maxima along axes, and rankings."""
 
 import numpy as np
 
 from leeboard.invariants.proof.blocks import Tensor, UnreadError
 from leeboard.invariants.proof.reader import Site, reads
-from leeboard.invariants.proof.readings.elementwise import binary
 from leeboard.invariants.proof.readings.products import convolved, windows
 from leeboard.ops.catalogue import has, kind
-from leeboard.ops.finn.normalising import LayerNorm, Softmax
 from leeboard.ops.finn.reductions import GlobalAccPool, LabelSelect, Pool
 from leeboard.ops.qonnx.average_pool import QuantAvgPool2d
 from leeboard.ops.qonnx.channels_last import channels_first, channels_last
@@ -79,7 +77,7 @@ def _reduce(site: Site) -> Tensor:
     if not len(given) and site.attrs.get("noop_with_empty_axes"):
         return data
     axes = sorted({int(axis) % rank for axis in given}) or list(range(rank))
-    rows = _rows(data, axes)
+    rows = rows_of(data, axes)
     if name == "ReduceMin":
         result = build.affine(build.maximum(build.affine(rows, -1.0)), -1.0)
     elif has(site.node, Trait.MAXIMUM):
@@ -98,7 +96,7 @@ def _top(site: Site) -> list[Tensor | None]:
     if not site.attrs.get("sorted", 1):
         raise UnreadError("leaves the order of its results open")
     scores = site.build.affine(site.tensor(), 1.0 if site.attrs.get("largest", 1) else -1.0)
-    rows = _rows(scores, [axis % scores.ids.ndim])
+    rows = rows_of(scores, [axis % scores.ids.ndim])
     key = ("largest", count, site.attrs.get("largest", 1))
     values = site.build.rows(rows.reshape(-1, rows.ids.shape[-1]), count, "opaque", key)
     results = values.reshape(*rows.ids.shape[:-1], count), site.build.ranks(rows, count)
@@ -109,7 +107,7 @@ def _top(site: Site) -> list[Tensor | None]:
 def _arg(site: Site) -> Tensor:
     scores = site.build.affine(site.tensor(), 1.0 if kind(site.node) == "ArgMax" else -1.0)
     axis = site.attrs.get("axis", 0) % scores.ids.ndim
-    rows = _rows(scores, [axis])
+    rows = rows_of(scores, [axis])
     if site.attrs.get("select_last_index"):
         labels = site.build.ranks(rows._replace(ids=rows.ids[..., ::-1]), 1)
         labels = site.build.affine(labels, -1.0, rows.ids.shape[-1] - 1.0)
@@ -124,33 +122,7 @@ def _labels(site: Site) -> Tensor:
     return site.build.ranks(site.tensor(), site.op.k)
 
 
-@reads("Softmax", "LogSoftmax", Softmax)
-def _softmax(site: Site) -> Tensor:
-    data, is_old = site.tensor(), not site.op and site.opsets.get("", 0) < 13
-    axis = site.attrs.get("axis", 1 if is_old else -1) % data.ids.ndim
-    axes = range(axis, data.ids.ndim if is_old else axis + 1)
-    return _centred(site, data, list(axes), ("softmax", kind(site.node) == "LogSoftmax"))
-
-
-@reads("LayerNormalization", LayerNorm)
-def _layer_norm(site: Site) -> Tensor:
-    data = site.tensor()
-    axes = range(site.attrs.get("axis", -1) % data.ids.ndim, data.ids.ndim)
-    result = _centred(site, data, list(axes), ("norm", np.float32(site.attrs.get("epsilon", 1e-5))))
-    for name, operand in zip(("Mul", "Add"), site.operands[1:]):
-        result = result if operand is None else binary(site, name, result, operand)
-    return result
-
-
-def _centred(site: Site, data: Tensor, axes: list[int], key: tuple[object, ...]) -> Tensor:
-    rows = _rows(data, axes)
-    length = rows.ids.shape[-1]
-    made = site.build.rows(rows.reshape(-1, length), length, "centred", key)
-    ids = made.ids.reshape(*rows.ids.shape[:-1], *(data.ids.shape[axis] for axis in axes))
-    return made._replace(ids=np.moveaxis(ids, range(-len(axes), 0), axes))
-
-
-def _rows(data: Tensor, axes: list[int]) -> Tensor:
+def rows_of(data: Tensor, axes: list[int]) -> Tensor:
     """The tensor with these axes as one, at the end."""
     moved = np.moveaxis(data.ids, axes, range(-len(axes), 0))
     return data._replace(ids=moved.reshape(*moved.shape[: moved.ndim - len(axes)], -1))

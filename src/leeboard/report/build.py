@@ -1,6 +1,7 @@
 """Everything that the page shows of a build."""
 
-from collections.abc import Sequence
+from typing import Any
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from leeboard.diagnostics.finding import SEVERITIES, Finding
@@ -14,8 +15,8 @@ from leeboard.report.records import BuildView, FindingView, StepView
 from leeboard.report.sources import Stage, read_source
 
 
-def view_build(folder: Path) -> BuildView:
-    source, lineage = read_source(folder), Lineage()
+def view_build(folder: Path, prove: bool = False) -> BuildView:
+    source, lineage = read_source(folder, prove), Lineage()
     steps = [_follow(stage, lineage) for stage in source.stages]
     names = [{t.name for t in g.tensors} | {n.name for n in g.nodes} for g in lineage.graphs]
     shown = [names[step.graph] for step in steps]
@@ -45,7 +46,15 @@ def _follow(stage: Stage, lineage: Lineage) -> StepView:
     if after and after is not before:
         lineage.add(after, contract, stage.findings)
     graph, words = len(lineage.graphs) - 1, tuple(sorted(contract.words))
-    return StepView(stage.step, stage.detail, graph, words, stage.seconds, stage.passes)
+    proof = _proof_of(stage.proof) if stage.proof else ()
+    return StepView(stage.step, stage.detail, graph, words, stage.seconds, stage.passes, *proof)
+
+
+def _proof_of(proof: Mapping[str, Any]) -> tuple[str, str]:
+    """The word that the page shows, and what that rests on."""
+    if proof["verdict"] == "proved":
+        return "proved", "equal on every input" + ", apart from ties" * (not proof.get("exact"))
+    return "sampled" if proof["verdict"] == "unknown" else "refuted", str(proof.get("reason"))
 
 
 def _placed(finding: Finding, column: int | None, shown: Sequence[set[str]]) -> FindingView:

@@ -62,7 +62,10 @@ class GraphView:
 
 @dataclass(frozen=True)
 class StepView:
-    """A column of the timeline. Steps that changed nothing share a `graph`."""
+    """A column of the timeline. Steps that changed nothing share a `graph`.
+
+    `proof` is `proved`, `sampled` or `refuted`, and empty where the prover was not called.
+    """
 
     name: str
     detail: str
@@ -70,6 +73,8 @@ class StepView:
     allow: tuple[str, ...]
     seconds: float | None
     passes: tuple[str, ...]
+    proof: str = ""
+    proof_note: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """The steps of a folder with their findings: as our manifest records them, or checked now."""
 
-from collections.abc import Iterator
+from typing import Any
+from leeboard.artifacts.proofs import read_proofs
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -28,6 +30,7 @@ class Stage:
     detail: str = ""
     seconds: float | None = None
     passes: tuple[str, ...] = ()
+    proof: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -43,20 +46,20 @@ class Source:
     gaps: tuple[str, ...] = ()
 
 
-def read_source(folder: Path) -> Source:
+def read_source(folder: Path, prove: bool = False) -> Source:
     root = folder.resolve().parent if folder.resolve().name == MODELS_FOLDER else folder
     path = root / MANIFEST
     if path.is_file() and "format_version" in read_document(path, "build manifest").data:
         return _recorded(root, read_manifest(root))
-    return _checked(folder)
+    return _checked(folder, prove)
 
 
-def _checked(folder: Path) -> Source:
+def _checked(folder: Path, prove: bool) -> Source:
     build = read_build(folder)
-    found = check_build(build)
+    found = check_build(build, prove=prove)
     timeline = found.without(load_suppressions())
     stages = tuple(
-        Stage(s.step or s.path.stem, s.path, s.findings, s.contract, "custom" if s.custom else "")
+        Stage(s.step or s.path.stem, s.path, s.findings, s.contract, "custom" if s.custom else "", proof=s.proof.to_json() if s.proof else None)
         for s in timeline.steps
     )
     order = build.order_from.name if build.order_from else "the graphs themselves"
@@ -78,6 +81,8 @@ def _recorded(root: Path, manifest: Manifest) -> Source:
     finished = {step.name for step in manifest.steps}
     for step in dict.fromkeys(f.step for f in findings if f.step and f.step not in finished):
         stages += _failed(root, step, [f for f in findings if f.step == step], bool(stages))
+    proofs, last = read_proofs(root, manifest), {stage.step: stage for stage in stages}
+    stages = [replace(s, proof=proofs.get(s.step)) if last[s.step] is s else s for s in stages]
     shown = {stage.step for stage in stages}
     loose = tuple(finding for finding in findings if finding.step not in shown)
     facts = (("clock", f"{manifest.clock_ns} ns"), *manifest.versions.items())

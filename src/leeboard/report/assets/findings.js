@@ -24,6 +24,22 @@ function findingCard(view) {
     view.subject && graphLink(view.shown_at, view.subject));
 }
 
+const PROOFS = { proved: ["good", "✓"], sampled: ["warning", "~"], refuted: ["error", "✗"] };
+
+function proofChip(word, short = false) {
+  const [tone, mark] = PROOFS[word];
+  return el(`span.chip.proof.${tone}`, { "aria-label": word }, short ? mark : word);
+}
+
+// How many steps hold on every input, and why each of the others was only sampled.
+function proofSummary() {
+  const judged = STEPS.filter((step) => step.proof);
+  const proved = judged.filter((step) => step.proof === "proved").length;
+  return judged.length > 0 && [
+    el("p", { id: "proved" }, `${proved} of ${plural(judged.length, "step")} proved to keep the network's function on every input, ties aside.`),
+    judged.filter((step) => step.proof === "sampled").map((step) => el("p", {}, proofChip(step.proof), ` ${step.name}: ${step.proof_note}`))];
+}
+
 function buildVerdict() {
   const [first] = FINDINGS.filter(isGrave);
   const gaps = DATA.gaps.map((gap) => el("p", {}, gap));
@@ -34,7 +50,7 @@ function buildVerdict() {
     const headline = `${first ? "No errors" : "No drift"} in ${plural(STEPS.length, "step")}${unchecked ? ", but not all was checked" : ""}`;
     const told = [first, unchecked].filter(Boolean).map(({ finding }) => el("p", {}, el(`span.chip.${finding.severity}`, {}, finding.rule), " ", finding.message));
     const tone = ["failed", "running"].includes(DATA.status) || told.length ? "warning" : "good";
-    return banner(tone, unfinished ? `${unfinished}. ${headline}` : headline, told, gaps, el("p.links", {}, all));
+    return banner(tone, unfinished ? `${unfinished}. ${headline}` : headline, told, proofSummary(), gaps, el("p.links", {}, all));
   }
   const { finding } = first;
   return banner("error", finding.message,

@@ -21,11 +21,12 @@ function timelineRows() {
 function stepHeading(step, column, busy) {
   const own = FINDINGS.filter((view) => view.column === column && isGrave(view));
   const tone = own[0]?.finding.severity ?? "";
-  const title = `${stepTitle(step)}\nmay change: ${step.allow.join(", ") || "nothing"}`;
-  const narrow = STEPS.length > 6 && !busy && !tone && !step.detail;
+  const title = `${stepTitle(step)}\nmay change: ${step.allow.join(", ") || "nothing"}${step.proof && `\n${step.proof}: ${step.proof_note}`}`;
+  const narrow = STEPS.length > 6 && !busy && !tone && !step.detail && step.proof !== "sampled";
   return el(`th.step.${tone}.${narrow ? "narrow" : ""}`, { scope: "col", title },
     button("plain", () => (selection.set(column, undefined), showView("Graph")), breakable(step.name.replace(/^step_/, ""))),
-    !narrow && [el("small", {}, step.detail), el("small", {}, own.length ? tally(own) : plural(graphAt(column).nodes.length, "node"))]);
+    !narrow && [el("small", {}, step.detail), el("small", {}, own.length ? tally(own) : plural(graphAt(column).nodes.length, "node"))],
+    step.proof && proofChip(step.proof, narrow));
 }
 
 class TimelineView {
