@@ -18,6 +18,7 @@ import numpy as np
 import onnx
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.core.onnx_exec import execute_onnx
+from qonnx.transformation.infer_datatypes import InferDataTypes
 from qonnx.transformation.infer_shapes import InferShapes
 
 import leeboard
@@ -42,6 +43,11 @@ def stages(model, folder):
     return [Editable(each, 0).model for each in (onnx.load(model), *whole)]
 
 
+def annotated(model):
+    """With the shapes and datatypes that qonnx's executor needs."""
+    return ModelWrapper(model).transform(InferShapes()).transform(InferDataTypes()).model
+
+
 def shows_in_qonnx(files):
     """Whether a saved layer witness differs as it says. None where qonnx lacks FINN's layers."""
     record = json.loads(files["witness.json"])
@@ -51,7 +57,7 @@ def shows_in_qonnx(files):
         if any("fpgadataflow" in node.domain for node in model.graph.node):
             return None
         feed = dict(np.load(io.BytesIO(files[f"layer_{side}.npz"])))
-        results = execute_onnx(ModelWrapper(model).transform(InferShapes()), feed)
+        results = execute_onnx(ModelWrapper(annotated(model)), feed)
         values.append(results[record[side]["tensor"]][tuple(record[side]["index"])])
     stated = [record["before"]["value"], record["after"]["value"]]
     return bool(np.allclose(values, stated, rtol=1e-5) and values[1] != record["after"]["expected"])

@@ -109,3 +109,10 @@ def test_help_imports_nothing_heavy():
     told = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "build" in told.stdout
     assert told.stdout.splitlines()[-1] == "[]"
+
+
+def test_the_prover_shares_no_analysis_with_the_passes():
+    """They have the definitions of ops in common, and nothing that decides a rewrite."""
+    own = [name for name in MODULES if name.startswith("invariants.proof")]
+    shared = ("passes", "ops.ranges", "hardware", "invariants.analyses", "invariants.targets")
+    assert own and [(a, b) for a in own for b in imports(a) if b.startswith(shared)] == []

@@ -7,6 +7,7 @@ import pytest
 
 from leeboard.invariants.examples import parse_model
 from leeboard.report import StageResult, TensorError, render_build, render_trace
+from tests.build.support import DIGITS, build, with_module
 from tests.report.folders import drifting, residual, write_reports, write_steps
 
 pytestmark = pytest.mark.needs("chromium")
@@ -238,3 +239,28 @@ def test_a_trace(show):
     assert selected(page) == "last" and "1 pair with NaN" in page.text_content("#inspector")
     press(page, "/", "f", "u")
     assert page.locator("tbody tr:visible").count() == 1
+
+
+def test_each_step_is_shown_as_proved_sampled_or_refuted(show, tmp_path):
+    settings = {"extra_passes": {"step_tidy_up": "slips:kept", "step_streamline": "slips:faulty"}}
+    code = """
+        from onnx.helper import make_node
+
+        from tests.proof.test_everywhere import nudged
+
+        def faulty(model):
+            return nudged(model)
+
+        def kept(model):
+            first = model.graph.node[0]
+            x, first.input[0] = first.input[0], "same"
+            model.graph.node.insert(0, make_node("Add", [x, "sine"], ["same"]))
+            model.graph.node.insert(0, make_node("Sin", ["zero"], ["sine"]))
+            model.graph.node.insert(0, make_node("Sub", [x, x], ["zero"]))
+            return model
+    """
+    build(DIGITS, tmp_path, *with_module(tmp_path, "slips", code, settings))
+    page = show((tmp_path / "out" / "report.html").read_text())
+    chips = page.locator("#timeline .chip.proof")
+    words = [chips.nth(n).get_attribute("aria-label") for n in range(chips.count())]
+    assert words == ["proved", "sampled", "refuted"]

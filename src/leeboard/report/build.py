@@ -1,8 +1,8 @@
 """Everything that the page shows of a build."""
 
-from typing import Any
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from leeboard.diagnostics.finding import SEVERITIES, Finding
 from leeboard.diagnostics.wording import described

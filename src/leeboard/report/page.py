@@ -27,9 +27,9 @@ _BUILD_SCRIPTS = (
 _ALL_PAIRS = 150_000
 
 
-def render_build(root: Path) -> str:
+def render_build(root: Path, prove: bool = False) -> str:
     """The page for an output folder of Leeboard, FINN or finn-plus, or a folder of steps."""
-    view = view_build(root)
+    view = view_build(root, prove)
     return _page(view.title, view, _BUILD_SCRIPTS)
 
 

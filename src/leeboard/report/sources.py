@@ -1,13 +1,13 @@
 """The steps of a folder with their findings: as our manifest records them, or checked now."""
 
-from typing import Any
-from leeboard.artifacts.proofs import read_proofs
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from leeboard.artifacts.folder import checkpoint
 from leeboard.artifacts.manifest import MANIFEST, Manifest, read_manifest
+from leeboard.artifacts.proofs import read_proofs
 from leeboard.diagnostics.finding import Finding
 from leeboard.diagnostics.suppressions import load_suppressions
 from leeboard.interop.flow_folder import MODELS_FOLDER, read_build
@@ -59,7 +59,14 @@ def _checked(folder: Path, prove: bool) -> Source:
     found = check_build(build, prove=prove)
     timeline = found.without(load_suppressions())
     stages = tuple(
-        Stage(s.step or s.path.stem, s.path, s.findings, s.contract, "custom" if s.custom else "", proof=s.proof.to_json() if s.proof else None)
+        Stage(
+            s.step or s.path.stem,
+            s.path,
+            s.findings,
+            s.contract,
+            "custom" if s.custom else "",
+            proof=s.proof.to_json() if s.proof else None,
+        )
         for s in timeline.steps
     )
     order = build.order_from.name if build.order_from else "the graphs themselves"

@@ -8,8 +8,9 @@ from leeboard.cli import options
 @click.command("report")
 @click.argument("folder", metavar="BUILD_DIR", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, required=True, help="The HTML file to write.")
+@click.option("--prove", is_flag=True, help="Prove the steps of another tool's build too.")
 @options.verbose_option
-def command(folder: Path, output: Path) -> int:
+def command(folder: Path, output: Path, prove: bool) -> int:
     """Write one HTML page about a build, which works offline.
 
     BUILD_DIR is an output folder of Leeboard, FINN or finn-plus, or a folder of files named as
@@ -21,6 +22,6 @@ def command(folder: Path, output: Path) -> int:
     from leeboard.support.files import write_file
 
     require_page(output, build=folder)
-    write_file(output, render_build(folder))
+    write_file(output, render_build(folder, prove))
     echo(f"wrote {output}")
     return 0
