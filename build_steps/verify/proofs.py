@@ -31,6 +31,7 @@ class StepProver:
     def __init__(self, passes: PassManager) -> None:
         self._passes, self._before = passes, passes.snapshot
         self._edits: list[_Edit] = []
+        self._is_first = True
         passes.before_pass.append(lambda *_: self._starts())
         passes.after_pass.append(lambda current, _: self._ends(current))
 
@@ -39,8 +40,9 @@ class StepProver:
         self._edits.append(_Edit(before, after, Contract()))
 
     def finish(self) -> Proof | None:
-        """The step's verdict; None if it changed nothing. A finding goes to the pass manager."""
+        """The step's verdict, or None if a later step changed nothing. Findings are reported."""
         edits, self._edits = self._edits, []
+        is_first, self._is_first = self._is_first, False
         proofs = []
         for run in _runs(edits):
             # Ours change the function only where the config asks, as with `topk`.
@@ -49,7 +51,7 @@ class StepProver:
             proofs.append(self._proved(run))
             if proofs[-1].verdict == "refuted":
                 break
-        return overall(proofs) if edits else None
+        return overall(proofs) if edits or is_first else None
 
     def _starts(self) -> None:
         self._before = self._passes.snapshot

@@ -7,7 +7,7 @@ import numpy as np
 from leeboard.graph.dtypes import Array
 
 # How many elements that share a key are tried as partners.
-_MOST_PARTNERS = 16
+MOST_PARTNERS = 16
 
 
 def grouped(*keys: Array) -> tuple[Array, Array]:
@@ -68,7 +68,7 @@ def partners(keys: Array, others: Array) -> Iterator[tuple[Array, Array]]:
     order = np.argsort(others, kind="stable")
     ordered = others[order]
     mine, found = np.arange(len(keys)), np.searchsorted(ordered, keys)
-    for _ in range(_MOST_PARTNERS):
+    for _ in range(MOST_PARTNERS):
         inside = found < len(ordered)
         mine, found = mine[inside], found[inside]
         equal = ordered[found] == keys[mine]

@@ -40,7 +40,7 @@ from leeboard.ops.traits import Trait
 # Candidates are screened in batches, until so many were tried or so much work was done.
 _BATCH, _FEWEST_CANDIDATES, _MOST_CANDIDATES, _WORK = 8, 48, 256, 2**30
 # How many are run by the executor: of those that passed, and where there is no screen.
-_MOST_RUNS = 12
+_MOST_RUNS, _CALIBRATING_RUNS = 12, 4
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,14 @@ class Layer:
 
     def run(self, feed: Feed) -> RoundingBounds:
         return RoundingBounds(self._executor, self._executor.tensors(feed))
+
+    def levels(self, variables: Variables, point: Array, which: Array) -> Array:
+        """Some of the elements, as the real nodes compute them at a point."""
+        result = self._executor.run(self.feed(variables, point))[self.tensor]
+        (scale, bias), grid = self.scaling(which), self.block.limits.grid.min() if self.block else 1
+        return np.asarray(
+            np.rint((result.ravel()[self.places[which]] - bias) / scale / grid) * grid
+        )
 
     def scaling(self, which: Array) -> tuple[Array, Array]:
         """The scale and bias that take these of the elements to the values in the tensor."""
@@ -196,6 +204,30 @@ class DisputedLayer:
                 for block in each.side.form.blocks
                 if block in each.blocks
             ]
+        )
+
+    def calibrated(self) -> Dispute:
+        """The dispute, with the scale and offset that most of its levels have on a few inputs."""
+        if not self.is_separable:
+            return self.dispute
+        which, random = np.flatnonzero(self._held), np.random.default_rng(0)
+        points = [self.variables.random(style, random) for style in range(_CALIBRATING_RUNS)]
+        try:
+            old, new = (
+                np.concatenate([layer.levels(self.variables, point, which) for point in points])
+                for layer in self._layers
+            )
+        except (InvalidNodeError, UnsupportedOpError):
+            return self.dispute
+        scale, fits = self.dispute.scale, []
+        for each in (scale, -scale, float(np.ptp(new) / np.ptp(old)) if np.ptp(old) else scale):
+            offsets, counts = np.unique(np.round(new - each * old, 2), return_counts=True)
+            fits.append((counts.max(), each, float(offsets[counts.argmax()])))
+        _, scale, offset = max(fits, key=lambda fit: fit[0] * bool(fit[1]))
+        return (
+            replace(self.dispute, scale=scale, offset=offset)
+            if np.isfinite(offset)
+            else self.dispute
         )
 
     def aim(self) -> Aim:

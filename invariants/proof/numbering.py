@@ -4,7 +4,7 @@ Where a quantiser of the later graph matches nothing, it is paired with its like
 assumed equal to it. That is recorded as a dispute, and the layers after it are still proved.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,6 +46,9 @@ class Dispute:
     places: tuple[Array, Array] | None = None
 
 
+Calibrate = Callable[["Numbering", Dispute], Dispute]
+
+
 def is_cut(block: Block) -> bool:
     """Whether the block's elements take few values, so that a layer may start or end there."""
     if isinstance(block, Mapped):
@@ -54,9 +57,12 @@ def is_cut(block: Block) -> bool:
 
 
 class Numbering:
-    """Unless `thorough`, it pairs only elements in the same places, and gives up at a dispute."""
+    """With no `calibrate`, it pairs only elements in the same places, and gives up at a dispute.
 
-    def __init__(self, before: Form, after: Form, thorough: bool) -> None:
+    `calibrate` corrects the scale and offset of a dispute in which no element has a match.
+    """
+
+    def __init__(self, before: Form, after: Form, calibrate: Calibrate | None) -> None:
         table = FactTable()
         self.before, self.after = Side(before, 0, table), Side(after, before.size, table)
         self.disputes: list[Dispute] = []
@@ -65,7 +71,7 @@ class Numbering:
         self.counterparts: dict[Block, Block] = {}
         # The blocks that the outputs lie in.
         self.outputs: set[Block] = set()
-        self._thorough = thorough
+        self._calibrate, self._thorough = calibrate, calibrate is not None
 
     @property
     def rounds(self) -> bool:
@@ -148,9 +154,15 @@ class Numbering:
         numbers = side.number[mine], self.before.number[theirs]
         mine, theirs = mine[numbers[0] != numbers[1]], theirs[numbers[0] != numbers[1]]
         if mine.size:
-            scale, offset = self._likely_relation(block, other)
-            self.disputes.append(Dispute(theirs, mine, scale, offset))
-            relation = np.array([scale]), np.array([offset])
+            dispute = Dispute(theirs, mine, *self._likely_relation(block, other))
+            if (
+                self._calibrate
+                and isinstance(block, Mapped)
+                and not side.number[block.ids[matched]].any()
+            ):
+                dispute = self._calibrate(self, dispute)
+            self.disputes.append(dispute)
+            relation = np.array([dispute.scale]), np.array([dispute.offset])
             side.equate(mine, self.before, theirs, np.zeros(len(mine), np.intp), relation)
 
     def _counterpart(self, block: Block) -> Block | None:

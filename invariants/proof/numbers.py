@@ -144,10 +144,14 @@ class Side:
             fixed.any()
             and (elements := block.ids[fixed.take(kinds - first) & self.unmatched(block)]).size
         ):
-            members, which = grouped(self.kind[elements])
-            facts = self.facts(elements[members])
-            facts = facts._replace(scale=0 * facts.low, offset=facts.low, step=0 * facts.low)
-            self.kind[elements], self.number[elements] = self.table.add(facts, True)[which], 0
+            self.fix(elements, known.low[self.kind[elements]])
+
+    def fix(self, elements: Array, values: Array) -> None:
+        """Record that the elements are these constants."""
+        members, which = grouped(self.kind[elements], np.unique(values, return_inverse=True)[1])
+        facts, own = self.facts(elements[members]), values[members]
+        facts = facts._replace(scale=0 * own, offset=own, low=own, high=own, step=0 * own)
+        self.kind[elements], self.number[elements] = self.table.add(facts, True)[which], 0
 
 
 def tolerances(first: Facts, second: Facts, scale: Array | float = 1.0) -> tuple[Array, Array]:
@@ -157,7 +161,11 @@ def tolerances(first: Facts, second: Facts, scale: Array | float = 1.0) -> tuple
     """
     relative = 2 * (first.relative + second.relative) + NOISE
     offsets = np.abs(first.offset) + np.abs(scale * second.offset)
-    return relative, 2 * (first.slack + np.abs(scale) * second.slack) + relative * offsets
+    size = np.minimum(
+        np.maximum(np.abs(first.low), np.abs(first.high)), 2**20 * np.abs(first.scale)
+    )
+    slack = 2 * (first.slack + np.abs(scale) * second.slack) + NOISE * size
+    return relative, slack + relative * offsets
 
 
 def are_equal(first: Facts, second: Facts) -> Array:

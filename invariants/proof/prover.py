@@ -90,6 +90,10 @@ def _prove(change: Change) -> Proof:
 
 def _attempts(change: Change, outputs: Sequence[tuple[str, str]]) -> Iterator[_Attempt]:
     """Each layout of the inputs, under each strategy that makes a difference to the forms."""
+
+    def calibrate(numbering: Numbering, dispute: Dispute) -> Dispute:
+        return DisputedLayer(numbering, (change.before, change.after), dispute).calibrated()
+
     for ports in paired_inputs(change):
         first = Strategy(
             idealise=_fixed_point_rows(change.before) != _fixed_point_rows(change.after)
@@ -99,7 +103,7 @@ def _attempts(change: Change, outputs: Sequence[tuple[str, str]]) -> Iterator[_A
             forms = [
                 _form(s, p, change, strategy) for s, p in zip((change.before, change.after), ports)
             ]
-            for thorough in (False, True):
+            for thorough in (None, calibrate):
                 numbering = Numbering(forms[0], forms[1], thorough)
                 if numbering.run(outputs):
                     attempt = _compare_outputs(change, numbering, outputs)
@@ -107,7 +111,7 @@ def _attempts(change: Change, outputs: Sequence[tuple[str, str]]) -> Iterator[_A
                         yield attempt
             if strategy == first:
                 wholesale = any(map(numbering.is_wholesale, attempt.disputes))
-                if forms[0].commuted and forms[1].commuted and wholesale:
+                if (forms[0].commuted or forms[1].commuted) and wholesale:
                     strategies.append(first._replace(commute=False))
                 if (forms[0].nested or forms[1].nested) and wholesale:
                     strategies.append(first._replace(expand=True))
@@ -158,7 +162,13 @@ def _compare_outputs(
             pair = old.ravel()[wrong], new.take(places[wrong])
             attempt.disputes.append(Dispute(*pair, tensors=names, places=(wrong, places[wrong])))
     inner = numbering.disputes if attempt.mismatch else _live(numbering, attempt.outputs)
-    attempt.disputes[:0] = inner
+    if inner or attempt.disputes:
+        # A layer that was paired as a whole may be the cause of these, though it seems to be idle.
+        kept = {each.after[0] for each in inner}
+        idle = [
+            e for e in numbering.disputes if numbering.is_wholesale(e) and kept.isdisjoint(e.after)
+        ]
+        attempt.disputes[:0] = sorted([*inner, *idle], key=lambda each: each.after[0])
     return attempt
 
 
@@ -219,12 +229,13 @@ def _stands_alone(
 ) -> bool:
     """Whether nothing around the layer can have made up for its difference.
 
-    A layer whose readers differ wholesale too may only hold its results in another form.
+    If its readers differ too, and either does wholesale, it may hold its results in another form.
     """
     if change.contract.allows("interface") and any(a.type != b.type for _, a, b in change.ports()):
         return False
     readers = (each for each in layers if layer.after.block in each.after.blocks)
-    return not any(numbering.is_wholesale(each.dispute) for each in readers)
+    is_wholesale = numbering.is_wholesale(layer.dispute)
+    return not any(is_wholesale or numbering.is_wholesale(each.dispute) for each in readers)
 
 
 def _refuted(blame: Blame, layer: DisputedLayer | None, search: NetworkSearch) -> Proof:

@@ -169,6 +169,14 @@ def _in_order(side: Side, block: Rows) -> Array:
     members = block.sources
     if block.operation not in ("maximum", "product"):
         return members
+    if block.sign is not None and not side.number.take(members).all():
+        # A constant, such as padding, that another member is never below has no effect.
+        facts, sign = side.facts(members), block.sign[:, None]
+        least = np.minimum(facts.low * sign, facts.high * sign)
+        best = np.take_along_axis(
+            members, (least - 1e-9 * (facts.scale == 0)).argmax(axis=1)[:, None], 1
+        )
+        members = np.where(facts.scale == 0, best, members)
     keys = side.number.take(members).astype(np.int64) << 32 | side.kind.take(members)
     order = np.argsort(keys, axis=1)
     members, keys = (np.take_along_axis(each, order, axis=1) for each in (members, keys))

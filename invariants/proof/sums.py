@@ -12,13 +12,22 @@ import numpy as np
 from leeboard.graph.dtypes import Array
 from leeboard.invariants.proof.blocks import Sums
 from leeboard.invariants.proof.functions import LARGEST
-from leeboard.invariants.proof.grouping import chunks, distinct_rows, grouped, partners, scrambled
+from leeboard.invariants.proof.grouping import (
+    MOST_PARTNERS,
+    chunks,
+    distinct_rows,
+    grouped,
+    partners,
+    scrambled,
+)
 from leeboard.invariants.proof.numbers import NOISE, Facts, Side, extent, overlap
+from leeboard.invariants.proof.reach import terms_of
 
 # How many terms may be compared while looking for the ways in which two blocks line up.
 _MOST_WORK = 2**28
 # The stride of a sum mostly shows in its first terms.
 _FIRST_TERMS = 32
+_MOST_CANCELLED = 1024
 
 
 class NumberedSums:
@@ -52,15 +61,41 @@ class NumberedSums:
             if other.block.size == block.size:
                 pending = np.flatnonzero(side.unmatched(block))
                 self._equate(pending, other, pending)
-        for other in (*near, self) if thorough else ():
-            pending = np.flatnonzero(side.unmatched(block))
-            if not pending.size or (other is self and np.diff(np.sort(self._signs)).all()):
-                break
-            for mine, theirs in partners(self._signs[pending], other._signs):
-                mine = pending[mine]
+        for other in near if thorough else ():
+            self._search(other)
+        side.fold_constants(block)
+        if thorough:
+            self._fold_cancelled()
+            if not np.diff(np.sort(self._signs[side.unmatched(block)])).all():
+                self._search(self)
+
+    def _search(self, other: "NumberedSums") -> None:
+        side, block = self.side, self.block
+        for keys in ("_signs", "_proportions"):
+            if not (pending := np.flatnonzero(side.unmatched(block))).size:
+                return
+            rounds = 0
+            for mine, theirs in partners(getattr(self, keys)[pending], getattr(other, keys)):
+                mine, rounds = pending[mine], rounds + 1
                 open_ = side.unmatched(block)[mine] & ((other is not self) | (theirs < mine))
                 self._equate(mine[open_], other, theirs[open_])
-        side.fold_constants(block)
+            if rounds < MOST_PARTNERS:
+                return
+
+    def _fold_cancelled(self) -> None:
+        """A sum such as `x - x` is a constant, whatever the ranges of its terms."""
+        side, block = self.side, self.block
+        for local in np.flatnonzero((self._signs == 0) & side.unmatched(block))[:_MOST_CANCELLED]:
+            sources, weights = terms_of(block, local)
+            facts, slots = (
+                side.facts(sources),
+                np.unique(side.number[sources], return_inverse=True)[1],
+            )
+            sums, sizes = (
+                np.bincount(slots, f(weights * facts.scale)) for f in (np.positive, np.abs)
+            )
+            if np.all(np.abs(sums) <= (block.relative + NOISE) * sizes):
+                side.fix(np.array([local + block.start]), np.array([weights @ facts.offset]))
 
     @cached_property
     def _signs(self) -> Array:
@@ -73,6 +108,20 @@ class NumberedSums:
             float
         )
         return np.asarray(np.abs(sums).ravel())
+
+    @cached_property
+    def _proportions(self) -> Array:
+        """A finer hash, for short sums, many of which have the same signs. Rounding may alter it."""
+        side, block, marks = self.side, self.block, np.zeros((2, self.side.form.size))
+        for read in block.reads:
+            scales = side.table.all.scale.take(side.kind[read.span])
+            marks[:, read.span] = (
+                scales * scrambled(side.number[read.span], 1) / 2**64,
+                np.abs(scales),
+            )
+        filters = block.filters.swapaxes(1, 2).astype(float)
+        sums, sizes = (e.take(block.sources) @ w for e, w in zip(marks, (filters, np.abs(filters))))
+        return np.asarray(self._signs + np.rint(np.nan_to_num(np.abs(sums / sizes)).ravel() * 4099))
 
     def _ranges(self) -> Facts:
         """For each kind: its least and greatest sum, and the distance between its sums."""
