@@ -108,8 +108,8 @@ class Builder(PointwiseBuilder):
         if relative:
             slack = slack[channel.repeat(places, 1).ravel()[block.members]]
             ones = np.ones(len(slack))
-            rounded = Affine(ROOT, ones, 0 * ones, ones * _SUM_ERROR, slack)
-            scaled = Scaled(block.channel, block.members, block.limits, block.ids, rounded)
+            inexact = Affine(ROOT, ones, 0 * ones, ones * _SUM_ERROR, slack)
+            scaled = Scaled(block.channel, block.members, block.limits, block.ids, inexact)
             result = self.add(scaled, block)
         return result.reshape(groups, places, outputs)
 
@@ -209,7 +209,7 @@ class Builder(PointwiseBuilder):
             return None
         places = [each.ids - each.blocks[0].start for each in (left, right)]
         shapes = {(*each.sources.shape[:2], each.filters.shape[1]) for each in sums}
-        if len(shapes) > 1 or not np.array_equal(*places):
+        if len(shapes) > 1 or not np.array_equal(places[0], places[1]):
             return None
         parts = [
             part_of(t.blocks[0], None, b.members, b.channel) for t, b in zip((left, right), sums)

@@ -111,7 +111,7 @@ class NumberedSums:
 
     @cached_property
     def _proportions(self) -> Array:
-        """A finer hash, for short sums, many of which have the same signs. Rounding may alter it."""
+        """A finer hash for short sums, whose signs are often alike. Rounding may alter it."""
         side, block, marks = self.side, self.block, np.zeros((2, self.side.form.size))
         for read in block.reads:
             scales = side.table.all.scale.take(side.kind[read.span])

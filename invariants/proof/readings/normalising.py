@@ -66,7 +66,8 @@ def _fixed_point(site: Site) -> Tensor:
             else ("centred", "epsilon", "dividend_bits")
         )
         key = (op.fraction_bits, *((name, getattr(op, name)) for name in names))
-        return _along(site, data, axes, "opaque", key, (*op.limits(length), 1))
+        low, high = op.limits(length)
+        return _along(site, data, axes, "opaque", key, (low, high, 1))
     if isinstance(op, SoftmaxFunction):
         dropped = length * math.exp(-op.scale * 2**op.distance_bits)
         error = (length + 1) * len(op.powers) / unit + dropped
