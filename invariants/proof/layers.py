@@ -195,6 +195,15 @@ class DisputedLayer:
         """Whether it starts at the same cuts in both graphs, and ends in a tensor in each."""
         return bool(self._held.any() and self.before.cuts and self.before.cuts == self.after.cuts)
 
+    @property
+    def is_surely_paired(self) -> bool:
+        """Samples alone do not confirm a pairing by place: the levels may be constant on them."""
+        old, new = ((e.tensor, e.side.form.tensors.get(e.tensor)) for e in self._layers)
+        if not (self.sampled and old[1] and new[1]):
+            return False
+        stayed = old[0] == new[0] and old[1].ids.shape == new[1].ids.shape
+        return stayed or not self._numbering.is_wholesale(self.dispute)
+
     @cached_property
     def variables(self) -> Variables:
         return Variables(

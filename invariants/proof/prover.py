@@ -212,8 +212,8 @@ def _settled(change: Change, attempt: _Attempt) -> Proof:
         search = search_network(change, numbering, attempt.outputs, faulty or layers[0])
     if search.is_proof:
         return Proof("proved", exact=not numbering.rounds)
-    # A layer that could not be cut out may be paired wrongly, and then so is all that follows it.
-    if faulty and not all(each.sampled for each in layers[: layers.index(faulty)]):
+    # If a layer is paired wrongly, so is all that follows it.
+    if faulty and not all(each.is_surely_paired for each in layers[: layers.index(faulty)]):
         faulty = None
     if faulty and (search.feed or _stands_alone(change, numbering, faulty, layers)):
         return _refuted(blame_layer(numbering, faulty), faulty, search)

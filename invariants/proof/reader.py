@@ -233,10 +233,17 @@ def read_form(snapshot: Snapshot, ports: Sequence[Port], lenient: bool, strategy
 
 def _reading(node: FrozenNode) -> Reading | None:
     readings, op = _registered(), custom_op(node)
-    keys = (kind(node), *type(op).__mro__)
+    keys = (kind(node), *(each for each in type(op).__mro__ if _computes_as(type(op), each)))
     found = next((readings[key] for key in keys if key in readings), None)
     by_trait = (each for key, each in readings.items() if isinstance(key, Trait) and has(node, key))
     return found or next(by_trait, None)
+
+
+def _computes_as(own: type, base: type) -> bool:
+    """An op that is derived from another, and computes something else, needs its own reading."""
+    return not getattr(base, "op_types", ()) or all(
+        getattr(own, name, None) is getattr(base, name, None) for name in ("compute", "execute")
+    )
 
 
 @cache

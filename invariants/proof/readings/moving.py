@@ -8,6 +8,7 @@ from leeboard.invariants.proof.reader import Site, reads
 from leeboard.ops.catalogue import has
 from leeboard.ops.finn.base import MovingOp
 from leeboard.ops.finn.retired import StreamingMaxPool
+from leeboard.ops.own.interpolate import InterpolatingOp
 from leeboard.ops.qonnx.im2col import Im2Col
 from leeboard.ops.traits import Trait
 
@@ -89,6 +90,16 @@ def _resize(site: Site) -> Tensor:
     if site.attrs["mode"] not in ("linear", "bilinear"):
         raise UnreadError(f"interpolates with mode={site.attrs['mode']}")
     return _interpolated(site)
+
+
+@reads(InterpolatingOp)
+def _along_an_axis(site: Site) -> Tensor:
+    data, axis = site.tensor(), site.op.axis
+    sources, weights = site.op.neighbours(data.ids.shape[axis])
+    lines = np.moveaxis(data.ids, axis, 0)
+    terms = lines.reshape(len(lines), -1)[sources].transpose(1, 2, 0)
+    sums = site.build.dot(data.moved(terms), weights.T[:, None].astype(float))
+    return sums._replace(ids=np.moveaxis(sums.ids.reshape(-1, *lines.shape[1:]), 0, axis))
 
 
 def _interpolated(site: Site) -> Tensor:

@@ -7,6 +7,7 @@ from leeboard.invariants.proof.reader import Site, reads
 from leeboard.invariants.proof.readings.products import convolved, windows
 from leeboard.ops.catalogue import has, kind
 from leeboard.ops.finn.reductions import GlobalAccPool, LabelSelect, Pool
+from leeboard.ops.own.global_max import StreamingMaximum
 from leeboard.ops.qonnx.average_pool import QuantAvgPool2d
 from leeboard.ops.qonnx.channels_last import channels_first, channels_last
 from leeboard.ops.traits import Trait
@@ -58,11 +59,11 @@ def _pool_layer(site: Site) -> Tensor:
     return build.affine(sums, 1 / op.taps if op.function == "AvgPool" else 1.0)
 
 
-@reads(GlobalAccPool)
-def _global_sum(site: Site) -> Tensor:
-    return site.build.total(
-        site.tensor().reshape(-1, site.op.pixels, site.op.channels).transpose(0, 2, 1)
-    )
+@reads(GlobalAccPool, StreamingMaximum)
+def _global_layer(site: Site) -> Tensor:
+    channels = site.tensor().reshape(-1, site.op.pixels, site.op.channels).transpose(0, 2, 1)
+    is_maximum = isinstance(site.op, StreamingMaximum)
+    return site.build.maximum(channels) if is_maximum else site.build.total(channels)
 
 
 @reads("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "GlobalAveragePool", "GlobalMaxPool")
