@@ -54,14 +54,14 @@ def findings(report, rule):
 @pytest.mark.slow
 def test_one_line_is_one_finding_and_strict_makes_it_an_error(repo):
     repo.write({"flow.py": FLOW})
-    arguments = "lint", "flow:Buffer", "flow:BufferSigmoid", "--examples", 150
+    arguments = "lint", "flow:Buffer", "flow:BufferSigmoid", "--examples", 400
     status, report = document(*arguments)
     (drift,) = findings(report, "dtype-drift")
     assert (status, drift["severity"], drift["source"]) == (0, "warning", "flow.py:17")
     assert drift["needs"] in (["float16"], ["float64"])
     assert any("also shows in Buffer" in each for each in drift["effects"])
     assert all("needs" in finding for finding in report["findings"])
-    status, report = document(*arguments[:2], "--examples", 150, "--strict")
+    status, report = document(*arguments[:2], "--examples", 400, "--strict")
     assert status == 1 and ("dtype-drift", "flow.py:17") in found(report)
 
 

@@ -94,7 +94,9 @@ def _alarm(tick: float, is_overdue: _Check) -> Iterator[None]:
     armed = True
 
     def check(_signal: int, frame: FrameType | None) -> None:
-        if armed and is_overdue(frame):
+        # The line tracer also runs in finalisers, which would swallow the error.
+        is_tracing = frame and frame.f_globals.get("__name__") == "leeboard.isolation.own_code"
+        if armed and is_overdue(frame) and not is_tracing:
             raise OverdueError
 
     started = time.monotonic()

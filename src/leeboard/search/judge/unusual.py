@@ -42,10 +42,10 @@ def unusual_traits(model: FrozenModel) -> frozenset[str]:
 def _traits_of(graph: FrozenGraph) -> frozenset[str]:
     live = dict.fromkeys(computed(graph))
     found = {trait for node in graph.nodes for trait in _of_node(graph, node, live)}
+    dtypes = {declared.dtype for declared in graph.declared.values()}
+    found.update(dtype for dtype in ("float16", "float64") if dtype in dtypes)
     for name in live:
         dtype, shape, _ = graph.declared.get(name, UNKNOWN)
-        if is_float(dtype) and dtype != "float32":
-            found.add(str(dtype))
         if is_float(dtype) and shape is not None and not 2 <= len(shape) <= 4:
             found.add("other-ranks" if shape else "rank-0")
     ports = [port for _, port in graph.fed_inputs]
