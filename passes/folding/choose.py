@@ -8,6 +8,7 @@ from leeboard.hardware.design import Design
 from leeboard.hardware.devices import DEFAULT_DEVICE
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.resources import Resources
+from leeboard.ops.finn.image import SlidingWindow
 from leeboard.passes.folding.budget import fastest_within
 from leeboard.passes.folding.kinds import AttrsByNode
 from leeboard.passes.folding.options import is_settled
@@ -42,12 +43,13 @@ def choose_folding(
       They set it against a slower target too, if they are most of the design.
     - With a budget alone, it is the fastest folding that fits. With a target too, it is slowed
       down only if it has to be. A budget that nothing fits is reported, and then ignored.
-    - With none of these, the target is `DEFAULT_CYCLES`.
+    - With none of these, the target is `DEFAULT_CYCLES`, and windows send one tap a cycle.
     - It keeps to the widths that Vitis HLS accepts, unless a target or `fixed` needs more.
 
     `clock_ns` serves only to speak of frames a second in findings.
     """
-    search = Search(design, fixed or {}, device, repriced=budget is not None)
+    by_tap = target_cycles is None and budget is None and not any((fixed or {}).values())
+    search = Search(design, fixed or {}, device, repriced=budget is not None, by_tap=by_tap)
     fastest = search.periods[0]
     goal = _goal(search, target_cycles)
     findings = []
@@ -88,13 +90,17 @@ def _unreachable(search: Search, target: int, severity: Severity, clock_ns: floa
     layer = search.limiting_layer
     pinned = any(fold.attribute in search.fixed[layer] for fold in layer.op.folds)
     best = _rate(search.periods[0], clock_ns)
+    why = "the folding file fixes its parallelism" if pinned else "it is fully parallel already"
+    fix = f"lower the target, or {'fold it wider' if pinned else 'shorten the clock period'}"
+    if search.by_tap and isinstance(layer.op, SlidingWindow):
+        why, fix = "with no target, a window sends one tap a cycle", "give a target frame rate"
     return UnreachableTarget.finding(
         f"the target of {target:,} cycles a frame is out of reach: "
         f"{layer.node.label} limits the design to {best}",
         severity=severity,
         node=layer.node.name,
-        why="the folding file fixes its parallelism" if pinned else "it is fully parallel already",
-        fix=f"lower the target, or {'fold it wider' if pinned else 'shorten the clock period'}",
+        why=why,
+        fix=fix,
     )
 
 

@@ -82,17 +82,25 @@ def _places(ends: Sequence[tuple[int, int]], among: list[tuple[int, int]]) -> Ar
 
 
 class Search:
-    """Only a `repriced` search is exact at other prices than the usual ones."""
+    """Only a `repriced` search is exact at other prices than the usual ones. One `by_tap`
+    leaves out whatever takes several taps a cycle.
+    """
 
     def __init__(
-        self, design: Design, fixed: AttrsByNode, device: Device, *, repriced: bool = False
+        self,
+        design: Design,
+        fixed: AttrsByNode,
+        device: Device,
+        *,
+        repriced: bool = False,
+        by_tap: bool = False,
     ) -> None:
-        self.design, self.device = design, device
+        self.design, self.device, self.by_tap = design, device, by_tap
         self.fixed = _with_windows_joined(design, fixed)
-        self.menus = {
-            layer: Menu(layer_options(design, layer, self.fixed[layer], device, repriced=repriced))
-            for layer in design.layers
-        }
+        self.menus = {}
+        for layer in design.layers:
+            options = layer_options(design, layer, self.fixed[layer], device, repriced=repriced)
+            self.menus[layer] = Menu([o for o in options if not (by_tap and o.several_taps)])
         self._numbers = {layer: 2 * index for index, layer in enumerate(design.layers)}
 
     @cached_property

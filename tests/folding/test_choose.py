@@ -96,7 +96,8 @@ def test_an_unreachable_target_names_the_layer_and_the_best_rate():
 
 
 def test_an_unreachable_default_is_only_a_note():
-    choice = choose_folding(design_of([designs.window("Window_0", None, 1, 400)]))
+    choice = choose_folding(design_of([designs.window("Window_0", None, 1, 200)]))
+    assert not choice.attrs["Window_0"].get("parallel_window")
     assert [(each.rule, each.severity) for each in choice.findings] == [
         ("unreachable-target", "note")
     ]
