@@ -1,5 +1,7 @@
 """Networks that move, pick, spread and reduce elements, against qonnx's executor."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -109,3 +111,12 @@ def test_linear_resize_to_any_larger_size(mode, sizes, tmp_path):
     shape, attrs = (1, 3, *sizes), {"mode": "linear", "coordinate_transformation_mode": mode}
     x = net.op("Resize", x, "", "", net.const(shape, np.int64), shape=shape, **attrs)
     assert_matches_but_for_ties(net, net.model(net.conv(net.quant(x, 6, 0.11), 2)), tmp_path)
+
+
+def test_interpolation_and_maxima_are_proved(tmp_path):
+    net, x = image(5, 3, 3, 4)
+    x = net.op("Resize", x, [], [1, 1, 2, 2], shape=(1, 3, 6, 8), mode="linear")
+    x = net.op("ReduceMax", net.quant(x, 4, 0.5), shape=(1, 3, 1, 8), axes=[2])
+    built(net.model(net.conv(x, 2)), tmp_path)
+    proofs = (tmp_path / "out" / "report" / "proofs").glob("*.json")
+    assert {json.loads(path.read_text())["verdict"] for path in proofs} == {"proved"}
