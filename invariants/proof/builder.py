@@ -1,5 +1,6 @@
 """Adding sums, maxima and other operations on several elements to a form."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,8 +24,8 @@ from leeboard.invariants.proof.blocks import (
 from leeboard.invariants.proof.expansion import expanded
 from leeboard.invariants.proof.functions import LARGEST, ROOT, Affine
 from leeboard.invariants.proof.grouping import sorted_groups
-from leeboard.invariants.proof.maxima import past_function
-from leeboard.invariants.proof.pointwise import PointwiseBuilder, limits_of, part_of, pieces
+from leeboard.invariants.proof.maxima import curved_members, past_function
+from leeboard.invariants.proof.pointwise import Number, PointwiseBuilder, limits_of, part_of, pieces
 from leeboard.numerics.rounding import FLOAT32_EPSILON, ROUNDINGS
 
 # The most terms that one block may list.
@@ -142,6 +143,27 @@ class Builder(PointwiseBuilder):
         both = self.stacked([left, right])
         return self._join(np.maximum, left, right, both) or self.maximum(both)
 
+    def clamp(self, tensor: Tensor, least: Number, most: Number) -> Tensor:
+        if members := curved_members(self, tensor):
+            return self.maximum(self.clamp(members, *_on_members(least, most)))
+        return super().clamp(tensor, least, most)
+
+    def round(
+        self,
+        tensor: Tensor,
+        rounding: Callable[[Array], Array],
+        least: Number = -LARGEST,
+        most: Number = LARGEST,
+    ) -> Tensor:
+        if members := curved_members(self, tensor):
+            return self.maximum(self.round(members, rounding, *_on_members(least, most)))
+        return super().round(tensor, rounding, least, most)
+
+    def count(self, tensor: Tensor, thresholds: Array, axis: int = -1) -> Tensor:
+        if members := curved_members(self, tensor):
+            return self.maximum(self.count(members, thresholds, axis % tensor.ids.ndim))
+        return super().count(tensor, thresholds, axis)
+
     def maximum(self, rows: Tensor) -> Tensor:
         """The largest along the last axis. An id of -1 is no element."""
         ids = rows.ids.reshape(-1, rows.ids.shape[-1])
@@ -233,6 +255,10 @@ class Builder(PointwiseBuilder):
         self, operation: np.ufunc, left: Tensor, right: Tensor, both: Tensor
     ) -> Tensor | None:
         return self.joined(operation, left.moved(both.ids[..., 0]), right.moved(both.ids[..., 1]))
+
+
+def _on_members(*constants: Number) -> list[Array]:
+    return [np.asarray(each)[..., None] for each in constants]
 
 
 def _only_rises(block: Block) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from leeboard.graph.dtypes import Array
-from leeboard.invariants.proof.blocks import Block, Mapped, Rows, Scaled, Tensor, roots_of
+from leeboard.invariants.proof.blocks import Block, Mapped, Rows, Scaled, Tensor, roots_of, unscaled
 from leeboard.invariants.proof.grouping import sorted_groups
 from leeboard.invariants.proof.pointwise import Part, PointwiseBuilder, part_of, pieces
 
@@ -37,6 +37,34 @@ def past_function(build: PointwiseBuilder, windows: Tensor, commute: bool) -> Te
         ids[where] = made.ids
         blocks += made.blocks
     return Tensor(ids, tuple(blocks), len(blocks) == 1)
+
+
+def curved_members(build: PointwiseBuilder, maxima: Tensor) -> Tensor | None:
+    """The members of each maximum, on a new last axis, if they are a curve that is not monotone.
+
+    Such a curve cannot move past the maximum, so the quantiser that follows moves up to it.
+    """
+    block, base = maxima.blocks[0], unscaled(maxima.blocks[0])
+    if len(maxima.blocks) > 1 or not isinstance(base, Rows) or not _is_of_curves(base):
+        return None
+    local = maxima.ids - block.start
+    members = Tensor(base.sources[roots_of(block, local)[1]], base.reads)
+    if not isinstance(block, Scaled):
+        return members
+    outer, channel = block.function, block.channel[local][..., None]
+    if outer.scale.min() <= 0:
+        return None
+    scaled = build.affine(members, outer.scale[channel], outer.bias[channel])
+    errors = outer.relative.max(), outer.slack.max()
+    return build.blurred(scaled, *errors) if any(errors) else scaled
+
+
+def _is_of_curves(block: Block) -> bool:
+    if isinstance(block, Mapped):
+        return not block.function.is_stepped and bool(np.isnan(block.function.direction()).any())
+    if not isinstance(block, Rows) or block.sign is None or block.sign.min() < 0:
+        return False
+    return any(_is_of_curves(unscaled(each)) for each in block.reads)
 
 
 def _of_roots(
