@@ -90,7 +90,7 @@ def step_out_of_context_synthesis(build: Build) -> None:
     costs = synthesise(build.design, build.folder.root / RTL, device, build.bar("yosys"))
     build.verifier.tool_versions["yosys"] = tool_version("yosys")
     build.folder.write_json("report/ooc_synth_resources.json", resource_report(costs, device))
-    fit = fit_report(sum(costs.values(), Resources()), build.config.board, build.design)
+    fit = fit_report(sum(costs.values(), Resources()), build.config.board, build.design, device)
     build.folder.write_json("report/ooc_synth_board_fit.json", fit)
 
 

@@ -1,10 +1,11 @@
-"""The boards that FINN's configs name, with their parts and what those parts hold."""
+"""The boards that FINN's configs name and the ULX3S, with their parts and what those parts hold."""
 
 import re
 from dataclasses import dataclass, replace
 
 from leeboard.hardware.devices.amd import AMD, VERSAL
 from leeboard.hardware.devices.device import Device
+from leeboard.hardware.devices.ecp5 import ecp5_part
 from leeboard.hardware.resources import Resources
 from leeboard.support.errors import LeeboardError, suggest
 
@@ -36,6 +37,8 @@ _RFSOC = _device(425_280, 1080, 80, 4272)
 _VU47P = _device(1_303_680, 2016, 960, 9024)
 
 BOARDS = (
+    Board("ULX3S-45F", "LFE5U-45F-6BG381C", ecp5_part("LFE5U-45F").device),
+    Board("ULX3S-85F", "LFE5U-85F-6BG381C", ecp5_part("LFE5U-85F").device),
     Board("Pynq-Z1", "xc7z020clg400-1", _Z7020),
     Board("Pynq-Z2", "xc7z020clg400-1", _Z7020),
     Board("Ultra96", "xczu3eg-sbva484-1-e", _ZU3),

@@ -46,7 +46,7 @@ def estimate_reports(
         ),
         "estimate_network_performance.json": _performance(design, clock_ns),
         "op_and_param_counts.json": _counts(design),
-        "estimate_board_fit.json": fit_report(design_cost(design, device), board, design),
+        "estimate_board_fit.json": fit_report(design_cost(design, device), board, design, device),
     }
 
 
@@ -64,16 +64,29 @@ def resource_report(costs: dict[str, Resources], device: Device) -> Report:
     return report | {"total": sum(costs.values(), Resources()).to_json()}
 
 
-def fit_report(total: Resources, board: str | None = None, design: Design | None = None) -> Report:
+def fit_report(
+    total: Resources,
+    board: str | None = None,
+    design: Design | None = None,
+    device: Device = DEFAULT_DEVICE,
+) -> Report:
     """Which boards hold `total`, smallest first, and how full the chosen one is.
 
-    A `design` with constants in UltraRAM fits only the boards that can initialise it.
+    A `design` with constants in UltraRAM fits only the boards that can initialise it. `total`
+    counts the primitives of `device`; for a board with others, the `design` is estimated anew.
     """
     needs_initial_uram = bool(design and uram_constants(design))
+    totals, fits = {device.lut_inputs: total}, []
+    for each in BOARDS:
+        if design and each.device.lut_inputs not in totals:
+            totals[each.device.lut_inputs] = design_cost(design, each.device)
+        cost = totals.get(each.device.lut_inputs)
+        if cost is not None and _fit(cost, each, needs_initial_uram)["fits"]:
+            fits.append(each.name)
     return {
         "format_version": FORMAT_VERSION,
         "total": total.to_json(),
-        "fits": [each.name for each in BOARDS if _fit(total, each, needs_initial_uram)["fits"]],
+        "fits": fits,
         "board": _fit(total, find_board(board), needs_initial_uram) if board else None,
     }
 

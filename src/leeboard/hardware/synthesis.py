@@ -98,7 +98,7 @@ def _read_sources(layer: Layer, folder: Path) -> dict[str, bytes]:
 def _script(layer: Layer, sources: Mapping[str, bytes], recipe: Recipe) -> str:
     verilog = [name for name in sources if name.endswith(".v")]
     commands = [
-        "read_verilog -DLEEBOARD_VENDOR_ROM_STYLE -defer " + " ".join(verilog),
+        *recipe.reading(verilog),
         f"hierarchy -check -top {_TOP}",
         *recipe.commands(_hints(layer)),
         f"tee -q -o {_COUNTS} stat -json",

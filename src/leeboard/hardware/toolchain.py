@@ -134,7 +134,7 @@ def cached_build(
             return made.replace(folder / _entry_name(key, made))
     except OSError as error:
         raise LeeboardError(
-            f"cannot keep a simulator in {folder}: {error.strerror or error}",
+            f"cannot keep what a tool made in {folder}: {error.strerror or error}",
             "set LEEBOARD_CACHE to a folder that is writable and has free space",
         ) from error
 

@@ -87,6 +87,6 @@ AMD = Device(
     # Roughly how much scarcer each resource is on the common boards. Flip-flops are priced below
     # their share, since most sit beside a LUT that is already paid for.
     prices=(1.0, 0.25, 200.0, 1600.0, 100.0),
-    recipe=Recipe(_commands, (_MEMORIES,), _CELLS),
+    recipe=Recipe(_commands, (_MEMORIES,), _CELLS, defines=("LEEBOARD_VENDOR_ROM_STYLE",)),
 )
 VERSAL = replace(AMD, parts=r"x(a|c|qr?)2?v([cehmnpr]\d|80\b)", initialises_uram=True)

@@ -1,6 +1,6 @@
 """What an FPGA holds, what it is made of, and how to synthesise for it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -25,12 +25,23 @@ class SynthesisHints(NamedTuple):
 
 class Recipe(NamedTuple):
     """Yosys's commands that map a layer, the files that they read, and the cost of each cell
-    type, which is given as a regular expression.
+    type, which is given as a regular expression. The Verilog is read with the `defines`, after
+    the `libraries` of cells.
     """
 
     commands: Callable[[SynthesisHints], Sequence[str]]
     files: Sequence[Path]
     cells: Mapping[str, Resources]
+    defines: Sequence[str] = ()
+    libraries: Sequence[str] = ()
+
+    def reading(self, verilog: Iterable[str]) -> list[str]:
+        """The commands that read these files."""
+        flags = (f"-D{name}" for name in self.defines)
+        return [
+            *(f"read_verilog -lib -specify {library}" for library in self.libraries),
+            " ".join(["read_verilog -defer", *flags, *verilog]),
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from leeboard.hardware.rtl.modules import (
     sources_of,
     stream_ports,
 )
-from leeboard.hardware.toolchain import script_fields
+from leeboard.hardware.toolchain import reading_sources, script_fields
 
 TOP = "leeboard_top"
 FILE_LIST = "files.f"
@@ -37,6 +37,14 @@ def top_sources(design: Design, clock_ns: float = 10.0, part: str | None = None)
         "vivado.tcl": script.safe_substitute(script_fields(clock_ns, part)),
         "host.py": Path(host.__file__).read_text(encoding="utf-8"),
     }
+
+
+def read_sources(folder: Path) -> dict[str, bytes]:
+    """The listed Verilog and the memory files as they are on disk, by relative path."""
+    with reading_sources("build through step_create_stitched_ip, which writes the Verilog"):
+        listed = (folder / FILE_LIST).read_text(encoding="utf-8", errors="replace").split()
+        memories = sorted(f"memories/{path.name}" for path in folder.glob("memories/*.mem"))
+        return {name: (folder / name).read_bytes() for name in (*listed, *memories)}
 
 
 def axi_ports(design: Design) -> dict[str, Link]:
