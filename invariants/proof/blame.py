@@ -42,8 +42,42 @@ def blame_layer(numbering: Numbering, layer: DisputedLayer) -> Blame:
         inside = [e for name in behind for e in edits if e.node and name in e.node.outputs]
     edit = next((each for each in inside if each.node is found.node), next(iter(inside), None))
     if edit is None:
-        return found
+        return next(_other_constant_levels(numbering, layer), found)
     return edit._replace(channel=found.channel if edit.node in layer.after.nodes else None)
+
+
+def first_departure(numbering: Numbering, snapshot: Snapshot) -> Blame | None:
+    """Of graphs whose outputs cannot be compared: the first sum that is new, or has fewer places."""
+    old, new = numbering.before, numbering.after
+    for side in (old, new):
+        for block in side.form.blocks:
+            numbering.number(side, block)
+            if side is old or not isinstance(block, Sums | Rows):
+                continue
+            if new.unmatched(block).any():
+                return Blame(block.node, _constants_of(block, snapshot))
+            partner = new.partner[block.span].max()
+            if 0 < partner < new.base and (had := old.form.block_of(partner).size) > block.size:
+                return Blame(block.node, f"it has {block.size:,} results, and had {had:,}")
+    return None
+
+
+def _other_constant_levels(numbering: Numbering, layer: DisputedLayer) -> Iterator[Blame]:
+    """A level that is constant in both graphs makes no dispute, but shows in the next layer."""
+    old, new = numbering.before, numbering.after
+    cuts = layer.after.cuts
+    if layer.dispute.tensors:
+        cuts = cuts | numbering.cuts_behind(new, list(layer.after.blocks))
+    for block, other in (pair for pair in numbering.counterparts.items() if pair[1] in cuts):
+        partner = new.partner[block.span]
+        if other.size != block.size or np.any((partner > 0) & (partner != other.ids)):
+            continue
+        fixed = np.flatnonzero((new.number[block.span] == 0) & (old.number[other.span] == 0))
+        scale, offset = numbering.likely_relation(block, other)
+        was, now = old.facts(other.ids[fixed]).offset, new.facts(block.ids[fixed]).offset
+        for local in fixed[~np.isclose(was * scale + offset, now)][:1].tolist():
+            what = _constants_of(block, layer.after.snapshot)
+            yield Blame(block.node, what, _channel(block, local))
 
 
 def edited_nodes(before: Snapshot, after: Snapshot, form: Form) -> Iterator[Blame]:

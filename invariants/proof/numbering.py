@@ -154,7 +154,7 @@ class Numbering:
         numbers = side.number[mine], self.before.number[theirs]
         mine, theirs = mine[numbers[0] != numbers[1]], theirs[numbers[0] != numbers[1]]
         if mine.size:
-            dispute = Dispute(theirs, mine, *self._likely_relation(block, other))
+            dispute = Dispute(theirs, mine, *self.likely_relation(block, other))
             if (
                 self._calibrate
                 and isinstance(block, Mapped)
@@ -188,9 +188,16 @@ class Numbering:
         partner = self.after.partner[block.span] - other.start
         matched = self.after.partner[block.span] > 0
         places = np.arange(block.size)
-        if 2 * np.count_nonzero(partner[matched] == places[matched]) >= matched.sum():
+        varying = matched & (self.after.number[block.span] > 0)
+        if 2 * np.count_nonzero(partner[varying] == places[varying]) >= varying.sum():
             return block.ids[~matched], other.ids[~matched]
         mine, theirs = block.ids[~matched], np.setdiff1d(other.ids, partner + other.start)
+        # Constants go last, and the twin of a matched element is as good as matched.
+        theirs = theirs[~np.isin(self.before.number[theirs], self.after.number[block.ids[matched]])]
+        mine, theirs = (
+            ids[np.argsort(side.number[ids] == 0, kind="stable")]
+            for side, ids in ((self.after, mine), (self.before, theirs))
+        )
         pairs = [(mine[:0], theirs[:0])]
         if isinstance(block, Mapped) and isinstance(other, Mapped):
             roots = (
@@ -200,11 +207,11 @@ class Numbering:
             own, others = next(partners(*roots), (places[:0], places[:0]))
             pairs.append((mine[own], theirs[others]))
             mine, theirs = np.delete(mine, own), np.delete(theirs, others)
-        pairs.append((mine, theirs[: len(mine)]))
+        pairs.append((mine[: len(theirs)], theirs[: len(mine)]))
         own, others = map(np.concatenate, zip(*pairs))
         return own, others
 
-    def _likely_relation(self, block: Block, other: Block) -> tuple[float, float]:
+    def likely_relation(self, block: Block, other: Block) -> tuple[float, float]:
         """How the levels relate: as those of most matched elements, or else by their limits."""
         partner = self.after.partner[block.span]
         known = np.flatnonzero((partner > 0) & (self.after.number[block.span] > 0))

@@ -160,7 +160,9 @@ def tolerances(first: Facts, second: Facts, scale: Array | float = 1.0) -> tuple
     The first is about `scale` times the second.
     """
     relative = 2 * (first.relative + second.relative) + NOISE
-    offsets = np.abs(first.offset) + np.abs(scale * second.offset)
+    # An offset may be what is left of terms that cancel, each as large as a step.
+    steps = np.maximum(first.step, np.abs(scale) * second.step)
+    offsets = np.abs(first.offset) + np.abs(scale * second.offset) + steps
     size = np.minimum(
         np.maximum(np.abs(first.low), np.abs(first.high)), 2**20 * np.abs(first.scale)
     )

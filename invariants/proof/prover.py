@@ -11,7 +11,7 @@ from leeboard.diagnostics.codes.checks import NotEquivalent
 from leeboard.graph.dtypes import Array
 from leeboard.graph.frozen import FrozenNode
 from leeboard.invariants.change import Change
-from leeboard.invariants.proof.blame import Blame, blame_layer, edited_nodes
+from leeboard.invariants.proof.blame import Blame, blame_layer, edited_nodes, first_departure
 from leeboard.invariants.proof.blocks import Form
 from leeboard.invariants.proof.builder import Strategy
 from leeboard.invariants.proof.identical import are_identical
@@ -219,7 +219,10 @@ def _settled(change: Change, attempt: _Attempt) -> Proof:
         return _refuted(blame_layer(numbering, faulty), faulty, search)
     edits = list(edited_nodes(*snapshots, numbering.after.form))
     if search.feed:
-        blame = blame_layer(numbering, layers[0]) if layers else attempt.mismatch
+        if layers:
+            blame: Blame | None = blame_layer(numbering, layers[0])
+        else:
+            blame = first_departure(numbering, change.after) or attempt.mismatch
         return _refuted(edits[0] if len(edits) == 1 else blame or Blame(None), None, search)
     return _unknown(attempt, layers, search)
 

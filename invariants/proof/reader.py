@@ -204,6 +204,8 @@ class Reader:
             given = {name: self._placeholder(name) for name in node.reads if name in tensors}
             results = self._executor.compute(node, {**given, **self._reads(node)})
             shapes = [np.shape(results[name]) for name in names]
+        if any(size < 0 for shape in shapes for size in shape or ()):
+            raise UnreadError("cannot run")
         if not all(is_numeric(each) for each in self._reads(node).values()):
             raise UnreadError("reads something other than numbers")
         described = tuple(

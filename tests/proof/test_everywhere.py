@@ -137,8 +137,10 @@ def test_a_changed_bit_in_any_kind_of_memory_file_is_seen(network, tmp_path):
         for damaged in (f"{text[:at]}{int(text[at], 16) ^ 1:x}{text[at + 1 :]}", text[:-3], "zz"):
             path.write_text(damaged)
             proof, _ = read_back(design, tmp_path, ["hls", "rtl"])
-            # The lowest bit of a threshold or an addend need not change a level.
-            is_harmless = len(damaged) == len(text) and re.search("thresholds|addends", path.name)
+            # The lowest bit of a threshold, an addend or a limit need not change a level.
+            is_harmless = len(damaged) == len(text) and re.search(
+                "thresholds|addends|lows|highs", path.name
+            )
             assert proof.verdict == "refuted" or is_harmless, path
         path.write_text(text)
 

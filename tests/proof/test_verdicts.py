@@ -60,6 +60,12 @@ FALLING = np.float32([0.3, -0.7, 1.1, -0.2]).reshape(4, 1, 1)
 BIPOLAR = np.where(W > 0, 1, -1)
 MATCHES = f"h = Mul(x, half) b = Add(h, half) a = qonnx.XnorPopcountMatMul(b, w) q = {COUNT}(a, t)"
 TWINS = np.concatenate([W[:, :3]] * 2, axis=1)
+DEAD = edited(T[[0, 1, 2, 0, 1, 2]], [1, 4], 1e4)
+NORMED = f"a = MatMul(x, w) %s q = {QUANT}(n, s, zero, four) y = MatMul(q, v)"
+SPELT_OUT = """
+    m = ReduceMean<axes=[-1]>(a)  c = Sub(a, m)  p = Pow(c, two)  r = ReduceMean<axes=[1]>(p)
+    o = Add(e, r)  d = Sqrt(o)  n = Div(c, d)
+"""
 SILU = f"a = MatMul(x, w) r = Mul(a, s) %s q = {QUANT}(g, s, zero, four) y = MatMul(q, v)"
 
 EQUAL = {
@@ -106,6 +112,18 @@ EQUAL = {
     "the weights of a neuron that nothing reads": (
         model(LAYERS, v=V * (np.arange(6) != 1)[:, None]),
         model(LAYERS, v=V * (np.arange(6) != 1)[:, None], w=edited(W, (3, 1))),
+    ),
+    "twin and dead neurons reordered": (
+        model(LAYERS, w=TWINS, t=DEAD),
+        model(LAYERS, w=TWINS[:, ::-1], t=DEAD[::-1], v=V[::-1]),
+    ),
+    "a quantiser moved between a curve and its pool": (
+        image(f"c = Conv(x, k) a = Abs(c) p = {POOL}(a) y = {QUANT}(p, s, zero, four)", s=5.3),
+        image(f"c = Conv(x, k) a = Abs(c) q = {QUANT}(a, s, zero, four) y = {POOL}(q)", s=5.3),
+    ),
+    "a LayerNorm spelt out": (
+        model(NORMED % SPELT_OUT, s=0.4, e=1e-3, two=2.0),
+        model(NORMED % "n = LayerNormalization<epsilon=1e-3>(a, one)", s=0.4, one=np.ones(6)),
     ),
     "a convolution lowered": (
         image("y = Conv<pads=[1,0,1,2]>(x, k)", "float[1,4,6,6]"),
@@ -180,6 +198,11 @@ POOLED = f"c = Conv<pads=[1,1,1,1]>(x, k) q = {COUNT}(c, t) y = {POOL}(q)"
 WIDE = np.abs(W) * 2**21 + 1
 # The graphs, and the output of the node at fault.
 UNEQUAL = {
+    "a normalisation that no longer subtracts the mean": (
+        model(NORMED % SPELT_OUT, s=0.4, e=1e-3, two=2.0),
+        model(NORMED % SPELT_OUT.replace("Div(c", "Div(a"), s=0.4, e=1e-3, two=2.0),
+        None,
+    ),
     "a weight": (model(LAYERS), model(LAYERS, w=edited(W, (7, 2))), "a"),
     "a weight of 23 bits": (
         model("y = MatMul(x, w)", datatype="BINARY", w=WIDE[:2, :3], x="float[1,2]"),
@@ -270,6 +293,25 @@ def test_the_finding_names_the_layer_the_channel_and_the_constant():
     assert finding.message == "MatMul(a) computes something else in channel 2"
     assert finding.why.startswith(f"constant w[7, 2] was {W[7, 2]:g}, and is {W[7, 2] + 1:g}")
     assert finding.effects == ("an input of the whole network shows it: output y differs",)
+
+
+def test_a_neuron_that_is_stuck_at_another_level_is_named_and_not_the_next_layer():
+    layers = f"a = MatMul(x, w) q = {COUNT}(a, t) b = MatMul(q, v) y = {COUNT}(b, u)"
+    steps = np.tile(np.arange(40), (3, 1))
+    before = model(f"{layers}".replace("q =", "i = Identity(a) q ="), t=DEAD, u=steps)
+    proof = prove(before, model(layers, t=edited(DEAD, (1, 0), -2e4), u=steps))
+    assert (proof.verdict, proof.finding.tensor) == ("refuted", "q")
+    assert "in channel 1" in proof.reason
+
+
+@pytest.mark.parametrize("size", [6, 8])
+def test_a_stride_that_breaks_a_later_layer_is_named(size):
+    layers = "c = Conv%s(x, k) r = Relu(c) y = Conv(r, l)"
+    ports = f"float[1,2,{size},{size}]", f"float[1,1,{size - 5},{size - 5}]"
+    constants = {"k": KERNEL, "l": np.ones((1, 4, 4, 4))}
+    before = model("i = Identity(x) " + layers % "", *ports, **constants)
+    proof = prove(before, model(layers % "<strides=[3,1]>", *ports, **constants))
+    assert (proof.verdict, proof.finding.tensor) == ("refuted", "c")
 
 
 def test_a_contract_that_allows_values_excuses_it():

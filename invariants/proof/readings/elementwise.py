@@ -77,8 +77,8 @@ def smooth(
     )
 
 
-@reads("Add", "Sub", "Mul", "Div", "Max", "Min", "Greater", "GreaterOrEqual", *_MIRRORED)
-def _binary(site: Site) -> Tensor:
+@reads("Add", "Sub", "Max", "Min", "Greater", "GreaterOrEqual", *_MIRRORED)
+def arithmetic(site: Site) -> Tensor:
     if site.attrs.get("broadcast"):
         raise UnreadError("broadcasts as before opset 7")
     return _folded(site, kind(site.node))

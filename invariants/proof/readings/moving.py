@@ -1,10 +1,13 @@
 """Ops that move, repeat and pad elements. They are run on the elements' ids."""
 
+from fractions import Fraction
+
 import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.invariants.proof.blocks import Tensor, UnreadError
 from leeboard.invariants.proof.reader import Site, reads
+from leeboard.numerics.rounding import FLOAT32_EPSILON, ROUNDINGS
 from leeboard.ops.catalogue import has
 from leeboard.ops.finn.base import MovingOp
 from leeboard.ops.finn.retired import StreamingMaxPool
@@ -120,6 +123,21 @@ def _interpolated(site: Site) -> Tensor:
             at[axis] = np.clip(np.rint(found), 0, shape[axis] - 1).astype(np.intp)
         sources.append(np.where(weight, data.ids[tuple(at)], 0))
         weights.append(weight)
+    weights = _as_fractions(weights, axes)
     terms, filters = (np.stack(each, -1).reshape(-1, 1, len(each)) for each in (sources, weights))
     sums = site.build.dot(Tensor(terms, data.blocks + site.build.zero.blocks), filters)
     return sums.reshape(*weights[0].shape)
+
+
+def _as_fractions(weights: list[Array], axes: list[int]) -> list[Array]:
+    """The weights without the rounding of the pixels' positions, which grows along an axis."""
+    shape, parities = weights[0].shape, range(len(axes))
+    found = np.reshape(weights, (*[_NEIGHBOURS] * len(axes), *shape))
+    exact = np.ones(found.shape)
+    for parity, axis in enumerate(axes):
+        shares = found.sum(tuple(set(parities) - {parity}), keepdims=True)
+        distinct, which = np.unique(shares, return_inverse=True)
+        nearest = [float(Fraction(each).limit_denominator(2 * shape[axis])) for each in distinct]
+        exact *= np.take(nearest, which).reshape(shares.shape)
+    is_rounding = np.abs(exact - found).max() <= ROUNDINGS * FLOAT32_EPSILON * max(shape)
+    return list(exact.reshape(-1, *shape)) if is_rounding else weights

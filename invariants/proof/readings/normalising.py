@@ -40,7 +40,7 @@ def _softmax(site: Site) -> Tensor:
 def _layer_norm(site: Site) -> Tensor:
     data, centred = site.tensor(), kind(site.node) != "RMSNormalization"
     axes = list(range(site.attrs.get("axis", -1) % data.ids.ndim, data.ids.ndim))
-    result = _real_norm(site, data, axes, centred, site.attrs.get("epsilon", 1e-5))
+    result = real_norm(site, data, axes, centred, site.attrs.get("epsilon", 1e-5))
     for name, operand in zip(("Mul", "Add"), site.operands[1:]):
         result = result if operand is None else binary(site, name, result, operand)
     return result
@@ -48,7 +48,7 @@ def _layer_norm(site: Site) -> Tensor:
 
 @reads(Normalise)
 def _normalise(site: Site) -> Tensor:
-    return _real_norm(site, site.tensor(), _axes(site), site.op.centred, site.op.epsilon)
+    return real_norm(site, site.tensor(), _axes(site), site.op.centred, site.op.epsilon)
 
 
 @reads(RowFunction)
@@ -77,7 +77,7 @@ def _fixed_point(site: Site) -> Tensor:
         low, high, _ = limits_of(data)
         # The reciprocal is rounded down by less than one, and multiplies at most this.
         error = (1 + length * (high - low) * 2.0 ** -op.shift(length)) / unit
-        real = _real_norm(site, data, axes, op.centred, op.epsilon)
+        real = real_norm(site, data, axes, op.centred, op.epsilon)
     if error > _MOST_ERROR:
         raise UnreadError(f"may be off by {error:.2g}, which is more than rounding")
     return build.affine(build.blurred(real, 0, error), unit)
@@ -94,7 +94,7 @@ def _real_softmax(site: Site, data: Tensor, axes: list[int]) -> Tensor:
     return site.build.blurred(result, 2 * ROUNDINGS * FLOAT32_EPSILON, 0)
 
 
-def _real_norm(site: Site, data: Tensor, axes: list[int], centred: bool, epsilon: float) -> Tensor:
+def real_norm(site: Site, data: Tensor, axes: list[int], centred: bool, epsilon: float) -> Tensor:
     """`norm(x, epsilon) = norm(x / sqrt(epsilon), 1)`, so a scale may move into epsilon."""
     if not epsilon > 0:
         raise UnreadError("has no positive epsilon")
