@@ -10,6 +10,7 @@ import io
 import json
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from itertools import count
 from pathlib import Path
@@ -118,6 +119,7 @@ def print_table(counts, columns):
 
 
 def main(slips=1000, rewrites=200, first=0):
+    warnings.filterwarnings("ignore", module="qonnx")
     with tempfile.TemporaryDirectory() as folder:
         models = sorted((CORPUS / "models").glob("*.onnx"))
         graphs = {path.stem: stages(path, Path(folder, path.stem)) for path in models}

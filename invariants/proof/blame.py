@@ -47,7 +47,7 @@ def blame_layer(numbering: Numbering, layer: DisputedLayer) -> Blame:
 
 
 def first_departure(numbering: Numbering, snapshot: Snapshot) -> Blame | None:
-    """Of graphs whose outputs cannot be compared: the first sum that is new, or has fewer places."""
+    """Of graphs whose outputs cannot be compared: the first sum that is new or smaller."""
     old, new = numbering.before, numbering.after
     for side in (old, new):
         for block in side.form.blocks:

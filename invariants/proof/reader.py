@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,6 +27,8 @@ from leeboard.support.discovery import modules_in
 Operand = Tensor | Array
 Reading = Callable[["Site"], Tensor | Sequence[Tensor | None]]
 
+_Function = TypeVar("_Function", bound=Reading)
+
 _READINGS: dict[str | type[Op] | Trait, Reading] = {}
 _CANNOT_RUN = (InvalidNodeError, UnsupportedOpError)
 
@@ -40,10 +42,10 @@ class Port(NamedTuple):
     places: Array
 
 
-def reads(*keys: str | type[Op] | Trait) -> Callable[[Reading], Reading]:
+def reads(*keys: str | type[Op] | Trait) -> Callable[[_Function], _Function]:
     """Registers how to read the ops of these kinds, classes or traits, in that order of rank."""
 
-    def register(reading: Reading) -> Reading:
+    def register(reading: _Function) -> _Function:
         _READINGS.update(dict.fromkeys(keys, reading))
         return reading
 
