@@ -10,6 +10,7 @@ from leeboard.hardware.estimates import estimate_reports
 from leeboard.hardware.resources import resource_budget
 from leeboard.passes.folding import (
     SetFolding,
+    SetPipelining,
     SpecializeLayers,
     choose_folding,
     folding_document,
@@ -51,6 +52,7 @@ def step_apply_folding_config(build: Build) -> None:
 def _fold(build: Build, findings: Sequence[Finding] = (), **limits: Any) -> None:
     fps, clock_ns = build.config.target_fps, build.config.synth_clk_period_ns
     cycles = None if fps is None else max(int(min(1e9 / clock_ns / fps, 1e18)), 1)
+    build.passes.run(SetPipelining(clock_ns))
     choice = choose_folding(
         build.design, target_cycles=cycles, device=build.device, clock_ns=clock_ns, **limits
     )

@@ -14,7 +14,8 @@ _IMPLEMENTATION = frozenset(
     runtime_writeable_weights inFIFODepths outFIFODepths cycles_estimate cycles_rtlsim res_estimate
     res_hls res_synth code_gen_dir_ipgen code_gen_dir_cppsim executable_path gen_top_module ip_path
     ip_vlnv ipgen_path exec_mode rtlsim_so rtlsim_trace slr mem_port partition_id device_id
-    depth_trigger_bram depth_trigger_uram deep_pipeline activation_style""".split()  # noqa: SIM905
+    depth_trigger_bram depth_trigger_uram deep_pipeline activation_style
+    clock_ns pipelining dsp_block""".split()  # noqa: SIM905
 )
 
 

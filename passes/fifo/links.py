@@ -9,6 +9,7 @@ import onnx_ir as ir
 from leeboard.graph.annotations import value_datatype, value_layout
 from leeboard.graph.from_ir import value_type
 from leeboard.graph.ir_values import fed_inputs, next_node
+from leeboard.hardware.parts.pipelining import clock_attributes
 from leeboard.hardware.sizing import CERTIFICATE_KEY
 from leeboard.ops.finn.base import HardwareOp, Stream
 from leeboard.ops.registry import HARDWARE_DOMAIN
@@ -60,6 +61,9 @@ def splice(
     old, writer, readers = link.tensor, link.tensor.producer(), list(link.tensor.uses())
     rewriter.cursor = next_node(writer) if writer else readers[0].node
     attrs = {"backend": "fpgadataflow", "dataType": link.stream.datatype.name, **attrs}
+    for neighbour in map(rewriter.op, link.nodes):
+        if isinstance(neighbour, HardwareOp):
+            attrs = {**clock_attributes(neighbour), **attrs}
     node = rewriter.node(op_type, [old], attrs, domain=f"{HARDWARE_DOMAIN}.rtl", name=name)
     rewriter.cursor = None
     new = node.outputs[0]

@@ -14,6 +14,7 @@ from leeboard.hardware.devices.device import Device
 from leeboard.hardware.parts.kernel import STORAGE, Kernel
 from leeboard.hardware.parts.line_buffer import Scan
 from leeboard.hardware.parts.parameters import Parameters
+from leeboard.hardware.parts.pipelining import DEPTHS, PIPELINING, Pipelining
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.schedule import Schedule
 from leeboard.ops.finn.base import Fold, HardwareOp, Stream
@@ -76,6 +77,12 @@ class LayerSpec(ABC, Generic[OpT]):
     @property
     def output(self) -> Stream:
         return self.op.out_streams[0]
+
+    @property
+    def pipelining(self) -> Pipelining:
+        """The depth that its schedule, its module and its cost all follow."""
+        self.require_choice(PIPELINING, self.op.pipelining, DEPTHS)
+        return DEPTHS[self.op.pipelining]
 
     @classmethod
     def folder(cls) -> str:
@@ -145,6 +152,7 @@ class LayerSpec(ABC, Generic[OpT]):
                 self.require_integers(stream.datatype, verb="has a stream of")
         for style in ("ram_style", *(constant.style for constant in self.constants.values())):
             self.require_choice(style, self.setting(style), STORAGE)
+        self.require_choice(PIPELINING, op.pipelining, DEPTHS)
         self.check()
 
     def setting(self, attribute: str) -> str:

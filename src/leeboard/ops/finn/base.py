@@ -124,8 +124,11 @@ class HardwareOp(Op):
     simd = Attribute("SIMD", positive, 1)
     vectors = Attribute("numInputVectors", ints, (1,), older="num_inputs")
     ram_style = Attribute("ram_style", str, "auto")
-    # Our one addition to FINN's attributes: float32 cannot hold every integer beyond 2**24.
+    # Our additions to FINN's attributes. Float32 cannot hold every integer beyond 2**24.
     container = Attribute("outputContainer", str, "float32")
+    # The period that it is built for, or 0 if none was given, and the depth of its pipelines.
+    clock_ns = Attribute("clock_ns", float, 0.0)
+    pipelining = Attribute("pipelining", str, "standard")
 
     @cached_property
     def in_streams(self) -> tuple[Stream, ...]:
