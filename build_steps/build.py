@@ -37,7 +37,7 @@ class Build:
     @property
     def design(self) -> Design:
         """The present model as layers and links. It is read anew each time."""
-        return read_design(self.passes.model)
+        return read_design(self.passes.model, self.config.interface)
 
     @property
     def fpga_part(self) -> str | None:
@@ -56,7 +56,12 @@ class Build:
             raise LeeboardError(
                 "the model has not been partitioned", "put step_create_dataflow_partition first"
             )
-        return Network(freeze(self.folder.root / PARENT), self.passes.model, self.folder.root)
+        return Network(
+            freeze(self.folder.root / PARENT),
+            self.passes.model,
+            self.folder.root,
+            self.config.interface,
+        )
 
     def report(self, findings: Iterable[Finding]) -> None:
         """Add findings to the present step. An error among them stops the build."""

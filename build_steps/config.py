@@ -1,6 +1,7 @@
 """The settings of a build. Where FINN has the same setting, it has FINN's name."""
 
 import os
+import re
 import reprlib
 import shlex
 from collections.abc import Mapping
@@ -8,14 +9,18 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import pydantic
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from leeboard.diagnostics.codes.build import NotProduced
 from leeboard.diagnostics.finding import Finding, Severity
+from leeboard.hardware.boards import Board, bare_part, find_board
+from leeboard.hardware.interface import NAME_PATTERN, Interface
+from leeboard.hardware.resources import resource_budget
 from leeboard.support.documents import Document, read_document, require_known_version, whole_number
 from leeboard.support.errors import LeeboardError, closest, suggest
 
 FORMAT_VERSION = 1
+_LONGEST_NAME = 32
 
 VerifyWord = Literal["none", "available", "python", "cppsim", "rtlsim"]
 VerifyStep = Literal[
@@ -49,6 +54,25 @@ def _real(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("it should be a number")
     return value
+
+
+def _name(value: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, value) or len(value) > _LONGEST_NAME:
+        raise ValueError(
+            f"give up to {_LONGEST_NAME} letters and digits, a letter first, with single "
+            "underscores between them: it becomes part of names in Verilog, C++ and Tcl"
+        )
+    return value
+
+
+def _limits(value: object) -> object:
+    """`LUT=20000,DSP=0`, as the command line gives a budget."""
+    if not isinstance(value, str):
+        return value
+    pairs = [entry.partition("=") for entry in value.split(",") if entry.strip()]
+    if not pairs or not all(equals for _, equals, _ in pairs):
+        raise ValueError("give limits such as LUT=20000,DSP=0")
+    return {key.strip(): count.strip() for key, _, count in pairs}
 
 
 def _listed(value: object) -> object:
@@ -87,7 +111,10 @@ class BuildConfig(BaseModel):
     specialize_layers_config_file: Path | None = None
     board: str | None = None
     fpga_part: str | None = None
-    resource_budget: dict[str, Whole] | None = None
+    resource_budget: Annotated[dict[str, Whole] | None, BeforeValidator(_limits)] = None
+
+    name: Annotated[str, AfterValidator(_name)] | None = None
+    dma_ports: bool = False
 
     auto_fifo_depths: bool = True
     fifo_depths: dict[str, Annotated[Whole, Field(ge=0)]] = {}
@@ -113,6 +140,19 @@ class BuildConfig(BaseModel):
     stop_step: str | None = None
     check_passes: bool = True
     fail_on: Severity = "error"
+
+    @property
+    def target(self) -> Board | None:
+        """The board; or else the part, if what it holds is known or is given as a budget."""
+        if self.board:
+            return find_board(self.board)
+        limits = self.resource_budget
+        budget = None if limits is None else resource_budget(limits)
+        return bare_part(self.fpga_part, budget) if self.fpga_part else None
+
+    @property
+    def interface(self) -> Interface:
+        return Interface(self.name, self.dma_ports)
 
     @property
     def files(self) -> dict[str, Path]:

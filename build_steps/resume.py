@@ -14,18 +14,23 @@ from leeboard.support.errors import LeeboardError
 
 _FOLDING, _CODE, _DATA = "folding_config_file", "custom_code", "external_data"
 _CLOCK = "synth_clk_period_ns"
+# What builds had before there were these settings.
+_ADDED_LATER = {"name": None, "dma_ports": False}
 STEP_SETTINGS = {
     "step_tidy_up": "input_datatype input_scale input_name topk",
     "step_streamline": "max_multithreshold_bit_width verify_expected_output_npy",
     "step_convert_to_hw": "standalone_thresholds",
     "step_specialize_layers": "specialize_layers_config_file",
-    "step_target_fps_parallelization": f"{_FOLDING} target_fps {_CLOCK} board resource_budget",
+    "step_target_fps_parallelization": f"{_FOLDING} target_fps {_CLOCK} board "
+    "fpga_part resource_budget",
     "step_apply_folding_config": f"{_FOLDING} target_fps {_CLOCK}",
     "step_minimize_bit_width": "minimize_bit_width",
     "step_generate_estimate_reports": f"{_CLOCK} board fpga_part",
+    "step_hw_codegen": "name",
+    "step_hw_ipgen": "name",
     "step_set_fifo_depths": f"{_CLOCK} auto_fifo_depths fifo_depths fifo_target_fps fifo_tradeoff",
     "step_create_stitched_ip": f"{_CLOCK} hls_clk_period_ns board fpga_part verify verify_steps "
-    "verify_input_npy verify_save_rtlsim_waveforms sanitize",
+    "verify_input_npy verify_save_rtlsim_waveforms sanitize name dma_ports",
     "step_measure_rtlsim_performance": _CLOCK,
     "step_out_of_context_synthesis": "board",
 }
@@ -82,11 +87,11 @@ def reconcile(
         fix = f"use --start-step {step.name}"
         for key, value in now.items():
             given = key in config.model_fields_set or key in (_CODE, _DATA)
-            if key not in step.settings:
+            if key not in step.settings and key not in _ADDED_LATER:
                 if given and value not in (None, []):
                     unrecorded.setdefault(key, step.name)
                 continue
-            if (was := step.settings[key]) == value:
+            if (was := step.settings.get(key, _ADDED_LATER.get(key))) == value:
                 continue
             ran = f"{step.name} ran with {_described(key, was, value)}"
             if key.startswith(("verify", "sanitize")):

@@ -24,7 +24,7 @@ from leeboard.diagnostics.finding import DriftError, Finding
 from leeboard.graph.bridges import as_ir
 from leeboard.graph.io import load_proto, model_files
 from leeboard.graph.source_nodes import mark_source_nodes
-from leeboard.hardware.boards import find_board
+from leeboard.hardware.toolchain import script_fields
 from leeboard.invariants.contract import Contract
 from leeboard.passes.folding import FoldingFile, read_folding_file
 from leeboard.passes.manager import PassManager
@@ -137,8 +137,8 @@ def _starting_point(
 def _read_files(config: BuildConfig) -> tuple[FoldingFile | None, FoldingFile | None]:
     """What can be found wrong before the first step is, so that nothing is built in vain."""
     Contract.of(config.allow)
-    if config.board:
-        find_board(config.board)
+    script_fields(config.synth_clk_period_ns, config.fpga_part)
+    _ = config.target
     folding, styles = config.folding_config_file, config.specialize_layers_config_file
     return (
         read_folding_file(folding) if folding else None,

@@ -5,7 +5,6 @@ from typing import Any
 
 from leeboard.build_steps.build import Build
 from leeboard.diagnostics.finding import Finding
-from leeboard.hardware.boards import find_board
 from leeboard.hardware.estimates import estimate_reports
 from leeboard.hardware.resources import resource_budget
 from leeboard.passes.folding import (
@@ -34,7 +33,7 @@ def step_target_fps_parallelization(build: Build) -> None:
     config = build.config
     if build.folding_file is not None:
         return
-    budget = find_board(config.board).budget if config.board else None
+    budget = config.target.budget if config.target else None
     if config.resource_budget is not None:
         budget = resource_budget(config.resource_budget)
     _fold(build, budget=budget)
@@ -69,7 +68,7 @@ def step_minimize_bit_width(build: Build) -> None:
 def step_generate_estimate_reports(build: Build) -> None:
     """Estimate cycles, throughput, latency, memory and resources, into `report/`."""
     config, design = build.config, build.design
-    reports = estimate_reports(design, config.synth_clk_period_ns, config.board, build.device)
+    reports = estimate_reports(design, config.synth_clk_period_ns, config.target, build.device)
     for name, report in reports.items():
         build.folder.write_json(f"report/{name}", report)
     build.report(limit_findings(design, build.fpga_part))

@@ -38,7 +38,7 @@ def step_create_stitched_ip(build: Build) -> None:
     hls_clock_ns = config.hls_clk_period_ns or clock_ns
     build.folder.write_tree(HLS, hls.top_sources(design, hls_clock_ns, part))
     # Layers that an earlier version wrote may lack a shared module that the file list now names.
-    shared = library_sources(design.layers)
+    shared = design.interface.verilog_files(library_sources(design.layers))
     lacking = {
         name: text for name, text in shared.items() if not (build.folder.root / RTL / name).exists()
     }
@@ -90,7 +90,7 @@ def step_out_of_context_synthesis(build: Build) -> None:
     costs = synthesise(build.design, build.folder.root / RTL, device, build.bar("yosys"))
     build.verifier.tool_versions["yosys"] = tool_version("yosys")
     build.folder.write_json("report/ooc_synth_resources.json", resource_report(costs, device))
-    fit = fit_report(sum(costs.values(), Resources()), build.config.board, build.design, device)
+    fit = fit_report(sum(costs.values(), Resources()), build.config.target, build.design, device)
     build.folder.write_json("report/ooc_synth_board_fit.json", fit)
 
 

@@ -33,8 +33,9 @@ class Staircase(NamedTuple):
 class Memories(ABC):
     """The files of one layer. `read` lists those that were read, by their path in `folder`."""
 
-    def __init__(self, folder: Path, layer: Layer) -> None:
+    def __init__(self, folder: Path, layer: Layer, prefix: str | None = None) -> None:
         self._folder, self._name, self._lanes = folder, layer.name, layer.op.pe
+        self._prefix = f"{prefix}_" if prefix else ""
         self.read: list[str] = []
 
     def content(self, name: str) -> bytes:
@@ -200,7 +201,9 @@ class RtlMemories(Memories):
 
     @cached_property
     def _settings(self) -> dict[str, int]:
-        found = re.findall(r"\.(\w+)\((?:1'b)?(-?\d+)\)", self._source(f"{self._name}.v"))
+        found = re.findall(
+            r"\.(\w+)\((?:1'b)?(-?\d+)\)", self._source(f"{self._prefix}{self._name}.v")
+        )
         return {name: int(value) for name, value in found}
 
     def _search(self, compared: Datatype) -> Staircase:
@@ -239,7 +242,10 @@ class RtlMemories(Memories):
 
     def _rom(self, what: str, bits: int, rows: int, lanes: int) -> Array:
         """A word a line, with lane 0 in its lowest bits."""
-        text, length = self.content(f"memories/{self._name}_{what}.mem"), -(-lanes * bits // 4)
+        text, length = (
+            self.content(f"memories/{self._prefix}{self._name}_{what}.mem"),
+            -(-lanes * bits // 4),
+        )
         digits = _digits(text.translate(None, b"\r\n"), length)[:, ::-1]
         if len(digits) != rows:
             raise UnreadableError(f"it has {len(digits)} words, not {rows}")

@@ -16,6 +16,7 @@ from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
 from leeboard.hardware import hls, rtl
 from leeboard.hardware.design import Design, Layer
+from leeboard.hardware.interface import Interface
 from leeboard.invariants.proof import Proof
 from leeboard.ops.finn.matrix import DotProductOp, Thresholding, activate
 from leeboard.ops.finn.normalising import Requant
@@ -27,9 +28,11 @@ def read_back(design: Design, root: Path, folders: Sequence[str]) -> tuple[Proof
     count = 0
     for layer in (layer for layer in design.layers if layer.constants):
         for folder in folders:
-            memories = (HlsMemories if folder == HLS else RtlMemories)(root / folder, layer)
+            memories = (HlsMemories if folder == HLS else RtlMemories)(
+                root / folder, layer, design.interface.name
+            )
             try:
-                difference = next(_differences(layer, memories), None)
+                difference = next(_differences(layer, memories, design.interface), None)
             except UnreadableError as error:
                 difference = str(error)
             count += len(memories.read)
@@ -45,7 +48,7 @@ def _refuted(layer: Layer, file: str, difference: str) -> Proof:
     return Proof("refuted", layer.name, f"{message}: {difference}", finding=finding)
 
 
-def _differences(layer: Layer, memories: Memories) -> Iterator[str]:
+def _differences(layer: Layer, memories: Memories, named: Interface) -> Iterator[str]:
     op, constants = layer.op, [each.array for _, each in sorted(layer.constants.items())]
     if isinstance(op, DotProductOp) and op.parameter_types:
         yield from _of_weights(op, constants[0], memories)
@@ -60,7 +63,7 @@ def _differences(layer: Layer, memories: Memories) -> Iterator[str]:
     else:
         generator = hls.codegen if isinstance(memories, HlsMemories) else rtl.modules
         for name, content in generator.sources_of([layer]).items():
-            if name.endswith((".inc", ".mem")) and memories.content(name) != content:
+            if name.endswith((".inc", ".mem")) and memories.content(named.path(name)) != content:
                 yield "it is not what the graph's layer gives"
 
 

@@ -13,7 +13,7 @@ import numpy.typing as npt
 from leeboard.api.summary import summary_html, summary_text
 from leeboard.artifacts.folder import PARENT, checkpoint
 from leeboard.artifacts.manifest import Manifest, read_manifest
-from leeboard.artifacts.network import RunOptions, open_network
+from leeboard.artifacts.network import RunOptions, interface_of, open_network
 from leeboard.artifacts.proofs import build_proof
 from leeboard.diagnostics.finding import DriftError, Finding
 from leeboard.graph.bridges import freeze
@@ -128,7 +128,7 @@ class BuiltNetwork:
                 "direction": "output" if link.source else "input",
                 "datatype": link.stream.datatype.name,
                 "shape": list(link.stream.shape),
-                "width_bits": 8 * link.stream.beat_bytes,
+                "width_bits": 8 * interface_of(self._manifest).port_bytes(link.stream),
             }
             for name, link in axi_ports(design).items()
         ]

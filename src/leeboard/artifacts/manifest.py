@@ -48,6 +48,10 @@ class Manifest:
     findings: list[Finding] = field(default_factory=list)
     declined: dict[str, tuple[str, str]] = field(default_factory=dict)
 
+    def setting(self, key: str) -> Any:
+        """The value that the last step to depend on a setting ran with; None if there is none."""
+        return next((s.settings[key] for s in reversed(self.steps) if key in s.settings), None)
+
     def to_json(self) -> dict[str, Any]:
         findings = [finding.to_json() for finding in self.findings]
         return {"format_version": self.format_version, **asdict(self), "findings": findings}

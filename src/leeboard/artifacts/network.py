@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from leeboard.artifacts.folder import HLS, PARENT, RTL, checkpoint
-from leeboard.artifacts.manifest import digest, read_manifest
+from leeboard.artifacts.manifest import Manifest, digest, read_manifest
 from leeboard.diagnostics.codes.build import Deadlock, SimulationFault
 from leeboard.diagnostics.finding import Finding
 from leeboard.graph.bridges import freeze
@@ -18,6 +18,7 @@ from leeboard.graph.partitions import partition_calls, subgraph
 from leeboard.graph.samples import Feed, export_batch, split_samples, stacks_batches
 from leeboard.hardware.design import Design, read_design
 from leeboard.hardware.evaluation import evaluate
+from leeboard.hardware.interface import Interface
 from leeboard.numerics.executor import Executor
 from leeboard.support.errors import LeeboardError, suggest
 
@@ -76,10 +77,11 @@ class Network:
     parent: FrozenModel
     accelerator: FrozenModel
     root: Path
+    interface: Interface = field(default_factory=Interface)
 
     @cached_property
     def design(self) -> Design:
-        return read_design(self.accelerator)
+        return read_design(self.accelerator, self.interface)
 
     @cached_property
     def call(self) -> FrozenNode:
@@ -168,7 +170,11 @@ def open_network(root: Path, *, allow_edits: bool = False) -> Network:
                 "match the model",
                 "build again, or pass --allow-edits to run the files as they are",
             )
-    return Network(freeze(root / PARENT), freeze(root / final), root)
+    return Network(freeze(root / PARENT), freeze(root / final), root, interface_of(manifest))
+
+
+def interface_of(manifest: Manifest) -> Interface:
+    return Interface(manifest.setting("name"), bool(manifest.setting("dma_ports")))
 
 
 def as_rows(samples: Sequence[Feed]) -> dict[str, Array]:

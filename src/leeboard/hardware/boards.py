@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 
+from leeboard.hardware.devices import family_of
 from leeboard.hardware.devices.amd import AMD, VERSAL
 from leeboard.hardware.devices.device import Device
-from leeboard.hardware.devices.ecp5 import ecp5_part
+from leeboard.hardware.devices.ecp5 import ECP5, ecp5_part
 from leeboard.hardware.resources import Resources
 from leeboard.support.errors import LeeboardError, suggest
 
@@ -68,8 +69,17 @@ def find_board(name: str) -> Board:
             return board
     raise LeeboardError(
         f"{name!r} is not a board that Leeboard knows",
-        suggest(name, [board.name for board in BOARDS]),
+        f"{suggest(name, [board.name for board in BOARDS])} (any other part is named with --part "
+        "and --budget)",
     )
+
+
+def bare_part(part: str, budget: Resources | None) -> Board | None:
+    """A part on no known board. It holds the `budget`; None if what it holds is not known."""
+    family = family_of(part)
+    if budget is not None:
+        return Board(part, part, replace(family, capacity=budget))
+    return Board(part, part, ecp5_part(part).device) if family is ECP5 else None
 
 
 def _plain(name: str) -> str:

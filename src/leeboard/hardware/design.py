@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from leeboard.graph.constant import Constant
 from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode
+from leeboard.hardware.interface import MOST_DMA_BITS, Interface
 from leeboard.ops.finn.base import HardwareOp, Stream
 from leeboard.ops.finn.plumbing import Fifo, WidthConverter
 from leeboard.ops.registry import custom_op
@@ -15,6 +16,7 @@ from leeboard.support.errors import LeeboardError
 
 # Generated files by their relative paths.
 Sources = dict[str, str | bytes]
+_PLAIN = Interface()
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +95,7 @@ class Design:
 
     graph: FrozenGraph
     layers: tuple[Layer, ...]
+    interface: Interface = _PLAIN
 
     @cached_property
     def links(self) -> tuple[Link, ...]:
@@ -142,6 +145,17 @@ class Design:
             return f"input{self.inputs.index(link)}"
         return f"{link.source.layer.name}_out{link.source.number}"
 
+    def port_bits(self, link: Link) -> int:
+        """The width of the `tdata` that carries an input or an output."""
+        bits = 8 * self.interface.port_bytes(link.stream)
+        if self.interface.dma_ports and bits > MOST_DMA_BITS:
+            raise LeeboardError(
+                f"the port of {link.tensor!r} has {link.stream.width:,} bits a beat, and AMD's "
+                f"AXI DMA takes at most {MOST_DMA_BITS:,}",
+                "lower the target frame rate, or leave --dma-ports out",
+            )
+        return bits
+
     def carried(self, link: Link) -> Stream:
         """A link's stream in the order of the layers at its ends. Plumbing knows no taps."""
         first = last = link
@@ -183,7 +197,7 @@ def read_layer(
     return Layer(name, node, op, slots)
 
 
-def read_design(model: FrozenModel) -> Design:
+def read_design(model: FrozenModel, interface: Interface = _PLAIN) -> Design:
     """A design that can be built: every node is a layer, and every stream has one reader."""
     graph = model.graph
     layers: list[Layer] = []
@@ -213,7 +227,7 @@ def read_design(model: FrozenModel) -> Design:
     for name, count in readers.items():
         if count != 1:
             raise _not_a_design(f"stream {name!r} has {count} readers, and needs exactly one")
-    return Design(graph, tuple(layers))
+    return Design(graph, tuple(layers), interface)
 
 
 def _not_a_design(cause: str) -> LeeboardError:

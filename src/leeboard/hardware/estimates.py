@@ -10,7 +10,7 @@ from leeboard.hardware.devices import DEFAULT_DEVICE
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers import spec_of
 from leeboard.hardware.layers.width_converter import converter_cost
-from leeboard.hardware.resources import REPORT_KEYS, Resources
+from leeboard.hardware.resources import REPORT_KEYS, UNLIMITED, Resources
 
 Report = dict[str, Any]
 FORMAT_VERSION = 1
@@ -36,7 +36,10 @@ def uram_constants(design: Design) -> list[tuple[Layer, str]]:
 
 
 def estimate_reports(
-    design: Design, clock_ns: float, board: str | None = None, device: Device = DEFAULT_DEVICE
+    design: Design,
+    clock_ns: float,
+    board: str | Board | None = None,
+    device: Device = DEFAULT_DEVICE,
 ) -> dict[str, Report]:
     """Each report by its file name. All but `estimate_board_fit.json` have FINN's keys."""
     return {
@@ -66,7 +69,7 @@ def resource_report(costs: dict[str, Resources], device: Device) -> Report:
 
 def fit_report(
     total: Resources,
-    board: str | None = None,
+    board: str | Board | None = None,
     design: Design | None = None,
     device: Device = DEFAULT_DEVICE,
 ) -> Report:
@@ -76,6 +79,7 @@ def fit_report(
     counts the primitives of `device`; for a board with others, the `design` is estimated anew.
     """
     needs_initial_uram = bool(design and uram_constants(design))
+    chosen = find_board(board) if isinstance(board, str) else board
     totals, fits = {device.lut_inputs: total}, []
     for each in BOARDS:
         if design and each.device.lut_inputs not in totals:
@@ -87,7 +91,7 @@ def fit_report(
         "format_version": FORMAT_VERSION,
         "total": total.to_json(),
         "fits": fits,
-        "board": _fit(total, find_board(board), needs_initial_uram) if board else None,
+        "board": _fit(total, chosen, needs_initial_uram) if chosen else None,
     }
 
 
@@ -100,11 +104,11 @@ def _fit(total: Resources, board: Board, needs_initial_uram: bool) -> Report:
         "part": board.part,
         "fits": not excess,
         "excess": excess,
-        "capacity": dict(zip(REPORT_KEYS, board.device.capacity)),
+        "capacity": {key: n for key, n in zip(REPORT_KEYS, board.device.capacity) if n < UNLIMITED},
         "utilisation": {
             key: round(used / capacity, 4)
             for key, used, capacity in zip(REPORT_KEYS, total, board.device.capacity)
-            if capacity
+            if 0 < capacity < UNLIMITED
         },
     }
 

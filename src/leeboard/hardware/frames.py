@@ -29,13 +29,13 @@ def count_frames(design: Design, inputs: Sequence[Array]) -> int:
     return frames
 
 
-def encode(design: Design, link: Link, frames: Array) -> bytes:
+def encode(design: Design, link: Link, frames: Array, beat_bytes: int | None = None) -> bytes:
     stream = design.carried(link)
-    return pack(stream.to_beats(frames), stream.datatype.name, stream.lanes).tobytes()
+    return pack(stream.to_beats(frames), stream.datatype.name, stream.lanes, beat_bytes).tobytes()
 
 
-def decode(design: Design, link: Link, data: Array) -> Array:
+def decode(design: Design, link: Link, data: Array, beat_bytes: int | None = None) -> Array:
     """The bytes of whole frames as [frames, *shape]."""
     stream = design.carried(link)
-    beats = unpack(data, stream.datatype.name, stream.lanes)
+    beats = unpack(data, stream.datatype.name, stream.lanes, beat_bytes)
     return stream.from_beats(beats).reshape(-1, *link.stream.shape)

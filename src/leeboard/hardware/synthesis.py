@@ -8,6 +8,7 @@ from pathlib import Path
 
 from leeboard.hardware.design import Design, Layer
 from leeboard.hardware.devices.device import Device, Recipe, SynthesisHints
+from leeboard.hardware.interface import Interface
 from leeboard.hardware.layers import spec_of
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.rtl.modules import library_sources, sources_of
@@ -33,7 +34,9 @@ def synthesise(
     yosys = os.path.abspath(find_tool("yosys", purpose="synthesis", package="yosys"))
     costs: dict[str, Resources] = {}
     for layer in design.layers:
-        cost = count_cells(_cells(yosys, layer, rtl_folder, device.recipe), device.recipe)
+        cost = count_cells(
+            _cells(yosys, layer, rtl_folder, device.recipe, design.interface), device.recipe
+        )
         costs[layer.name] = cost._replace(memory_bits=spec_of(layer).cost(device).memory_bits)
         if progress:
             progress(len(costs), len(design.layers))
@@ -54,10 +57,12 @@ def count_cells(cells: Mapping[str, int], recipe: Recipe) -> Resources:
     return total
 
 
-def _cells(yosys: str, layer: Layer, folder: Path, recipe: Recipe) -> dict[str, int]:
-    sources = _read_sources(layer, folder)
+def _cells(
+    yosys: str, layer: Layer, folder: Path, recipe: Recipe, named: Interface
+) -> dict[str, int]:
+    sources = _read_sources(layer, folder, named)
     sources |= {path.name: path.read_bytes() for path in recipe.files}
-    sources["script.ys"] = _script(layer, sources, recipe).encode()
+    sources["script.ys"] = _script(layer, sources, recipe, named).encode()
     command = [yosys, "-q", "script.ys"]
 
     def build(scratch: Path) -> Path:
@@ -79,28 +84,30 @@ def _cells(yosys: str, layer: Layer, folder: Path, recipe: Recipe) -> dict[str, 
         ) from error
 
 
-def _read_sources(layer: Layer, folder: Path) -> dict[str, bytes]:
+def _read_sources(layer: Layer, folder: Path, named: Interface) -> dict[str, bytes]:
     """The layer's files as they are on disk, with `_TOP` for its name."""
     sources, shared = {}, library_sources([layer])
-    for name in sources_of([layer]):
+    own = named.module(layer.name)
+    for unnamed in sources_of([layer]):
+        name = named.path(unnamed)
         # An earlier version's layers used fewer shared modules. Yosys names any that it misses.
-        if name in shared and not (folder / name).exists():
+        if unnamed in shared and not (folder / name).exists():
             continue
         with reading_sources("build through step_hw_ipgen, which writes the Verilog"):
             content = (folder / name).read_bytes()
-        if name == f"{layer.name}.v":
-            own_name = rb"(?<=module )%b|(?<=memories/)%b" % ((layer.name.encode(),) * 2)
+        if name == f"{own}.v":
+            own_name = rb"(?<=module )%b|(?<=memories/)%b" % ((own.encode(),) * 2)
             content = re.sub(own_name, _TOP.encode(), content)
-        sources[re.sub(rf"\b{layer.name}", _TOP, name, count=1)] = content
+        sources[re.sub(rf"\b{own}", _TOP, name, count=1)] = content
     return sources
 
 
-def _script(layer: Layer, sources: Mapping[str, bytes], recipe: Recipe) -> str:
+def _script(layer: Layer, sources: Mapping[str, bytes], recipe: Recipe, named: Interface) -> str:
     verilog = [name for name in sources if name.endswith(".v")]
     commands = [
         *recipe.reading(verilog),
         f"hierarchy -check -top {_TOP}",
-        *recipe.commands(_hints(layer)),
+        *map(named.in_verilog, recipe.commands(_hints(layer))),
         f"tee -q -o {_COUNTS} stat -json",
     ]
     return "".join(f"{command}\n" for command in commands)

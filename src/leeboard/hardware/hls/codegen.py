@@ -17,7 +17,7 @@ INDENT = "    "
 
 def layer_sources(design: Design) -> Sources:
     """The shared headers, and each layer's kernel, function and constants, by relative path."""
-    return {**shipped("include"), **sources_of(design.layers)}
+    return design.interface.cpp_files({**shipped("include"), **sources_of(design.layers)})
 
 
 def sources_of(layers: Iterable[Layer]) -> Sources:
@@ -54,10 +54,10 @@ def stream_type(width: int) -> str:
     return f"hls::stream<ap_uint<{width}>>"
 
 
-def signature(function: str, widths: dict[str, int]) -> str:
-    """A function of streams, with one parameter a line."""
+def signature(function: str, streams: dict[str, str]) -> str:
+    """A function of streams of these types, with one parameter a line."""
     opening = f"void {function}("
-    parameters = (f"{stream_type(width)} &{name}" for name, width in widths.items())
+    parameters = (f"{spelt} &{name}" for name, spelt in streams.items())
     return opening + f",\n{' ' * len(opening)}".join(parameters) + ")"
 
 
@@ -90,7 +90,9 @@ def _layer_files(layer: Layer, kind: str, kernel: Kernel) -> Iterator[tuple[str,
             kind=kind,
             config=config,
             members=_members(kernel),
-            signature=signature(function_name(layer), {n: s.width for n, s in ports.items()}),
+            signature=signature(
+                function_name(layer), {n: stream_type(s.width) for n, s in ports.items()}
+            ),
             body=body,
         ),
     )

@@ -14,8 +14,8 @@ _ASAN = re.compile(r"ERROR: AddressSanitizer:? ([\w-]+)")
 _ACCESS = re.compile(r"^(READ|WRITE) of size (\d+)", re.MULTILINE)
 _FIRST_STACK = re.compile(r"(?:^ +#\d+ .*\n?)+", re.MULTILINE)
 # Only the end of a path counts: the sources were compiled in a folder that is gone.
-_PLACE = re.compile(r"\b((?:include|layers)/\w+\.(?:hpp|inc)|leeboard_top\.cpp):(\d+)")
-_LAYER = re.compile(r"\bleeboard::run_(\w+)|\blayers/(\w+)\.hpp:")
+_PLACE = re.compile(r"\b((?:include|layers)/\w+\.(?:hpp|inc)|\w+_top\.cpp):(\d+)")
+_LAYER = re.compile(r"\bleeboard::(?:\w+_)??run_(\w+)|\blayers/(\w+)\.hpp:")
 
 
 @dataclass(frozen=True)

@@ -49,12 +49,14 @@ def simulate(
     """
     frames = count_frames(design, inputs)
     optimise = frames * _operations(design) > _WORTH_OPTIMISING * len(design.layers)
-    binary = build_simulator(folder, sanitize=sanitize, optimise=optimise)
+    binary = build_simulator(folder, sanitize=sanitize, optimise=optimise, top=design.interface.top)
     settings = _SANITIZER_SETTINGS | ({"LEEBOARD_TAPS": "1"} if taps else {})
     with tempfile.TemporaryDirectory(prefix="leeboard-cppsim-") as name:
         scratch = Path(name)
         for (port, link), array in zip(input_ports(design).items(), inputs):
-            write_file(scratch / f"{port}.bin", encode(design, link, array))
+            write_file(
+                scratch / f"{port}.bin", encode(design, link, array, design.port_bits(link) // 8)
+            )
         status, log = run_program([str(binary)], scratch, settings)
         if status == 0:
             return _collect(design, scratch, frames, taps)
@@ -76,10 +78,11 @@ def _collect(design: Design, scratch: Path, frames: int, taps: bool) -> Simulati
     outputs = []
     for port, link in output_ports(design).items():
         data = np.fromfile(scratch / f"{port}.bin", dtype=np.uint8)
-        beats, wanted = len(data) / link.stream.beat_bytes, frames * link.stream.beats
+        port_bytes = design.port_bits(link) // 8
+        beats, wanted = len(data) / port_bytes, frames * link.stream.beats
         if beats != wanted:
             return Simulation(faults=[stream_fault(link, f"{beats:g} of {wanted} beats were sent")])
-        outputs.append(decode(design, link, data))
+        outputs.append(decode(design, link, data, port_bytes))
     tensors = {}
     for link in design.links if taps else ():
         path = scratch / f"{design.name_of(link)}.tap"

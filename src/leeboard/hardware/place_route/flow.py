@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from leeboard.hardware.design import Design
 from leeboard.hardware.devices.device import Recipe, SynthesisHints
 from leeboard.hardware.devices.ecp5 import ecp5_part
+from leeboard.hardware.interface import Interface
 from leeboard.hardware.place_route.paths import MARK_DRIVERS, PathStep, read_path
 from leeboard.hardware.place_route.tools import TOOLS, tool_command
 from leeboard.hardware.resources import Resources
@@ -69,10 +71,10 @@ def place_and_route(
     *,
     seed: int = 1,
     pins: str | None = None,
-    layers: Collection[str] = (),
+    design: Design | None = None,
     progress: Callable[[str], None] = lambda tool: None,
 ) -> Placement:
-    """`sources` are the Verilog and its memory files, and `layers` the names of instances.
+    """`sources` are the Verilog and its memory files. Paths are told by the `design`'s layers.
 
     With `pins`, the text of an LPF file, there is a bitstream. Without, the design is placed out
     of context. A missed clock is no error here. `progress` is told of each tool as it starts.
@@ -81,7 +83,9 @@ def place_and_route(
     yosys, nextpnr, ecppack = map(tool_command, TOOLS)
 
     progress("yosys")
-    script = _script(sources, top, device.recipe).encode()
+    script = _script(
+        sources, top, device.recipe, design.interface if design else Interface()
+    ).encode()
     command = [*yosys, "-q", "-l", _LOG, "script.ys"]
     mapped = _run("yosys", command, {**sources, "script.ys": script}, [_NETLIST, _LOG])
     netlist = json.loads(mapped[_NETLIST])["modules"][top]
@@ -111,7 +115,7 @@ def place_and_route(
         progress("ecppack")
         command = [*ecppack, "--compress", _ROUTED, _BITSTREAM]
         bitstream = _run("ecppack", command, {_ROUTED: routed[_ROUTED]}, [_BITSTREAM])[_BITSTREAM]
-    path = read_path(steps, netlist, layers)
+    path = read_path(steps, netlist, {layer.name for layer in design.layers} if design else ())
     logs = {"yosys": mapped[_LOG], "nextpnr": routed[_LOG]}
     return Placement(clock_mhz, fmax_mhz, _used(report), dict(cells), path, logs, bitstream)
 
@@ -127,12 +131,12 @@ def _used(report: Mapping[str, Any]) -> Resources:
     return Resources(luts, flip_flops, bram18=used["DP16KD"], dsps=used["MULT18X18D"])
 
 
-def _script(sources: Collection[str], top: str, recipe: Recipe) -> str:
+def _script(sources: Collection[str], top: str, recipe: Recipe, named: Interface) -> str:
     commands = [
         *recipe.reading(name for name in sources if name.endswith(".v")),
         f"hierarchy -check -top {top}",
         *MARK_DRIVERS,
-        *recipe.commands(SynthesisHints()),
+        *map(named.in_verilog, recipe.commands(SynthesisHints())),
         "blackbox =A:whitebox",
         f"write_json {_NETLIST}",
     ]

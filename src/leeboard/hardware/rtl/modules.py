@@ -17,7 +17,7 @@ _INSTANTIATION = re.compile(r"^\s+(leeboard_\w+) ", re.MULTILINE)
 
 def layer_sources(design: Design) -> Sources:
     """Every layer's module, the modules that those use, and their memory files, by path."""
-    return sources_of(design.layers)
+    return design.interface.verilog_files(sources_of(design.layers))
 
 
 def sources_of(layers: Sequence[Layer]) -> Sources:

@@ -29,12 +29,16 @@ def top_sources(design: Design, clock_ns: float = 10.0, part: str | None = None)
     shipped = sorted({_COUNTER, *library_modules(design.layers)})
     modules = [*shipped, *(layer.name for layer in design.layers), TOP]
     script = Template(Path(__file__).with_name("vivado.tcl.in").read_text(encoding="utf-8"))
-    return {
+    named = design.interface
+    sources = {
         **sources_of(design.plumbing),
         f"{_COUNTER}.v": library_source(_COUNTER),
         f"{TOP}.v": _top(design),
-        FILE_LIST: "".join(f"{name}.v\n" for name in modules),
         "vivado.tcl": script.safe_substitute(script_fields(clock_ns, part)),
+    }
+    return {
+        **named.verilog_files(sources),
+        FILE_LIST: "".join(f"{named.module(name)}.v\n" for name in modules),
         "host.py": Path(host.__file__).read_text(encoding="utf-8"),
     }
 
@@ -53,11 +57,15 @@ def axi_ports(design: Design) -> dict[str, Link]:
 
 
 def _top(design: Design) -> str:
-    comments = ["The accelerator. Each tdata is padded to whole bytes; tlast ends a frame."]
+    is_for_dma = design.interface.dma_ports
+    padded = "a power of two of bytes" if is_for_dma else "whole bytes"
+    comments = [f"The accelerator. Each tdata is padded to {padded}; tlast ends a frame."]
     ports = ["input  wire ap_clk", "input  wire ap_rst_n"]
     for name, link in axi_ports(design).items():
         comments.append(f"{name}: {design.carried(link)}")
-        ports += stream_ports(f"{name}_t", 8 * link.stream.beat_bytes, link.source is None)
+        ports += stream_ports(f"{name}_t", design.port_bits(link), link.source is None)
+        if link.source and is_for_dma:
+            ports.append(f"output wire {bus(design.port_bits(link) // 8)}{name}_tkeep")
         ports += [f"output wire {name}_tlast"] if link.source else []
     body = [
         "wire rst = !ap_rst_n;\n"
@@ -77,7 +85,7 @@ def _wires(design: Design, link: Link) -> str:
 
 def _port(design: Design, port: str, link: Link) -> Iterator[str]:
     name, width = design.name_of(link), link.stream.width
-    padding = 8 * link.stream.beat_bytes - width
+    padding = design.port_bits(link) - width
     if link.source is None:
         yield f"assign {name}_data = {port}_tdata[{width - 1}:0];"
         yield f"assign {name}_valid = {port}_tvalid;"
@@ -87,6 +95,8 @@ def _port(design: Design, port: str, link: Link) -> Iterator[str]:
         return
     data = f"{{{padding}'b0, {name}_data}}" if padding else f"{name}_data"
     yield f"assign {port}_tdata = {data};"
+    if design.interface.dma_ports:
+        yield f"assign {port}_tkeep = {{{design.port_bits(link) // 8}{{1'b1}}}};"
     yield f"assign {port}_tvalid = {name}_valid;"
     yield f"assign {name}_ready = {port}_tready;"
     step = f"{port}_tvalid && {port}_tready"

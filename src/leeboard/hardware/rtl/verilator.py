@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from leeboard.hardware.design import Design
+from leeboard.hardware.interface import Interface
 from leeboard.hardware.rtl.modules import (
     SIGNALS,
     bus,
@@ -13,7 +14,7 @@ from leeboard.hardware.rtl.modules import (
     module,
     stream_ports,
 )
-from leeboard.hardware.rtl.stitch import FILE_LIST, TOP, axi_ports
+from leeboard.hardware.rtl.stitch import FILE_LIST, axi_ports
 from leeboard.hardware.toolchain import (
     cached_build,
     find_compiler,
@@ -42,9 +43,9 @@ def build_simulator(design: Design, folder: Path, *, resizable: bool, waves: boo
     """The path of the compiled harness, in the cache. Memory files are read when it runs."""
     verilator = str(Path(find_tool("verilator", purpose=_PURPOSE, package="verilator")).absolute())
     translate = [verilator, *_VERILATOR_FLAGS, *(["--trace"] if waves else [])]
-    verilog = _shipped("sharing.vlt") | _read_verilog(folder)
-    if resizable and _FIFO_FILE in verilog:
-        verilog[_FIFO_FILE] = _resizable_fifo(verilog[_FIFO_FILE], folder)
+    verilog = design_verilog(design, folder)
+    if resizable and (fifo := design.interface.path(_FIFO_FILE)) in verilog:
+        verilog[fifo] = _resizable_fifo(verilog[fifo], folder / fifo, design.interface)
     verilog["leeboard_bench.v"] = _bench(design, resizable).encode()
     include = _include_folder(verilator)
     compiler = [*find_compiler(_PURPOSE), "-std=gnu++17", "-w", "-pipe", "-pthread"]
@@ -64,14 +65,20 @@ def build_simulator(design: Design, folder: Path, *, resizable: bool, waves: boo
     return cached_build("rtlsim", [translate, link], sources, build)
 
 
-def _resizable_fifo(built: bytes, folder: Path) -> bytes:
+def design_verilog(design: Design, folder: Path) -> dict[str, bytes]:
+    """The design's files by name, after the settings that Verilator needs for them."""
+    sharing = design.interface.in_verilog((_SIM / "sharing.vlt").read_text(encoding="utf-8"))
+    return {"sharing.vlt": sharing.encode(), **_read_verilog(folder)}
+
+
+def _resizable_fifo(built: bytes, path: Path, named: Interface) -> bytes:
     """It may stand in only for the module that it is tested against."""
-    if built.split() != library_source("leeboard_fifo").encode().split():
+    if built.split() != named.in_verilog(library_source("leeboard_fifo")).encode().split():
         raise LeeboardError(
-            f"cannot change FIFO depths: {folder / _FIFO_FILE} is not this Leeboard's own",
+            f"cannot change FIFO depths: {path} is not this Leeboard's own",
             "build again, or set DEPTH in the FIFO's own file",
         )
-    return (_SIM / _FIFO_FILE).read_bytes()
+    return named.in_verilog((_SIM / _FIFO_FILE).read_text(encoding="utf-8")).encode()
 
 
 def _runtime(verilator: str, compiler: Sequence[str], include: Path) -> Path:
@@ -108,7 +115,7 @@ def _bench(design: Design, resizable: bool) -> str:
         if resizable and isinstance(layer.op, Fifo):
             depth = f"accelerator.{layer.name}.core.depth"
             body.append(f'initial void\'($value$plusargs("{layer.name}=%d", {depth}));')
-    accelerator = instance(TOP, "accelerator", connections)
+    accelerator = instance(design.interface.top, "accelerator", connections)
     return module("leeboard_bench", [], ports, [accelerator, "\n".join(body)])
 
 
