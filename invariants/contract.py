@@ -35,6 +35,11 @@ class Contract:
         texts = [text for item in words for text in ([item] if isinstance(item, str) else item)]
         return cls(frozenset(word.strip() for text in texts for word in text.split(",") if word))
 
+    @property
+    def keeps_function(self) -> bool:
+        """Whether the results must stay the same, rounding aside."""
+        return self.words.isdisjoint(("values", "quantisation"))
+
     def allows(self, word: str) -> bool:
         return word in self.words
 

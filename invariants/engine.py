@@ -67,8 +67,8 @@ def compare(
 
 
 def _needs_proof(change: Change, findings: Sequence[Finding]) -> bool:
-    is_excused = not change.contract.words.isdisjoint(("values", "quantisation"))
-    return not is_excused and not at_least(findings, "error") and has_edited_constant(change)
+    is_sound = not at_least(findings, "error")
+    return change.contract.keeps_function and is_sound and has_edited_constant(change)
 
 
 def _unproved(proof: Proof, change: Change, asked: bool) -> list[Finding]:

@@ -78,9 +78,9 @@ def _prove(change: Change) -> Proof:
             return Proof("proved", exact=not attempt.numbering.rounds)
         best = attempt if best is None or attempt.doubts < best.doubts else best
     assert best is not None
-    for word in change.contract.words & {"values", "quantisation"}:
+    if not change.contract.keeps_function:
         return Proof(
-            "unknown", reason=f"they are not shown equal, and the contract allows `{word}`"
+            "unknown", reason="they are not shown equal, and the contract lets them differ"
         )
     proof = _settled(change, best)
     return (

@@ -18,6 +18,8 @@ _POINTS_AT_ONCE = 2**17
 # Limits on the points that one comparison evaluates, and on the roots of a function with no steps.
 _MOST_POINTS, _MOST_ROOTS = 2**28, 2**16
 _MOST_DISPUTES = 64
+# Beyond this many, float64 cannot tell one place from the next.
+_MOST_PLACES = 2**53
 
 
 class Curves(NamedTuple):
@@ -143,7 +145,7 @@ class _Search:
         pairs, places = np.arange(len(self.scale)), self._first_places()
         bands = self._bands(pairs, places)
         self.scale, self.offset = relation or self._relation(bands)
-        self.complete &= self.scale != 0
+        self.complete &= (self.scale != 0) & (self._domain.size < _MOST_PLACES)
         gaps = [self._judge(pairs, places, bands)]
         while gaps:
             pairs, low, high = gaps.pop()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
+from leeboard.graph.annotations import value_datatype
 from leeboard.graph.ir_values import array_of, arrays_of, input_of, static_shape
 from leeboard.graph.source_nodes import inherit_source
 from leeboard.graph.views import View
@@ -67,6 +68,10 @@ def _thresholding(node: ir.Node, rewriter: Rewriter) -> str | None:
     view = stream_order(node, [source])
     rows, shape = rows_by_channel(rows, view)
     stream = enter(rewriter, source, view)
+    if value_datatype(stream) not in (None, sent := stream_type(stream)):
+        # Such as a fixed-point input, which the host sends as the float32 that holds it.
+        stream = rewriter.apply("Cast", stream, to=ir.DataType.FLOAT)
+        rewriter.annotate(stream, datatype=sent)
     counted = threshold_layer(rewriter, stream, shape, table[rows], int(op.out_bias), datatype)
     _replace_in_order(node, source, counted, view, rewriter)
     return None

@@ -25,7 +25,7 @@ from leeboard.passes.rewriter import Rewriter
 
 STREAMLINING = Contract.of("datatypes", "rounding", "precision")
 # The widest integer that the compiler makes: sums of these stay exact in float64.
-MAX_BITS = 48
+MAX_BITS, _FLOAT64_BITS = 48, 53
 FLOATS = (ir.DataType.FLOAT, ir.DataType.DOUBLE)
 
 
@@ -40,13 +40,15 @@ def is_move(node: ir.Node) -> bool:
 
 
 def integer_type(value: ir.Value | None) -> Datatype | None:
-    """The datatype of a tensor that is known to hold whole numbers."""
+    """The datatype of a tensor that is known to hold whole numbers, all of which float64 has."""
     if value is None:
         return None
     if (constant := constant_of(value)) is not None:
         return _constant_type(constant)
     declared = value_datatype(value)
-    return declared if declared is not None and declared.is_integer else None
+    is_whole = declared is not None and declared.is_integer
+    is_rounded = value.dtype in FLOATS and declared is not None and declared.bits > _FLOAT64_BITS
+    return declared if is_whole and not is_rounded else None
 
 
 def is_integer_stream(value: ir.Value | None) -> bool:

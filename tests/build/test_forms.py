@@ -334,6 +334,18 @@ def test_infinite_inputs(tmp_path):
         assert run(tmp_path, "--backend", backend)[0][0].tolist() == [[1, 7], [0, 2]]
 
 
+@pytest.mark.parametrize("datatype", ["FIXED<8,4>", "FLOAT16", "INT64"])
+@pytest.mark.parametrize("function", ["Relu", "Abs"])
+def test_an_input_that_no_stream_can_carry_enters_as_float32(datatype, function, tmp_path):
+    net = Net(1)
+    model = net.model(
+        net.dense(net.quant(net.op(function, net.input((1, 3), datatype)), 4, 2.0), 2)
+    )
+    samples = {"x0": np.arange(-7, 8, dtype=np.float32).reshape(5, 1, 3)}
+    assert built(model, tmp_path, samples=samples).json["ports"][0]["datatype"] == "FLOAT32"
+    np.testing.assert_equal(run(tmp_path)[0], qonnx_outputs(model, samples))
+
+
 def test_a_declared_input_enters_as_its_integers(tmp_path):
     net = Net(2)
     model = net.model(net.conv(net.quant(net.input((1, 3, 4, 4)), 8, 1 / 100), 2))

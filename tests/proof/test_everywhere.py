@@ -19,6 +19,7 @@ from leeboard.build_steps.verify.tables import read_back
 from leeboard.graph.bridges import freeze
 from leeboard.hardware.design import read_design
 from leeboard.hardware.layers.dot_product import DotProductSpec
+from leeboard.invariants.examples import parse_model
 from leeboard.testing import PassFailedError, check_pass
 from tests.build import support
 from tests.build.networks import chain, modern
@@ -205,3 +206,26 @@ def test_watch_takes_the_option():
 def test_check_pass_finds_a_weight_that_samples_miss():
     with pytest.raises(PassFailedError, match="computes something else"):
         check_pass(Nudge(), models=[MODEL], examples=0)
+
+
+class Saturate(Transformation):
+    """It drops a level that one input in 2**64 reaches."""
+
+    def apply(self, model):
+        (last,) = model.graph.node[-1:]
+        last.op_type = "Clip"
+        model.set_initializer("most", np.float32(6))
+        last.input.extend(["", "most"])
+        return model, False
+
+
+def test_check_pass_finds_what_no_sample_reaches():
+    before = parse_model("""
+        # x: BIPOLAR
+        g (float[1,64] x) => (float[1,1] y) <float[1,7] t = {-3, -2, -1, 0, 1, 2, 63}> {
+          s = MatMul(x, w)  q = qonnx.MultiThreshold <out_dtype = "UINT3"> (s, t)  y = Identity(q)
+        }""")
+    weights = np.random.default_rng(0).choice(np.float32([-1, 1]), (64, 1))
+    before.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    with pytest.raises(PassFailedError, match="computes something else"):
+        check_pass(Saturate(), models=[before], examples=0)

@@ -135,7 +135,8 @@ def _replayed(judge: WatchedJudge, graphs: list[Graph], order: Order) -> dict[Gr
         if judge.is_spent:
             break
         model = frozen_graph(graph)
-        verdict = judge.judge(model, repeat=place < _REPEATED, check=graph not in order.unchecked)
+        repeat, check = place < _REPEATED, graph not in order.unchecked
+        verdict = judge.judge(model, repeat=repeat, check=check, prove=repeat)
         if order.locates:
             located = (judge.locate(each, model, verdict.after) for each in verdict.findings)
             verdict = replace(verdict, findings=tuple(located))

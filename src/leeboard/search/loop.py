@@ -131,7 +131,7 @@ class _Search:
             return
         self._seen.add(raw)
         repeat = self._outcomes["fired"] < _ALWAYS_REPEATED or self._drawn % _THEN_EVERY == 0
-        verdict = self._judge.judge(model, repeat=repeat, quick=True)
+        verdict = self._judge.judge(model, repeat=repeat, quick=True, prove=repeat)
         self._meter.spend(verdict.work)
         if _is_flawed(model, recipe, verdict):
             return

@@ -70,7 +70,8 @@ class Inquiry:
         self, call: InnerCall, before: FrozenModel, after: FrozenModel, execute: bool
     ) -> list[Finding]:
         self.runs += 1
-        found = self._checker.findings(Applied(name_of(call), None), before, after, execute=execute)
+        applied = Applied(name_of(call), None)
+        found = self._checker.findings(applied, before, after, execute=execute, prove=True)
         return at_least(found, "warning")
 
 

@@ -9,11 +9,15 @@ import numpy as np
 from leeboard.diagnostics.finding import Finding, at_least
 from leeboard.graph.frozen import FrozenGraph, FrozenModel
 from leeboard.graph.samples import Feed
+from leeboard.invariants.change import Change
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.engine import inspect
 from leeboard.invariants.matching.provenance import Provenance
+from leeboard.invariants.proof import proof_of
 from leeboard.invariants.snapshot import Snapshot
 from leeboard.invariants.values.inputs import NoInputsError, generate_feeds
+from leeboard.ops.catalogue import has
+from leeboard.ops.traits import Trait
 from leeboard.passes.applying import Applied
 from leeboard.search.judge.excuses import Excuses
 
@@ -38,7 +42,9 @@ class Checker:
         *,
         execute: bool,
         quick: bool = False,
+        prove: bool = False,
     ) -> list[Finding]:
+        """With `prove`, the prover looks for what the samples missed in a quantised graph."""
         old, new = Snapshot(before), Snapshot(after)
         feeds = _few_feeds(old, new, self.contract) if execute else None
         feeds = feeds and feeds[: _QUICK_SAMPLES if quick else None]
@@ -49,13 +55,15 @@ class Checker:
             bare = Snapshot(_unlabelled(after))
             more = applied.findings(old, bare, self.contract, execute=True, feeds=feeds)
             found = [each for each in more if each.rule == "value-change"] + found
+        if execute and prove and not errors and _can_be_proved(old, self.contract):
+            proof = proof_of(Change(old, new, self.contract, applied.provenance))
+            found += [proof.finding] if proof.finding and proof.inputs else []
         found = [self.excuses.softened(each, old.graph, new.graph) for each in found]
         if applied.provenance or not _may_be_mismatched(found, old.graph, new.graph):
             return found
         names = Provenance({name: name for name in old.graph.defined & new.graph.defined})
-        by_name = self.findings(
-            replace(applied, provenance=names), before, after, execute=execute, quick=quick
-        )
+        named = replace(applied, provenance=names)
+        by_name = self.findings(named, before, after, execute=execute, quick=quick, prove=prove)
         return found if at_least(by_name, "warning") else by_name
 
 
@@ -68,6 +76,12 @@ def flaws_of(model: FrozenModel, *, execute: bool) -> set[str]:
         feeds = None
     found = inspect(snapshot, execute=bool(feeds), feeds=feeds)
     return {flaw.rule for flaw in at_least(found, "error")}
+
+
+def _can_be_proved(snapshot: Snapshot, contract: Contract) -> bool:
+    """Only a quantiser hides a difference from samples."""
+    nodes = snapshot.graph.nodes
+    return contract.keeps_function and any(has(node, Trait.QUANTISER) for node in nodes)
 
 
 def _unlabelled(model: FrozenModel) -> FrozenModel:

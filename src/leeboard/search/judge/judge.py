@@ -98,6 +98,7 @@ class Judge:
         execute: bool = True,
         check: bool = True,
         quick: bool = False,
+        prove: bool = True,
     ) -> Verdict:
         """What the pass does to a model. With `repeat`, it runs again, to test determinism.
 
@@ -111,7 +112,7 @@ class Judge:
         elif run.after is None or not self._has_fired(before, run, arcs):
             verdict = Verdict("idle", after=before)
         elif check:
-            verdict = self._returned(before, run, repeat, execute, quick)
+            verdict = self._returned(before, run, repeat, execute, quick, prove)
         else:
             verdict = Verdict("fired", after=run.after)
         named = [replace(each, pass_name=self.subject.name) for each in verdict.findings]
@@ -188,14 +189,20 @@ class Judge:
         return Verdict("crashed", (finding,))
 
     def _returned(
-        self, before: FrozenModel, run: Attempt, repeat: bool, execute: bool, quick: bool
+        self,
+        before: FrozenModel,
+        run: Attempt,
+        repeat: bool,
+        execute: bool,
+        quick: bool,
+        prove: bool,
     ) -> Verdict:
         assert run.applied and run.after
         try:
             # Running costs most, and tells nothing new of a graph that was only renamed.
             execute = execute and not _is_renamed(before, run.after)
             findings = self._checker.findings(
-                run.applied, before, run.after, execute=execute, quick=quick
+                run.applied, before, run.after, execute=execute, quick=quick, prove=prove
             )
         except LeeboardError as error:
             cause = "returned a model that cannot be read"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from leeboard.diagnostics.codes.checks import NotEquivalent
 from leeboard.diagnostics.finding import Finding
 from leeboard.graph.dtypes import is_float
 from leeboard.graph.frozen import UNKNOWN, FrozenModel, FrozenNode
@@ -112,7 +113,10 @@ class Shrinker:
         if not self.needs(model) <= self.needs(case.before):
             return None
         if key not in self._tried:
-            verdict = self._judge.judge(model, repeat=case.finding.rule in REPEAT_RULES)
+            rule = case.finding.rule
+            verdict = self._judge.judge(
+                model, repeat=rule in REPEAT_RULES, prove=rule == NotEquivalent.name
+            )
             self._meter.spend(verdict.work)
             self._tried[key] = case.among(model, verdict)
         return self._tried[key]

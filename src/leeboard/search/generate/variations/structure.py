@@ -15,9 +15,7 @@ from leeboard.search.generate.catalog import variation
 from leeboard.search.generate.draft import Draft
 from leeboard.search.generate.tensor import Tensor
 
-_WIDE_DATATYPES = ("INT16", "UINT32", "INT32")
-# Only FINN's flows take these as inputs.
-_FLOW_DATATYPES = ("INT64", "FIXED<8,4>")
+_WIDE_DATATYPES = ("INT16", "UINT32", "INT32", "INT64", "FIXED<8,4>")
 
 
 def _result(d: Draft, node: FrozenNode) -> Tensor:
@@ -177,8 +175,7 @@ def twice(d: Draft, _: FrozenNode) -> None:
 def other_input_type(d: Draft, _: FrozenNode) -> None:
     x = d[d.one_of([name for name, found in d.graph.fed_inputs if found.dtype == "float32"])]
     d.require(all(kind(each) != "XnorPopcountMatMul" for each in d.nodes))
-    rare = _FLOW_DATATYPES if d.space.is_flow else ()
-    name = d.choose((*INPUT_DATATYPES, *_WIDE_DATATYPES, *rare, None, None))
+    name = d.choose((*INPUT_DATATYPES, *_WIDE_DATATYPES, None, None))
     d.put(replace(x, datatype=named_datatype(name) if name else None))
 
 
