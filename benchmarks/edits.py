@@ -203,7 +203,8 @@ def _whole_layer(graph):
     for node, slot in tables(graph):
         product = node if slot == 2 else graph.makers.get(node.input[0])
         table = graph.array(node, slot)
-        if product and op(product) in PRODUCTS and graph.array(product, 1) is not None:
+        is_whole = product and op(product) in PRODUCTS and not np.any(table % 1)
+        if is_whole and graph.array(product, 1) is not None:
             outputs = graph.array(product, 1).shape[graph.weights(product)[3]]
             if len(table) == outputs > 1 and (product is node or len(graph.readers(product)) == 1):
                 found.append((product, node, slot))
