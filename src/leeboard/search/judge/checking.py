@@ -48,12 +48,13 @@ class Checker:
         old, new = Snapshot(before), Snapshot(after)
         feeds = _few_feeds(old, new, self.contract) if execute else None
         feeds = feeds and feeds[: _QUICK_SAMPLES if quick else None]
+        options = {"execute": execute, "feeds": feeds, "prove": None if prove else False}
         with np.errstate(all="ignore"):
-            found = applied.findings(old, new, self.contract, execute=execute, feeds=feeds)
+            found = applied.findings(old, new, self.contract, **options)
         errors = {each.rule for each in at_least(found, "error")}
         if execute and errors and errors <= _OF_LABELS and any(each.effects for each in found):
             bare = Snapshot(_unlabelled(after))
-            more = applied.findings(old, bare, self.contract, execute=True, feeds=feeds)
+            more = applied.findings(old, bare, self.contract, **options)
             found = [each for each in more if each.rule == "value-change"] + found
         if execute and prove and not errors and _can_be_proved(old, self.contract):
             proof = proof_of(Change(old, new, self.contract, applied.provenance))
