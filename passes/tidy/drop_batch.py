@@ -119,4 +119,5 @@ def _works_by_row(node: ir.Node, batched: Container[ir.Value | None]) -> bool:
         "axis", 0 if name in ("Gather", "Split") or name.startswith("Arg") else 1
     )
     by_row = has(node, _BY_ROW) or name == "Concat"
-    return by_row and not is_hardware(node) and (has(node, Trait.QUANTISER) or axis % rank != 0)
+    ignores_axis = has(node, Trait.QUANTISER | Trait.ELEMENTWISE)
+    return by_row and not is_hardware(node) and (ignores_axis or axis % rank != 0)

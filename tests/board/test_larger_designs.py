@@ -99,7 +99,16 @@ def test_a_named_design_with_dma_ports_runs_on_every_back_end(pair):
 @pytest.mark.needs("verilator", "yosys", "g++")
 def test_a_named_design_is_synthesised_and_takes_other_fifo_depths(tmp_path):
     samples = {"x": np.load(DIGITS.with_name("samples.npz"))["x"][:2]}
-    flags = ("--generate", "out_of_context_synth", "--verify", "cppsim", "--name", "digits", "--target-fps", 5e4)
+    flags = (
+        "--generate",
+        "out_of_context_synth",
+        "--verify",
+        "cppsim",
+        "--name",
+        "digits",
+        "--target-fps",
+        5e4,
+    )
     outcome = built(DIGITS, tmp_path, *flags, samples=samples)
     assert outcome.json["proof"]["files_read_back"] > 10
     fifo = next((tmp_path / "out/rtl").glob("digits_StreamingFIFO*")).stem.removeprefix("digits_")

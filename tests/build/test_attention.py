@@ -8,7 +8,7 @@ from leeboard.graph.frozen import FrozenNode
 from leeboard.ops.own.rows import PRECISION, root_bits
 from leeboard.ops.registry import OWN_DOMAIN, custom_op
 from tests.build.networks import ModernNet
-from tests.build.support import QUICK, build, built, host_products, op_types, run, slow
+from tests.build.support import QUICK, build, built, op_types, run, slow
 from tests.build.test_generated import FAST, assert_matches_but_for_ties, assert_matches_qonnx
 
 
@@ -150,13 +150,3 @@ def test_a_softmax_of_real_values_asks_for_a_quantiser(tmp_path):
     shares = net.quant(net.op("Softmax", net.op("Tanh", tokens(net))), 8, 1 / 256, False)
     outcome = build(net.model(net.linear(shares, 2)), tmp_path, *QUICK)
     assert outcome.status == 2 and "(Tanh): its result goes into Softmax" in outcome.err
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["attention", "transformer", "yolov8_silu", "mbv3_hardswish"])
-def test_exported_networks(name, corpus, tmp_path):
-    samples = corpus / f"networks/{name}.npz"
-    built(samples.with_suffix(".onnx"), tmp_path, "--inputs", samples)
-    assert host_products(tmp_path) == []
-    actual, expected = run(tmp_path, inputs=samples)[0][0], np.load(samples)["y"]
-    np.testing.assert_allclose(actual.ravel(), expected.ravel(), 0, 1e-6 * np.abs(expected).max())

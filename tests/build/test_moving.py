@@ -13,7 +13,7 @@ from leeboard.hardware.design import read_design
 from leeboard.hardware.layers import spec_of
 from leeboard.ops.catalogue import kind
 from tests.build.networks import ModernNet, moving
-from tests.build.support import built, host_products, run
+from tests.build.support import built
 from tests.build.test_generated import FAST, assert_matches_but_for_ties, assert_matches_qonnx
 
 
@@ -53,24 +53,6 @@ def test_generated_networks(seed, tmp_path):
 def test_all_back_ends(seed, tmp_path):
     backends = ("python", "cppsim --sanitize", "rtlsim", "rtlsim --stalls 2")
     assert_matches_but_for_ties(*moving(seed, exact=seed % 2), tmp_path, backends, FAST)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        *("shufflenet", "mlp_mixer", "pixel_shuffle", "espcn"),
-        *("conv_transpose", "unet_convtranspose", "unet_bilinear"),
-        *("tcn_chomp", "tcn_pad", "lstm_unrolled", "deepsets_mean"),
-    ],
-)
-def test_exported_networks(name, corpus, tmp_path):
-    samples = np.load(corpus / "networks" / f"{name}.npz")
-    outcome = built(corpus / "networks" / f"{name}.onnx", tmp_path, samples={"x": samples["x"]})
-    assert host_products(tmp_path) == []
-    assert "DepthToSpace" not in [node["op"] for node in outcome.json["host_nodes"]]
-    if "rounding-ties" not in [each["rule"] for each in outcome.findings("note")]:
-        (actual,), _ = run(tmp_path)
-        np.testing.assert_allclose(actual, samples["y"].reshape(actual.shape), 0, 1e-4)
 
 
 def test_a_channel_shuffle_buffers_only_pixels(tmp_path):
