@@ -19,6 +19,7 @@ PAGES = {
     "fifo-sizing": ("fifo_sizing",),
     "hls": ("hls",),
     "verilog": ("rtl_simulation",),
+    "timing": ("timing",),
     "finn-faults": ("lint_speed",),
     "qonnx-faults": ("qonnx_bugs", "mutations"),
 }

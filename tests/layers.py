@@ -14,6 +14,8 @@ from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import named_datatype, smallest_datatype
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode, TensorType
 from leeboard.hardware.design import read_design, read_layer
+from leeboard.hardware.parts.packing import DSP_BLOCKS
+from leeboard.hardware.parts.pipelining import DEPTHS
 from leeboard.ops.fixed_point import ROUNDINGS
 from leeboard.ops.own.rows import root_bits
 from leeboard.ops.registry import HARDWARE_DOMAIN, OWN_HARDWARE_DOMAIN, custom_op, layer_domain
@@ -40,10 +42,16 @@ def make_layer(op_type, name, constants=(), reads=None, **attrs):
     return read_layer(name, node, custom_op(node), stored)
 
 
-def random_layer(kind, rng, name=None):
+def random_layer(kind, rng, name=None, **given):
     """`kind` is one of `KINDS`, which are the folders of `leeboard.hardware.layers`."""
     op_type, constants, attrs = _GENERATORS[kind](rng)
+    attrs |= given
     return make_layer(op_type, name or f"{kind}_0", constants, **attrs)
+
+
+def target(number):
+    """Attributes that go through every depth of pipelining and every DSP, as `number` rises."""
+    return {"pipelining": [*DEPTHS][(2 - number) % 3], "dsp_block": [*DSP_BLOCKS, ""][number % 4]}
 
 
 def model_of(layers):

@@ -99,7 +99,7 @@ def test_every_back_end_refuses_the_same_layers(use, kind, attrs, message):
     ("primitives", "attrs", "resource"),
     [
         ({"lut_inputs": 4}, {"ram_style": "distributed", "resType": "lut"}, "luts"),
-        ({"dsp": (9, 9)}, {"resType": "dsp"}, "dsps"),
+        ({"dsp_block": "MULT18X18D"}, {"resType": "dsp", "dsp_block": "DSP48E1"}, "dsps"),
         ({"block_ram": (RamShape(4, 16),)}, {"ram_style": "block"}, "bram18"),
         ({"ultra_ram": RamShape(9, 16)}, {"ram_style": "ultra"}, "urams"),
     ],

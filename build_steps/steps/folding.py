@@ -8,6 +8,7 @@ from leeboard.diagnostics.finding import Finding
 from leeboard.hardware.estimates import estimate_reports
 from leeboard.hardware.resources import resource_budget
 from leeboard.passes.folding import (
+    SetDspBlock,
     SetFolding,
     SetPipelining,
     SpecializeLayers,
@@ -51,7 +52,7 @@ def step_apply_folding_config(build: Build) -> None:
 def _fold(build: Build, findings: Sequence[Finding] = (), **limits: Any) -> None:
     fps, clock_ns = build.config.target_fps, build.config.synth_clk_period_ns
     cycles = None if fps is None else max(int(min(1e9 / clock_ns / fps, 1e18)), 1)
-    build.passes.run(SetPipelining(clock_ns))
+    build.passes.run(SetPipelining(clock_ns), SetDspBlock(build.device.dsp_block))
     choice = choose_folding(
         build.design, target_cycles=cycles, device=build.device, clock_ns=clock_ns, **limits
     )

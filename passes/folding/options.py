@@ -60,13 +60,13 @@ def layer_options(
     spec_of(layer.with_attrs(**{**foldings[0], **fixed}))
     multipliers: list[Attrs] = [{}]
     if place and has(op.node, Trait.PRODUCT) and _is_open(op, fixed, "resType"):
-        # Which of LUTs and DSPs is the cheaper for a product does not depend on the folding.
-        usual = option({**foldings[0], **fixed})
-        other = {"resType": "lut" if usual.cost.dsps else "dsp"}
-        if repriced:
-            multipliers.append(other)
-        elif device.area(option({**usual.attrs, **other}).cost) < device.area(usual.cost):
-            multipliers = [other]
+        # Folding favours DSPs only through packing, so where its ends agree, all between do.
+        ends = [option({**each, **fixed}) for each in (foldings[0], foldings[-1])]
+        other = {"resType": "lut" if ends[0].cost.dsps else "dsp"}
+        others = (option({**end.attrs, **other}) for end in ends)
+        gains = [device.area(a.cost) < device.area(b.cost) for a, b in zip(others, ends)]
+        if repriced or any(gains):
+            multipliers = [other] if all(gains) and not repriced else [{}, other]
     place_memories = place and _is_open(op, fixed, "ram_style")
     options = []
     variants = spec(layer.with_attrs(**{**foldings[0], **fixed})).variants()

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from leeboard.hardware.devices.amd import AMD
-from leeboard.hardware.estimates import design_cost
+from leeboard.hardware.estimates import design_cost, uram_constants
 from leeboard.passes.folding import choose_folding
 from tests.folding.corpus import FOLDING_FILES, build, design_after
 
@@ -27,4 +29,7 @@ def test_a_file_gives_finns_rate_and_automatic_folding_is_no_larger(corpus, tmp_
 
     choice = choose_folding(design_after(tmp_path, "step_specialize_layers"), target_cycles=cycles)
     assert choice.cycles <= cycles
+    # This device cannot fill UltraRAM with weights, so those of a file are priced in blocks.
+    in_blocks = {layer: layer.with_attrs(**{key: "block"}) for layer, key in uram_constants(design)}
+    design = replace(design, layers=tuple(in_blocks.get(layer, layer) for layer in design.layers))
     assert AMD.area(choice.resources) <= AMD.area(design_cost(design, AMD))

@@ -11,7 +11,7 @@ import pytest
 
 from leeboard.hardware.layers import spec_of
 from leeboard.hardware.rtl import simulate
-from tests.layers import KINDS, design_of, evaluate, make_layer, random_inputs, random_layer
+from tests.layers import KINDS, design_of, evaluate, make_layer, random_inputs, random_layer, target
 from tests.rtl.support import TRANSFER, assert_schedule_holds, edit, run_tool, write_design
 
 pytestmark = pytest.mark.needs("verilator")
@@ -20,7 +20,7 @@ FRAMES = 16
 # Arithmetic takes the longest to compile.
 COUNTS = {"mvau": 12, "vvau": 6, "thresholding": 10, "sliding_window": 32, "shuffle": 24}
 COUNTS |= {"matmul": 8, "softmax": 5, "normalise": 5, "requant": 8}
-SEEDS = [0, pytest.param(1, marks=pytest.mark.slow)]
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))]
 
 
 def check_layers(layers, folder, rng):
@@ -52,11 +52,17 @@ def cycles_a_frame(design, layer, result, frames=6):
 @pytest.mark.parametrize("kind", KINDS)
 def test_random_layers_match_numpy_and_their_schedule_at_full_rate(kind, seed, tmp_path):
     rng = np.random.default_rng([seed, KINDS.index(kind)])
-    count = COUNTS.get(kind, 12)
-    check_layers([random_layer(kind, rng, f"{kind}_{n}") for n in range(count)], tmp_path, rng)
+    layers = [
+        random_layer(kind, rng, f"{kind}_{n}", **target(n + seed))
+        for n in range(COUNTS.get(kind, 12))
+    ]
+    check_layers(layers, tmp_path, rng)
 
 
-def test_corner_cases(tmp_path):
+@pytest.mark.parametrize(
+    "depth", ["deep", *(pytest.param(d, marks=pytest.mark.slow) for d in ("standard", "shallow"))]
+)
+def test_corner_cases(depth, tmp_path):
     rng = np.random.default_rng(0)
     wide = {"MW": 6, "MH": 2, "SIMD": 3, "inputDataType": "INT24", "weightDataType": "INT21"}
     wide.update(accDataType="INT48")
@@ -89,7 +95,10 @@ def test_corner_cases(tmp_path):
         ("FMPadding", [], image | {"ImgDim": 1, "Padding": (0, 0, 0, 0)}),
         ("StreamingFIFO", [], {"depth": 0, "folded_shape": (1, 3, 2), "dataType": "INT3"}),
     ]
-    layers = [make_layer(op, f"case_{n}", c, **attrs) for n, (op, c, attrs) in enumerate(cases)]
+    layers = [
+        make_layer(op, f"case_{n}", c, pipelining=depth, **attrs)
+        for n, (op, c, attrs) in enumerate(cases)
+    ]
     check_layers(layers, tmp_path, rng)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from leeboard.hardware.host import pack
 from leeboard.hardware.rtl.stitch import axi_ports
-from tests.layers import KINDS, design_of, evaluate, make_layer, random_inputs, random_layer
+from tests.layers import KINDS, design_of, evaluate, make_layer, random_inputs, random_layer, target
 from tests.rtl.support import run_tool, write_design
 
 FRAMES = 2
@@ -47,7 +47,8 @@ endmodule
 @pytest.fixture(scope="module")
 def design():
     rng = np.random.default_rng(11)
-    return design_of([random_layer(kind, rng, f"{kind}_{n}") for kind in KINDS for n in range(2)])
+    numbered = enumerate(kind for kind in KINDS for _ in range(3))
+    return design_of([random_layer(kind, rng, f"{kind}_{n}", **target(n)) for n, kind in numbered])
 
 
 def hex_beats(stream, values):

@@ -174,7 +174,7 @@ def test_edits_to_memories_and_to_verilog_show(built):
     ("pattern", "replacement", "message"),
     [
         ("endmodule", "", "cannot compile the Verilog"),
-        ("assign out_valid = filled != 0", "assign out_valid = 1", "more beats"),
+        ("assign out_valid = [^;]+", "assign out_valid = 1", "more beats"),
     ],
 )
 def test_broken_verilog_is_an_error_and_no_hang(built, pattern, replacement, message):
@@ -184,7 +184,7 @@ def test_broken_verilog_is_an_error_and_no_hang(built, pattern, replacement, mes
 
 
 def test_an_edited_fifo_is_not_swapped_for_the_resizable_one(built):
-    edit(built[1] / "leeboard_fifo.v", "count == 0", "count == 1")
+    edit(built[1] / "leeboard_fifo.v", "!full", "1")
     with pytest.raises(LeeboardError, match="cannot change FIFO depths"):
         simulate(*built, fifo_depths={"skip_0": 9})
 

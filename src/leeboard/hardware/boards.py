@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from leeboard.hardware.devices import family_of
-from leeboard.hardware.devices.amd import AMD, VERSAL
+from leeboard.hardware.devices.amd import AMD, ULTRASCALE, VERSAL
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.devices.ecp5 import ECP5, ecp5_part
 from leeboard.hardware.resources import Resources
@@ -28,11 +28,11 @@ class Board:
         return Resources(*(count * _USABLE_PERCENT // 100 for count in self.device.capacity))
 
 
-def _device(luts: int, bram36: int, urams: int, dsps: int, family: Device = AMD) -> Device:
+def _device(luts: int, bram36: int, urams: int, dsps: int, family: Device = ULTRASCALE) -> Device:
     return replace(family, capacity=Resources(luts, 2 * luts, 2 * bram36, urams, dsps))
 
 
-_Z7020 = _device(53_200, 140, 0, 220)
+_Z7020 = _device(53_200, 140, 0, 220, AMD)
 _ZU3 = _device(70_560, 216, 0, 360)
 _RFSOC = _device(425_280, 1080, 80, 4272)
 _VU47P = _device(1_303_680, 2016, 960, 9024)

@@ -4,9 +4,12 @@ from functools import cache
 
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.parts.line_buffer import Scan
+from leeboard.hardware.parts.packing import DSP_BLOCKS
 from leeboard.hardware.resources import Resources
 
 _MOST_BITS_IN_FLIP_FLOPS = 24
+# The bits of a factor that `leeboard_wide_product` gives to one DSP, at most.
+_LONGEST_DIGIT = 24
 
 
 def ceil_div(count: int, each: int) -> int:
@@ -137,26 +140,38 @@ def scan_control(scan: Scan) -> Resources:
     return pointer(words) + loops + positions
 
 
-def multiplier(
-    device: Device, left_bits: int, right_bits: int, res_type: str = "auto"
-) -> Resources:
-    narrow, wide = sorted((left_bits, right_bits))
-    if res_type == "dsp" or (res_type == "auto" and narrow + wide >= device.dsp_product_bits):
-        long, short = (bits - 1 for bits in device.dsp)
-        return Resources(dsps=ceil_div(wide - 1, long) * ceil_div(max(narrow - 1, 1), short))
-    fits_a_lut = narrow + wide <= device.lut_inputs
-    return Resources(narrow + wide if fits_a_lut else 2 * narrow * wide - wide)
+@cache
+def lut_product(device: Device, narrow: int, wide: int, cycles: int) -> Resources:
+    """`leeboard_lut_product`: a table, or a gate for each bit of each row and a tree of adders."""
+    bits = narrow + wide
+    if bits <= 5 or narrow == 1:
+        return Resources(bits + 2 * (bits == 5 > device.lut_inputs), bits * cycles)
+    # A wide LUT takes the gate of one of its two rows in, but the carry chain needs the other.
+    gates = wide * (ceil_div(narrow, 2) if device.lut_inputs > 4 else narrow)
+    held = bits * min(cycles, 1) + (wide + 4) * ceil_div(narrow, 4) * (cycles > 1)
+    return Resources(gates + (narrow - 1) * wide, held)
 
 
-def wide_product(device: Device, left_bits: int, right_bits: int) -> Resources:
-    """`leeboard_wide_product`. A DSP has its own registers, and adds to its neighbour's sum."""
-    long, short = (bits - 1 for bits in device.dsp)
+def dsp_product(device: Device, left_bits: int, right_bits: int, cycles: int) -> Resources:
+    """A product of signed factors that is left to synthesis to cut up."""
+    block, (narrow, wide) = DSP_BLOCKS[device.dsp_block], sorted((left_bits, right_bits))
+    dsps = ceil_div(wide - 1, block.long - 1) * ceil_div(narrow - 1, block.short - 1)
+    return Resources((dsps - 1) * narrow, 0 if block.adds else cycles * (narrow + wide), dsps=dsps)
+
+
+def wide_product(device: Device, left_bits: int, right_bits: int, cycles: int = 3) -> Resources:
+    """`leeboard_wide_product`. Some DSPs have their own registers, and add to a neighbour's sum."""
+    block = DSP_BLOCKS[device.dsp_block]
+    long, short = min(block.long - 1, _LONGEST_DIGIT), block.short - 1
     dsps = min(
         ceil_div(whole - 1, long) * ceil_div(cut - 1, short)
         for whole, cut in ((left_bits, right_bits), (right_bits, left_bits))
     )
     bits = left_bits + right_bits
-    return Resources(bits * (min(dsps, 3) - 1), bits * (min(dsps, 3) - 1), dsps=dsps)
+    if block.adds:
+        adders = min(dsps, 3) - 1
+        return Resources(bits * adders, bits * (adders + (cycles > 3)), dsps=dsps)
+    return Resources(bits * dsps, bits * (cycles + (dsps - 1) * (cycles > 1)), dsps=dsps)
 
 
 def comparator_luts(device: Device, bits: int) -> int:
@@ -166,24 +181,33 @@ def comparator_luts(device: Device, bits: int) -> int:
 
 @cache
 def threshold_search(
-    device: Device, lanes: int, sets: int, in_bits: int, out_bits: int, style: str
+    device: Device, lanes: int, sets: int, in_bits: int, cycles: tuple[int, ...], style: str
 ) -> Resources:
-    """`sets` is the number of beats after which the thresholds repeat."""
+    """`sets` is the number of beats after which the thresholds repeat. Each level has `cycles`."""
     lane = Resources()
-    for level in range(out_bits):
+    for level, registers in enumerate(cycles):
         node = address_bits(sets) + level
         words = sets << level
         # Thresholds lie near the middle of their range, so two of their top bits follow the third.
         stored = rom(device, max(in_bits - 1, 1), words, style)
         lane += stored._replace(memory_bits=(in_bits + 1) * words)
-        lane += Resources(comparator_luts(device, in_bits), in_bits + node)
-    return lane * lanes + pointer(sets) + Resources(0, out_bits)
+        held = registers * (in_bits + node) + in_bits * (registers > 2)
+        lane += Resources(comparator_luts(device, in_bits), held)
+    return lane * lanes + pointer(sets) + Resources(0, sum(cycles))
 
 
 @cache
-def adder_tree(terms: int, bits: int, acc_bits: int) -> Resources:
-    if terms == 1:
-        return Resources()
-    sums, bits = ceil_div(terms, 4), min(bits, acc_bits)
-    level = Resources((terms - sums) * (bits + 1), sums * min(bits + 2, acc_bits))
-    return level + adder_tree(sums, bits + 2, acc_bits)
+def adder_tree(terms: int, bits: int, sum_bits: int, cycles: int) -> Resources:
+    """`leeboard_adder_tree`, of whose sum `sum_bits` are used."""
+    total = Resources()
+    if bits <= 2 < terms and cycles:
+        sums = ceil_div(terms, 4)
+        total = Resources((terms - sums) * bits, sums * (bits + 2))
+        terms, bits, cycles = sums, bits + 2, cycles - 1
+    levels = address_bits(terms)
+    for level in range(1, levels + 1):
+        sums, width = ceil_div(terms, 2), min(bits + level, sum_bits)
+        is_registered = level * cycles % levels < cycles
+        total += Resources((terms - sums) * (width - 1), sums * width * is_registered)
+        terms = sums
+    return total

@@ -2,11 +2,11 @@
 
 import re
 
-from leeboard.hardware.devices.amd import AMD, VERSAL
+from leeboard.hardware.devices.amd import AMD, ULTRASCALE, VERSAL
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.devices.ecp5 import ECP5
 
-FAMILIES = (VERSAL, AMD, ECP5)
+FAMILIES = (VERSAL, ULTRASCALE, AMD, ECP5)
 # What a design is costed for when no part is named.
 DEFAULT_DEVICE = AMD
 

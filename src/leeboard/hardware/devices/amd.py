@@ -1,4 +1,6 @@
-"""AMD's FPGAs. All are costed and synthesised with the primitives of the 7 series."""
+"""AMD's FPGAs. All are costed and synthesised with the primitives of the 7 series, and with
+the DSP48E2 where a packed factor needs it.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +15,15 @@ _ALL_PRODUCTS_TO_DSPS = (
     "techmap -map +/mul2dsp.v -map +/xilinx/xc7_dsp_map.v -D DSP_A_MAXWIDTH=25 "
     "-D DSP_B_MAXWIDTH=18 -D DSP_A_MAXWIDTH_PARTIAL=18 -D DSP_SIGNEDONLY=1 -D DSP_NAME=$__MUL25X18"
 )
+_LONG_FACTORS_TO_DSP48E2 = (
+    "techmap -map +/mul2dsp.v -map +/xilinx/xcu_dsp_map.v -D DSP_A_MAXWIDTH=27 "
+    "-D DSP_B_MAXWIDTH=18 -D DSP_A_MAXWIDTH_PARTIAL=18 -D DSP_SIGNEDONLY=1 -D DSP_NAME=$__MUL27X18 "
+    "t:$mul a:src=*leeboard_packed_lanes* %i r:A_WIDTH>25 %i"
+)
 # The mapping to DSPs passes over this type. `resType` does not speak of a requantiser's product.
 _PRODUCTS_TO_LUTS = "chtype -set $__soft_mul t:$mul a:src=*leeboard_wide_product* %d"
 # A processing element is synthesised once, however many copies of it the layer has.
-_KEEP_LANES = "setattr -mod -set keep_hierarchy 1 *leeboard_dot_lane"
+_KEEP_LANES = "setattr -mod -set keep_hierarchy 1 *leeboard_dot_lane *leeboard_packed_lanes"
 _LUT_WORDS = 64
 _NAME_LUT_ROMS = [f"chtype -set LUT_ROM_{words} r:OPTION_WORDS={words}" for words in (64, 128, 256)]
 # In place of the stage `map_memory`. Blocks are chosen as there, but their contents are not laid
@@ -48,7 +55,7 @@ _CELLS = {
     r"BRAM_FULL|RAMB36E1": Resources(bram18=2),
     r"BRAM_CASCADE": Resources(bram18=4),
     r"URAM": Resources(urams=1),
-    r"DSP48E1": Resources(dsps=1),
+    r"DSP48E[12]": Resources(dsps=1),
     # These come free with a slice, or are no hardware at all.
     r"CARRY4|MUXF[78]|GND|VCC|\$scopeinfo": Resources(),
 }
@@ -61,6 +68,7 @@ def _commands(hints: SynthesisHints) -> list[str]:
         "read_verilog -lib -specify +/xilinx/cells_sim.v",
         *([_KEEP_LANES] if hints.has_alike_lanes else []),
         f"{synth} -run prepare:map_dsp",
+        _LONG_FACTORS_TO_DSP48E2,
         *(["memory_dff", _ALL_PRODUCTS_TO_DSPS] if hints.products == "dsp" else []),
         *([_PRODUCTS_TO_LUTS] if hints.products == "lut" else []),
         f"{synth} -run map_dsp:map_memory",
@@ -80,8 +88,7 @@ AMD = Device(
     block_ram=tuple(RamShape(width, 512 << n) for n, width in enumerate((36, 18, 9, 4, 2, 1))),
     ultra_ram=RamShape(72, 4096),
     initialises_uram=False,
-    dsp=(25, 18),
-    dsp_product_bits=9,
+    dsp_block="DSP48E1",
     rom_luts_a_block=129,
     ram_luts_a_block=64,
     # Roughly how much scarcer each resource is on the common boards. Flip-flops are priced below
@@ -89,4 +96,6 @@ AMD = Device(
     prices=(1.0, 0.25, 200.0, 1600.0, 100.0),
     recipe=Recipe(_commands, (_MEMORIES,), _CELLS, defines=("LEEBOARD_VENDOR_ROM_STYLE",)),
 )
-VERSAL = replace(AMD, parts=r"x(a|c|qr?)2?v([cehmnpr]\d|80\b)", initialises_uram=True)
+ULTRASCALE = replace(AMD, parts=r"x(a|c|qr?)(u\d|k2\d|[aksvz]u)", dsp_block="DSP48E2")
+# Its DSP58 can do all that a DSP48E2 can.
+VERSAL = replace(ULTRASCALE, parts=r"x(a|c|qr?)2?v([cehmnpr]\d|80\b)", initialises_uram=True)

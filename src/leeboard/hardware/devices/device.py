@@ -57,11 +57,9 @@ class Device:
     block_ram: tuple[RamShape, ...]
     ultra_ram: RamShape
     initialises_uram: bool
-    # The bits of a DSP's two signed factors, the wider first.
-    dsp: tuple[int, int]
-    # Left to itself, synthesis gives a product of so many bits to a DSP, and takes a block in
-    # place of so many LUTs of ROM, or of RAM.
-    dsp_product_bits: int
+    # One of `DSP_BLOCKS`.
+    dsp_block: str
+    # Left to itself, synthesis takes a block in place of so many LUTs of ROM, or of RAM.
     rom_luts_a_block: int
     ram_luts_a_block: int
     # What each of the `Resources` is worth in LUTs.

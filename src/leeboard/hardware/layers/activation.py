@@ -16,6 +16,7 @@ from leeboard.hardware.layers.spec import Attrs, LayerSpec, narrowest
 from leeboard.hardware.parts.kernel import STORAGE, Kernel, element
 from leeboard.hardware.parts.memories import hex_lines, memory_path
 from leeboard.hardware.parts.parameters import Parameters, is_twos_complement
+from leeboard.hardware.parts.pipelining import Pipelining
 from leeboard.hardware.parts.rom import Rom, row_bits
 from leeboard.hardware.parts.threshold_lines import FEW_THRESHOLDS, fit_requantiser
 from leeboard.hardware.resources import Resources
@@ -25,24 +26,43 @@ from leeboard.ops.fixed_point import Requantiser
 _MOST_OUTPUT_BITS = 16
 _LONGEST_ROW = 1023
 _FLOAT_SIGN = 1 << 31
+# On the device with the smallest LUTs: the words of one, and the bits of a ROM that is no block.
+_LUT_WORDS, _MOST_BITS_IN_LUTS = 16, 2048
 # The attribute that says how thresholds are built, and its values.
 STYLE, STYLES = "activation_style", ("auto", "search", "multiply")
 
 
 @dataclass(frozen=True)
 class Activation:
-    """Sends `bias` plus the number of `table`'s thresholds that a `compared` value reaches."""
+    """Sends `bias` plus the number of `table`'s thresholds that a `compared` value reaches.
+
+    `style` is the `ram_style` of its Verilog.
+    """
 
     spec: LayerSpec[Any]
     table: Array
     compared: Datatype
     out: Datatype
     bias: int
+    style: str = "auto"
 
     @property
     def latency(self) -> int:
-        """The search finds one output bit a cycle."""
-        return self.out.bits
+        return sum(self._level_cycles)
+
+    @property
+    def _level_cycles(self) -> tuple[int, ...]:
+        """Each level of the search finds one bit, in these cycles."""
+        depth, cycles = self.spec.pipelining, []
+        for level in range(self.out.bits):
+            words = self._sets << level
+            is_large = words * (self.compared.bits + 1) > _MOST_BITS_IN_LUTS
+            block = is_large if self.style == "auto" else self.style != "distributed"
+            if depth == Pipelining.DEEP:
+                cycles.append(1 + (level > 0 and (block or words > _LUT_WORDS)) + block)
+            else:
+                cycles.append(int(depth == Pipelining.STANDARD or block or level % 2 == 0))
+        return tuple(cycles)
 
     @property
     def _offset(self) -> int:
@@ -125,6 +145,7 @@ class Activation:
             "THRESHOLD_SETS": self._sets,
             "OUT_BITS": self.out.bits,
             "BIAS": self._offset,
+            "PIPELINING": int(self.spec.pipelining),
             "THRESHOLDS": memory_path(self.spec.layer, "thresholds").removesuffix(".mem"),
         }
 
@@ -145,8 +166,8 @@ class Activation:
         return files
 
     def cost(self, device: Device, style: str) -> Resources:
-        bits = self.compared.bits, self.out.bits
-        return threshold_search(device, self._lanes, self._sets, *bits, style)
+        bits, cycles = self.compared.bits, self._level_cycles
+        return threshold_search(device, self._lanes, self._sets, bits, cycles, style)
 
     def clipped(self, low: float, high: float) -> tuple[Array, Datatype]:
         """The thresholds pulled in to the ends of their input's range, beyond which all act alike.

@@ -1,19 +1,20 @@
 """What the MVAU and the VVAU share: `product.hpp` and `leeboard_dot_products.v`."""
 
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import ClassVar, TypeVar
 
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
-from leeboard.hardware.costs import adder_tree, counter, multiplier, pointer, queue, rom
+from leeboard.hardware.costs import pointer, queue, rom
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.activation import Activation
+from leeboard.hardware.layers.products import MULTIPLIERS, DotProducts
 from leeboard.hardware.layers.requantising import Requantising
 from leeboard.hardware.layers.spec import Attrs, ConstantInput, LayerSpec, Widths, narrowest
 from leeboard.hardware.parts.kernel import STORAGE, Kernel, element, vector_count
 from leeboard.hardware.parts.memories import memory_file, memory_path
-from leeboard.hardware.parts.parameters import Parameters, is_twos_complement, number
-from leeboard.hardware.parts.pipeline import Pipeline, adder_levels
+from leeboard.hardware.parts.parameters import Parameters, is_twos_complement
+from leeboard.hardware.parts.pipeline import Pipeline
 from leeboard.hardware.parts.rom import Rom, row_bits
 from leeboard.hardware.resources import Resources
 from leeboard.ops.finn.matrix import DotProductOp
@@ -21,18 +22,13 @@ from leeboard.ops.ranges import Range
 
 UnitT = TypeVar("UnitT", bound=DotProductOp)
 
-# For each `resType`, the multiplier's C++ type and its `use_dsp` in Verilog.
-MULTIPLIERS = {
-    "auto": ("AnyMultiplier", "auto"),
-    "lut": ("LutMultiplier", "no"),
-    "dsp": ("DspMultiplier", "yes"),
-}
-
 
 class DotProductSpec(LayerSpec[UnitT]):
     """PE sums at a time, each of SIMD products a cycle, and then any activation."""
 
     styles = ("hls", "rtl")
+    # Whether all its processing elements multiply the same inputs.
+    shares_operands: ClassVar[bool] = True
     weights = ConstantInput(1)
     thresholds = ConstantInput(2, "ram_style_thresholds")
     # A requantiser has its scale where the thresholds would be.
@@ -59,26 +55,28 @@ class DotProductSpec(LayerSpec[UnitT]):
         """Sums wrap around, so without an activation no more bits are needed than are sent."""
         return self.op.acc_type if self.op.has_activation else self.op.out_type
 
+    @cached_property
+    def products(self) -> DotProducts:
+        op = self.op
+        steps, share = op.terms // op.simd, self.shares_operands
+        return DotProducts(self, steps, self.accumulator, op.counts_matches, share)
+
     @property
     def pipeline(self) -> Pipeline:
-        """Operands, products, the adder tree, the accumulator, the activation and the queue."""
-        op = self.op
+        """The sums, the activation and the queue."""
         activation = self.activation.latency if self.activation else 0
-        return Pipeline(4 + adder_levels(op.simd) + activation, op.terms // op.simd)
+        return Pipeline(self.products.latency + activation + 1, self.products.steps)
 
     def check(self) -> None:
         op = self.op
         if len(op.in_streams) > 1:
             raise self.refusal("its weights are a stream", "make them constants")
-        self.require_integers(op.in_type, op.weight_type, self.accumulator)
-        self.require_choice("resType", op.res_type, MULTIPLIERS)
+        self.products.check()
         if op.counts_matches and (op.in_type.bits, op.weight_type.bits) != (1, 1):
             raise self.refusal(
                 f"it counts matches between {op.in_type} inputs and {op.weight_type} weights",
                 "set binaryXnorMode to 0, or use types of one bit",
             )
-        if self.accumulator.is_bipolar:
-            raise self.refusal("its sums are BIPOLAR", "give them an INT or UINT type")
         if activation := self.activation:
             activation.check()
 
@@ -95,7 +93,7 @@ class DotProductSpec(LayerSpec[UnitT]):
             "Weight": element(op.weight_type),
             "Accumulator": element(self.accumulator),
             "Output": element(op.out_type),
-            "Multiplier": "Xnor" if op.counts_matches else MULTIPLIERS[op.res_type][0],
+            "Multiplier": "Xnor" if op.counts_matches else MULTIPLIERS[op.res_type],
         }
         weights = Rom("weights", self._tiles(), op.weight_type, STORAGE[op.ram_style])
         kernel, activation = Kernel(sizes, types, (weights,)), self.activation
@@ -113,13 +111,11 @@ class DotProductSpec(LayerSpec[UnitT]):
         plain = {"THRESHOLD_SETS": 0, "OUT_BITS": op.out_type.bits}
         return {
             **sizes,
-            **number("IN", op.in_type),
-            **number("WEIGHT", op.weight_type),
+            **self.products.parameters(),
             "XNOR": op.counts_matches,
             "ACC_BITS": self.accumulator.bits,
             "ACC_SIGNED": is_twos_complement(self.accumulator),
             "QUEUE": self.pipeline.slots,
-            "USE_DSP": MULTIPLIERS[op.res_type][1],
             "RAM_STYLE": op.ram_style,
             "WEIGHTS": memory_path(self.layer, "weights"),
             **(activation.parameters() if activation else plain),
@@ -135,8 +131,7 @@ class DotProductSpec(LayerSpec[UnitT]):
         """The products, their sums and their weights, behind a register for the operands."""
         op, pipeline = self.op, self.pipeline
         words = pipeline.spacing * self.output.shape[-1] // op.pe
-        factors = None if op.counts_matches else (op.in_type.bits, op.weight_type.bits)
-        total = products_cost(device, self, pipeline, factors, self.accumulator.bits)
+        total = self.products.cost(device) + queue(device, self.output.width, pipeline.slots)
         total += rom(device, op.pe * op.simd * op.weight_type.bits, words, op.ram_style)
         if activation := self.activation:
             total += activation.cost(device, "auto")
@@ -167,23 +162,3 @@ class DotProductSpec(LayerSpec[UnitT]):
         elif not op.has_activation:
             attrs["outputDataType"] = narrowest(op.out_type, *sums).name
         return Widths(attrs, constants)
-
-
-def products_cost(
-    device: Device,
-    spec: LayerSpec[Any],
-    pipeline: Pipeline,
-    factors: tuple[int, int] | None,
-    acc_bits: int,
-) -> Resources:
-    """`leeboard_dot_products` with no activation, for `factors` of so many bits, or else XNORs."""
-    op, steps = spec.op, pipeline.spacing
-    product, term_bits = Resources(1, 1), 1
-    if factors:
-        product, term_bits = multiplier(device, *factors, op.res_type), sum(factors)
-        product += Resources(0, 0 if product.dsps else term_bits)
-    accumulator = Resources(acc_bits if steps > 1 else 0, acc_bits)
-    lane: Resources = product * op.simd + adder_tree(op.simd, term_bits, acc_bits) + accumulator
-    registers = Resources(5, 2 * pipeline.latency + spec.input.width)
-    results = queue(device, spec.output.width, pipeline.slots)
-    return lane * int(op.pe) + counter(steps) + registers + results

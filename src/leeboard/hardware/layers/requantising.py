@@ -14,6 +14,7 @@ from leeboard.hardware.layers.spec import MAX_ELEMENT_BITS, LayerSpec
 from leeboard.hardware.parts.kernel import STORAGE, Kernel, element
 from leeboard.hardware.parts.memories import memory_file, memory_path
 from leeboard.hardware.parts.parameters import Parameters, is_twos_complement
+from leeboard.hardware.parts.pipelining import Pipelining
 from leeboard.hardware.parts.rom import Rom, row_bits
 from leeboard.hardware.resources import Resources
 from leeboard.ops.fixed_point import Requantiser, magnitude_bits
@@ -32,8 +33,18 @@ class Requantising:
     read: Datatype
     out: Datatype
 
-    # The memories, the factors, the partial products, their sum, the rounding and the clip.
-    latency = 6
+    @property
+    def latency(self) -> int:
+        """The memories, the product, and unless it is shallow the rounding and the clip."""
+        return 1 + self._product_cycles + 2 * (self.spec.pipelining > Pipelining.SHALLOW)
+
+    @property
+    def _product_cycles(self) -> int:
+        if self.spec.pipelining != Pipelining.DEEP:
+            return 3 if self.spec.pipelining == Pipelining.STANDARD else 1
+        if not self._only_shifts:
+            return 4
+        return 3 if len(self._constants["lows"][0]) > 1 else 1
 
     @property
     def _lanes(self) -> int:
@@ -117,6 +128,7 @@ class Requantising:
             "ADDEND_BITS": constants["addends"][1].bits * self._addend_parts,
             "SHIFT": function.shift,
             "CARRIES": function.carries,
+            "PIPELINING": int(self.spec.pipelining),
             "THRESHOLDS": memory_path(self.spec.layer, "requantiser").removesuffix(".mem"),
         }
 
@@ -141,9 +153,11 @@ class Requantising:
         bits = in_bits + factor_type.bits
         if self._only_shifts:
             ways = len(np.unique(factors[:, 0]))
-            product = Resources(in_bits + multiplexer_luts(device, bits, ways), 3 * in_bits)
+            product = Resources(
+                in_bits + multiplexer_luts(device, bits, ways), self._product_cycles * in_bits
+            )
         else:
-            product = wide_product(device, in_bits, factor_type.bits)
+            product = wide_product(device, in_bits, factor_type.bits, self._product_cycles)
         kept = max(bits - self.function.shift, out_bits)
         carry = -(-min(self.function.shift, bits) // 5) + kept if self.function.carries else 0
         clip = out_bits + comparator_luts(device, kept)

@@ -9,6 +9,7 @@ from leeboard.hardware.layers.requantising import MOST_SUM_BITS
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import element, fold_count, vector_count
 from leeboard.hardware.parts.parameters import Parameters, is_twos_complement
+from leeboard.hardware.parts.pipelining import Pipelining
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.schedule import Schedule, Wait, indices
 from leeboard.ops.own.rows import RowLayer
@@ -42,6 +43,10 @@ class RowSpec(LayerSpec[RowT]):
         return (self.op.simd - 1).bit_length()
 
     @property
+    def product_cycles(self) -> int:
+        return 4 if self.pipelining == Pipelining.DEEP else 3
+
+    @property
     def slots(self) -> int:
         return self.beats + self.latency
 
@@ -69,6 +74,7 @@ class RowSpec(LayerSpec[RowT]):
             "IN_BITS": self.input.datatype.bits,
             "IN_SIGNED": is_twos_complement(self.input.datatype),
             "OUT_BITS": self.output.datatype.bits,
+            "PRODUCT_CYCLES": self.product_cycles,
             "QUEUE": self.slots,
             "RAM_STYLE": self.op.ram_style,
         }

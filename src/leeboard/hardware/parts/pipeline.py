@@ -49,11 +49,6 @@ class Pipeline:
 REGISTER = Pipeline(latency=1)
 
 
-def adder_levels(terms: int) -> int:
-    """Registered stages of four-input adders that sum `terms` products."""
-    return ((terms - 1).bit_length() + 1) // 2
-
-
 def turn_waits(first_track: int, parts: list[int], vectors: int) -> list[Wait]:
     """`leeboard_turns`: consecutive tracks take turns, each for its `parts` beats of a vector."""
     rounds = indices(vectors)

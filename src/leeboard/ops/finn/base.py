@@ -129,6 +129,8 @@ class HardwareOp(Op):
     # The period that it is built for, or 0 if none was given, and the depth of its pipelines.
     clock_ns = Attribute("clock_ns", float, 0.0)
     pipelining = Attribute("pipelining", str, "standard")
+    # The DSP that it packs products into, if any.
+    dsp_block = Attribute("dsp_block", str, "")
 
     @cached_property
     def in_streams(self) -> tuple[Stream, ...]:

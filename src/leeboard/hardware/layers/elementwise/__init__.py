@@ -5,20 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from leeboard.graph.dtypes import Array
-from leeboard.hardware.costs import counter, multiplier, pointer, queue, rom, single_port_ram
+from leeboard.hardware.costs import counter, pointer, queue, rom, single_port_ram
 from leeboard.hardware.devices.device import Device
+from leeboard.hardware.layers.products import Product
 from leeboard.hardware.layers.spec import Attrs, ConstantInput, LayerSpec, Widths, narrowest
 from leeboard.hardware.parts.kernel import STORAGE, Kernel, element
 from leeboard.hardware.parts.memories import memory_file, memory_path
 from leeboard.hardware.parts.parameters import Parameters, number
 from leeboard.hardware.parts.pipeline import Pipeline, earlier
+from leeboard.hardware.parts.pipelining import Pipelining
 from leeboard.hardware.parts.rom import Rom
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.schedule import Schedule, Wait, indices
 from leeboard.ops.finn.elementwise import Elementwise, Replay, replay_of
 from leeboard.ops.ranges import Range
 
-_PIPELINE = Pipeline(2)
 _LEFT, _RIGHT, _OUT = range(3)
 
 
@@ -29,6 +30,24 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
     styles = ("hls", "rtl")
     input_attributes = ("lhs_dtype", "rhs_dtype")
     right = ConstantInput(1)
+
+    @property
+    def _product(self) -> Product | None:
+        op = self.op
+        return Product(op.lhs_type, op.rhs_type, self.pipelining) if op.function == "Mul" else None
+
+    @property
+    def _registers(self) -> tuple[int, int]:
+        """Those that a deep pipeline adds after a memory, and within a product."""
+        if self.pipelining != Pipelining.DEEP:
+            return 0, 0
+        has_memory = self.op.rhs_style == "const" and self.right.size > self.op.pe
+        has_memory |= self._replay is not None and self._replay.repeats > 1
+        return int(has_memory), self._product.cycles if self._product else 0
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(2 + sum(self._registers))
 
     @property
     def _rows(self) -> Array | None:
@@ -97,7 +116,9 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
             **number("RIGHT", op.rhs_type),
             "OUT_BITS": op.out_type.bits,
             "OUT_BIPOLAR": op.out_type.is_bipolar,
-            "QUEUE": _PIPELINE.slots,
+            "IN_DSPS": bool(self._product and self._product.in_dsps),
+            **dict(zip(("DELAY", "CYCLES"), self._registers)),
+            "QUEUE": self.pipeline.slots,
         }
         if rows is None:
             return {**arithmetic, **self._broadcast}
@@ -114,7 +135,7 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
         """Of two streams, the right one has a register in which a beat can wait for its partner."""
         count = self.output.beats
         if len(self.op.in_streams) == 1:
-            return _PIPELINE.schedule(count)
+            return self.pipeline.schedule(count)
         assert self._replay is not None
         beats = indices(count)
         # The beats on the left that are the first to need a beat on the right.
@@ -123,7 +144,7 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
         waits = (
             Wait(_LEFT, firsts, _RIGHT, rights, 0),
             Wait(_RIGHT, rights, _LEFT, earlier(firsts, count, 1), 1),
-            *_PIPELINE.waits(_LEFT, beats, _OUT, beats),
+            *self.pipeline.waits(_LEFT, beats, _OUT, beats),
         )
         return Schedule((count, len(rights), count), waits)
 
@@ -142,9 +163,11 @@ class ElementwiseSpec(LayerSpec[Elementwise]):
         else:
             right = rom(device, op.pe * right_bits, len(rows), op.ram_style) + pointer(len(rows))
         adder = Resources(max(left_bits, right_bits))
-        lane = multiplier(device, left_bits, right_bits) if op.function == "Mul" else adder
+        delay, cycles = self._registers
+        lane = self._product.cost(device, cycles) if self._product else adder
+        lane += Resources(0, delay * (left_bits + right_bits))
         lanes = (lane + Resources(0, 0 if lane.dsps else left_bits)) * op.pe
-        return lanes + right + queue(device, self.output.width, _PIPELINE.slots)
+        return lanes + right + queue(device, self.output.width, self.pipeline.slots)
 
     def reading(self, datatypes: Sequence[str]) -> Attrs:
         return dict(zip((self.input_attributes[slot] for slot in self.op.in_slots), datatypes))

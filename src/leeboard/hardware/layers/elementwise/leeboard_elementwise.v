@@ -14,6 +14,9 @@ module leeboard_elementwise #(
     parameter [0:0]   RIGHT_BIPOLAR = 1'b0,
     parameter integer OUT_BITS      = 5,
     parameter [0:0]   OUT_BIPOLAR   = 1'b0,
+    parameter [0:0]   IN_DSPS       = 1'b0,
+    parameter integer DELAY         = 0,  // more registers before the arithmetic
+    parameter integer CYCLES        = 0,  // of a product
     parameter integer QUEUE         = 3,
     parameter integer RIGHT_LANES   = PE,  // or 1, for all the lanes
     parameter integer REPEATS       = 1,
@@ -37,16 +40,18 @@ module leeboard_elementwise #(
 
   reg  [ PE*LEFT_BITS-1:0] left_codes;
   wire [PE*RIGHT_BITS-1:0] right_codes;
-  wire [PE*VALUE_BITS-1:0] left, right;
+  wire [ PE*LEFT_BITS-1:0] left;
+  wire [PE*RIGHT_BITS-1:0] right;
   wire [  PE*OUT_BITS-1:0] result;
-  wire room;
+  wire room, push;
   wire take = in_valid[0] && in_ready[0];
-  reg push;
 
-  always @(posedge clk) begin
-    push <= !rst && take;
-    if (take) left_codes <= in_data[PE*LEFT_BITS-1:0];
-  end
+  always @(posedge clk) if (take) left_codes <= in_data[PE*LEFT_BITS-1:0];
+
+  leeboard_delay #(.CYCLES(1 + DELAY + CYCLES)) delay_step (
+      .clk(clk), .rst(rst), .data(take), .delayed(push));
+  leeboard_delay #(.WIDTH(PE * (LEFT_BITS + RIGHT_BITS)), .CYCLES(DELAY)) delay_operands (
+      .clk(clk), .rst(1'b0), .data({left_codes, right_codes}), .delayed({left, right}));
 
   genvar p;
   generate
@@ -84,22 +89,38 @@ module leeboard_elementwise #(
     end
 
     for (p = 0; p < PE; p = p + 1) begin : lane
-      wire signed [VALUE_BITS-1:0] a = left[p*VALUE_BITS+:VALUE_BITS];
-      wire signed [VALUE_BITS-1:0] b = right[p*VALUE_BITS+:VALUE_BITS];
-      wire signed [VALUE_BITS-1:0] value = MULTIPLY ? a * b : SUBTRACT ? a - b : a + b;
+      wire [ LEFT_BITS-1:0] one = left[p*LEFT_BITS+:LEFT_BITS];
+      wire [RIGHT_BITS-1:0] other = right[p*RIGHT_BITS+:RIGHT_BITS];
+      wire [VALUE_BITS-1:0] value;
+
+      if (MULTIPLY) begin : multiplying
+        wire [LEFT_BITS+RIGHT_BITS-1:0] product;
+        wire unused = SUBTRACT;
+        leeboard_product #(
+            .A_BITS(LEFT_BITS), .A_SIGNED(LEFT_SIGNED), .A_BIPOLAR(LEFT_BIPOLAR), .B_BITS(RIGHT_BITS),
+            .B_SIGNED(RIGHT_SIGNED), .B_BIPOLAR(RIGHT_BIPOLAR), .CYCLES(CYCLES), .IN_DSPS(IN_DSPS)
+        ) multiply (.clk(clk), .a(one), .b(other), .product(product));
+        leeboard_resize #(
+            .IN_BITS(LEFT_BITS + RIGHT_BITS), .OUT_BITS(VALUE_BITS),
+            .SIGNED(LEFT_SIGNED || LEFT_BIPOLAR || RIGHT_SIGNED || RIGHT_BIPOLAR)
+        ) resize (.codes(product), .values(value));
+      end else begin : adding
+        wire [VALUE_BITS-1:0] a, b;
+        wire unused = IN_DSPS;
+        assign value = SUBTRACT ? a - b : a + b;
+        leeboard_resize #(
+            .IN_BITS(LEFT_BITS), .SIGNED(LEFT_SIGNED), .BIPOLAR(LEFT_BIPOLAR), .OUT_BITS(VALUE_BITS)
+        ) resize_left (.codes(one), .values(a));
+        leeboard_resize #(
+            .IN_BITS(RIGHT_BITS), .SIGNED(RIGHT_SIGNED), .BIPOLAR(RIGHT_BIPOLAR), .OUT_BITS(VALUE_BITS)
+        ) resize_right (.codes(other), .values(b));
+      end
+
       assign result[p*OUT_BITS+:OUT_BITS] =
           OUT_BIPOLAR ? {OUT_BITS{!value[VALUE_BITS-1]}} : value[OUT_BITS-1:0];
     end
   endgenerate
 
-  leeboard_resize #(
-      .LANES(PE), .IN_BITS(LEFT_BITS), .SIGNED(LEFT_SIGNED), .BIPOLAR(LEFT_BIPOLAR),
-      .OUT_BITS(VALUE_BITS)
-  ) resize_left (.codes(left_codes), .values(left));
-  leeboard_resize #(
-      .LANES(PE), .IN_BITS(RIGHT_BITS), .SIGNED(RIGHT_SIGNED), .BIPOLAR(RIGHT_BIPOLAR),
-      .OUT_BITS(VALUE_BITS)
-  ) resize_right (.codes(right_codes), .values(right));
   leeboard_queue #(.WIDTH(PE * OUT_BITS), .SLOTS(QUEUE)) queue (
       .clk(clk), .rst(rst), .room(room), .reserve(take), .push(push), .result(result),
       .out_data(out_data), .out_valid(out_valid), .out_ready(out_ready), .busy(busy));

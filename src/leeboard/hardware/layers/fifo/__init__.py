@@ -59,6 +59,6 @@ class FifoSpec(LayerSpec[Fifo]):
         if depth < 1:
             return Resources()
         bits = depth.bit_length()
-        bypass = Resources(width + bits, width + 1) if clocked else Resources(width)
+        bypass = Resources(2 * width + bits, 2 * width + 1) if clocked else Resources(width)
         control = pointer(depth) * 2 + Resources(2 * bits + 3, bits)
         return ram(device, width, depth, self.op.ram_style, clocked=clocked) + bypass + control

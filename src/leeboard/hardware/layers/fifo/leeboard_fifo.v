@@ -23,46 +23,54 @@ module leeboard_fifo #(
     if (DEPTH == 0) begin : through
       assign {out_data, out_valid, in_ready} = {in_data, in_valid, out_ready};
     end else begin : buffered
-      localparam integer COUNT_BITS = $clog2(DEPTH + 1);
+      localparam integer COUNT_BITS = $clog2(DEPTH + 2);
       localparam integer ADDRESS_BITS = DEPTH > 1 ? $clog2(DEPTH) : 1;
+      localparam integer ONE = 1, TWO = 2, NEARLY = DEPTH - 1;
 
-      (* ram_style = RAM_STYLE *) reg [WIDTH-1:0] slots[0:DEPTH-1];
+      (* ram_style = RAM_STYLE, no_rw_check *) reg [WIDTH-1:0] slots[0:DEPTH-1];
       reg [COUNT_BITS-1:0] count;
-      wire [ADDRESS_BITS-1:0] tail;
+      reg empty, full;
+      wire [ADDRESS_BITS-1:0] head, tail;
       wire [WIDTH-1:0] oldest;
-      wire empty = count == 0;
+      wire single = count == ONE[COUNT_BITS-1:0];
       wire push = in_valid && in_ready;
       wire pop = out_valid && out_ready;
 
-      assign in_ready  = count != DEPTH[COUNT_BITS-1:0];
+      assign in_ready  = !full;
       assign out_valid = in_valid || !empty;
       assign out_data  = empty ? in_data : oldest;
 
-      leeboard_pointer #(.WORDS(DEPTH)) writer (.clk(clk), .rst(rst), .step(push), .address(tail));
+      always @(posedge clk)
+        if (rst) {count, empty, full} <= {{COUNT_BITS{1'b0}}, 2'b10};
+        else if (push != pop) begin
+          count <= pop ? count - 1'b1 : count + 1'b1;
+          empty <= pop && single;
+          full  <= push && count == NEARLY[COUNT_BITS-1:0];
+        end
 
       always @(posedge clk) if (push) slots[tail] <= in_data;
 
-      always @(posedge clk)
-        if (rst) count <= 0;
-        else if (push != pop) count <= pop ? count - 1'b1 : count + 1'b1;
+      leeboard_pointer #(.WORDS(DEPTH)) reader (.clk(clk), .rst(rst), .step(pop), .address(head));
 
       if (!CLOCKED) begin : shallow
-        wire [ADDRESS_BITS-1:0] head;
-        leeboard_pointer #(.WORDS(DEPTH)) reader (.clk(clk), .rst(rst), .step(pop), .address(head));
+        wire unused_two = &TWO;
+        leeboard_pointer #(.WORDS(DEPTH)) writer (.clk(clk), .rst(rst), .step(push), .address(tail));
         assign oldest = slots[head];
       end else begin : deep
-        // Block RAM is read a cycle ahead, so a beat that is written in that cycle goes around it.
-        localparam integer LAST = DEPTH - 1;
-        reg [ADDRESS_BITS-1:0] head;
-        reg [WIDTH-1:0] stored, newest;
+        // The oldest beat is in a register, since block RAM is slow. The next is read ahead, or goes
+        // around the memory if it has only just come. So `head` is the place of the third.
+        localparam integer START = (2 * DEPTH - 2) % DEPTH;
+        reg [ADDRESS_BITS-1:0] place;
+        reg [WIDTH-1:0] first, stored, newest;
         reg bypass;
-        wire [ADDRESS_BITS-1:0] next_head = !pop ? head : head == LAST[ADDRESS_BITS-1:0] ? 0 : head + 1'b1;
-        assign oldest = bypass ? newest : stored;
+        wire becomes_second = pop ? count == TWO[COUNT_BITS-1:0] : single;
+        assign {tail, oldest} = {place, first};
         always @(posedge clk) begin
-          head   <= rst ? 0 : next_head;
-          stored <= slots[next_head];
-          newest <= in_data;
-          bypass <= push && tail == next_head;
+          if (rst) place <= START[ADDRESS_BITS-1:0];
+          else if (push) place <= place == NEARLY[ADDRESS_BITS-1:0] ? 0 : place + 1'b1;
+          if (empty || pop) first <= empty || single ? in_data : bypass ? newest : stored;
+          if (pop) stored <= slots[head];
+          if (pop || single) {newest, bypass} <= {in_data, becomes_second};
         end
       end
     end

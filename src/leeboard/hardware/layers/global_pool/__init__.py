@@ -1,6 +1,6 @@
 """The sum of each channel over an image."""
 
-from leeboard.hardware.costs import counter, pointer, queue, single_port_ram
+from leeboard.hardware.costs import counter, pointer, queue, ram
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec
 from leeboard.hardware.parts.kernel import Kernel, element
@@ -52,6 +52,7 @@ class GlobalPoolSpec(LayerSpec[GlobalAccPool]):
         """An adder for each lane, and a memory of sums."""
         op = self.op
         folds, width = op.channels // op.pe, self.output.width
-        sums = single_port_ram(device, width, folds) + Resources(2 * width, self.input.width)
+        sums = ram(device, width, folds, "distributed") if folds > 1 else Resources(0, width)
+        sums += Resources(2 * width, self.input.width)
         control = counter(folds) + counter(op.pixels) + pointer(folds) + Resources(4, 4)
         return sums + control + queue(device, width, self.pipeline.slots)

@@ -21,12 +21,10 @@ module leeboard_global_pool #(
     input  wire                   out_ready,
     output wire                   busy
 );
-  reg [PE*OUT_BITS-1:0] totals[0:FOLDS-1];
   reg [PE*IN_BITS-1:0] codes;
   reg first_pixel, adding, restart, push;
-  wire [(FOLDS > 1 ? $clog2(FOLDS) : 1)-1:0] fold;
   wire [PE*OUT_BITS-1:0] values, sums;
-  wire [PE*OUT_BITS-1:0] so_far = restart ? 0 : totals[fold];
+  reg [PE*OUT_BITS-1:0] so_far;
   wire room, last_fold, last_pixel;
   wire take = in_valid && in_ready;
 
@@ -37,7 +35,6 @@ module leeboard_global_pool #(
     push    <= !rst && take && last_pixel;
     restart <= first_pixel;
     if (take) codes <= in_data;
-    if (adding) totals[fold] <= sums;
     if (rst) first_pixel <= 1'b1;
     else if (take && last_fold) first_pixel <= last_pixel;
   end
@@ -51,14 +48,29 @@ module leeboard_global_pool #(
     for (p = 0; p < PE * OUT_BITS; p = p + OUT_BITS) begin : lane
       wire [OUT_BITS-1:0] old = so_far[p+:OUT_BITS], given = values[p+:OUT_BITS];
       wire is_larger = IN_SIGNED ? $signed(given) > $signed(old) : given > old;
-      assign sums[p+:OUT_BITS] = !MAXIMUM ? old + given : restart || is_larger ? given : old;
+      assign sums[p+:OUT_BITS] =
+          !MAXIMUM ? (restart ? 0 : old) + given : restart || is_larger ? given : old;
+    end
+
+    if (FOLDS == 1) begin : in_register
+      always @(posedge clk) if (adding) so_far <= sums;
+    end else begin : in_memory
+      // A total is read as its beat comes, a cycle before it is needed.
+      (* ram_style = "distributed", no_rw_check *) reg [PE*OUT_BITS-1:0] totals[0:FOLDS-1];
+      reg  [$clog2(FOLDS)-1:0] written;
+      wire [$clog2(FOLDS)-1:0] fold;
+      leeboard_pointer #(.WORDS(FOLDS)) pointer (.clk(clk), .rst(rst), .step(take), .address(fold));
+      always @(posedge clk) begin
+        written <= fold;
+        so_far  <= totals[fold];
+        if (adding) totals[written] <= sums;
+      end
     end
   endgenerate
 
   leeboard_counter #(.COUNT(FOLDS)) folds (.clk(clk), .rst(rst), .step(take), .last(last_fold));
   leeboard_counter #(.COUNT(PIXELS)) pixels (
       .clk(clk), .rst(rst), .step(take && last_fold), .last(last_pixel));
-  leeboard_pointer #(.WORDS(FOLDS)) pointer (.clk(clk), .rst(rst), .step(adding), .address(fold));
   leeboard_queue #(.WIDTH(PE * OUT_BITS), .SLOTS(QUEUE)) queue (
       .clk(clk), .rst(rst), .room(room), .reserve(take && last_pixel), .push(push), .result(sums),
       .out_data(out_data), .out_valid(out_valid), .out_ready(out_ready), .busy(busy));

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from leeboard.hardware.costs import address_bits, counter, multiplier, pointer, queue, ram
+from leeboard.hardware.costs import address_bits, counter, dsp_product, pointer, queue, ram
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.spec import LayerSpec, Widths, narrowest
 from leeboard.hardware.parts.kernel import STORAGE, Buffer, Kernel, element
@@ -96,7 +96,9 @@ class InterpolateSpec(LayerSpec[StreamingInterpolate]):
         op, folds = self.op, self._line_beats
         bits, share = op.in_type.bits, address_bits(op.denominator + 1)
         sums = (op.denominator.bit_count() + 1) * op.out_type.bits
-        lane = multiplier(device, bits + 1, share) + Resources(3 * bits + sums, 5 * bits + sums)
+        lane = dsp_product(device, bits + 2, share + 1, 1) + Resources(
+            3 * bits + sums, 5 * bits + sums
+        )
         lines = ram(device, 2 * self.input.width, folds, op.ram_style)
         position = counter(folds) + pointer(folds) + counter(op.size) + counter(self._length)
         position += Resources(3 * share + 8, 5 * share + 12)

@@ -83,7 +83,7 @@ module leeboard_interpolate #(
       wire unused = &RAM_STYLE;
       assign {older, newer} = {early, late};
     end else begin : in_memory
-      (* ram_style = RAM_STYLE *) reg [2*WIDTH-1:0] lines[0:FOLDS-1];
+      (* ram_style = RAM_STYLE, no_rw_check *) reg [2*WIDTH-1:0] lines[0:FOLDS-1];
       reg  [      2*WIDTH-1:0] stored;
       reg  [$clog2(FOLDS)-1:0] written;
       wire [$clog2(FOLDS)-1:0] fold;

@@ -1,5 +1,6 @@
 // Sends the indices of the K largest of each LABELS elements: largest first, and on a tie the
-// lowest index first. Each beat is sorted in one cycle, and merged with the best so far in the next.
+// lowest index first. Each beat is sorted, and then merged with the best so far. The sort takes a
+// cycle, and if DEEP one more for each level of a tree of merges.
 module leeboard_label_select #(
     parameter integer LABELS    = 10,
     parameter integer PE        = 2,
@@ -8,6 +9,7 @@ module leeboard_label_select #(
     parameter [0:0]   IN_SIGNED = 1'b0,
     parameter [0:0]   IN_FLOAT  = 1'b0,
     parameter integer OUT_BITS  = 4,
+    parameter [0:0]   DEEP      = 1'b0,
     parameter integer QUEUE     = 1
 ) (
     input  wire                  clk,
@@ -21,23 +23,22 @@ module leeboard_label_select #(
     output wire                  busy
 );
   localparam integer LABEL_BITS = LABELS > 1 ? $clog2(LABELS) : 1;
-  // An entry is {1, order key, label}, so that an entry of zeros loses to any element.
+  // An entry is {1, order key, label}, and one that starts with 0 loses to any element.
   localparam integer KEY_BITS = 1 + IN_BITS;
   localparam integer BITS = KEY_BITS + LABEL_BITS;
   localparam integer KEPT = K < PE ? K : PE;
 
   reg  [  LABEL_BITS-1:0] first_label;
   wire [     PE*BITS-1:0] entries;
-  wire [   KEPT*BITS-1:0] sorted;
-  reg  [   KEPT*BITS-1:0] candidates;
-  wire [      K*BITS-1:0] merged;
+  wire [   KEPT*BITS-1:0] candidates;
+  wire [      K*BITS-1:0] merged, rivals;
   reg  [      K*BITS-1:0] best;
   wire [K*LABEL_BITS-1:0] labels, queued;
   wire [(K > 1 ? $clog2(K) : 1)-1:0] place;
-  wire room, last_beat, last_place;
+  wire room, last_beat, last_place, merging, finishing;
   wire take = in_valid && in_ready;
   wire send = out_valid && out_ready;
-  reg merging, finishing, push, restart;
+  reg push, restart;
 
   assign in_ready = room || !last_beat;
 
@@ -52,22 +53,36 @@ module leeboard_label_select #(
     end
     for (i = 0; i < K; i = i + 1) begin : winner
       assign labels[i*LABEL_BITS+:LABEL_BITS] = best[i*BITS+:LABEL_BITS];
+      assign rivals[i*BITS+:BITS] = {best[i*BITS+BITS-1] && !restart, best[i*BITS+:BITS-1]};
+    end
+
+    if (DEEP) begin : pipelined
+      reg [PE*BITS-1:0] beat;
+      always @(posedge clk) if (take) beat <= entries;
+      leeboard_merge_tree #(.ENTRIES(PE), .K(KEPT), .BITS(BITS), .KEY_BITS(KEY_BITS)) sort (
+          .clk(clk), .entries(beat), .best(candidates));
+    end else begin : at_once
+      wire [KEPT*BITS-1:0] sorted;
+      reg  [KEPT*BITS-1:0] beat;
+      assign candidates = beat;
+      always @(posedge clk) if (take) beat <= sorted;
+      leeboard_top_k #(.ENTRIES(PE), .K(KEPT), .BITS(BITS), .KEY_BITS(KEY_BITS)) sort (
+          .entries(entries), .best(sorted));
     end
   endgenerate
 
-  leeboard_top_k #(.ENTRIES(PE), .K(KEPT), .BITS(BITS), .KEY_BITS(KEY_BITS)) sort (
-      .entries(entries), .best(sorted));
-  leeboard_top_k #(.ENTRIES(K + KEPT), .SORTED(K), .K(K), .BITS(BITS), .KEY_BITS(KEY_BITS)) merge (
-      .entries({candidates, restart ? {K * BITS{1'b0}} : best}), .best(merged));
+  leeboard_delay #(.WIDTH(2), .CYCLES(DEEP ? 1 + $clog2(PE) : 1)) sorting (
+      .clk(clk), .rst(rst), .data({take, take && last_beat}), .delayed({merging, finishing}));
+  leeboard_merge #(.FIRST(K), .SECOND(KEPT), .K(K), .BITS(BITS), .KEY_BITS(KEY_BITS)) merge (
+      .first(rivals), .second(candidates), .merged(merged));
 
   always @(posedge clk) begin
-    if (take) candidates <= sorted;
     if (merging) best <= merged;
     if (rst) begin
-      {merging, finishing, push, restart} <= 4'b0001;
+      {push, restart} <= 2'b01;
       first_label <= 0;
     end else begin
-      {merging, finishing, push} <= {take, take && last_beat, finishing};
+      push <= finishing;
       if (merging) restart <= finishing;
       if (take) first_label <= last_beat ? {LABEL_BITS{1'b0}} : first_label + PE[LABEL_BITS-1:0];
     end

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from leeboard.hardware.costs import address_bits, counter, ram
+from leeboard.hardware.costs import address_bits, counter, queue, ram
 from leeboard.hardware.devices.device import Device
-from leeboard.hardware.layers.dot_product import MULTIPLIERS, products_cost
 from leeboard.hardware.layers.mvau import replay_cost, replaying_schedule
+from leeboard.hardware.layers.products import MULTIPLIERS, DotProducts
 from leeboard.hardware.layers.spec import Attrs, LayerSpec, Widths, narrowest
 from leeboard.hardware.parts.kernel import Kernel, element
-from leeboard.hardware.parts.parameters import Parameters, number
-from leeboard.hardware.parts.pipeline import Pipeline, adder_levels
+from leeboard.hardware.parts.parameters import Parameters
+from leeboard.hardware.parts.pipeline import Pipeline
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.schedule import Schedule, Wait, indices
 from leeboard.ops.own.matmul import StreamingMatMul
@@ -26,9 +26,13 @@ class MatMulSpec(LayerSpec[StreamingMatMul]):
     input_attributes = ("inputDataType", "weightDataType")
 
     @property
-    def pipeline(self) -> Pipeline:
+    def products(self) -> DotProducts:
         """A matrix unit's, with a register after the memory."""
-        return Pipeline(5 + adder_levels(self.op.simd), self.op.width // self.op.simd)
+        return DotProducts(self, self.op.width // self.op.simd, self.op.out_type, delay=1)
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self.products.latency + 1, self.products.steps)
 
     @property
     def _sizes(self) -> dict[str, int]:
@@ -37,28 +41,22 @@ class MatMulSpec(LayerSpec[StreamingMatMul]):
         return {"ROWS": op.rows, **matrices, "PE": op.pe, "SIMD": op.simd}
 
     def check(self) -> None:
-        op = self.op
-        self.require_integers(op.in_type, op.weight_type, op.out_type)
-        self.require_choice("resType", op.res_type, MULTIPLIERS)
-        if op.out_type.is_bipolar:
-            raise self.refusal("its sums are BIPOLAR", "give them an INT or UINT type")
+        self.products.check()
 
     def kernel(self) -> Kernel:
         op = self.op
         types = {"Input": op.in_type, "Weight": op.weight_type, "Output": op.out_type}
         spelt = {name: element(datatype) for name, datatype in types.items()}
-        spelt["Multiplier"] = MULTIPLIERS[op.res_type][0]
+        spelt["Multiplier"] = MULTIPLIERS[op.res_type]
         return Kernel({"BATCHES": op.batches, **self._sizes}, spelt)
 
     def parameters(self) -> Parameters:
         op = self.op
         return {
             **self._sizes,
-            **number("IN", op.in_type),
-            **number("WEIGHT", op.weight_type),
+            **self.products.parameters(),
             "OUT_BITS": op.out_type.bits,
             "QUEUE": self.pipeline.slots,
-            "USE_DSP": MULTIPLIERS[op.res_type][1],
             "RAM_STYLE": op.ram_style,
         }
 
@@ -82,11 +80,9 @@ class MatMulSpec(LayerSpec[StreamingMatMul]):
             op.height // op.pe,
             op.pe * op.simd // right.lanes,
         )
-        words, factors = op.heads * steps * folds, (op.in_type.bits, op.weight_type.bits)
-        total = products_cost(device, self, self.pipeline, factors, op.out_type.bits)
-        total += (
-            ram(device, right.width, 2 * words, op.ram_style) + Resources(1, right.width)
-        ) * banks
+        words = op.heads * steps * folds
+        total = self.products.cost(device) + queue(device, self.output.width, self.pipeline.slots)
+        total += (ram(device, right.width, 2 * words, op.ram_style) + Resources(1)) * banks
         counters = map(counter, (steps, folds, op.heads, banks, banks, words, op.rows))
         addresses = Resources(5 * address_bits(2 * words) + 12, 3 * address_bits(2 * words) + 4)
         return sum(

@@ -19,7 +19,10 @@ module leeboard_matmul #(
     parameter [0:0]   WEIGHT_BIPOLAR = 1'b0,
     parameter integer OUT_BITS       = 16,
     parameter integer QUEUE          = 3,
-    parameter         USE_DSP        = "auto",
+    parameter integer PIPELINING     = 1,  // 0: shallow, 1: standard, 2: deep
+    parameter [0:0]   IN_DSPS        = 1'b0,
+    parameter integer PACKED         = 1,  // processing elements that share their DSPs
+    parameter integer PITCH          = 0,
     parameter         RAM_STYLE      = "auto",
     parameter integer LOAD_BITS      = (TRANSPOSED ? SIMD : PE) * WEIGHT_BITS
 ) (
@@ -96,7 +99,7 @@ module leeboard_matmul #(
   genvar b, e;
   generate
     for (b = 0; b < BANKS; b = b + 1) begin : bank
-      (* ram_style = RAM_STYLE *) reg [LOAD_BITS-1:0] words[0:2*WORDS-1];
+      (* ram_style = RAM_STYLE, no_rw_check *) reg [LOAD_BITS-1:0] words[0:2*WORDS-1];
       reg [LOAD_BITS-1:0] word;
       wire unused = &RAM_STYLE;
 
@@ -120,7 +123,8 @@ module leeboard_matmul #(
       .PE(PE), .SIMD(SIMD), .STEPS(STEPS), .ACC_BITS(OUT_BITS), .OUT_BITS(OUT_BITS),
       .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED), .IN_BIPOLAR(IN_BIPOLAR),
       .WEIGHT_BITS(WEIGHT_BITS), .WEIGHT_SIGNED(WEIGHT_SIGNED), .WEIGHT_BIPOLAR(WEIGHT_BIPOLAR),
-      .DELAY(1), .QUEUE(QUEUE), .USE_DSP(USE_DSP)
+      .PIPELINING(PIPELINING), .DELAY(PIPELINING > 0 ? 1 : 0), .QUEUE(QUEUE),
+      .IN_DSPS(IN_DSPS), .PACKED(PACKED), .PITCH(PITCH)
   ) products (
       .clk(clk), .rst(rst), .can_step(can_step), .step(step), .last_step(unused_last_step),
       .operands(operands), .weights(weights), .out_data(out_data), .out_valid(out_valid),

@@ -34,7 +34,7 @@ class NormaliseSpec(RowSpec[StreamingNormalise]):
     @property
     def _statistics(self) -> int:
         """The cycles from a row's sums to the reciprocal."""
-        return 5 + self._root_bits + self._steps
+        return self.product_cycles + 2 + self._root_bits + self._steps
 
     @property
     def _sum_bits(self) -> int:
@@ -44,7 +44,7 @@ class NormaliseSpec(RowSpec[StreamingNormalise]):
     @property
     def latency(self) -> int:
         # The squares and their sum; then the buffer, the deviation, the product and the queue.
-        return 5 + self.levels + self._statistics + 7
+        return 2 * self.product_cycles + self.levels + self._statistics + 6
 
     @property
     def number_bits(self) -> int:
@@ -82,7 +82,8 @@ class NormaliseSpec(RowSpec[StreamingNormalise]):
     def cost(self, device: Device) -> Resources:
         op, bits, steps, root = self.op, self._sum_bits, self._steps, self._root_bits
         x_bits, adders = op.in_type.bits + (not op.in_type.signed), op.length.bit_count()
-        lane = wide_product(device, x_bits, x_bits) + wide_product(device, bits, steps + 1)
+        lane = wide_product(device, x_bits, x_bits, self.product_cycles)
+        lane += wide_product(device, bits, steps + 1, self.product_cycles)
         lane += Resources(bits * adders + x_bits, bits + 2 * x_bits)
         total = lane * op.simd + self.total_cost(2 * bits) + self.queue_cost(device)
         total += Resources(2 * bits * (adders + 1) + root, 4 * bits + root + steps)
@@ -90,5 +91,6 @@ class NormaliseSpec(RowSpec[StreamingNormalise]):
         total += self.buffer_cost(device, op.in_type.bits, self._statistics, bits + steps)
         if op.centred:
             sums = ram(device, bits, self._statistics // self.beats + 1, clocked=False)
-            total += self.total_cost(bits) + wide_product(device, bits, bits) + sums
+            total += self.total_cost(bits) + sums
+            total += wide_product(device, bits, bits, self.product_cycles)
         return total

@@ -2,20 +2,21 @@
 //   (N x - sum) * (2**(START + STEPS) / root) / 2**SHIFT, where
 //   root = sqrt((N squares - sum**2) * 4**ROOT_SHIFT + EPSILON), and the sum is 0 unless CENTRED.
 module leeboard_normalise #(
-    parameter integer SIMD       = 2,
-    parameter integer BEATS      = 2,
-    parameter integer IN_BITS    = 8,
-    parameter [0:0]   IN_SIGNED  = 1'b0,
-    parameter [0:0]   CENTRED    = 1'b1,
-    parameter [127:0] EPSILON    = 0,
-    parameter integer ROOT_SHIFT = 25,
-    parameter integer ROOT_BITS  = 36,
-    parameter integer START      = 24,
-    parameter integer STEPS      = 37,
-    parameter integer SHIFT      = 12,
-    parameter integer OUT_BITS   = 27,
-    parameter integer QUEUE      = 96,
-    parameter         RAM_STYLE  = "auto"
+    parameter integer SIMD           = 2,
+    parameter integer BEATS          = 2,
+    parameter integer IN_BITS        = 8,
+    parameter [0:0]   IN_SIGNED      = 1'b0,
+    parameter [0:0]   CENTRED        = 1'b1,
+    parameter [127:0] EPSILON        = 0,
+    parameter integer ROOT_SHIFT     = 25,
+    parameter integer ROOT_BITS      = 36,
+    parameter integer START          = 24,
+    parameter integer STEPS          = 37,
+    parameter integer SHIFT          = 12,
+    parameter integer OUT_BITS       = 27,
+    parameter integer PRODUCT_CYCLES = 3,
+    parameter integer QUEUE          = 96,
+    parameter         RAM_STYLE      = "auto"
 ) (
     input  wire                     clk,
     input  wire                     rst,
@@ -34,7 +35,7 @@ module leeboard_normalise #(
   localparam integer SPREAD_BITS = 2 * SUM_BITS;
   localparam integer RADICAND_BITS = 2 * ROOT_BITS;
   // From the end of a row's sums to their use: the spread, the radicand, its root, the reciprocal.
-  localparam integer STATISTICS = 5 + ROOT_BITS + STEPS;
+  localparam integer STATISTICS = PRODUCT_CYCLES + 2 + ROOT_BITS + STEPS;
 
   // A sum of shifted copies, which takes no DSP.
   function [SPREAD_BITS-1:0] times_n(input [SPREAD_BITS-1:0] multiplicand);
@@ -70,20 +71,22 @@ module leeboard_normalise #(
 
   leeboard_resize #(.LANES(SIMD), .IN_BITS(IN_BITS), .SIGNED(IN_SIGNED), .OUT_BITS(X_BITS))
       resize_inputs (.codes(inputs), .values(elements));
-  leeboard_delay #(.CYCLES(4)) squaring (.clk(clk), .rst(rst), .data(take), .delayed(squared));
-  leeboard_delay #(.WIDTH(SIMD * IN_BITS), .CYCLES(3)) beside_squares (
+  leeboard_delay #(.CYCLES(1 + PRODUCT_CYCLES)) squaring (
+      .clk(clk), .rst(rst), .data(take), .delayed(squared));
+  leeboard_delay #(.WIDTH(SIMD * IN_BITS), .CYCLES(PRODUCT_CYCLES)) beside_squares (
       .clk(clk), .rst(1'b0), .data(inputs), .delayed(late_inputs));
   leeboard_resize #(.LANES(SIMD), .IN_BITS(IN_BITS), .SIGNED(IN_SIGNED), .OUT_BITS(SUM_BITS))
       resize_terms (.codes(late_inputs), .values(terms));
   leeboard_row_total #(.LANES(SIMD), .BEATS(BEATS), .BITS(SPREAD_BITS)) sum_of_squares (
       .clk(clk), .rst(rst), .in_valid(squared), .in_data(squares), .done(summed),
       .total(square_sum));
-  leeboard_delay #(.WIDTH(SPREAD_BITS), .CYCLES(3)) beside_squared_sum (
+  leeboard_delay #(.WIDTH(SPREAD_BITS), .CYCLES(PRODUCT_CYCLES)) beside_squared_sum (
       .clk(clk), .rst(1'b0), .data(times_n(square_sum)), .delayed(scaled_squares));
 
   leeboard_resize #(.IN_BITS(SPREAD_BITS), .OUT_BITS(RADICAND_BITS)) resize_spread (
       .codes(spread), .values(wide_spread));
-  leeboard_delay #(.CYCLES(5)) spreading (.clk(clk), .rst(rst), .data(summed), .delayed(rooting));
+  leeboard_delay #(.CYCLES(PRODUCT_CYCLES + 2)) spreading (
+      .clk(clk), .rst(rst), .data(summed), .delayed(rooting));
   leeboard_recurrence #(
       .ROOT(1'b1), .OPERAND_BITS(RADICAND_BITS), .STEPS(ROOT_BITS), .SPACING(BEATS)
   ) square_root (
@@ -106,7 +109,8 @@ module leeboard_normalise #(
       resize_kept (.codes(kept_inputs), .values(kept_elements));
   leeboard_delay #(.WIDTH(STEPS)) beside_deviations (
       .clk(clk), .rst(1'b0), .data(kept_reciprocal), .delayed(late_reciprocal));
-  leeboard_delay #(.CYCLES(4)) dividing (.clk(clk), .rst(rst), .data(scaling), .delayed(push));
+  leeboard_delay #(.CYCLES(1 + PRODUCT_CYCLES)) dividing (
+      .clk(clk), .rst(rst), .data(scaling), .delayed(push));
 
   genvar l;
   generate
@@ -120,8 +124,9 @@ module leeboard_normalise #(
       leeboard_row_total #(.LANES(SIMD), .BEATS(BEATS), .BITS(SUM_BITS)) summing (
           .clk(clk), .rst(rst), .in_valid(squared), .in_data(terms), .done(unused_done),
           .total(new_sum));
-      leeboard_wide_product #(.A_BITS(SUM_BITS), .B_BITS(SUM_BITS), .SUM_BITS(SPREAD_BITS)) square (
-          .clk(clk), .a(new_sum), .b(new_sum), .c(2'b0), .sum(squared_sum));
+      leeboard_wide_product #(
+          .A_BITS(SUM_BITS), .B_BITS(SUM_BITS), .SUM_BITS(SPREAD_BITS), .CYCLES(PRODUCT_CYCLES)
+      ) square (.clk(clk), .a(new_sum), .b(new_sum), .c(2'b0), .sum(squared_sum));
       leeboard_pointer #(.WORDS(ROWS)) sums_in (
           .clk(clk), .rst(rst), .step(summed), .address(newest));
       leeboard_pointer #(.WORDS(ROWS)) sums_out (
@@ -140,13 +145,16 @@ module leeboard_normalise #(
       wire [SPREAD_BITS-1:0] multiple = times_n(kept_elements[l*SPREAD_BITS+:SPREAD_BITS]);
       wire unused = &multiple;
 
-      leeboard_wide_product #(.A_BITS(X_BITS), .B_BITS(X_BITS), .SUM_BITS(SPREAD_BITS)) square (
+      leeboard_wide_product #(
+          .A_BITS(X_BITS), .B_BITS(X_BITS), .SUM_BITS(SPREAD_BITS), .CYCLES(PRODUCT_CYCLES)
+      ) square (
           .clk(clk), .a(element), .b(element), .c(2'b0), .sum(squares[l*SPREAD_BITS+:SPREAD_BITS]));
 
       always @(posedge clk) deviation <= multiple[SUM_BITS-1:0] - kept_sum;
 
       leeboard_rounded_product #(
-          .A_BITS(SUM_BITS), .A_SIGNED(1'b1), .B_BITS(STEPS), .SHIFT(SHIFT), .OUT_BITS(OUT_BITS)
+          .A_BITS(SUM_BITS), .A_SIGNED(1'b1), .B_BITS(STEPS), .SHIFT(SHIFT), .OUT_BITS(OUT_BITS),
+          .CYCLES(PRODUCT_CYCLES)
       ) scale (
           .clk(clk), .a(deviation), .b(late_reciprocal), .rounded(results[l*OUT_BITS+:OUT_BITS]));
     end

@@ -9,6 +9,7 @@ from leeboard.hardware.layers.spec import Attrs, LayerSpec, Widths, narrowest
 from leeboard.hardware.parts.kernel import Kernel, element
 from leeboard.hardware.parts.parameters import Parameters, number, ordered
 from leeboard.hardware.parts.pipeline import Pipeline
+from leeboard.hardware.parts.pipelining import Pipelining
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.schedule import Schedule
 from leeboard.ops.finn.reductions import Pool
@@ -28,7 +29,12 @@ class PoolSpec(LayerSpec[Pool]):
 
     @property
     def pipeline(self) -> Pipeline:
-        return Pipeline(2, self.op.taps)
+        return Pipeline(2 + self._delay, self.op.taps)
+
+    @property
+    def _delay(self) -> int:
+        """Its input may come straight from a line buffer's block RAM."""
+        return int(self.pipelining == Pipelining.DEEP)
 
     @property
     def _is_maximum(self) -> bool:
@@ -59,6 +65,7 @@ class PoolSpec(LayerSpec[Pool]):
             **(ordered(op.in_type) if maximum else number("IN", op.in_type)),
             "IN_BIPOLAR": op.in_type.is_bipolar and not op.out_type.is_bipolar,
             "OUT_BITS": op.out_type.bits,
+            "DELAY": self._delay,
             "QUEUE": self.pipeline.slots,
         }
 
@@ -70,6 +77,7 @@ class PoolSpec(LayerSpec[Pool]):
         op = self.op
         bits = op.in_type.bits if self._is_maximum else op.shift + op.out_type.bits
         lanes, control = Resources(bits, bits) * op.pe, counter(op.taps) + Resources(3, 2)
+        lanes += Resources(0, self._delay * (self.input.width + 2))
         return lanes + control + queue(device, self.output.width, self.pipeline.slots)
 
     def reading(self, datatypes: Sequence[str]) -> Attrs:

@@ -9,6 +9,7 @@ module leeboard_pool #(
     parameter [0:0]   IN_BIPOLAR = 1'b0,  // and to be sent as a number
     parameter [0:0]   IN_FLOAT   = 1'b0,
     parameter integer OUT_BITS   = 4,
+    parameter integer DELAY      = 0,  // registers after the input
     parameter integer QUEUE      = 1
 ) (
     input  wire                   clk,
@@ -22,22 +23,27 @@ module leeboard_pool #(
     output wire                   busy
 );
   wire [PE*OUT_BITS-1:0] result;
-  wire room, last_tap;
+  wire [PE*IN_BITS-1:0] codes;
+  wire room, last_tap, step, last_step;
   wire take = in_valid && in_ready;
   reg restart, push;
 
   assign in_ready = room || !last_tap;
 
   always @(posedge clk) begin
-    push <= !rst && take && last_tap;
+    push <= !rst && step && last_step;
     if (rst) restart <= 1'b1;
-    else if (take) restart <= last_tap;
+    else if (step) restart <= last_step;
   end
+
+  leeboard_delay #(.CYCLES(DELAY)) delay_step (.clk(clk), .rst(rst), .data(take), .delayed(step));
+  leeboard_delay #(.WIDTH(PE * IN_BITS + 1), .CYCLES(DELAY)) delay_beat (
+      .clk(clk), .rst(1'b0), .data({in_data, last_tap}), .delayed({codes, last_step}));
 
   genvar p;
   generate
     for (p = 0; p < PE; p = p + 1) begin : lane
-      wire [IN_BITS-1:0] code = in_data[p*IN_BITS+:IN_BITS];
+      wire [IN_BITS-1:0] code = codes[p*IN_BITS+:IN_BITS];
       if (MAXIMUM) begin : maximum
         reg [IN_BITS-1:0] best;
         wire [IN_BITS-1:0] key, best_key;
@@ -49,7 +55,7 @@ module leeboard_pool #(
         leeboard_resize #(
             .IN_BITS(IN_BITS), .SIGNED(IN_SIGNED), .BIPOLAR(IN_BIPOLAR), .OUT_BITS(OUT_BITS)
         ) resize (.codes(best), .values(result[p*OUT_BITS+:OUT_BITS]));
-        always @(posedge clk) if (take && (restart || key > best_key)) best <= code;
+        always @(posedge clk) if (step && (restart || key > best_key)) best <= code;
       end else begin : sum
         localparam integer SUM_BITS = SHIFT + OUT_BITS;
         reg [SUM_BITS-1:0] total;
@@ -59,7 +65,7 @@ module leeboard_pool #(
             .IN_BITS(IN_BITS), .SIGNED(IN_SIGNED), .BIPOLAR(IN_BIPOLAR), .OUT_BITS(SUM_BITS)
         ) resize (.codes(code), .values(value));
         assign result[p*OUT_BITS+:OUT_BITS] = total[SHIFT+:OUT_BITS];
-        always @(posedge clk) if (take) total <= (restart ? {SUM_BITS{1'b0}} : total) + value;
+        always @(posedge clk) if (step) total <= (restart ? {SUM_BITS{1'b0}} : total) + value;
       end
     end
   endgenerate

@@ -13,8 +13,6 @@ from leeboard.hardware.resources import Resources
 from leeboard.hardware.schedule import Schedule
 from leeboard.ops.finn.normalising import Requant
 
-_PIPELINE = Pipeline(1 + Requantising.latency)
-
 
 class RequantSpec(LayerSpec[Requant]):
     """One beat is sent for each that is read."""
@@ -29,6 +27,10 @@ class RequantSpec(LayerSpec[Requant]):
         limits = (self.low, self.high) if len(op.node.inputs) > 3 else ()
         function = self.remembered(1, lambda: op.requantiser((self.scale, self.bias, *limits)))
         return Requantising(self, function, op.in_type, op.out_type)
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(1 + self.activation.latency)
 
     def check(self) -> None:
         self.activation.check()
@@ -47,7 +49,7 @@ class RequantSpec(LayerSpec[Requant]):
             "PE": self.op.pe,
             "IN_BITS": self.op.in_type.bits,
             "IN_SIGNED": is_twos_complement(self.op.in_type),
-            "QUEUE": _PIPELINE.slots,
+            "QUEUE": self.pipeline.slots,
             "RAM_STYLE": self.op.ram_style,
             **self.activation.parameters(),
         }
@@ -56,8 +58,8 @@ class RequantSpec(LayerSpec[Requant]):
         return self.activation.memory_files()
 
     def schedule(self) -> Schedule:
-        return _PIPELINE.schedule(self.input.beats)
+        return self.pipeline.schedule(self.input.beats)
 
     def cost(self, device: Device) -> Resources:
-        results = queue(device, self.output.width, _PIPELINE.slots)
+        results = queue(device, self.output.width, self.pipeline.slots)
         return self.activation.cost(device, self.op.ram_style) + results

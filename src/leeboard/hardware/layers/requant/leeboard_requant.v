@@ -13,6 +13,7 @@ module leeboard_requant #(
     parameter integer SHIFT           = 1,
     parameter integer CARRIES         = 0,
     parameter integer QUEUE           = 8,
+    parameter integer PIPELINING      = 1,  // 0: shallow, 1: standard, 2: deep
     parameter         RAM_STYLE       = "auto",
     parameter         THRESHOLDS      = ""  // the start of the names of the constants' files
 ) (
@@ -34,7 +35,7 @@ module leeboard_requant #(
       .LANES(PE), .FOLDS(THRESHOLD_SETS), .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED),
       .OUT_BITS(OUT_BITS), .OUT_SIGNED(OUT_SIGNED), .BIAS(BIAS), .SHIFT(SHIFT), .CARRIES(CARRIES),
       .MULTIPLIER_BITS(MULTIPLIER_BITS), .ADDEND_BITS(ADDEND_BITS), .RAM_STYLE(RAM_STYLE),
-      .POWERS_OF_TWO(POWERS_OF_TWO), .FILES(THRESHOLDS)
+      .POWERS_OF_TWO(POWERS_OF_TWO), .PIPELINING(PIPELINING), .FILES(THRESHOLDS)
   ) requantiser (
       .clk(clk), .rst(rst), .in_valid(take), .in_data(in_data), .out_valid(push), .out_data(result));
 

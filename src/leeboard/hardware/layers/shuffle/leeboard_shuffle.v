@@ -97,7 +97,7 @@ module leeboard_shuffle #(
 
       for (k = 0; k < BANKS; k = k + 1) begin : bank
         localparam integer FIRST = k * BANK_STRIDE;
-        (* ram_style = RAM_STYLE *) reg [PART-1:0] ring[0:BUFFER_WORDS-1];
+        (* ram_style = RAM_STYLE, no_rw_check *) reg [PART-1:0] ring[0:BUFFER_WORDS-1];
         reg  [        PART-1:0] data;
         reg  [ADDRESS_BITS-1:0] offset;
         wire [  ADDRESS_BITS:0] stepped = {1'b0, read_address} + {1'b0, offset};

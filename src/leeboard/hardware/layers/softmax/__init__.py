@@ -35,10 +35,11 @@ class SoftmaxSpec(RowSpec[StreamingSoftmax]):
 
     @property
     def latency(self) -> int:
-        greatest, powers = 5 + self.levels, 3 * len(self.op.powers) + self.beats - 1
+        greatest = 5 + self.levels
+        powers = 3 + self.product_cycles * (len(self.op.powers) - 1) + self.beats - 1
         reciprocal = self.levels + 1 + self._reciprocal_bits + 1
         # The buffer, the product and the queue end it.
-        return greatest + powers + reciprocal + 6
+        return greatest + powers + reciprocal + 2 + self.product_cycles + 1
 
     @property
     def number_bits(self) -> int:
@@ -91,8 +92,9 @@ class SoftmaxSpec(RowSpec[StreamingSoftmax]):
         digits, entries, key_bits = len(op.powers), 1 << op.digit_bits, op.in_type.bits + 1
         sum_bits = bits + (op.length - 1).bit_length()
         lane = (rom(device, bits, entries) + Resources(0, bits)) * digits
-        lane += wide_product(device, bits + 1, bits + 1) * (digits - 1)
-        lane += wide_product(device, bits + 1, steps + 1) + Resources(2 * key_bits, 3 * key_bits)
+        lane += wide_product(device, bits + 1, bits + 1, self.product_cycles) * (digits - 1)
+        lane += wide_product(device, bits + 1, steps + 1, self.product_cycles)
+        lane += Resources(2 * key_bits, 3 * key_bits)
         total = lane * op.simd + self.total_cost(2 * key_bits) + self.total_cost(sum_bits)
         total += self.buffer_cost(device, key_bits, 0, key_bits)
         total += self.buffer_cost(device, bits, steps, steps)

@@ -14,6 +14,7 @@ module leeboard_softmax #(
     parameter integer RECIPROCAL_BITS = 27,
     parameter integer OUT_BITS        = 32,
     parameter integer MASK_BEATS      = 0,  // beats until it repeats; 0: none
+    parameter integer PRODUCT_CYCLES  = 3,
     parameter integer QUEUE           = 64,
     parameter         RAM_STYLE       = "auto",
     parameter         POWERS          = "",
@@ -61,7 +62,7 @@ module leeboard_softmax #(
       .in_statistic(greatest), .out_valid(measuring), .out_data(kept_keys),
       .out_statistic(kept_greatest));
 
-  leeboard_delay #(.CYCLES(3 * DIGITS)) raising (
+  leeboard_delay #(.CYCLES(3 + PRODUCT_CYCLES * (DIGITS - 1))) raising (
       .clk(clk), .rst(rst), .data(measuring), .delayed(raised));
   leeboard_resize #(.LANES(SIMD), .IN_BITS(OUT_BITS), .OUT_BITS(SUM_BITS)) widen (
       .codes(powers), .values(terms));
@@ -79,7 +80,8 @@ module leeboard_softmax #(
       .clk(clk), .rst(rst), .in_valid(raised), .in_data(powers), .start(divided),
       .in_statistic(reciprocal), .out_valid(scaling), .out_data(kept_powers),
       .out_statistic(kept_reciprocal));
-  leeboard_delay #(.CYCLES(3)) dividing (.clk(clk), .rst(rst), .data(scaling), .delayed(push));
+  leeboard_delay #(.CYCLES(PRODUCT_CYCLES)) dividing (
+      .clk(clk), .rst(rst), .data(scaling), .delayed(push));
 
   genvar l, k;
   generate
@@ -114,7 +116,7 @@ module leeboard_softmax #(
         wire [DIGIT_BITS-1:0] entry;
         wire [OUT_BITS-1:0] stored, so_far;
 
-        leeboard_delay #(.WIDTH(DIGIT_BITS), .CYCLES(k > 0 ? 3 * k - 3 : 0)) waiting (
+        leeboard_delay #(.WIDTH(DIGIT_BITS), .CYCLES(k > 0 ? PRODUCT_CYCLES * (k - 1) : 0)) waiting (
             .clk(clk), .rst(1'b0), .data(distance[k*DIGIT_BITS+:DIGIT_BITS]), .delayed(entry));
         leeboard_rom #(
             .WIDTH(OUT_BITS), .WORDS(1 << DIGIT_BITS), .FILE(POWERS != 0 ? FILE : 0)
@@ -126,7 +128,8 @@ module leeboard_softmax #(
           assign so_far = factor;
         end else begin : higher
           leeboard_rounded_product #(
-              .A_BITS(OUT_BITS), .B_BITS(OUT_BITS), .SHIFT(OUT_BITS - 1), .OUT_BITS(OUT_BITS)
+              .A_BITS(OUT_BITS), .B_BITS(OUT_BITS), .SHIFT(OUT_BITS - 1), .OUT_BITS(OUT_BITS),
+              .CYCLES(PRODUCT_CYCLES)
           ) raise (.clk(clk), .a(place[k-1].so_far), .b(factor), .rounded(so_far));
         end
       end
@@ -134,7 +137,7 @@ module leeboard_softmax #(
 
       leeboard_rounded_product #(
           .A_BITS(OUT_BITS), .B_BITS(RECIPROCAL_BITS + 1), .SHIFT(RECIPROCAL_BITS),
-          .OUT_BITS(OUT_BITS)
+          .OUT_BITS(OUT_BITS), .CYCLES(PRODUCT_CYCLES)
       ) scale (
           .clk(clk), .a(kept_powers[l*OUT_BITS+:OUT_BITS]), .b(kept_reciprocal),
           .rounded(results[l*OUT_BITS+:OUT_BITS]));

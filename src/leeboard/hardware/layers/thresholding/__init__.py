@@ -27,7 +27,8 @@ class ThresholdingSpec(LayerSpec[Thresholding]):
 
     @property
     def _search(self) -> Activation:
-        return Activation(self, self.thresholds, self.op.in_type, self.op.out_type, self.op.bias)
+        op = self.op
+        return Activation(self, self.thresholds, op.in_type, op.out_type, op.bias, op.ram_style)
 
     @property
     def pipeline(self) -> Pipeline:

@@ -14,6 +14,7 @@ module leeboard_thresholding #(
     parameter integer CARRIES         = 0,
     parameter [0:0]   OUT_SIGNED      = 1'b0,
     parameter integer QUEUE           = 4,
+    parameter integer PIPELINING      = 1,  // 0: shallow, 1: standard, 2: deep
     parameter         RAM_STYLE       = "auto",
     parameter         THRESHOLDS      = ""
 ) (
@@ -36,7 +37,7 @@ module leeboard_thresholding #(
       .IN_FLOAT(IN_FLOAT), .OUT_BITS(OUT_BITS), .BIAS(BIAS), .RAM_STYLE(RAM_STYLE),
       .MULTIPLIER_BITS(MULTIPLIER_BITS), .ADDEND_BITS(ADDEND_BITS), .SHIFT(SHIFT),
       .CARRIES(CARRIES), .OUT_SIGNED(OUT_SIGNED), .POWERS_OF_TWO(POWERS_OF_TWO),
-      .FILES(THRESHOLDS)
+      .PIPELINING(PIPELINING), .FILES(THRESHOLDS)
   ) activation (
       .clk(clk), .rst(rst), .in_valid(take), .in_data(in_data), .out_valid(push), .out_data(result));
 

@@ -11,6 +11,7 @@ class VvauSpec(DotProductSpec[VVAU]):
     """One beat of PE channels is sent for each window, which is read SIMD taps a cycle."""
 
     op_class = VVAU
+    shares_operands = False
 
     @property
     def _sizes(self) -> dict[str, int]:

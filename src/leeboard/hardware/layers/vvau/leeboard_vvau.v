@@ -23,7 +23,8 @@ module leeboard_vvau #(
     parameter integer CARRIES         = 0,
     parameter [0:0]   OUT_SIGNED      = 1'b0,
     parameter integer QUEUE           = 3,
-    parameter         USE_DSP         = "auto",
+    parameter integer PIPELINING      = 1,  // 0: shallow, 1: standard, 2: deep
+    parameter [0:0]   IN_DSPS         = 1'b0,
     parameter         RAM_STYLE       = "auto",
     parameter         WEIGHTS         = "",
     parameter         THRESHOLDS      = ""
@@ -63,7 +64,7 @@ module leeboard_vvau #(
       .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED), .IN_BIPOLAR(IN_BIPOLAR),
       .WEIGHT_BITS(WEIGHT_BITS), .WEIGHT_SIGNED(WEIGHT_SIGNED), .WEIGHT_BIPOLAR(WEIGHT_BIPOLAR),
       .XNOR(XNOR), .ACC_BITS(ACC_BITS), .ACC_SIGNED(ACC_SIGNED), .THRESHOLD_SETS(THRESHOLD_SETS),
-      .OUT_BITS(OUT_BITS), .BIAS(BIAS), .QUEUE(QUEUE), .USE_DSP(USE_DSP),
+      .OUT_BITS(OUT_BITS), .BIAS(BIAS), .QUEUE(QUEUE), .PIPELINING(PIPELINING), .IN_DSPS(IN_DSPS),
       .MULTIPLIER_BITS(MULTIPLIER_BITS), .ADDEND_BITS(ADDEND_BITS), .SHIFT(SHIFT),
       .CARRIES(CARRIES), .OUT_SIGNED(OUT_SIGNED), .POWERS_OF_TWO(POWERS_OF_TWO),
       .THRESHOLDS(THRESHOLDS)

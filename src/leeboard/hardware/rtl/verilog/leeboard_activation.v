@@ -13,6 +13,7 @@ module leeboard_activation #(
     parameter integer ADDEND_BITS     = 0,
     parameter integer SHIFT           = 0,
     parameter integer CARRIES         = 0,
+    parameter integer PIPELINING      = 1,  // 0: shallow, 1: standard, 2: deep
     parameter         RAM_STYLE       = "auto",
     parameter         FILES           = ""
 ) (
@@ -30,7 +31,7 @@ module leeboard_activation #(
           .LANES(LANES), .FOLDS(FOLDS), .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED),
           .OUT_BITS(OUT_BITS), .OUT_SIGNED(OUT_SIGNED), .BIAS(BIAS), .SHIFT(SHIFT),
           .CARRIES(CARRIES), .MULTIPLIER_BITS(MULTIPLIER_BITS), .ADDEND_BITS(ADDEND_BITS),
-          .POWERS_OF_TWO(POWERS_OF_TWO), .RAM_STYLE(RAM_STYLE), .FILES(FILES)
+          .POWERS_OF_TWO(POWERS_OF_TWO), .PIPELINING(PIPELINING), .RAM_STYLE(RAM_STYLE), .FILES(FILES)
       ) requantiser (
           .clk(clk), .rst(rst), .in_valid(in_valid), .in_data(in_data), .out_valid(out_valid),
           .out_data(out_data));
@@ -39,7 +40,7 @@ module leeboard_activation #(
       leeboard_threshold_search #(
           .LANES(LANES), .FOLDS(FOLDS), .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED),
           .IN_FLOAT(IN_FLOAT), .OUT_BITS(OUT_BITS), .BIAS(BIAS), .RAM_STYLE(RAM_STYLE),
-          .FILES(FILES)
+          .PIPELINING(PIPELINING), .FILES(FILES)
       ) search (
           .clk(clk), .rst(rst), .in_valid(in_valid), .in_data(in_data), .out_valid(out_valid),
           .out_data(out_data));

@@ -18,7 +18,7 @@ module leeboard_delay_line #(
       assign delayed = chain[DEPTH*WIDTH+:WIDTH];
       always @(posedge clk) if (shift) words <= chain[DEPTH*WIDTH-1:0];
     end else begin : in_memory
-      (* ram_style = RAM_STYLE *) reg [WIDTH-1:0] ring[0:DEPTH-2];
+      (* ram_style = RAM_STYLE, no_rw_check *) reg [WIDTH-1:0] ring[0:DEPTH-2];
       reg [WIDTH-1:0] fetched, oldest;
       reg [$clog2(DEPTH-1)-1:0] behind;
       wire [$clog2(DEPTH-1)-1:0] ahead;

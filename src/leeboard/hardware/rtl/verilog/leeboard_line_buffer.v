@@ -21,7 +21,7 @@ module leeboard_line_buffer #(
 );
   localparam integer ADDRESS_BITS = WORDS > 1 ? $clog2(WORDS) : 1;
 
-  (* ram_style = RAM_STYLE *) reg [WIDTH-1:0] ring[0:WORDS-1];
+  (* ram_style = RAM_STYLE, no_rw_check *) reg [WIDTH-1:0] ring[0:WORDS-1];
   wire [ADDRESS_BITS-1:0] read_address, write_address;
   wire read;
   wire unused = &RAM_STYLE;

@@ -15,18 +15,19 @@ module leeboard_queue #(
     input  wire             out_ready,
     output wire             busy        // a result is on its way
 );
-  localparam integer COUNT_BITS = $clog2(SLOTS + 1);
+  localparam integer COUNT_BITS = $clog2(SLOTS) + 1;
   localparam integer ADDRESS_BITS = SLOTS > 1 ? $clog2(SLOTS) : 1;
 
   reg [WIDTH-1:0] slots[0:SLOTS-1];
-  reg [COUNT_BITS-1:0] reserved, filled;
+  // Both count below zero, so that `room` and `out_valid` are their signs, with no comparator.
+  reg [COUNT_BITS-1:0] minus_free, minus_filled;
   wire [ADDRESS_BITS-1:0] head, tail;
   wire pop = out_valid && out_ready;
 
-  assign room = reserved != SLOTS[COUNT_BITS-1:0];
-  assign out_valid = filled != 0;
+  assign room = minus_free[COUNT_BITS-1];
+  assign out_valid = minus_filled[COUNT_BITS-1];
   assign out_data = slots[head];
-  assign busy = reserved != filled;
+  assign busy = minus_free + minus_filled != -SLOTS[COUNT_BITS-1:0];
 
   leeboard_pointer #(.WORDS(SLOTS)) writer (.clk(clk), .rst(rst), .step(push), .address(tail));
   leeboard_pointer #(.WORDS(SLOTS)) reader (.clk(clk), .rst(rst), .step(pop), .address(head));
@@ -35,10 +36,10 @@ module leeboard_queue #(
 
   always @(posedge clk)
     if (rst) begin
-      reserved <= 0;
-      filled   <= 0;
+      minus_free   <= -SLOTS[COUNT_BITS-1:0];
+      minus_filled <= 0;
     end else begin
-      if (reserve != pop) reserved <= pop ? reserved - 1'b1 : reserved + 1'b1;
-      if (push != pop) filled <= pop ? filled - 1'b1 : filled + 1'b1;
+      if (reserve != pop) minus_free <= pop ? minus_free - 1'b1 : minus_free + 1'b1;
+      if (push != pop) minus_filled <= pop ? minus_filled + 1'b1 : minus_filled - 1'b1;
     end
 endmodule

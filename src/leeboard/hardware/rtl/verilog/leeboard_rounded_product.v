@@ -1,10 +1,11 @@
-// a * b / 2**SHIFT to the nearest, halves upwards, three cycles later. b is unsigned.
+// a * b / 2**SHIFT to the nearest, halves upwards, CYCLES cycles later. b is unsigned.
 module leeboard_rounded_product #(
     parameter integer A_BITS   = 8,
     parameter [0:0]   A_SIGNED = 1'b0,
     parameter integer B_BITS   = 8,
     parameter integer SHIFT    = 4,
-    parameter integer OUT_BITS = 8
+    parameter integer OUT_BITS = 8,
+    parameter integer CYCLES   = 3
 ) (
     input  wire                clk,
     input  wire [  A_BITS-1:0] a,
@@ -20,7 +21,8 @@ module leeboard_rounded_product #(
   wire unused = &{extended, exact};
 
   leeboard_wide_product #(
-      .A_BITS(SIGNED_BITS), .B_BITS(B_BITS + 1), .C_BITS(SHIFT + 1), .SUM_BITS(SUM_BITS)
+      .A_BITS(SIGNED_BITS), .B_BITS(B_BITS + 1), .C_BITS(SHIFT + 1), .SUM_BITS(SUM_BITS),
+      .CYCLES(CYCLES)
   ) multiply (.clk(clk), .a(extended[SIGNED_BITS-1:0]), .b({1'b0, b}), .c(HALF), .sum(exact));
 
   assign rounded = exact[SHIFT+:OUT_BITS];

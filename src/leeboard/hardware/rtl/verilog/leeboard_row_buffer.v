@@ -17,7 +17,7 @@ module leeboard_row_buffer #(
     output reg  [         WIDTH-1:0] out_data,
     output reg  [STATISTIC_BITS-1:0] out_statistic
 );
-  (* ram_style = RAM_STYLE *) reg [WIDTH-1:0] words[0:WORDS-1];
+  (* ram_style = RAM_STYLE, no_rw_check *) reg [WIDTH-1:0] words[0:WORDS-1];
   reg [WIDTH-1:0] word;
   reg [STATISTIC_BITS-1:0] statistic;
   reg sending, fetched;

@@ -4,7 +4,8 @@ module leeboard_shifted_sum #(
     parameter integer A_BITS   = 20,
     parameter integer B_BITS   = 4,
     parameter integer C_BITS   = 2,
-    parameter integer SUM_BITS = 25
+    parameter integer SUM_BITS = 25,
+    parameter integer CYCLES   = 3  // or 1
 ) (
     input  wire                clk,
     input  wire [  A_BITS-1:0] a,
@@ -12,10 +13,11 @@ module leeboard_shifted_sum #(
     input  wire [  C_BITS-1:0] c,
     output reg  [SUM_BITS-1:0] sum
 );
-  reg [A_BITS-1:0] value;
-  reg [B_BITS-1:0] power;
-  reg [C_BITS-1:0] addend;
-  reg [SUM_BITS-1:0] picked, shifted;
+  wire [A_BITS-1:0] value;
+  wire [B_BITS-1:0] power;
+  wire [C_BITS-1:0] addend;
+  wire [SUM_BITS-1:0] shifted;
+  reg [SUM_BITS-1:0] picked;
   integer place;
 
   always @* begin
@@ -25,11 +27,10 @@ module leeboard_shifted_sum #(
           | {SUM_BITS{power[place]}} & {{SUM_BITS - A_BITS{value[A_BITS-1]}}, value} << place;
   end
 
-  always @(posedge clk) begin
-    value   <= a;
-    power   <= b;
-    addend  <= c;
-    shifted <= picked;
-    sum     <= shifted + {{SUM_BITS - C_BITS{addend[C_BITS-1]}}, addend};
-  end
+  leeboard_delay #(.WIDTH(A_BITS + B_BITS + C_BITS), .CYCLES(CYCLES / 3)) delay_inputs (
+      .clk(clk), .rst(1'b0), .data({a, b, c}), .delayed({value, power, addend}));
+  leeboard_delay #(.WIDTH(SUM_BITS), .CYCLES(CYCLES / 3)) delay_shifted (
+      .clk(clk), .rst(1'b0), .data(picked), .delayed(shifted));
+
+  always @(posedge clk) sum <= shifted + {{SUM_BITS - C_BITS{addend[C_BITS-1]}}, addend};
 endmodule

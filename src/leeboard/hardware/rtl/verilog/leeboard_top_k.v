@@ -1,8 +1,7 @@
 // The K entries with the largest keys, largest first; among equals, the lower entry comes first.
-// An entry's key is its top KEY_BITS. The lowest SORTED entries are known to be in order already.
+// An entry's key is its top KEY_BITS.
 module leeboard_top_k #(
     parameter integer ENTRIES  = 2,
-    parameter integer SORTED   = 0,
     parameter integer K        = 1,
     parameter integer BITS     = 8,
     parameter integer KEY_BITS = 4
@@ -23,7 +22,7 @@ module leeboard_top_k #(
     for (e = 0; e < ENTRIES; e = e + 1) begin
       rank = 0;
       for (other = 0; other < ENTRIES; other = other + 1) begin
-        if (other == e || (other < SORTED && e < SORTED)) ahead = other < e;
+        if (other == e) ahead = 1'b0;
         else if (other < e) ahead = !(entries[other*BITS+KEY+:KEY_BITS] < entries[e*BITS+KEY+:KEY_BITS]);
         else ahead = entries[e*BITS+KEY+:KEY_BITS] < entries[other*BITS+KEY+:KEY_BITS];
         rank = rank + {{RANK_BITS - 1{1'b0}}, ahead};
