@@ -8,6 +8,7 @@ from typing import Any
 
 from leeboard.hardware.design import Design
 from leeboard.hardware.layers.activation import STYLE
+from leeboard.hardware.parts.pipelining import PIPELINING, pipelining_for
 from leeboard.passes.folding.kinds import PARALLEL, free_folds, kinds_by_spelling
 from leeboard.support.documents import Document, read_document
 from leeboard.support.errors import LeeboardError
@@ -105,6 +106,9 @@ def folding_document(design: Design) -> dict[str, dict[str, Any]]:
         if not layer.is_plumbing:
             others = (PARALLEL, "ram_style", "resType", STYLE)
             placement = [name for name in others if name in op.node.attrs]
+            # A depth that the clock chose is left to the next build's clock.
+            if op.clock_ns and op.pipelining != pipelining_for(op.clock_ns).word:
+                placement.append(PIPELINING)
             document[op.node.name] = {
                 **{fold.attribute: fold.value for fold in free_folds(op)},
                 **{name: op.node.attrs[name] for name in placement},

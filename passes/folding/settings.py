@@ -7,6 +7,7 @@ from leeboard.diagnostics.finding import Severity
 from leeboard.hardware.layers import spec_type
 from leeboard.hardware.layers.activation import STYLE, STYLES
 from leeboard.hardware.parts.kernel import STORAGE
+from leeboard.hardware.parts.pipelining import DEPTHS, PIPELINING
 from leeboard.ops.catalogue import has, kind
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.image import SlidingWindow
@@ -29,6 +30,7 @@ CHOICES = {
     "ram_style": tuple(STORAGE),
     "resType": ("auto", "lut", "dsp"),
     STYLE: STYLES,
+    PIPELINING: tuple(DEPTHS),
     "preferred_impl_style": ("", "hls", "rtl"),
 }
 FIFO_SETTINGS = ("inFIFODepths", "outFIFODepths", "inFIFODepth", "outFIFODepth")

@@ -149,7 +149,7 @@ def lut_product(device: Device, narrow: int, wide: int, cycles: int) -> Resource
     # A wide LUT takes the gate of one of its two rows in, but the carry chain needs the other.
     gates = wide * (ceil_div(narrow, 2) if device.lut_inputs > 4 else narrow)
     held = bits * min(cycles, 1) + (wide + 4) * ceil_div(narrow, 4) * (cycles > 1)
-    return Resources(gates + (narrow - 1) * wide, held)
+    return Resources(gates + (narrow - 1) * (wide + device.chain_luts), held)
 
 
 def dsp_product(device: Device, left_bits: int, right_bits: int, cycles: int) -> Resources:
@@ -172,6 +172,11 @@ def wide_product(device: Device, left_bits: int, right_bits: int, cycles: int = 
         adders = min(dsps, 3) - 1
         return Resources(bits * adders, bits * (adders + (cycles > 3)), dsps=dsps)
     return Resources(bits * dsps, bits * (cycles + (dsps - 1) * (cycles > 1)), dsps=dsps)
+
+
+def adder_luts(device: Device, bits: int) -> int:
+    """A sum that is as narrow as a LUT's inputs takes no carry chain."""
+    return bits + device.chain_luts * (bits >= device.lut_inputs)
 
 
 def comparator_luts(device: Device, bits: int) -> int:
@@ -197,7 +202,7 @@ def threshold_search(
 
 
 @cache
-def adder_tree(terms: int, bits: int, sum_bits: int, cycles: int) -> Resources:
+def adder_tree(device: Device, terms: int, bits: int, sum_bits: int, cycles: int) -> Resources:
     """`leeboard_adder_tree`, of whose sum `sum_bits` are used."""
     total = Resources()
     if bits <= 2 < terms and cycles:
@@ -208,6 +213,8 @@ def adder_tree(terms: int, bits: int, sum_bits: int, cycles: int) -> Resources:
     for level in range(1, levels + 1):
         sums, width = ceil_div(terms, 2), min(bits + level, sum_bits)
         is_registered = level * cycles % levels < cycles
-        total += Resources((terms - sums) * (width - 1), sums * width * is_registered)
+        total += Resources(
+            (terms - sums) * adder_luts(device, width - 1), sums * width * is_registered
+        )
         terms = sums
     return total

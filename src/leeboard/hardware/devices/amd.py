@@ -88,6 +88,7 @@ AMD = Device(
     block_ram=tuple(RamShape(width, 512 << n) for n, width in enumerate((36, 18, 9, 4, 2, 1))),
     ultra_ram=RamShape(72, 4096),
     initialises_uram=False,
+    chain_luts=0,
     dsp_block="DSP48E1",
     rom_luts_a_block=129,
     ram_luts_a_block=64,

@@ -57,6 +57,8 @@ class Device:
     block_ram: tuple[RamShape, ...]
     ultra_ram: RamShape
     initialises_uram: bool
+    # The LUTs that a carry chain takes beyond its bits, to enter it and to leave it.
+    chain_luts: int
     # One of `DSP_BLOCKS`.
     dsp_block: str
     # Left to itself, synthesis takes a block in place of so many LUTs of ROM, or of RAM.

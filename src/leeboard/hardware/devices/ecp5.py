@@ -47,6 +47,7 @@ ECP5 = Device(
     # There is none. A design that asks for it is costed as for AMD's, and then does not fit.
     ultra_ram=RamShape(72, 4096),
     initialises_uram=False,
+    chain_luts=4,
     dsp_block="MULT18X18D",
     rom_luts_a_block=128,
     ram_luts_a_block=128,

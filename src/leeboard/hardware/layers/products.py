@@ -6,6 +6,7 @@ from typing import Any
 
 from leeboard.graph.datatypes import Datatype
 from leeboard.hardware.costs import (
+    adder_luts,
     adder_tree,
     address_bits,
     ceil_div,
@@ -160,7 +161,9 @@ class DotProducts:
     def cost(self, device: Device) -> Resources:
         op, bits = self.spec.op, self.total.bits
         running = bits if self.steps > 1 else 0
-        accumulators = Resources(running, running + bits * self._total_cycles) * int(op.pe)
+        accumulators = Resources(
+            adder_luts(device, running), running + bits * self._total_cycles
+        ) * int(op.pe)
         operands = self.spec.input.width
         held = operands + self._delay * (operands + op.pe * op.simd * op.weight_type.bits)
         sums = self._packed_cost(device) if self.packing.lanes > 1 else self._lane_cost(device)
@@ -175,7 +178,7 @@ class DotProducts:
         if product.in_dsps and product.cycles == 1 and DSP_BLOCKS[device.dsp_block].adds:
             # The first adders are the DSPs' own.
             terms, bits, cycles = ceil_div(terms, 2), bits + 1, min(cycles, address_bits(terms) - 1)
-        lane: Resources = term * op.simd + adder_tree(terms, bits, self.total.bits, cycles)
+        lane: Resources = term * op.simd + adder_tree(device, terms, bits, self.total.bits, cycles)
         return lane * int(op.pe)
 
     def _packed_cost(self, device: Device) -> Resources:
@@ -190,13 +193,13 @@ class DotProducts:
         terms, bits = (ceil_div(simd, 2), pitch) if self._is_paired else (simd, pitch + overlaps)
         if self._is_paired and not DSP_BLOCKS[device.dsp_block].adds:
             cost += Resources(simd // 2, stage * terms) * (pitch * pe)
-        cost += adder_tree(terms, bits, total, self._tree_cycles) * pe
+        cost += adder_tree(device, terms, bits, total, self._tree_cycles) * pe
         boundaries = pe - groups
         if overlaps:
             cost += Resources(2, 2 * stage) * (simd * boundaries)
         if self._is_offset:
             shared = values + address_bits(simd)
-            cost += adder_tree(simd, values, shared, self._term_cycles)
-            cost += Resources(simd + shared + 2) * boundaries
+            cost += adder_tree(device, simd, values, shared, self._term_cycles)
+            cost += Resources(simd + adder_luts(device, shared + 2)) * boundaries
             cost += Resources(0, stage * (bits + address_bits(terms))) * pe
         return cost
