@@ -20,6 +20,7 @@ PAGES = {
     "hls": ("hls",),
     "verilog": ("rtl_simulation",),
     "timing": ("timing",),
+    "board": ("shells",),
     "finn-faults": ("lint_speed",),
     "qonnx-faults": ("qonnx_bugs", "mutations"),
 }

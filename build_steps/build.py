@@ -23,7 +23,10 @@ Progress = Callable[[int, int], None]
 
 @dataclass
 class Build:
-    """`bar` gives a progress callback for a long job of that name, or None for no display."""
+    """`bar` gives a progress callback for a long job of that name, or None for no display.
+
+    `say` shows what a long step is at.
+    """
 
     config: BuildConfig
     folder: OutputFolder
@@ -32,6 +35,7 @@ class Build:
     folding_file: FoldingFile | None
     specialisation_file: FoldingFile | None
     bar: Callable[[str], Progress | None]
+    say: Callable[[str], None] = lambda _: None
     prover: StepProver | None = None
 
     @property

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from leeboard.diagnostics.codes.build import NotProduced
 from leeboard.diagnostics.finding import Finding, Severity
-from leeboard.hardware.boards import Board, bare_part, find_board
+from leeboard.hardware.boards import Board, SerialBoard, bare_part, find_board
 from leeboard.hardware.interface import NAME_PATTERN, Interface
 from leeboard.hardware.resources import resource_budget
 from leeboard.support.documents import Document, read_document, require_known_version, whole_number
@@ -42,6 +42,12 @@ Output = Literal[
     "cpp_driver",
     "deployment_package",
 ]
+BOARD_STEPS = {
+    "step_synthesize_bitfile": "bitfile",
+    "step_make_driver": "pynq_driver",
+    "step_make_pynq_driver": "pynq_driver",
+    "step_deployment_package": "deployment_package",
+}
 
 
 def _whole(value: object) -> object:
@@ -115,6 +121,7 @@ class BuildConfig(BaseModel):
 
     name: Annotated[str, AfterValidator(_name)] | None = None
     dma_ports: bool = False
+    baud_rate: Annotated[Whole, Field(ge=300, le=3_000_000)] = 1_000_000
 
     auto_fifo_depths: bool = True
     fifo_depths: dict[str, Annotated[Whole, Field(ge=0)]] = {}
@@ -149,6 +156,29 @@ class BuildConfig(BaseModel):
         limits = self.resource_budget
         budget = None if limits is None else resource_budget(limits)
         return bare_part(self.fpga_part, budget) if self.fpga_part else None
+
+    @property
+    def asked_for_board(self) -> list[str]:
+        """The outputs for a board that are named: as such, or else by their steps, as in FINN."""
+        steps = [self.start_step, self.stop_step]
+        if "generate_outputs" not in self.model_fields_set:
+            steps += self.steps or ()
+        named = {*self.generate_outputs, *(BOARD_STEPS.get(step or "") for step in steps)}
+        return [output for output in dict.fromkeys(BOARD_STEPS.values()) if output in named]
+
+    @property
+    def board_outputs(self) -> set[str]:
+        """Those that are made. A package needs a bitstream, and a bitstream needs its driver."""
+        asked = set(self.asked_for_board)
+        if not (asked and self.board and find_board(self.board).platform):
+            return set()
+        return asked | {"pynq_driver"} | ({"bitfile"} if "deployment_package" in asked else set())
+
+    @property
+    def serial_board(self) -> Board | None:
+        """The board, if this build wraps the design in a serial shell."""
+        board = find_board(self.board) if self.board and self.board_outputs else None
+        return board if board and isinstance(board.platform, SerialBoard) else None
 
     @property
     def interface(self) -> Interface:
@@ -228,10 +258,21 @@ def make_config(
         )
     if config.verify and "none" in config.verify and len(config.verify) > 1:
         raise LeeboardError("verify lists 'none' beside other words", "give one or the other")
+    config = _with_the_boards_clock(config)
     if not aside or document is None:
         return config, []
     message = f"these settings of FINN's have no effect here: {', '.join(aside)}"
     return config, [NotProduced.finding(message, severity="note", source=document.where(aside[0]))]
+
+
+def _with_the_boards_clock(config: BuildConfig) -> BuildConfig:
+    """A serial shell runs on its board's oscillator by default. That still counts as not given."""
+    board, given = config.serial_board, config.model_fields_set
+    if board is None or "synth_clk_period_ns" in given:
+        return config
+    assert isinstance(board.platform, SerialBoard)
+    values = dict(config) | {"synth_clk_period_ns": 1000 / board.platform.oscillator_mhz}
+    return BuildConfig.model_construct(set(given), **values)
 
 
 def script_error(path: Path) -> LeeboardError:

@@ -13,9 +13,10 @@ from typing import Any, get_args
 
 from leeboard.artifacts.manifest import digest
 from leeboard.build_steps.build import Build
-from leeboard.build_steps.config import BuildConfig, Output
+from leeboard.build_steps.config import BOARD_STEPS, BuildConfig, Output
 from leeboard.diagnostics.codes.build import NotProduced
 from leeboard.diagnostics.finding import Finding
+from leeboard.hardware.boards import BOARDS
 from leeboard.invariants.contract import Contract
 from leeboard.passes.foreign import wrapper_pass
 from leeboard.passes.lookup import import_object, parse_pipeline, split_specs
@@ -47,18 +48,15 @@ _FLOW = (
     "step_make_driver",
     "step_deployment_package",
 )
-_PHASES = ("frontend", "lowering", "folding", "generation", "fifos")
+_PHASES = ("frontend", "lowering", "folding", "generation", "fifos", "deployment")
 # Steps that run only if their output is asked for.
 OPTIONAL_STEPS = {
     "step_measure_rtlsim_performance": "rtlsim_performance",
     "step_out_of_context_synthesis": "out_of_context_synth",
 }
-_NEEDS_VIVADO = {
-    "step_synthesize_bitfile": "bitfile",
-    "step_make_driver": "pynq_driver",
-    "step_make_pynq_driver": "pynq_driver",
+_OLDER_NAMES = {"step_make_pynq_driver": "step_make_driver"}
+_NEVER_MADE = {
     "step_make_cpp_driver": "cpp_driver",
-    "step_deployment_package": "deployment_package",
     "step_vivado_power_estimation": "a power estimate",
 }
 # Steps for layers and shells that Leeboard never makes, or whose work another step does.
@@ -73,8 +71,10 @@ _NOTHING_TO_DO = (
     "step_collapse_multi_dnn",
     "step_prepare_synthesis",
 )
-_SKIPPED = (*_NEEDS_VIVADO, *_NOTHING_TO_DO)
-DEFAULT_STEPS = tuple(name for name in _FLOW if name not in (*OPTIONAL_STEPS, *_SKIPPED))
+_SKIPPED = (*_NEVER_MADE, *_NOTHING_TO_DO)
+DEFAULT_STEPS = tuple(
+    name for name in _FLOW if name not in (*OPTIONAL_STEPS, *BOARD_STEPS, *_SKIPPED)
+)
 # finn-plus's steps that stand for several of ours.
 _COMPOUND = {
     "step_generate_hardware": ("step_hw_codegen", "step_hw_ipgen", "step_set_fifo_depths"),
@@ -139,7 +139,10 @@ def plan_steps(config: BuildConfig, home: Path | None) -> Plan:
             f"there is nothing for Leeboard to do in {', '.join(names[start : stop + 1])}",
             "start at an earlier step, or leave `steps` out for the default flow",
         )
-    return Plan([flow[names[n]] for n in places], chosen, _not_produced(config, unwanted))
+    steps = [flow[names[n]] for n in places]
+    skipped = [name for name in unwanted if flow[name].entry not in BOARD_STEPS]
+    findings = [*_not_for_the_board(config, steps[: chosen.stop]), *_not_produced(config, skipped)]
+    return Plan(steps, chosen, findings)
 
 
 def _place(name: str, names: list[str], part: int) -> int:
@@ -169,6 +172,8 @@ def _entries(config: BuildConfig) -> list[str]:
 
 def _is_wanted(entry: str, config: BuildConfig) -> bool:
     """As in FINN, a listed step is skipped if `generate_outputs` is given and leaves it out."""
+    if entry in BOARD_STEPS:
+        return BOARD_STEPS[entry] in config.board_outputs
     output = OPTIONAL_STEPS.get(entry)
     if output is None or output in config.generate_outputs or entry == config.start_step:
         return True
@@ -179,16 +184,32 @@ def _is_wanted(entry: str, config: BuildConfig) -> bool:
     return entry == config.stop_step
 
 
+def _not_for_the_board(config: BuildConfig, steps: list[PlannedStep]) -> list[Finding]:
+    """The outputs for a board that are asked for, and that these steps do not make."""
+    made = {BOARD_STEPS.get(step.entry) for step in steps}
+    if not (lacking := ", ".join(each for each in config.asked_for_board if each not in made)):
+        return []
+    if config.board_outputs:
+        reason, fix = "the build stops before their steps", "leave stop_step and steps out"
+    else:
+        reason = (
+            f"there is no shell for the {config.board}" if config.board else "no board is named"
+        )
+        boards = ", ".join(board.name for board in BOARDS if board.platform)
+        fix = f"give --board one of {boards}; or start from rtl/vivado.tcl and rtl/host.py"
+    return [NotProduced.finding(f"not produced, since {reason}: {lacking}", fix=fix)]
+
+
 def _not_produced(config: BuildConfig, unwanted: list[str]) -> list[Finding]:
-    """What was asked for and needs Vivado, and the listed steps that are skipped."""
+    """What was asked for and is never made, and the listed steps that are skipped."""
     findings = []
-    listed = [_NEEDS_VIVADO[name] for name in config.steps or () if name in _NEEDS_VIVADO]
+    listed = [_NEVER_MADE[name] for name in config.steps or () if name in _NEVER_MADE]
     if "generate_outputs" in config.model_fields_set:
         listed = [name for name in listed if name not in get_args(Output)]
-    asked = [name for name in config.generate_outputs if name in _NEEDS_VIVADO.values()] + listed
+    asked = [name for name in config.generate_outputs if name in _NEVER_MADE.values()] + listed
     if asked:
-        message = f"not produced, since they need Vivado: {', '.join(dict.fromkeys(asked))}"
-        fix = "start from rtl/vivado.tcl or the Tcl script in hls/; rtl/host.py packs the data"
+        message = f"not produced, since Leeboard makes none: {', '.join(dict.fromkeys(asked))}"
+        fix = "use the pynq_driver, which is in Python; for power, open rtl/vivado.tcl's checkpoint"
         findings.append(NotProduced.finding(message, fix=fix))
     if unwanted and config.steps:
         message = f"skipped, since generate_outputs leaves them out: {', '.join(unwanted)}"
@@ -216,12 +237,13 @@ def _step(entry: str, config: BuildConfig) -> PlannedStep:
         return _user_step(entry, config)
     if entry in _SKIPPED:
         return PlannedStep(entry, entry)
-    if entry not in _FLOW:
-        known = (*DEFAULT_STEPS, *OPTIONAL_STEPS)
+    own = _OLDER_NAMES.get(entry, entry)
+    if own not in _FLOW:
+        known = (*DEFAULT_STEPS, *OPTIONAL_STEPS, *BOARD_STEPS)
         remedy = f"{suggest(entry, known)} A step of your own is written module:name"
         raise LeeboardError(f"there is no step {entry!r}", remedy)
     modules = (import_module(f"leeboard.build_steps.steps.{phase}") for phase in _PHASES)
-    return PlannedStep(entry, entry, next(vars(m)[entry] for m in modules if entry in vars(m)))
+    return PlannedStep(entry, entry, next(vars(m)[own] for m in modules if own in vars(m)))
 
 
 def _user_step(entry: str, config: BuildConfig) -> PlannedStep:

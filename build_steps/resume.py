@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from leeboard.artifacts.manifest import Manifest, file_digest, read_manifest
-from leeboard.build_steps.config import BuildConfig
+from leeboard.build_steps.config import BOARD_STEPS, BuildConfig
 from leeboard.build_steps.plan import PlannedStep
 from leeboard.diagnostics.codes.build import NotProduced
 from leeboard.diagnostics.codes.checks import NotChecked
@@ -15,14 +15,14 @@ from leeboard.support.errors import LeeboardError
 _FOLDING, _CODE, _DATA = "folding_config_file", "custom_code", "external_data"
 _CLOCK = "synth_clk_period_ns"
 # What builds had before there were these settings.
-_ADDED_LATER = {"name": None, "dma_ports": False}
+_ADDED_LATER = {"name": None, "dma_ports": False, "baud_rate": BuildConfig().baud_rate}
 STEP_SETTINGS = {
     "step_tidy_up": "input_datatype input_scale input_name topk",
     "step_streamline": "max_multithreshold_bit_width verify_expected_output_npy",
     "step_convert_to_hw": "standalone_thresholds",
     "step_specialize_layers": "specialize_layers_config_file",
     "step_target_fps_parallelization": f"{_FOLDING} target_fps {_CLOCK} board "
-    "fpga_part resource_budget",
+    "fpga_part resource_budget baud_rate",
     "step_apply_folding_config": f"{_FOLDING} target_fps {_CLOCK}",
     "step_minimize_bit_width": "minimize_bit_width",
     "step_generate_estimate_reports": f"{_CLOCK} board fpga_part",
@@ -33,6 +33,7 @@ STEP_SETTINGS = {
     "verify_input_npy verify_save_rtlsim_waveforms sanitize name dma_ports",
     "step_measure_rtlsim_performance": _CLOCK,
     "step_out_of_context_synthesis": "board",
+    **dict.fromkeys(BOARD_STEPS, "baud_rate"),
 }
 
 

@@ -17,6 +17,7 @@ from leeboard.build_steps.plan import Plan, PlannedStep, plan_steps
 from leeboard.build_steps.project import Project
 from leeboard.build_steps.proving import check_tables, prove_step
 from leeboard.build_steps.resume import reconcile, resumable, step_settings
+from leeboard.build_steps.steps.deployment import require_feasible_shell
 from leeboard.build_steps.verify.proofs import StepProver
 from leeboard.build_steps.verify.verifier import Verifier
 from leeboard.diagnostics.codes.checks import NotChecked
@@ -42,6 +43,8 @@ class Observer:
     def step_started(self, name: str, number: int, total: int) -> None: ...
 
     def step_ended(self, seconds: float, succeeded: bool) -> None: ...
+
+    def say(self, doing: str) -> None: ...
 
     def bar(self, name: str) -> Progress | None:
         return None
@@ -80,7 +83,7 @@ def run_build(
     with locked_folder(root) as folder:
         folder.protect([*sources, *config.files.values(), *filter(None, [project.config_file])])
         kept = {name for step in manifest.steps for name in step.files}
-        build = Build(config, folder, passes, verifier, *files, bar=observer.bar)
+        build = Build(config, folder, passes, verifier, *files, bar=observer.bar, say=observer.say)
         build.prover = StepProver(passes) if verifier.backends else None
         try:
             folder.set_aside(kept | {MANIFEST, LOG} if kept else ())
@@ -139,6 +142,7 @@ def _read_files(config: BuildConfig) -> tuple[FoldingFile | None, FoldingFile | 
     Contract.of(config.allow)
     script_fields(config.synth_clk_period_ns, config.fpga_part)
     _ = config.target
+    require_feasible_shell(config)
     folding, styles = config.folding_config_file, config.specialize_layers_config_file
     return (
         read_folding_file(folding) if folding else None,

@@ -7,6 +7,7 @@ from leeboard.build_steps.build import Build
 from leeboard.diagnostics.finding import Finding
 from leeboard.hardware.estimates import estimate_reports
 from leeboard.hardware.resources import resource_budget
+from leeboard.hardware.shells.uart import line_frame_rate
 from leeboard.passes.folding import (
     SetDspBlock,
     SetFolding,
@@ -37,7 +38,8 @@ def step_target_fps_parallelization(build: Build) -> None:
     budget = config.target.budget if config.target else None
     if config.resource_budget is not None:
         budget = resource_budget(config.resource_budget)
-    _fold(build, budget=budget)
+    line_fps = line_frame_rate(build.design, config.baud_rate) if config.serial_board else None
+    _fold(build, default_fps=line_fps, budget=budget)
     build.folder.write_json("auto_folding_config.json", folding_document(build.design))
 
 
@@ -49,8 +51,10 @@ def step_apply_folding_config(build: Build) -> None:
     build.folder.write_json("final_hw_config.json", folding_document(build.design))
 
 
-def _fold(build: Build, findings: Sequence[Finding] = (), **limits: Any) -> None:
-    fps, clock_ns = build.config.target_fps, build.config.synth_clk_period_ns
+def _fold(
+    build: Build, findings: Sequence[Finding] = (), default_fps: float | None = None, **limits: Any
+) -> None:
+    fps, clock_ns = build.config.target_fps or default_fps, build.config.synth_clk_period_ns
     cycles = None if fps is None else max(int(min(1e9 / clock_ns / fps, 1e18)), 1)
     build.passes.run(SetPipelining(clock_ns), SetDspBlock(build.device.dsp_block))
     choice = choose_folding(

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
@@ -25,11 +26,14 @@ from leeboard.hardware.rtl.stitch import axi_ports
 from leeboard.support.documents import read_document
 from leeboard.support.errors import LeeboardError
 
+if TYPE_CHECKING:
+    from leeboard.hardware.shells.driver import Accelerator
+
 Samples = npt.ArrayLike | Mapping[str, npt.ArrayLike] | os.PathLike[str]
 
 _JSON_KEYS = (
     *("status", "output", "steps", "cycles_per_frame", "latency_cycles", "fifo_bits"),
-    *("resources", "fits", "verified", "proof", "accuracy", "ports", "host_nodes"),
+    *("resources", "fits", "verified", "proof", "accuracy", "ports", "host_nodes", "timing"),
 )
 
 
@@ -57,9 +61,9 @@ class BuiltNetwork:
     ) -> Array | dict[str, Array]:
         """The network's output, host nodes included, one sample a row; several come by name.
 
-        `inputs` is an array, arrays by name, or a file of them. `backend` is `python`, `cppsim`
-        or `rtlsim`, and the options are those of `leeboard run`. A deadlock or a memory error in
-        a simulator raises `DriftError`.
+        `inputs` is an array, arrays by name, or a file of them. `backend` is `python`, `cppsim`,
+        `rtlsim` or `shell`, and the options are those of `leeboard run`. A deadlock or a memory
+        error in a simulator raises `DriftError`.
         """
         options = RunOptions(
             False, sanitize, fifo_depths or {}, stalls, Path(waveform) if waveform else None
@@ -71,6 +75,10 @@ class BuiltNetwork:
         if run.findings:
             raise DriftError(run.findings)
         return outputs if len(outputs) > 1 else next(iter(outputs.values()))
+
+    def driver(self) -> "AbstractContextManager[Accelerator]":
+        """For a `with` block: the build's own driver, on its simulated shell."""
+        return open_network(self.output).driver()
 
     @property
     def status(self) -> str:
@@ -144,6 +152,12 @@ class BuiltNetwork:
         nodes = freeze(self.output / PARENT).graph.nodes
         on_host = (node for node in nodes if node.op_type != PARTITION_OP)
         return [{"name": node.label, "op": node.op_type, "why": why} for node in on_host]
+
+    @cached_property
+    def timing(self) -> dict[str, Any] | None:
+        """What place and route gave."""
+        stored = self._report("timing")
+        return {key: stored[key] for key in stored if key not in ("format_version", "path")} or None
 
     def to_json(self) -> dict[str, Any]:
         """The document that `leeboard build --format json` prints."""

@@ -55,15 +55,25 @@ def _rows(facts: Facts, clock_ns: float, score: Facts | None) -> list[tuple[str,
     if facts["fifo_bits"] is not None:
         rows.append(("FIFOs", f"{facts['fifo_bits']:,} bits"))
     if total := facts["resources"]:
-        counts = ", ".join(f"{n:,} {kind}" for kind, n in total.items() if kind.isupper() and n)
         boards = abridged(facts["fits"] or (), _NAMES_SHOWN) or "no known board"
-        rows.append(("estimate", f"{counts}; fits {boards}"))
+        rows.append(("estimate", f"{_counts(total)}; fits {boards}"))
+    if timing := facts["timing"]:
+        rows += [("routed", _counts(timing["resources"]))] if timing["resources"] else []
+        path = ", ".join(
+            f"{ns:.1f} ns in {name}" for name, ns in timing["critical_path_ns"].items()
+        )
+        met = "meets {clock_mhz:g} MHz, and reaches {fmax_mhz:.1f}".format(**timing)
+        rows.append(("timing", f"{met}; the longest path has {path}"))
     rows += _proof_rows(facts["proof"]) if facts["proof"] else []
     rows.append(("verified", ", ".join(facts["verified"]) or "nothing"))
     if score:
         counted = "{right} of {samples} samples, simulated by {backend}".format(**score)
         rows.append(("accuracy", f"{facts['accuracy']:.1%} ({counted})"))
     return rows
+
+
+def _counts(resources: Facts) -> str:
+    return ", ".join(f"{n:,} {kind}" for kind, n in resources.items() if kind.isupper() and n)
 
 
 def _proof_rows(proof: Facts) -> list[tuple[str, str]]:

@@ -32,6 +32,7 @@ PARENT = f"{CHECKPOINTS}/dataflow_parent.onnx"
 # The float model that verification and `trace` compare with: what went into streamlining.
 REFERENCE = "reference.onnx"
 HLS, RTL = "hls", "rtl"
+SHELL, BITFILE, DRIVER, DEPLOY = "shell", "bitfile", "driver", "deploy"
 LOG, REPORT = "build.log", "report.html"
 _PRIVATE = ".leeboard"
 # In the journal, in place of a digest: the file was ours, but its content was not recorded.

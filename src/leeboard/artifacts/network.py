@@ -1,13 +1,15 @@
-"""A built network: the host's nodes around an accelerator, and the three ways to run it."""
+"""A built network: the host's nodes around an accelerator, and the ways to run it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leeboard.artifacts.folder import HLS, PARENT, RTL, checkpoint
+from leeboard.artifacts.folder import DRIVER, HLS, PARENT, RTL, SHELL, checkpoint
 from leeboard.artifacts.manifest import Manifest, digest, read_manifest
 from leeboard.diagnostics.codes.build import Deadlock, SimulationFault
 from leeboard.diagnostics.finding import Finding
@@ -21,6 +23,9 @@ from leeboard.hardware.evaluation import evaluate
 from leeboard.hardware.interface import Interface
 from leeboard.numerics.executor import Executor
 from leeboard.support.errors import LeeboardError, suggest
+
+if TYPE_CHECKING:
+    from leeboard.hardware.shells.driver import Accelerator
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,8 @@ class RunOptions:
         }
         needs = {flag: needed for flag, needed in given.items() if isinstance(needed, str)}
         backend = named or next(iter(needs.values()), "python")
-        if backend not in BACKENDS:
-            raise LeeboardError(f"there is no back end {backend!r}", suggest(backend, BACKENDS))
+        if backend not in (known := (*BACKENDS, "shell")):
+            raise LeeboardError(f"there is no back end {backend!r}", suggest(backend, known))
         for flag, needed in needs.items():
             if needed != backend:
                 raise LeeboardError(
@@ -93,12 +98,36 @@ class Network:
     ) -> tuple[dict[str, Array], AcceleratorRun]:
         """The whole network's outputs by name, one sample a row; none after a finding."""
         graph = self.parent.graph
-        sent = self.host_before(split_samples(arrays, graph, source))
-        run = self.accelerate(self.streams(sent), backend, options)
-        rows = {} if run.findings else as_rows(self.host_after(sent, run.outputs))
+        feeds = split_samples(arrays, graph, source)
+        if backend == "shell":
+            rows, run = self._through_the_driver(feeds), AcceleratorRun([])
+        else:
+            sent = self.host_before(feeds)
+            run = self.accelerate(self.streams(sent), backend, options)
+            rows = {} if run.findings else as_rows(self.host_after(sent, run.outputs))
         if any(stacks_batches(array, graph) for array in arrays.values()):
             rows = {n: a.reshape(-1, export_batch(graph), *a.shape[1:]) for n, a in rows.items()}
-        return rows, replace(run, samples=len(sent))
+        return rows, replace(run, samples=len(feeds))
+
+    def driver(self) -> "AbstractContextManager[Accelerator]":
+        """The build's own driver, on its simulated shell."""
+        from leeboard.hardware.shells.simulation import simulated_driver
+
+        if not (self.root / DRIVER).is_dir():
+            raise LeeboardError(
+                f"the build in {self.root} has no shell and driver",
+                "build with --board and --generate pynq_driver",
+            )
+        return simulated_driver(self.design, *(self.root / each for each in (RTL, SHELL, DRIVER)))
+
+    def _through_the_driver(self, feeds: Sequence[Feed]) -> dict[str, Array]:
+        with self.driver() as driver:
+            outputs = driver.execute(
+                {name: np.stack([x[name] for x in feeds]) for name in feeds[0]}
+            )
+        return (
+            outputs if isinstance(outputs, dict) else {self.parent.graph.outputs[0].name: outputs}
+        )
 
     def host_before(self, feeds: Sequence[Feed]) -> list[Feed]:
         """For each sample, the tensors that the accelerator and the host's later nodes read."""
@@ -159,7 +188,7 @@ def open_network(root: Path, *, allow_edits: bool = False) -> Network:
     final = checkpoint(done[-1])
     files = {name: known for step in manifest.steps for name, known in step.files.items()}
     for name, known in files.items():
-        is_source = name.startswith((f"{HLS}/", f"{RTL}/"))
+        is_source = name.startswith((f"{HLS}/", f"{RTL}/", f"{SHELL}/", f"{DRIVER}/"))
         if not (is_source or name in (final, PARENT)):
             continue
         if not (root / name).is_file():

@@ -1,6 +1,7 @@
 """Showing on standard error how a build or a simulation gets on."""
 
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -32,10 +33,10 @@ class StepPrinter(Observer):
     """One line for each step. On a terminal it shows while the step runs, then gets its time."""
 
     def __init__(self) -> None:
-        self._line = ""
+        self._line, self._started = "", 0.0
 
     def step_started(self, name: str, number: int, total: int) -> None:
-        self._line = f"[{number}/{total}] {name}"
+        self._line, self._started = f"[{number}/{total}] {name}", time.monotonic()
         if sys.stderr.isatty():
             click.echo(f"{self._line}…\r", err=True, nl=False)
 
@@ -43,6 +44,12 @@ class StepPrinter(Observer):
         clear = "\x1b[2K\r" if sys.stderr.isatty() else ""
         outcome = "" if succeeded else "  stopped"
         click.echo(f"{clear}{self._line + '…':<44}{seconds:6.2f} s{outcome}", err=True)
+
+    def say(self, doing: str) -> None:
+        clear = "\x1b[2K\r" if sys.stderr.isatty() else ""
+        click.echo(
+            f"{clear}{self._line}: {doing}, from {time.monotonic() - self._started:.0f} s", err=True
+        )
 
     def bar(self, name: str) -> Callable[[int, int], None] | None:
         return progress_bar(name)

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -47,8 +48,14 @@ def _member(archive: Mapping[str, Array], name: str) -> Array:
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
-    """Write an .npz file atomically. `numpy.savez` would refuse an array named `file`."""
-    with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+    """Write an .npz file atomically."""
+    with atomic_file(path) as file:
+        write_arrays(file, arrays)
+
+
+def write_arrays(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
+    """`numpy.savez` would refuse an array named `file`."""
+    with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)

@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,10 @@ import xxhash
 
 from leeboard.support.errors import LeeboardError, MissingToolError, find_tool
 from leeboard.support.files import cache_dir, write_file
+
+
+class ToolFailedError(LeeboardError):
+    """A tool ended without its results."""
 
 
 @contextmanager
@@ -63,12 +68,16 @@ def run_compiler(command: Sequence[str], folder: Path, what: str, remedy: str) -
     """Its temporary files go into `folder` too, so a kill leaves none elsewhere."""
     status, log = run_program(command, folder, {"TMPDIR": str(folder)})
     if status:
-        lines = log.splitlines()
-        errors = [line for line in lines if "error" in line.lower() or "cannot find" in line]
-        details = "".join(f"\n  {line[:300]}" for line in errors[:5] or lines[-5:])
         raise LeeboardError(
-            f"{Path(command[0]).name} cannot compile {what} (status {status}){details}", remedy
+            f"{Path(command[0]).name} cannot compile {what} (status {status}){_errors(log)}", remedy
         )
+
+
+def _errors(log: str) -> str:
+    """The lines of a failed tool's output that are worth showing."""
+    lines = log.strip().splitlines()
+    errors = [line for line in lines if "error" in line.lower() or "cannot find" in line]
+    return "".join(f"\n  {line[:300]}" for line in errors[:5] or lines[-5:])
 
 
 def find_compiler(purpose: str) -> list[str]:
@@ -137,6 +146,28 @@ def cached_build(
             f"cannot keep what a tool made in {folder}: {error.strerror or error}",
             "set LEEBOARD_CACHE to a folder that is writable and has free space",
         ) from error
+
+
+def run_cached(
+    tool: str,
+    command: Sequence[str],
+    inputs: Mapping[str, bytes],
+    outputs: Sequence[str],
+    remedy: str,
+) -> dict[str, bytes]:
+    """The files `outputs` that a command makes of the files `inputs`, made once and kept."""
+
+    def build(scratch: Path) -> Path:
+        status, log = run_program(command, scratch, {"TMPDIR": str(scratch)})
+        if status or not all((scratch / name).is_file() for name in outputs):
+            raise ToolFailedError(f"{tool} failed (status {status}){_errors(log)}", remedy)
+        with zipfile.ZipFile(scratch / "results.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            for name in outputs:
+                archive.write(scratch / name, name)
+        return scratch / "results.zip"
+
+    with zipfile.ZipFile(cached_build("place_route", [command], inputs, build)) as archive:
+        return {name: archive.read(name) for name in outputs}
 
 
 def _entry_name(key: str, file: Path) -> str:

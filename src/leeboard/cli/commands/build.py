@@ -13,7 +13,12 @@ from leeboard.diagnostics.finding import SEVERITIES
 @click.option("--config", "config_file", type=options.PATH, help="Settings: TOML, YAML or JSON.")
 @click.option("--folding", "folding_config_file", type=options.PATH, help="A FINN folding file.")
 @click.option("--target-fps", type=float, help="Frames a second to fold for. [default: 1000]")
-@click.option("--clock-ns", "synth_clk_period_ns", type=float, help="Clock period. [default: 10]")
+@click.option(
+    "--clock-ns",
+    "synth_clk_period_ns",
+    type=float,
+    help="Clock period. [default: 10; in a ULX3S's shell, 40]",
+)
 @click.option("--board", help="Fit this board; with no target, as fast as fits.")
 @click.option("--part", "fpga_part", help="An FPGA part, where no board has it.")
 @click.option("--budget", "resource_budget", metavar="LUT=N,FF=N,...", help="Fit these resources.")
@@ -35,7 +40,8 @@ from leeboard.diagnostics.finding import SEVERITIES
     "--generate",
     "generate_outputs",
     metavar="OUTPUT[,OUTPUT]",
-    help="Also rtlsim_performance (Verilator) or out_of_context_synth (Yosys).",
+    help="Also bitfile, pynq_driver, deployment_package, rtlsim_performance (Verilator) or "
+    "out_of_context_synth (Yosys).",
 )
 @click.option(
     "--fifo-tradeoff", is_flag=True, default=None, help="Report FIFO memory against rate."

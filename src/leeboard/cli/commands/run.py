@@ -21,7 +21,9 @@ def _depths(_context: click.Context, _option: click.Parameter, given: tuple[str,
 @click.option("--inputs", required=True, type=options.PATH, help="Samples: .npy or .npz.")
 @click.option("-o", "--output", required=True, type=options.PATH, help="The .npz file to write.")
 @click.option(
-    "--backend", type=click.Choice(["python", "cppsim", "rtlsim"]), help="[default: python]"
+    "--backend",
+    type=click.Choice(["python", "cppsim", "rtlsim", "shell"]),
+    help="[default: python]",
 )
 @click.option("--sanitize", is_flag=True, help="cppsim: run under ASan and UBSan, edits included.")
 @click.option(

@@ -16,7 +16,7 @@ from leeboard.support.errors import LeeboardError, MissingToolError
 PATIENCE_SECONDS = 120.0
 _PROGRAM = '#include <cstdio>\nint main() { std::printf("%d", 6 * 7); }\n'
 _MODULE = "module tiny(input clk, d, output reg q); always @(posedge clk) q <= !d; endmodule\n"
-# The build writes scripts for these, and never starts them. Each has the one that can stand in for
+# The build writes scripts for these, which are slow to start. Each has the one that stands in for
 # it: Vitis 2025.1 has only vitis-run, and older releases may have only vitis_hls.
 _VENDOR_TOOLS = {"vivado": None, "vitis-run": "vitis_hls", "vitis_hls": "vitis-run"}
 
@@ -48,7 +48,7 @@ def examine_tools() -> Iterator[Diagnosis]:
         yield Diagnosis("tools", "tiny jobs", "skipped", f"they could not be set up: {error}")
     for name, other in _VENDOR_TOOLS.items():
         if path := shutil.which(name):
-            yield Diagnosis("tools", name, "skipped", f"{path}; Leeboard never starts it")
+            yield Diagnosis("tools", name, "skipped", f"{path}; it is not started here")
         elif not (other and shutil.which(other)):
             detail = "only the generated .tcl scripts need it"
             yield Diagnosis("tools", name, "absent", detail, "install AMD's tools to run those")

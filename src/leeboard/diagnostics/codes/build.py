@@ -6,13 +6,14 @@ from leeboard.diagnostics.code import Code
 class NotProduced(Code):
     """The config asks for something that this build did not make or check.
 
-    Bitfiles and drivers need Vivado. Simulation and synthesis need their tools on PATH. FINN's
-    settings that steer those tools, or methods that Leeboard replaces, are listed in one note.
+    Bitfiles and drivers need a board that has a shell, and AMD's bitfiles need Vivado. Simulation
+    and synthesis need their tools on PATH. FINN's settings that steer those tools, or methods that
+    Leeboard replaces, are listed in one note.
     """
 
     name = "not-produced"
     severity = "warning"
-    bad = 'generate_outputs = ["bitfile"]'
+    bad = 'generate_outputs = ["cpp_driver"]'
     good = 'generate_outputs = ["estimate_reports", "stitched_ip"]'
 
 

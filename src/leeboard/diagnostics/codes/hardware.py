@@ -134,3 +134,26 @@ class TargetLimit(Code):
     fix = "change the node to keep the limit, or cut the network before it"
     bad = "For example-npu: DequantizeLinear, then Softmax over [1, 2]."
     good = "For example-npu: DequantizeLinear, then Softmax over [1, 10]."
+
+
+class TimingMissed(Code):
+    """The placed and routed design is too slow for its clock, so no bitstream is kept.
+
+    The finding gives the clock that it reaches, and the layers on its longest path. On an ECP5, a
+    clock that is missed by little has been tried with three seeds.
+    """
+
+    name = "timing-missed"
+    bad = "leeboard build model.onnx -o out --board ULX3S-45F --generate bitfile --clock-ns 3"
+    good = "leeboard build model.onnx -o out --board ULX3S-45F --generate bitfile --clock-ns 20"
+
+
+class DoesNotFit(Code):
+    """The synthesised design, with its FIFOs and its shell, needs more than the part has.
+
+    Folding goes by estimates, and a folding file may overrule it. These are the tools' own counts.
+    """
+
+    name = "does-not-fit"
+    bad = "leeboard build big.onnx -o out --board ULX3S-45F --generate bitfile"
+    good = "leeboard build big.onnx -o out --board ULX3S-85F --generate bitfile"

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
 from leeboard.hardware.devices.device import Device, RamShape, Recipe, SynthesisHints
@@ -95,3 +96,28 @@ def ecp5_part(name: str) -> Ecp5Part:
         *("--speed", speed or ("8" if serdes == "M5G" else "6")),
     )
     return Ecp5Part(_DEVICES[int(size)], options)
+
+
+class Pll(NamedTuple):
+    """The settings of a PLL. It multiplies and divides its input to give the clock."""
+
+    multiplier: int
+    divider: int
+    vco_divider: int
+
+
+def choose_pll(input_mhz: float, wanted_mhz: float) -> Pll | None:
+    """For the clock nearest to `wanted_mhz` that is no faster; None if that is the input itself.
+
+    The divided input may not fall below 3.125 MHz, and the VCO runs between 400 and 800 MHz.
+    """
+    if not 3.125 <= wanted_mhz <= 400:
+        raise LeeboardError(
+            f"the ECP5's PLL cannot make a clock of {wanted_mhz:g} MHz",
+            "give --clock-ns between 2.5 and 320",
+        )
+    # A period of 13.33 ns asks for 75 MHz, and one of 13.34 is taken to as well.
+    most = wanted_mhz * 1.001 / input_mhz
+    ratio = max(Fraction(min(int(most * n), 80), n) for n in range(1, int(input_mhz / 3.125) + 1))
+    vco_divider = min(max(round(600 / (input_mhz * ratio)), 2), 128)
+    return None if ratio == 1 else Pll(ratio.numerator, ratio.denominator, vco_divider)

@@ -1,31 +1,25 @@
 """Running Yosys, nextpnr and ecppack. Each result is kept in the cache, by what went into it."""
 
 import json
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from leeboard.hardware.design import Design
 from leeboard.hardware.devices.device import Recipe, SynthesisHints
 from leeboard.hardware.devices.ecp5 import ecp5_part
 from leeboard.hardware.interface import Interface
-from leeboard.hardware.place_route.paths import MARK_DRIVERS, PathStep, read_path
+from leeboard.hardware.place_route.paths import MARK_DRIVERS, PathStep, delay_by_layer, read_path
 from leeboard.hardware.place_route.tools import TOOLS, tool_command
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.synthesis import count_cells
-from leeboard.hardware.toolchain import cached_build, run_program
+from leeboard.hardware.toolchain import ToolFailedError, run_cached
 from leeboard.support.errors import LeeboardError
 
 _NETLIST, _PINS, _REPORT = "netlist.json", "pins.lpf", "report.json"
 _ROUTED, _BITSTREAM, _LOG = "routed.config", "design.bit", "tool.log"
-
-
-class _ToolError(LeeboardError):
-    """A tool ended without its results."""
 
 
 class DoesNotFitError(LeeboardError):
@@ -56,11 +50,7 @@ class Placement:
 
     @property
     def delay_by_layer(self) -> dict[str, float]:
-        """The nanoseconds of the critical path that lie in each layer, in the path's order."""
-        delays: dict[str, float] = {}
-        for step in self.critical_path:
-            delays[step.layer] = round(delays.get(step.layer, 0) + step.delay_ns, 3)
-        return delays
+        return delay_by_layer(self.critical_path)
 
 
 def place_and_route(
@@ -100,10 +90,10 @@ def place_and_route(
     outputs = [_REPORT, _LOG, *([_ROUTED] if pins else [])]
     try:
         routed = _run("nextpnr-ecp5", command, inputs, outputs)
-    except _ToolError:
+    except ToolFailedError:
         # Packing adds LUTs at the ends of carry chains, so it may be what overflows the part.
         command = [*nextpnr, *options, "-q", "--json", _NETLIST, "--report", _REPORT]
-        with suppress(_ToolError):
+        with suppress(ToolFailedError):
             packed = _run("nextpnr-ecp5", [*command, "--pack-only"], inputs, [_REPORT])
             _require_fit(_used(json.loads(packed[_REPORT])), part)
         raise
@@ -155,19 +145,5 @@ def _slowest_clock(report: Mapping[str, Any]) -> tuple[float, Sequence[Mapping[s
 def _run(
     tool: str, command: Sequence[str], inputs: Mapping[str, bytes], outputs: Sequence[str]
 ) -> dict[str, bytes]:
-    def build(scratch: Path) -> Path:
-        status, log = run_program(command, scratch, {"TMPDIR": str(scratch)})
-        if status or not all((scratch / name).is_file() for name in outputs):
-            details = "".join(f"\n  {line[:300]}" for line in log.strip().splitlines()[-5:])
-            raise _ToolError(
-                f"{tool} failed (status {status}){details}",
-                "undo any edit to the Verilog; if the part is nearly full, lower the target "
-                "frame rate or take a larger part",
-            )
-        with zipfile.ZipFile(scratch / "results.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-            for name in outputs:
-                archive.write(scratch / name, name)
-        return scratch / "results.zip"
-
-    with zipfile.ZipFile(cached_build("place_route", [command], inputs, build)) as archive:
-        return {name: archive.read(name) for name in outputs}
+    remedy = "undo any edit to the Verilog; if the part is nearly full, lower the target frame rate"
+    return run_cached(tool, command, inputs, outputs, remedy)

@@ -22,6 +22,14 @@ class PathStep(NamedTuple):
     layer: str
 
 
+def delay_by_layer(path: Sequence[PathStep]) -> dict[str, float]:
+    """The nanoseconds that a path spends in each layer, in the order that it reaches them."""
+    delays: dict[str, float] = {}
+    for step in path:
+        delays[step.layer] = round(delays.get(step.layer, 0) + step.delay_ns, 3)
+    return {layer: delay for layer, delay in delays.items() if delay}
+
+
 def read_path(
     steps: Sequence[Mapping[str, Any]], netlist: Mapping[str, Any], layers: Collection[str]
 ) -> tuple[PathStep, ...]:

@@ -37,8 +37,13 @@ def library_modules(layers: Iterable[Layer]) -> list[str]:
     """The shipped modules that these layers need, directly or not."""
     names = list(dict.fromkeys(map(_kind_module, layers)))
     for name in names:
-        names.extend(set(_INSTANTIATION.findall(library_source(name))).difference(names))
+        names.extend(set(instantiated_modules(library_source(name))).difference(names))
     return sorted(names)
+
+
+def instantiated_modules(verilog: str) -> list[str]:
+    """The shipped modules that this text uses itself."""
+    return _INSTANTIATION.findall(verilog)
 
 
 def library_source(name: str) -> str:

@@ -1,6 +1,6 @@
 """Compiling a folder of Verilog into a simulator, once for each content."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -32,7 +32,7 @@ _FIFO_FILE = "leeboard_fifo.v"
 # Generate loops may be long; other loops are left as loops, which keeps the C++ small.
 _UNROLLING = ("--unroll-count", "65536", "--unroll-stmts", "200")
 _VERILATOR_FLAGS = (
-    *("--cc", "--prefix", "Vbench", "--top-module", "leeboard_bench", "--Mdir", "model"),
+    *("--cc", "--Mdir", "model"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--x-assign", "fast", "--x-initial", "unique"),
     *("--output-split", "0", "--output-split-cfuncs", "300", *_UNROLLING),
 )
@@ -41,28 +41,49 @@ _RUNTIME = ("verilated.cpp", "verilated_threads.cpp", "verilated_vcd_c.cpp")
 
 def build_simulator(design: Design, folder: Path, *, resizable: bool, waves: bool) -> Path:
     """The path of the compiled harness, in the cache. Memory files are read when it runs."""
-    verilator = str(Path(find_tool("verilator", purpose=_PURPOSE, package="verilator")).absolute())
-    translate = [verilator, *_VERILATOR_FLAGS, *(["--trace"] if waves else [])]
     verilog = design_verilog(design, folder)
     if resizable and (fifo := design.interface.path(_FIFO_FILE)) in verilog:
         verilog[fifo] = _resizable_fifo(verilog[fifo], folder / fifo, design.interface)
     verilog["leeboard_bench.v"] = _bench(design, resizable).encode()
+    links = "".join(f"LINK({n})\n" for n in range(len(design.links)))
+    own = {**_shipped("model.h", "model.cpp"), "links.inc": links.encode()}
+    shared = _shipped("model.h", "harness.cpp")
+    return build_program(verilog, "leeboard_bench", "Vbench", own, {}, folder, shared, waves)
+
+
+def build_program(
+    verilog: Mapping[str, bytes],
+    top: str,
+    model_class: str,
+    cpp: Mapping[str, bytes],
+    parameters: Mapping[str, int],
+    folder: Path,
+    shared_cpp: Mapping[str, bytes] | None = None,
+    waves: bool = False,
+) -> Path:
+    """The path of a program, in the cache, of Verilator's model of `top` and the files `cpp`.
+
+    `parameters` are the top's, and macros in the C++. `shared_cpp` is compiled once for all
+    designs. `folder` is where the Verilog came from, for messages.
+    """
+    verilator = str(Path(find_tool("verilator", purpose=_PURPOSE, package="verilator")).absolute())
+    translate = [verilator, *_VERILATOR_FLAGS, "--prefix", model_class, "--top-module", top]
+    translate += [*(f"-G{name}={n}" for name, n in parameters.items()), *["--trace"] * waves]
     include = _include_folder(verilator)
     compiler = [*find_compiler(_PURPOSE), "-std=gnu++17", "-w", "-pipe", "-pthread"]
     compiler += ["-I.", f"-I{include}", f"-I{include / 'vltstd'}", f"-DVM_TRACE={waves:d}"]
-    runtime = _runtime(verilator, compiler, include)
-    link = [*compiler, "-O1", "-Imodel", "all.cpp", "-x", "none", str(runtime), "-o", "simulator"]
-    links = "".join(f"LINK({n})\n" for n in range(len(design.links)))
-    sources = {**verilog, **_shipped("model.h", "model.cpp"), "links.inc": links.encode()}
+    runtime = _runtime(verilator, compiler, include, shared_cpp or {})
+    link = [*compiler, *(f"-D{name}={n}" for name, n in parameters.items())]
+    link += ["-O1", "-Imodel", "all.cpp", "-x", "none", str(runtime), "-o", "simulator"]
 
     def build(scratch: Path) -> Path:
         run_compiler([*translate, *verilog], scratch, f"the Verilog in {folder}", _REMEDY)
         units = sorted(path.name for path in (scratch / "model").glob("*.cpp"))
-        (scratch / "all.cpp").write_bytes(_includes(["model.cpp", *units]))
+        (scratch / "all.cpp").write_bytes(_includes([*cpp, *units]))
         run_compiler(link, scratch, f"Verilator's model of {folder}", _REMEDY)
         return scratch / "simulator"
 
-    return cached_build("rtlsim", [translate, link], sources, build)
+    return cached_build("rtlsim", [translate, link], {**verilog, **cpp}, build)
 
 
 def design_verilog(design: Design, folder: Path) -> dict[str, bytes]:
@@ -81,12 +102,14 @@ def _resizable_fifo(built: bytes, path: Path, named: Interface) -> bytes:
     return named.in_verilog((_SIM / _FIFO_FILE).read_text(encoding="utf-8")).encode()
 
 
-def _runtime(verilator: str, compiler: Sequence[str], include: Path) -> Path:
-    """One object file with the harness and Verilator's library, which all designs share."""
+def _runtime(
+    verilator: str, compiler: Sequence[str], include: Path, own: Mapping[str, bytes]
+) -> Path:
+    """One object file with Verilator's library and the files `own`, which all designs share."""
     command = [*compiler, "-O1", "-c", "all.cpp", "-o", "runtime.o"]
     wanted = _RUNTIME if "-DVM_TRACE=1" in compiler else _RUNTIME[:-1]
     units = [name for name in wanted if (include / name).exists()]
-    sources = {**_shipped("model.h", "harness.cpp"), "all.cpp": _includes([*units, "harness.cpp"])}
+    sources = {**own, "all.cpp": _includes([*units, *own])}
 
     def build(scratch: Path) -> Path:
         run_compiler(command, scratch, "Verilator's library", _REMEDY)
@@ -132,7 +155,7 @@ def _shipped(*names: str) -> dict[str, bytes]:
 
 def _includes(units: Iterable[str]) -> bytes:
     """One translation unit, so that the headers are read once."""
-    return "".join(f'#include "{name}"\n' for name in units).encode()
+    return "".join(f'#include "{name}"\n' for name in units if name.endswith(".cpp")).encode()
 
 
 @cache
