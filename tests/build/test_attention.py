@@ -150,3 +150,11 @@ def test_a_softmax_of_real_values_asks_for_a_quantiser(tmp_path):
     shares = net.quant(net.op("Softmax", net.op("Tanh", tokens(net))), 8, 1 / 256, False)
     outcome = build(net.model(net.linear(shares, 2)), tmp_path, *QUICK)
     assert outcome.status == 2 and "(Tanh): its result goes into Softmax" in outcome.err
+
+
+def test_the_trained_transformer(tmp_path):
+    samples = np.load("examples/digits/samples.npz")
+    some = {name: samples[name][:40] for name in samples}
+    outcome = built("examples/transformer/model.onnx", tmp_path, samples=some)
+    assert host_products(tmp_path) == [] and outcome.json["proof"]["verdict"] == "proved"
+    assert outcome.json["accuracy"] >= 0.95
