@@ -12,7 +12,6 @@ from leeboard.diagnostics.finding import DriftError, Finding, at_least
 from leeboard.graph.bridges import freeze
 from leeboard.hardware.boards import find_board
 from leeboard.hardware.design import Design, read_design
-from leeboard.hardware.devices import family_of
 from leeboard.hardware.devices.device import Device
 from leeboard.passes.folding import FoldingFile
 from leeboard.passes.manager import PassManager
@@ -50,9 +49,7 @@ class Build:
 
     @property
     def device(self) -> Device:
-        """The device that costs and synthesis are for."""
-        config = self.config
-        return find_board(config.board).device if config.board else family_of(config.fpga_part)
+        return self.config.device
 
     @property
     def network(self) -> Network:

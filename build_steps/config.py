@@ -14,8 +14,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from leeboard.diagnostics.codes.build import NotProduced
 from leeboard.diagnostics.finding import Finding, Severity
 from leeboard.hardware.boards import Board, SerialBoard, bare_part, find_board
+from leeboard.hardware.devices import family_of
+from leeboard.hardware.devices.device import Device
 from leeboard.hardware.interface import NAME_PATTERN, Interface
-from leeboard.hardware.resources import resource_budget
+from leeboard.hardware.resources import Resources, resource_budget
 from leeboard.support.documents import Document, read_document, require_known_version, whole_number
 from leeboard.support.errors import LeeboardError, closest, suggest
 
@@ -179,6 +181,18 @@ class BuildConfig(BaseModel):
         """The board, if this build wraps the design in a serial shell."""
         board = find_board(self.board) if self.board and self.board_outputs else None
         return board if board and isinstance(board.platform, SerialBoard) else None
+
+    @property
+    def budget(self) -> Resources | None:
+        """What automatic folding may spend."""
+        if self.resource_budget is not None:
+            return resource_budget(self.resource_budget)
+        return self.target.budget if self.target else None
+
+    @property
+    def device(self) -> Device:
+        """The device that costs and synthesis are for."""
+        return find_board(self.board).device if self.board else family_of(self.fpga_part)
 
     @property
     def interface(self) -> Interface:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from leeboard.build_steps.build import Build
+from leeboard.build_steps.config import BuildConfig
 from leeboard.diagnostics.finding import Finding
 from leeboard.hardware.estimates import estimate_reports
-from leeboard.hardware.resources import resource_budget
 from leeboard.hardware.shells.uart import line_frame_rate
+from leeboard.passes.base import Pass
 from leeboard.passes.folding import (
     SetDspBlock,
     SetFolding,
@@ -17,6 +18,7 @@ from leeboard.passes.folding import (
     folding_document,
     resolve_entries,
 )
+from leeboard.passes.folding.choose import cycles_for
 from leeboard.passes.folding.limits import limit_findings
 from leeboard.passes.lower.minimise_widths import MinimiseWidths
 
@@ -32,14 +34,11 @@ def step_specialize_layers(build: Build) -> None:
 
 def step_target_fps_parallelization(build: Build) -> None:
     """Choose PE and SIMD for the target or the budget, unless a folding file will."""
-    config = build.config
     if build.folding_file is not None:
         return
-    budget = config.target.budget if config.target else None
-    if config.resource_budget is not None:
-        budget = resource_budget(config.resource_budget)
+    config = build.config
     line_fps = line_frame_rate(build.design, config.baud_rate) if config.serial_board else None
-    _fold(build, default_fps=line_fps, budget=budget)
+    _fold(build, default_fps=line_fps, budget=config.budget)
     build.folder.write_json("auto_folding_config.json", folding_document(build.design))
 
 
@@ -51,12 +50,17 @@ def step_apply_folding_config(build: Build) -> None:
     build.folder.write_json("final_hw_config.json", folding_document(build.design))
 
 
+def target_passes(config: BuildConfig) -> list[Pass]:
+    """They tell the layers what their costs and schedules depend on, before any is folded."""
+    return [SetPipelining(config.synth_clk_period_ns), SetDspBlock(config.device.dsp_block)]
+
+
 def _fold(
     build: Build, findings: Sequence[Finding] = (), default_fps: float | None = None, **limits: Any
 ) -> None:
     fps, clock_ns = build.config.target_fps or default_fps, build.config.synth_clk_period_ns
-    cycles = None if fps is None else max(int(min(1e9 / clock_ns / fps, 1e18)), 1)
-    build.passes.run(SetPipelining(clock_ns), SetDspBlock(build.device.dsp_block))
+    cycles = None if fps is None else cycles_for(fps, clock_ns)
+    build.passes.run(*target_passes(build.config))
     choice = choose_folding(
         build.design, target_cycles=cycles, device=build.device, clock_ns=clock_ns, **limits
     )

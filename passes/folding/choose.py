@@ -64,9 +64,13 @@ def choose_folding(
     if folding is None:
         folding = search.cheapest(cycles if goal else max(DEFAULT_CYCLES, cycles))
     if budget is not None:
-        findings += _judge_budget(folding, budget, cycles if goal else None, clock_ns)
-    attrs = {layer.node.name: option.attrs for layer, option in folding.options.items()}
-    return FoldingChoice(attrs, folding.cycles, folding.cost, tuple(findings))
+        findings += judge_budget(folding, budget, cycles if goal else None, clock_ns)
+    return FoldingChoice(folding.attrs, folding.cycles, folding.cost, tuple(findings))
+
+
+def cycles_for(fps: float, clock_ns: float) -> int:
+    """The most cycles that a frame may take at this rate."""
+    return max(int(min(1e9 / clock_ns / fps, 1e18)), 1)
 
 
 def _goal(search: Search, target_cycles: int | None) -> int | None:
@@ -104,7 +108,7 @@ def _unreachable(search: Search, target: int, severity: Severity, clock_ns: floa
     )
 
 
-def _judge_budget(
+def judge_budget(
     folding: Folding, budget: Resources, goal: int | None, clock_ns: float
 ) -> list[Finding]:
     rate = _rate(folding.cycles, clock_ns)

@@ -37,6 +37,10 @@ class Folding:
     cost: Resources
 
     @property
+    def attrs(self) -> AttrsByNode:
+        return {layer.node.name: option.attrs for layer, option in self.options.items()}
+
+    @property
     def cycles(self) -> int:
         return max(option.cycles for option in self.options.values())
 

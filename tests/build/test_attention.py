@@ -8,7 +8,7 @@ from leeboard.graph.frozen import FrozenNode
 from leeboard.ops.own.rows import PRECISION, root_bits
 from leeboard.ops.registry import OWN_DOMAIN, custom_op
 from tests.build.networks import ModernNet
-from tests.build.support import QUICK, build, built, op_types, run, slow
+from tests.build.support import QUICK, build, built, host_products, op_types, run, slow
 from tests.build.test_generated import FAST, assert_matches_but_for_ties, assert_matches_qonnx
 
 

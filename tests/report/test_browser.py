@@ -169,7 +169,7 @@ def test_layers_and_fifos(show, tmp_path):
     )
     page = show(render_build(tmp_path))
     press(page, "5")
-    cells = page.locator("#FIFOs tbody td").all_text_contents()
+    cells = page.locator("#fifos tbody td").all_text_contents()
     assert cells == ["8", "6 (75%)", "8", "64", "one slot less deadlocks"]
     assert page.locator(".plot .point").count() == 2
     press(page, "4")

@@ -12,18 +12,13 @@ import numpy as np
 import numpy.typing as npt
 
 from leeboard.api.summary import summary_html, summary_text
-from leeboard.artifacts.folder import PARENT, checkpoint
+from leeboard.artifacts.facts import host_nodes_of, ports_of, stored_report
 from leeboard.artifacts.manifest import Manifest, read_manifest
-from leeboard.artifacts.network import RunOptions, interface_of, open_network
+from leeboard.artifacts.network import RunOptions, open_network
 from leeboard.artifacts.proofs import build_proof
 from leeboard.diagnostics.finding import DriftError, Finding
-from leeboard.graph.bridges import freeze
 from leeboard.graph.dtypes import Array
-from leeboard.graph.partitions import PARTITION_OP
 from leeboard.graph.samples import load_arrays
-from leeboard.hardware.design import read_design
-from leeboard.hardware.rtl.stitch import axi_ports
-from leeboard.support.documents import read_document
 from leeboard.support.errors import LeeboardError
 
 if TYPE_CHECKING:
@@ -124,34 +119,11 @@ class BuiltNetwork:
 
     @cached_property
     def ports(self) -> list[dict[str, Any]] | None:
-        if "step_create_dataflow_partition" not in self.steps:
-            return None
-        try:
-            design = read_design(freeze(self.output / checkpoint(self.steps[-1])))
-        except LeeboardError:
-            return None
-        return [
-            {
-                "name": name,
-                "direction": "output" if link.source else "input",
-                "datatype": link.stream.datatype.name,
-                "shape": list(link.stream.shape),
-                "width_bits": 8 * interface_of(self._manifest).port_bytes(link.stream),
-            }
-            for name, link in axi_ports(design).items()
-        ]
+        return ports_of(self.output, self._manifest)
 
     @cached_property
     def host_nodes(self) -> list[dict[str, str]] | None:
-        if "step_create_dataflow_partition" not in self.steps:
-            return None
-        stored: list[dict[str, str]] | None = self._report("host_nodes").get("host_nodes")
-        if stored is not None:
-            return stored
-        why = "the release that made this build recorded no reason"
-        nodes = freeze(self.output / PARENT).graph.nodes
-        on_host = (node for node in nodes if node.op_type != PARTITION_OP)
-        return [{"name": node.label, "op": node.op_type, "why": why} for node in on_host]
+        return host_nodes_of(self.output, self._manifest)
 
     @cached_property
     def timing(self) -> dict[str, Any] | None:
@@ -179,14 +151,14 @@ class BuiltNetwork:
         return self._report("rtlsim_performance").get(key) or self._report("fifo_sizing").get(key)
 
     def _report(self, name: str) -> Mapping[str, Any]:
-        return _report(self.output, name)
+        return stored_report(self.output, name)
 
 
 def open_build(folder: str | os.PathLike[str]) -> BuiltNetwork:
     """The build that `leeboard.build`, or `leeboard build -o`, wrote to a folder."""
     root = Path(folder)
     manifest = read_manifest(root)
-    return BuiltNetwork(root, manifest, manifest.findings, _report(root, "verification"))
+    return BuiltNetwork(root, manifest, manifest.findings, stored_report(root, "verification"))
 
 
 def named_arrays(samples: Samples) -> dict[str, Array]:
@@ -198,8 +170,3 @@ def named_arrays(samples: Samples) -> dict[str, Array]:
         return {name: np.asarray(array) for name, array in named.items()}
     except ValueError as error:
         raise LeeboardError("the samples differ in shape", "give them as one array") from error
-
-
-def _report(root: Path, name: str) -> Mapping[str, Any]:
-    path = root / "report" / f"{name}.json"
-    return read_document(path, "report").data if path.is_file() else {}

@@ -46,6 +46,27 @@ def combined(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return lambda command: reduce(lambda inner, option: option(inner), options[::-1], command)
 
 
+# What `build` and `explore` share: the network, its clock and what it has to fit.
+network_options = combined(
+    click.option("--config", "config_file", type=PATH, help="Settings: TOML, YAML or JSON."),
+    click.option(
+        "--clock-ns",
+        "synth_clk_period_ns",
+        type=float,
+        help="Clock period. [default: 10; in a ULX3S's shell, 40]",
+    ),
+    click.option("--part", "fpga_part", help="An FPGA part, where no board has it."),
+    click.option(
+        "--budget", "resource_budget", metavar="LUT=N,FF=N,...", help="Fit these resources."
+    ),
+    click.option("--topk", type=int, help="End the network in the labels of its K best scores."),
+    click.option(
+        "--input-datatype", metavar="TYPE", help="The integers in a float input, as UINT8."
+    ),
+    click.option("--input-scale", type=float, help="Round the input to those integers times this."),
+)
+
+
 def _set_verbosity(_context: click.Context, _option: click.Parameter, count: int) -> None:
     handler = logging.StreamHandler()
     handler.setLevel([logging.WARNING, logging.INFO, logging.DEBUG, 1][min(count, 3)])

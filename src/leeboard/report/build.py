@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from leeboard.artifacts.facts import host_nodes_of, ports_of
 from leeboard.diagnostics.finding import SEVERITIES, Finding
 from leeboard.diagnostics.wording import described
 from leeboard.interop.inferred_contract import contract_for_step
@@ -13,6 +14,7 @@ from leeboard.report.hardware import read_hardware
 from leeboard.report.lineage import Lineage
 from leeboard.report.records import BuildView, FindingView, StepView
 from leeboard.report.sources import Stage, read_source
+from leeboard.support.errors import LeeboardError
 
 
 def view_build(folder: Path, prove: bool = False) -> BuildView:
@@ -25,6 +27,11 @@ def view_build(folder: Path, prove: bool = False) -> BuildView:
         findings += [_placed(finding, column, shown) for finding in stage.findings]
     findings.sort(key=lambda view: SEVERITIES.index(view.finding.severity))
     hardware, gaps = read_hardware(source.root, lineage.scope.graph if lineage.scope else None)
+    manifest, hosted = source.manifest, None
+    try:
+        hosted = manifest and host_nodes_of(source.root, manifest)
+    except LeeboardError as error:
+        gaps.append(f"The host's nodes are left out: {error.cause}")
     return BuildView(
         source.title,
         source.status,
@@ -34,6 +41,9 @@ def view_build(folder: Path, prove: bool = False) -> BuildView:
         tuple(lineage.graphs),
         tuple(findings),
         hardware,
+        manifest.clock_ns if manifest else None,
+        (manifest and ports_of(source.root, manifest)) or (),
+        hosted or (),
     )
 
 

@@ -1,4 +1,4 @@
-"""Cycles, resources and FIFOs, from the JSON files in a build's `report` folder."""
+"""Cycles, resources, fit, timing and FIFOs, from the JSON files in a build's `report` folder."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,15 @@ from typing import Any
 from leeboard.graph.datatypes import parse_datatype
 from leeboard.graph.frozen import FrozenGraph
 from leeboard.ops.catalogue import kind
-from leeboard.report.records import FifoView, HardwareView, LayerView
+from leeboard.report.fifo_reasons import reason_for
+from leeboard.report.records import (
+    ChoiceView,
+    FifoView,
+    FitView,
+    HardwareView,
+    LayerView,
+    TimingView,
+)
 from leeboard.support.documents import read_document
 from leeboard.support.errors import LeeboardError
 
@@ -23,6 +31,9 @@ _FIGURES = (
 _FILES = (
     "estimate_layer_cycles",
     "estimate_layer_resources",
+    "estimate_board_fit",
+    "timing",
+    "exploration",
     *dict.fromkeys(name for _, name, _ in _FIGURES),
 )
 
@@ -51,6 +62,9 @@ def read_hardware(root: Path, last: FrozenGraph | None) -> tuple[HardwareView, l
         sized,
         tuple(sorted(point for point in points if point)),
         _point(sizing),
+        _fit(files["estimate_board_fit"]),
+        _timing(files["timing"]),
+        tuple(_choices(files["exploration"])),
     )
     return view, gaps
 
@@ -58,12 +72,36 @@ def read_hardware(root: Path, last: FrozenGraph | None) -> tuple[HardwareView, l
 def _layers(cycles: Table, resources: Table) -> Iterator[LayerView]:
     for name in dict.fromkeys((*cycles, *resources)):
         if name != "total":
-            own = ((key, _number(_table(resources.get(name)).get(key))) for key in _RESOURCES)
-            used = {key: amount for key, amount in own if amount is not None}
-            yield LayerView(name, _number(cycles.get(name)), used)
+            yield LayerView(name, _number(cycles.get(name)), _resources(resources.get(name)))
+
+
+def _fit(report: Table) -> FitView | None:
+    total, board = _resources(report.get("total")), _table(report.get("board"))
+    name, capacity = str(board.get("name", "")), _resources(board.get("capacity"))
+    boards, excess = _words(report.get("fits")), _words(board.get("excess"))
+    return FitView(total, boards, name, capacity, excess) if total else None
+
+
+def _timing(report: Table) -> TimingView | None:
+    clock, reached = _number(report.get("clock_mhz")), _number(report.get("fmax_mhz"))
+    path = {name: _number(ns) or 0 for name, ns in _table(report.get("critical_path_ns")).items()}
+    return TimingView(clock, reached, bool(report.get("met")), path) if clock and reached else None
+
+
+def _choices(report: Table) -> Iterator[ChoiceView]:
+    for point in _tables(report.get("points")):
+        if rate := _number(point.get("frames_per_second")):
+            cycles, latency = (
+                _number(point.get(k)) for k in ("cycles_per_frame", "latency_cycles")
+            )
+            used, boards = _resources(point.get("resources")), _words(point.get("fits"))
+            yield ChoiceView(rate, cycles, latency, used, boards, str(point.get("command", "")))
 
 
 def _sized_fifos(sizing: Table, peaks: Table) -> Iterator[FifoView]:
+    links = [
+        (str(e.get("from") or ""), str(e.get("to") or "")) for e in _tables(sizing.get("links"))
+    ]
     for fifo in _tables(sizing["fifos"]):
         name = str(fifo.get("name"))
         yield FifoView(
@@ -73,18 +111,21 @@ def _sized_fifos(sizing: Table, peaks: Table) -> Iterator[FifoView]:
             str(fifo.get("from") or ""),
             str(fifo.get("to") or ""),
             _number(peaks.get(name)),
-            _reason(fifo),
+            _reason(fifo, links),
         )
 
 
-def _reason(fifo: Table) -> str:
+def _reason(fifo: Table, links: list[tuple[str, str]]) -> str:
     less = _table(fifo.get("one_slot_less"))
+    period = _number(less.get("cycles_per_frame_at_least"))
     if fifo.get("given"):
         return "given in the config"
-    if less.get("deadlock"):
-        return "one slot less deadlocks"
-    period = _number(less.get("cycles_per_frame_at_least"))
-    return f"one slot less takes {period:,.10g} cycles a frame or more" if period else ""
+    if not period and not less.get("deadlock"):
+        return ""
+    effect = f"takes {period:,.10g} cycles a frame or more" if period else "deadlocks"
+    ends = str(fifo.get("from") or ""), str(fifo.get("to") or "")
+    cause = reason_for(ends, _words(less.get("layers")), links)
+    return "; ".join(filter(None, (cause, f"one slot less {effect}")))
 
 
 def _fifo_nodes(graph: FrozenGraph) -> Iterator[FifoView]:
@@ -111,6 +152,15 @@ def _point(entry: Table) -> tuple[float, float] | None:
 
 def _number(value: object) -> float | None:
     return value if isinstance(value, int | float) and 0 <= value < math.inf else None
+
+
+def _resources(value: object) -> dict[str, float]:
+    amounts = ((key, _number(_table(value).get(key))) for key in _RESOURCES)
+    return {key: amount for key, amount in amounts if amount is not None}
+
+
+def _words(value: object) -> tuple[str, ...]:
+    return tuple(map(str, value)) if isinstance(value, list) else ()
 
 
 def _table(value: object) -> Table:

@@ -9,10 +9,14 @@ from typing import get_args
 from leeboard.diagnostics.code import all_codes
 from leeboard.diagnostics.finding import Finding, at_least
 from leeboard.graph.dtypes import is_float
+from leeboard.graph.frozen import FrozenGraph, FrozenModel
+from leeboard.graph.partitions import subgraph
+from leeboard.graph.traversal import upstream
 from leeboard.graph.views import origins
 from leeboard.invariants.contract import Contract
 from leeboard.invariants.matching import match_scopes
 from leeboard.invariants.scope import Scope
+from leeboard.invariants.snapshot import Snapshot
 from leeboard.ops.catalogue import has, kind
 from leeboard.ops.traits import Trait
 from leeboard.report.graphs import view_graph
@@ -53,8 +57,7 @@ def _ancestry(
 
     A FIFO makes two tensors of one: the row stays with the layer that computes it.
     """
-    if _is_cut_from(before, after):
-        return {name: name for name in after.graph.defined}, set(after.graph.defined)
+    before = _cut_to(before, after.graph)
     matched = match_scopes(before, after, outputs_may_move=contract.allows("interface")).was
     was = {**_by_origin(before, after), **matched}
 
@@ -65,10 +68,17 @@ def _ancestry(
     return was, set({was[name]: name for name in sorted(was, key=claim)}.values())
 
 
-def _is_cut_from(before: Scope, after: Scope) -> bool:
-    """Whether `after` is a partition of `before`: some of its nodes, as they were."""
-    olds, news = ({node[:3] for node in scope.nodes} for scope in (before, after))
-    return news < olds
+def _cut_to(before: Scope, after: FrozenGraph) -> Scope:
+    """The part between the later graph's ports, if those were inner tensors, as at partitioning."""
+    graph = before.graph
+    inputs, outputs = ([name for name, _ in ports] for ports in (after.fed_inputs, after.outputs))
+    ports = {name for name, _ in (*graph.fed_inputs, *graph.outputs)}
+    if {*inputs, *outputs} <= ports or not {*inputs, *outputs} <= graph.defined:
+        return before
+    inside = set(upstream(graph, outputs, stops=inputs))
+    nodes = [node for node in before.nodes if inside.intersection(node.outputs)]
+    part = subgraph(graph, nodes, inputs, outputs)
+    return Snapshot(FrozenModel(part, before.opsets)).main
 
 
 def _by_origin(before: Scope, after: Scope) -> dict[str, str]:

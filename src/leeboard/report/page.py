@@ -21,7 +21,8 @@ _STYLES = ("page.css", "views.css")
 _SHARED = ("dom.js", "charts.js")
 _BUILD_SCRIPTS = (
     *("model.js", "layout.js", "viewport.js", "graph.js", "timeline.js"),
-    *("findings.js", "inspector.js", "hardware.js", "build.js"),
+    *("findings.js", "inspector.js", "design.js", "layers.js", "fifos.js", "choices.js"),
+    *("address.js", "build.js"),
 )
 # A long trace shares this many pairs among its tensors, which keeps the page to a few megabytes.
 _ALL_PAIRS = 150_000

@@ -1,7 +1,8 @@
 """What the page's scripts are told about a build. Nodes name tensors by their place in a graph."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from leeboard.diagnostics.finding import Finding
 
@@ -111,6 +112,42 @@ class FifoView:
 
 
 @dataclass(frozen=True)
+class FitView:
+    """The estimate, width converters included, against a `board`, if one was named.
+
+    `excess` says what that board lacks, and `boards` are all that hold the design.
+    """
+
+    total: dict[str, float]
+    boards: tuple[str, ...]
+    board: str
+    capacity: dict[str, float]
+    excess: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TimingView:
+    """What place and route gave. `path` has the nanoseconds of the longest path in each layer."""
+
+    clock_mhz: float
+    fmax_mhz: float
+    met: bool
+    path: dict[str, float]
+
+
+@dataclass(frozen=True)
+class ChoiceView:
+    """A point of `leeboard explore`."""
+
+    rate: float
+    cycles: float | None
+    latency: float | None
+    resources: dict[str, float]
+    boards: tuple[str, ...]
+    command: str
+
+
+@dataclass(frozen=True)
 class HardwareView:
     """`tradeoff` holds (FIFO bits, cycles a frame), and `chosen` this build's own pair."""
 
@@ -120,11 +157,17 @@ class HardwareView:
     sized: bool
     tradeoff: tuple[tuple[float, float], ...]
     chosen: tuple[float, float] | None
+    fit: FitView | None
+    timing: TimingView | None
+    choices: tuple[ChoiceView, ...]
 
 
 @dataclass(frozen=True)
 class BuildView:
-    """`status` is a Leeboard build's own. `gaps` tells what the page had to leave out."""
+    """`status` is a Leeboard build's own. `gaps` tells what the page had to leave out.
+
+    The `ports` and `host_nodes` are those of the build's JSON.
+    """
 
     title: str
     status: str
@@ -134,3 +177,6 @@ class BuildView:
     graphs: tuple[GraphView, ...]
     findings: tuple[FindingView, ...]
     hardware: HardwareView
+    clock_ns: float | None
+    ports: Sequence[Mapping[str, Any]]
+    host_nodes: Sequence[Mapping[str, str]]

@@ -44,6 +44,7 @@ class Source:
     stages: tuple[Stage, ...]
     loose: tuple[Finding, ...] = ()
     gaps: tuple[str, ...] = ()
+    manifest: Manifest | None = None
 
 
 def read_source(folder: Path, prove: bool = False) -> Source:
@@ -94,7 +95,7 @@ def _recorded(root: Path, manifest: Manifest) -> Source:
     loose = tuple(finding for finding in findings if finding.step not in shown)
     facts = (("clock", f"{manifest.clock_ns} ns"), *manifest.versions.items())
     title = f"{root.resolve().name} · {manifest.model}"
-    return Source(root, title, manifest.status, facts, tuple(stages), loose, tuple(gaps))
+    return Source(root, title, manifest.status, facts, tuple(stages), loose, tuple(gaps), manifest)
 
 
 def _finished(root: Path, manifest: Manifest) -> Iterator[Stage]:

@@ -10,25 +10,14 @@ from leeboard.diagnostics.finding import SEVERITIES
 @click.command("build")
 @click.argument("model", type=options.PATH, required=False, metavar="MODEL|PROJECT_DIR|CONFIG")
 @click.option("-o", "--output", "output_dir", type=options.PATH, help="The folder to build in.")
-@click.option("--config", "config_file", type=options.PATH, help="Settings: TOML, YAML or JSON.")
 @click.option("--folding", "folding_config_file", type=options.PATH, help="A FINN folding file.")
 @click.option("--target-fps", type=float, help="Frames a second to fold for. [default: 1000]")
-@click.option(
-    "--clock-ns",
-    "synth_clk_period_ns",
-    type=float,
-    help="Clock period. [default: 10; in a ULX3S's shell, 40]",
-)
 @click.option("--board", help="Fit this board; with no target, as fast as fits.")
-@click.option("--part", "fpga_part", help="An FPGA part, where no board has it.")
-@click.option("--budget", "resource_budget", metavar="LUT=N,FF=N,...", help="Fit these resources.")
+@options.network_options
 @click.option("--name", help="Start every generated module and function with this.")
 @click.option(
     "--dma-ports", is_flag=True, default=None, help="Give the ports what AMD's AXI DMA needs."
 )
-@click.option("--topk", type=int, help="End the network in the labels of its K best scores.")
-@click.option("--input-datatype", metavar="TYPE", help="The integers in a float input, as UINT8.")
-@click.option("--input-scale", type=float, help="Round the input to those integers times this.")
 @click.option(
     "--verify",
     metavar="none|available|python,cppsim,rtlsim",

@@ -1,4 +1,4 @@
-// Bars for table cells, and plots with two linear axes.
+// Bars for table cells, and plots with two axes.
 
 function bar(share, tone = "") {
   const filled = el(`span.${tone}`);
@@ -23,13 +23,24 @@ function ticksFor(values, whole = false) {
   return Array.from({ length: Math.ceil(high / step) - first + 1 }, (_, n) => (first + n) * step);
 }
 
+// Ticks that cover positive `values` on a logarithmic axis.
+function logTicksFor(values) {
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const [first, last] = [Math.floor(Math.log10(low)) - 1, Math.ceil(Math.log10(high)) + 1];
+  const factors = high / low > 100 ? [1] : [1, 2, 5];
+  const all = Array.from({ length: last - first + 1 }, (_, n) => factors.map((factor) => factor * 10 ** (first + n))).flat();
+  const ticks = all.slice(all.findLastIndex((tick) => tick < low), all.findIndex((tick) => tick > high) + 1);
+  return Object.assign(ticks, { spacing: Math.log });
+}
+
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
 const tickLabel = (value) => (Math.abs(value) >= 1e3 && Math.abs(value) < 1e12 ? COMPACT.format(value) : formatNumber(value).replace(".00e", "e"));
 
 // `draw` gets the two scales, from values to pixels, and returns the marks.
 function plot({ title, xLabel, yLabel, xTicks, yTicks, width = 360, height = 240 }, draw) {
   const [left, right, top, bottom] = [58, width - 20, 10, height - 40];
-  const scale = (ticks, from, to) => (value) => from + ((value - ticks[0]) / (ticks.at(-1) - ticks[0])) * (to - from);
+  const scale = (ticks, from, to, at = ticks.spacing ?? Number) =>
+    (value) => from + ((at(value) - at(ticks[0])) / (at(ticks.at(-1)) - at(ticks[0]))) * (to - from);
   const [x, y] = [scale(xTicks, left, right), scale(yTicks, bottom, top)];
   const drawing = svg("svg.plot", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title },
     yTicks.map((tick) => [

@@ -30,6 +30,7 @@ function replace(parent, ...children) {
 const button = (classes, onclick, ...children) => el(`button.${classes}`, { type: "button", onclick }, children);
 const clip = (text, length) => (text.length > length ? `${text.slice(0, length - 13)}…${text.slice(-12)}` : text);
 const plural = (count, noun) => `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
+const abridged = (names, most) => names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
 const greatest = (values, least = 0) => values.reduce((a, b) => (b > a ? b : a), least);
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const GROUPED = new Intl.NumberFormat("en-US");
@@ -59,13 +60,31 @@ function table(headings, rows) {
   return el("div.sheet", {}, whole);
 }
 
+// A click on a heading sorts by that column's `values`, the largest first; a second reverses
+// that, and a third gives the order that the rows came in.
+function sortableTable(headings, rows, values) {
+  const sheet = table(headings, rows);
+  const cells = [...sheet.querySelectorAll("thead th")];
+  const compare = (a, b) => (typeof a === "string" ? b.localeCompare(a, "en", { numeric: true }) : (a ?? -1) - (b ?? -1));
+  cells.forEach((cell, column) => replace(cell, button("plain.sort", () => {
+    const turns = typeof values[0][column] === "string" ? ["ascending", "descending", "none"] : ["descending", "ascending", "none"];
+    const turn = (turns.indexOf(cell.ariaSort) + 1) % turns.length;
+    const places = rows.map((_, place) => place).sort((a, b) => [-1, 1, 0][turn] * compare(values[a][column], values[b][column]));
+    cells.forEach((each) => (each.ariaSort = each === cell ? turns[turn] : null));
+    sheet.querySelector("tbody").append(...places.map((place) => rows[place]));
+  }, cell.firstChild)));
+  return sheet;
+}
+
 // A table is one stop for Tab; the arrow keys move among the buttons in its body.
 function walkWithArrows(grid) {
-  const stops = [...grid.querySelectorAll("tbody button")];
-  stops.forEach((stop, place) => (stop.tabIndex = place ? -1 : 0));
+  const buttons = () => [...grid.querySelectorAll("tbody button")];
+  buttons().forEach((stop, place) => (stop.tabIndex = place ? -1 : 0));
+  grid.addEventListener("focusin", ({ target }) => target.matches("tbody :focus-visible") && uncover(grid, target));
   grid.addEventListener("keydown", (event) => {
     const row = event.target.closest("tbody tr");
     if (!row) return;
+    const stops = buttons();
     const place = stops.indexOf(event.target);
     const rows = [...grid.querySelectorAll("tbody tr:not([hidden])")];
     const target = {
@@ -80,7 +99,16 @@ function walkWithArrows(grid) {
     event.preventDefault();
     stops.forEach((stop) => (stop.tabIndex = stop === target ? 0 : -1));
     target.focus();
+    uncover(grid, target);
   });
+}
+
+// A browser takes an element for visible though the headings or the first column lie over it.
+function uncover(grid, element) {
+  const [first] = element.closest("tr").cells;
+  element.style.scrollMarginTop = `${grid.tHead.offsetHeight + 4}px`;
+  element.style.scrollMarginLeft = `${first.contains(element) ? 0 : first.offsetWidth + 4}px`;
+  element.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
 function banner(tone, headline, ...rest) {

@@ -49,8 +49,8 @@ function buildVerdict() {
     const unchecked = FINDINGS.find((view) => view.finding.rule === "not-checked");
     const headline = `${first ? "No errors" : "No drift"} in ${plural(STEPS.length, "step")}${unchecked ? ", but not all was checked" : ""}`;
     const told = [first, unchecked].filter(Boolean).map(({ finding }) => el("p", {}, el(`span.chip.${finding.severity}`, {}, finding.rule), " ", finding.message));
-    const tone = ["failed", "running"].includes(DATA.status) || told.length ? "warning" : "good";
-    return banner(tone, unfinished ? `${unfinished}. ${headline}` : headline, told, proofSummary(), gaps, el("p.links", {}, all));
+    const tone = ["failed", "running"].includes(DATA.status) || told.length || DATA.hardware.fit?.excess.length ? "warning" : "good";
+    return banner(tone, unfinished ? `${unfinished}. ${headline}` : headline, told, proofSummary(), fitSummary(), gaps, el("p.links", {}, all));
   }
   const { finding } = first;
   return banner("error", finding.message,

@@ -62,7 +62,7 @@ function drawEdge({ tensor, points }, mark, column, labelled) {
 class GraphView {
   constructor() {
     this.scene = svg("g");
-    this.frame = svg("svg", { id: "canvas", tabindex: 0, role: "application", "aria-label": "Graph. The arrow keys walk along it.", onkeydown: (event) => this.onKey(event) }, this.scene);
+    this.frame = svg("svg", { id: "canvas", tabindex: 0, role: "application", "aria-label": "Graph. The arrow keys walk along it." }, this.scene);
     this.viewport = new Viewport(this.frame, this.scene);
     this.stepList = el("select", { id: "step", "aria-label": "Step", onchange: () => selection.moveTo(Number(this.stepList.value)) },
       STEPS.map((step, column) => el("option", { value: column }, stepTitle(step).replace(/^step_/, ""))));

@@ -50,12 +50,20 @@ function historyEntry(tensor, column, line) {
 
 const findingLine = ({ finding }) => el(`p.said.${finding.severity}`, {}, `${finding.severity}[${finding.rule}]: ${finding.message}`);
 
+// The estimates are of the folded design, and do not hold for a layer that is still to be folded.
+function hasFinalFolding(column, node) {
+  const folding = (each) => each && JSON.stringify(each.attrs.filter(([key]) => ["PE", "SIMD", "parallel_window"].includes(key)).sort());
+  const last = STEPS.findLastIndex((_, place) => nodeNamed(place, node.name));
+  const folded = STEPS.findIndex((step) => /parallelization|folding/.test(step.name));
+  return column >= folded && folding(node) === folding(nodeNamed(last, node.name));
+}
+
 function inspectNode(column, node) {
   const former = isEdited(column) && formerNode(node);
   const earlier = new Map(former ? former.attrs : node.attrs);
   const tensors = (list) => listOf(list.map((tensor) => [subjectLink(column, tensor), el("small", {}, typeText(tensor))]));
   const setting = ([key, value]) => [key, earlier.get(key) === value ? value : el("mark", {}, `${earlier.get(key) ?? "unset"} → ${value}`)];
-  const layer = DATA.hardware.layers.find(({ name }) => name === node.name);
+  const layer = hasFinalFolding(column, node) && DATA.hardware.layers.find(({ name }) => name === node.name);
   return [
     el("p.kind", {}, former && former.op !== node.op ? `${node.op}, was ${former.op}` : node.op),
     el("h2.name", {}, node.name),
@@ -80,8 +88,8 @@ function inspectStep(step) {
     el("h3", {}, "Build"),
     facts([["status", DATA.status], ...DATA.facts]),
     el("h3", {}, "Keys"),
-    facts([["1 to 5", "views"], ["/", "search"], ["[ ]", "step before, step after"], ["arrows", "walk a table or the graph"],
-      ["Shift, arrows", "pan"], ["+ − 0", "zoom, fit"], ["n p", "next, previous change"], ["Esc", "select nothing"]]),
+    facts([[`1 to ${VIEWS.size}`, "views"], ["/", "search"], ["[ ]", "step before, step after"], ["arrows", "walk a table or the graph"],
+      ["Shift, arrows", "pan"], ["+ − 0", "zoom, fit"], ["n p", "next, previous change"], ["Esc", "end a search; select nothing"]]),
   ];
 }
 

@@ -75,16 +75,18 @@ const selection = {
   column: STEPS.length - 1,
   subject: undefined,
   listeners: [],
-  set(column, subject) {
-    Object.assign(this, { column, subject });
+  // What was last chosen, and at which step. It outlives a step that lacks it.
+  chosen: {},
+  set(column, subject, chosen = { column, subject }) {
+    Object.assign(this, { column, subject, chosen });
     this.listeners.forEach((listener) => listener());
   },
   // Goes to another step, and stays with the tensor or node if it is there.
   moveTo(column) {
-    const { subject } = this;
+    const { subject, column: from } = this.chosen;
     const tensor = subject && (isTensor(subject) ? subject : subject.outputs[0]);
-    const there = tensor && historyOf(this.column, tensor)[column];
-    this.set(column, there && (isTensor(subject) ? there : there.producer));
+    const there = tensor && historyOf(from, tensor)[column];
+    this.set(column, there && (isTensor(subject) ? there : there.producer), this.chosen);
   },
 };
 
