@@ -97,6 +97,7 @@ CASES = {
     "mvau: 4-bit packed, 8 x 6": mvau(288, 48, 8, 6, "UINT4", "INT4", 0, resType="dsp"),
     "mvau: 8-bit, 4 x 4": mvau(288, 32, 4, 4, "UINT8", "INT8", 0),
     "mvau: 8-bit in LUTs, 2 x 2": mvau(288, 32, 2, 2, "UINT8", "INT8", 0, resType="lut"),
+    "mvau: 8-bit, 100,000 weights": mvau(784, 128, 1, 1, "UINT8", "INT8", 0),
     "vvau: 4-bit, 3 x 2": _unit(
         "VVAU", _values("INT4", 64, 1, 3, 3), 9, "UINT4", "INT4", 4,
         Channels=64, PE=2, SIMD=3, Kernel=3, Dim=16,

@@ -179,12 +179,10 @@ class RtlMemories(Memories):
     """As the modules of dot products, of the threshold search and of the requantiser read them."""
 
     def weights(self, datatype: Datatype, rows: int, lanes: int) -> Array:
-        return _values(
-            self._rom("weights", datatype.bits, rows, lanes),
-            datatype.bits,
-            datatype.signed,
-            datatype.is_bipolar,
-        )
+        words = self._settings.get("ROW_WORDS", 1)
+        codes = self._rom("weights", datatype.bits, -(-rows // words), words * lanes)
+        codes = codes.reshape(-1, lanes)[:rows]
+        return _values(codes, datatype.bits, datatype.signed, datatype.is_bipolar)
 
     def requantiser(self) -> Requantiser:
         def rom(name: str, bits: int, signed: bool) -> Array:

@@ -102,6 +102,21 @@ def test_corner_cases(depth, tmp_path):
     check_layers(layers, tmp_path, rng)
 
 
+def test_weights_that_are_deeper_than_a_block(tmp_path):
+    rng = np.random.default_rng(0)
+    types = {"inputDataType": "UINT4", "weightDataType": "INT8", "outputDataType": "INT24"}
+    types |= {"noActivation": 1, "pipelining": "deep", "dsp_block": "DSP48E1", "PE": 2, "SIMD": 3}
+    depthwise = {"Channels": 772, "Kernel": 3, "Dim": 1}
+    layers = [
+        make_layer("MVAU", "mvau_0", [rng.integers(-128, 128, (93, 74))], MW=93, MH=74, **types),
+        make_layer(
+            "VVAU", "vvau_0", [rng.integers(-128, 128, (772, 1, 3, 3))], **depthwise, **types
+        ),
+    ]
+    assert [spec_of(layer).parameters()["ROW_WORDS"] for layer in layers] == [3, 3]
+    check_layers(layers, tmp_path, rng)
+
+
 def test_a_line_buffer_one_word_smaller_loses_the_full_rate(tmp_path):
     rng = np.random.default_rng(7)
     layers = [random_layer("sliding_window", rng, f"window_{n}") for n in range(24)]

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 
 import leeboard
+from leeboard.build_steps.verify.memories import RtlMemories
 from leeboard.hardware.layers import spec_of
 from leeboard.hardware.parts.pipelining import pipelining_for
 from leeboard.support.errors import LeeboardError
 from tests.fifo.networks import edited, random_network
 from tests.fifo.test_against_verilator import assert_exact_and_minimal
 from tests.folding.corpus import design_after
-from tests.layers import KINDS, random_layer, target
+from tests.layers import KINDS, design_of, make_layer, random_layer, target
+from tests.rtl.support import write_design
 
 DIGITS = Path(__file__).parents[2] / "examples/digits"
 
@@ -85,6 +87,17 @@ def test_fifos_are_exact_and_minimal_between_layers_of_every_depth(seed, tmp_pat
     for number, node in enumerate(model.graph.nodes, seed):
         model = edited(model, node.name, resType="dsp", **target(number))
     assert_exact_and_minimal(model, tmp_path)
+
+
+def test_weights_that_share_lines_are_read_back(tmp_path):
+    weights = np.random.default_rng(0).integers(-128, 128, (101, 61))
+    types = {"inputDataType": "UINT4", "weightDataType": "INT8", "outputDataType": "INT24"}
+    sizes = {"MW": 101, "MH": 61, "noActivation": 1}
+    layer = make_layer("MVAU", "mvau_0", [weights], pipelining="deep", **sizes, **types)
+    assert weights.size % spec_of(layer).parameters()["ROW_WORDS"]
+    memories = RtlMemories(write_design(design_of([layer]), tmp_path), layer)
+    found = memories.weights(layer.op.weight_type, weights.size, 1)
+    np.testing.assert_array_equal(found.reshape(61, 101).T, weights)
 
 
 @pytest.mark.parametrize("kind", ["mvau", "vvau", "thresholding", "requant", "label_select"])

@@ -50,6 +50,16 @@ def rom(device: Device, width: int, words: int, style: str = "auto") -> Resource
     return bits + Resources(luts, columns)
 
 
+def weight_rom(device: Device, width: int, words: int, row_words: int, style: str) -> Resources:
+    """`leeboard_weight_rom`."""
+    rows = ceil_div(words, row_words)
+    total = rom(device, width * row_words, rows, style) + pointer(rows)
+    if row_words > 1:
+        total += Resources(multiplexer_luts(device, width, row_words), width * row_words)
+        total += counter(words) + pointer(row_words) * 2
+    return total._replace(memory_bits=width * words)
+
+
 @cache
 def ram(
     device: Device, width: int, words: int, style: str = "auto", *, clocked: bool = True
@@ -85,15 +95,22 @@ def single_port_ram(device: Device, width: int, words: int) -> Resources:
 
 
 def _blocks(device: Device, width: int, words: int, byte: int) -> Resources:
-    """Rows of a deep memory share blocks side by side, if they can be written one at a time."""
+    blocks, rows = block_layout(device, width, words, byte)
+    return Resources(multiplexer_luts(device, width, rows), address_bits(rows), blocks)
+
+
+@cache
+def block_layout(device: Device, width: int, words: int, byte: int = 1) -> tuple[int, int]:
+    """The blocks of a memory, and the rows that a multiplexer chooses between. Rows share blocks
+    side by side, if they can be written one at a time.
+    """
     choices = []
     for block_width, block_words in device.block_ram:
         rows = ceil_div(words, block_words)
         unit = min(byte, block_width)
         blocks = ceil_div(rows * ceil_div(width, unit) * unit, block_width)
         choices.append((blocks * device.rom_luts_a_block + width * (rows - 1) / 2, blocks, rows))
-    _, blocks, rows = min(choices)
-    return Resources(multiplexer_luts(device, width, rows), address_bits(rows), blocks)
+    return min(choices)[1:]
 
 
 def _ultra(device: Device, width: int, words: int) -> Resources:

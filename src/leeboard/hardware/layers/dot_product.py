@@ -3,9 +3,12 @@
 from functools import cached_property
 from typing import ClassVar, TypeVar
 
+import numpy as np
+
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
-from leeboard.hardware.costs import pointer, queue, rom
+from leeboard.hardware.costs import block_layout, queue, weight_rom
+from leeboard.hardware.devices import DEFAULT_DEVICE
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.layers.activation import Activation
 from leeboard.hardware.layers.products import MULTIPLIERS, DotProducts
@@ -15,6 +18,7 @@ from leeboard.hardware.parts.kernel import STORAGE, Kernel, element, vector_coun
 from leeboard.hardware.parts.memories import memory_file, memory_path
 from leeboard.hardware.parts.parameters import Parameters, is_twos_complement
 from leeboard.hardware.parts.pipeline import Pipeline
+from leeboard.hardware.parts.pipelining import Pipelining
 from leeboard.hardware.parts.rom import Rom, row_bits
 from leeboard.hardware.resources import Resources
 from leeboard.ops.finn.matrix import DotProductOp
@@ -59,7 +63,25 @@ class DotProductSpec(LayerSpec[UnitT]):
     def products(self) -> DotProducts:
         op = self.op
         steps, share = op.terms // op.simd, self.shares_operands
-        return DotProducts(self, steps, self.accumulator, op.counts_matches, share)
+        delay = 2 if self._row_words > 1 else 0
+        return DotProducts(self, steps, self.accumulator, op.counts_matches, share, delay)
+
+    @property
+    def _rom_shape(self) -> tuple[int, int]:
+        """The bits of the weights of one step, and the steps until they repeat."""
+        op = self.op
+        words = op.terms // op.simd * self.output.shape[-1] // op.pe
+        return op.pe * op.simd * op.weight_type.bits, words
+
+    @cached_property
+    def _row_words(self) -> int:
+        """A deep pipeline lays words side by side, so that no block is deeper than it can be.
+
+        The blocks of every family have the same shapes.
+        """
+        if self.pipelining != Pipelining.DEEP or self.op.ram_style not in ("auto", "block"):
+            return 1
+        return block_layout(DEFAULT_DEVICE, *self._rom_shape)[1]
 
     @property
     def pipeline(self) -> Pipeline:
@@ -116,6 +138,7 @@ class DotProductSpec(LayerSpec[UnitT]):
             "ACC_BITS": self.accumulator.bits,
             "ACC_SIGNED": is_twos_complement(self.accumulator),
             "QUEUE": self.pipeline.slots,
+            "ROW_WORDS": self._row_words,
             "RAM_STYLE": op.ram_style,
             "WEIGHTS": memory_path(self.layer, "weights"),
             **(activation.parameters() if activation else plain),
@@ -123,19 +146,21 @@ class DotProductSpec(LayerSpec[UnitT]):
 
     def memory_files(self) -> dict[str, bytes]:
         op, activation = self.op, self.activation
-        weights = memory_file(self._tiles(), op.weight_type, op.pe * op.simd)
+        tiles = self._tiles()
+        # The last line is filled up with the first words again, which are never read.
+        tiles = np.concatenate([tiles, tiles[: -len(tiles) % self._row_words]])
+        weights = memory_file(tiles, op.weight_type, op.pe * op.simd * self._row_words)
         thresholds = activation.memory_files() if activation else {}
         return {memory_path(self.layer, "weights"): weights, **thresholds}
 
     def cost(self, device: Device) -> Resources:
         """The products, their sums and their weights, behind a register for the operands."""
         op, pipeline = self.op, self.pipeline
-        words = pipeline.spacing * self.output.shape[-1] // op.pe
         total = self.products.cost(device) + queue(device, self.output.width, pipeline.slots)
-        total += rom(device, op.pe * op.simd * op.weight_type.bits, words, op.ram_style)
+        total += weight_rom(device, *self._rom_shape, self._row_words, op.ram_style)
         if activation := self.activation:
             total += activation.cost(device, "auto")
-        return total + pointer(words)
+        return total
 
     def counts(self) -> dict[str, int]:
         op, weights = self.op, self.weights.size

@@ -165,7 +165,8 @@ class DotProducts:
             adder_luts(device, running), running + bits * self._total_cycles
         ) * int(op.pe)
         operands = self.spec.input.width
-        held = operands + self._delay * (operands + op.pe * op.simd * op.weight_type.bits)
+        weights = op.pe * op.simd * op.weight_type.bits
+        held = operands * (1 + self._delay) + weights * min(self._delay, 1)
         sums = self._packed_cost(device) if self.packing.lanes > 1 else self._lane_cost(device)
         return sums + accumulators + counter(self.steps) + Resources(5, held + 2 * self.latency)
 

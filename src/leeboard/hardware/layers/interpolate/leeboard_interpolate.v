@@ -85,15 +85,17 @@ module leeboard_interpolate #(
     end else begin : in_memory
       (* ram_style = RAM_STYLE, no_rw_check *) reg [2*WIDTH-1:0] lines[0:FOLDS-1];
       reg  [      2*WIDTH-1:0] stored;
-      reg  [$clog2(FOLDS)-1:0] written;
-      wire [$clog2(FOLDS)-1:0] fold;
+      wire [$clog2(FOLDS)-1:0] fold, written;
+      // Where a word is not needed again so soon, it goes back from the registers after the memory.
+      localparam integer BACK = FOLDS > 2 ? 1 : 0;
       wire unused = &RAM_STYLE;
       assign {older, newer} = stored;
       leeboard_pointer #(.WORDS(FOLDS)) reader (.clk(clk), .rst(rst), .step(step), .address(fold));
+      leeboard_delay #(.WIDTH($clog2(FOLDS)), .CYCLES(1 + BACK)) writer (
+          .clk(clk), .rst(1'b0), .data(fold), .delayed(written));
       always @(posedge clk) begin
-        written <= fold;
         if (step) stored <= lines[fold];
-        if (stepping[0]) lines[written] <= {next_early, next_late};
+        if (stepping[BACK]) lines[written] <= BACK > 0 ? {early, late} : {next_early, next_late};
       end
     end
 

@@ -28,6 +28,7 @@ module leeboard_mvau #(
     parameter [0:0]   IN_DSPS         = 1'b0,
     parameter integer PACKED          = 1,  // processing elements that share their DSPs
     parameter integer PITCH           = 0,
+    parameter integer ROW_WORDS       = 1,  // of the weights' memory, in a deep pipeline
     parameter         RAM_STYLE       = "auto",
     parameter         WEIGHTS         = "",
     parameter         THRESHOLDS      = ""
@@ -73,12 +74,13 @@ module leeboard_mvau #(
       end
     end
 
-  leeboard_cyclic_rom #(
-      .WIDTH(PE * SIMD * WEIGHT_BITS), .WORDS(STEPS * FOLDS), .RAM_STYLE(RAM_STYLE), .FILE(WEIGHTS)
+  leeboard_weight_rom #(
+      .WIDTH(PE * SIMD * WEIGHT_BITS), .WORDS(STEPS * FOLDS), .ROW_WORDS(ROW_WORDS),
+      .RAM_STYLE(RAM_STYLE), .FILE(WEIGHTS)
   ) memory (.clk(clk), .rst(rst), .read(step), .data(weights));
 
   leeboard_dot_products #(
-      .PE(PE), .SIMD(SIMD), .STEPS(STEPS), .DEPTHWISE(1'b0),
+      .PE(PE), .SIMD(SIMD), .STEPS(STEPS), .DEPTHWISE(1'b0), .LATE_WEIGHTS(ROW_WORDS > 1),
       .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED), .IN_BIPOLAR(IN_BIPOLAR),
       .WEIGHT_BITS(WEIGHT_BITS), .WEIGHT_SIGNED(WEIGHT_SIGNED), .WEIGHT_BIPOLAR(WEIGHT_BIPOLAR),
       .XNOR(XNOR), .ACC_BITS(ACC_BITS), .ACC_SIGNED(ACC_SIGNED), .THRESHOLD_SETS(THRESHOLD_SETS),

@@ -25,6 +25,7 @@ module leeboard_vvau #(
     parameter integer QUEUE           = 3,
     parameter integer PIPELINING      = 1,  // 0: shallow, 1: standard, 2: deep
     parameter [0:0]   IN_DSPS         = 1'b0,
+    parameter integer ROW_WORDS       = 1,  // of the weights' memory, in a deep pipeline
     parameter         RAM_STYLE       = "auto",
     parameter         WEIGHTS         = "",
     parameter         THRESHOLDS      = ""
@@ -54,13 +55,13 @@ module leeboard_vvau #(
     end
   endgenerate
 
-  leeboard_cyclic_rom #(
-      .WIDTH(PE * SIMD * WEIGHT_BITS), .WORDS(TAPS / SIMD * CHANNELS / PE),
+  leeboard_weight_rom #(
+      .WIDTH(PE * SIMD * WEIGHT_BITS), .WORDS(TAPS / SIMD * CHANNELS / PE), .ROW_WORDS(ROW_WORDS),
       .RAM_STYLE(RAM_STYLE), .FILE(WEIGHTS)
   ) memory (.clk(clk), .rst(rst), .read(step), .data(weights));
 
   leeboard_dot_products #(
-      .PE(PE), .SIMD(SIMD), .STEPS(TAPS / SIMD), .DEPTHWISE(1'b1),
+      .PE(PE), .SIMD(SIMD), .STEPS(TAPS / SIMD), .DEPTHWISE(1'b1), .LATE_WEIGHTS(ROW_WORDS > 1),
       .IN_BITS(IN_BITS), .IN_SIGNED(IN_SIGNED), .IN_BIPOLAR(IN_BIPOLAR),
       .WEIGHT_BITS(WEIGHT_BITS), .WEIGHT_SIGNED(WEIGHT_SIGNED), .WEIGHT_BIPOLAR(WEIGHT_BIPOLAR),
       .XNOR(XNOR), .ACC_BITS(ACC_BITS), .ACC_SIGNED(ACC_SIGNED), .THRESHOLD_SETS(THRESHOLD_SETS),

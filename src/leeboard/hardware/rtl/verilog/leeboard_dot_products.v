@@ -8,6 +8,7 @@ module leeboard_dot_products #(
     parameter [0:0]   DEPTHWISE       = 1'b0,  // each PE has operands of its own
     parameter integer PIPELINING      = 1,  // 0: shallow, 1: standard, 2: deep
     parameter integer DELAY           = PIPELINING / 2,  // registers before the multipliers
+    parameter [0:0]   LATE_WEIGHTS    = 1'b0,  // they come a cycle after their operands
     parameter [0:0]   IN_DSPS         = 1'b0,
     parameter integer PACKED          = 1,  // processing elements that share their DSPs
     parameter integer PITCH           = 0,  // if several do: see `leeboard_packed_lanes`
@@ -60,7 +61,8 @@ module leeboard_dot_products #(
   localparam integer TREE_CYCLES = !DEEP ? STAGE_CYCLES * (LEVELS + 1) / 2
       : WIDE == 1 && LEVELS > 1 ? LEVELS - 1 : LEVELS;
   localparam integer TERM_CYCLES = PRODUCT_CYCLES + (PAIRED ? STAGE_CYCLES : 0) + TREE_CYCLES;
-  localparam integer SUM_CYCLES = DELAY + TERM_CYCLES + (OFFSET ? STAGE_CYCLES : 0);
+  localparam integer OPERAND_CYCLES = LATE_WEIGHTS ? DELAY + 1 : DELAY;
+  localparam integer SUM_CYCLES = OPERAND_CYCLES + TERM_CYCLES + (OFFSET ? STAGE_CYCLES : 0);
   localparam integer TOTAL_CYCLES = PIPELINING == 1 ? 1 : 0;
 
   // In the accumulators: a step at all, and the last step of a sum.
@@ -85,7 +87,7 @@ module leeboard_dot_products #(
       .clk(clk), .rst(rst), .data({step, step && last_step}), .delayed({late_step, late_last}));
   leeboard_delay #(.CYCLES(TOTAL_CYCLES)) delay_end (
       .clk(clk), .rst(rst), .data(ending), .delayed(finished));
-  leeboard_delay #(.WIDTH(OPERAND_BITS), .CYCLES(DELAY)) delay_operands (
+  leeboard_delay #(.WIDTH(OPERAND_BITS), .CYCLES(OPERAND_CYCLES)) delay_operands (
       .clk(clk), .rst(1'b0), .data(operands), .delayed(late_operands));
   leeboard_delay #(.WIDTH(PE * LANE_BITS), .CYCLES(DELAY)) delay_weights (
       .clk(clk), .rst(1'b0), .data(offset_weights), .delayed(late_weights));
