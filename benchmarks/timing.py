@@ -26,12 +26,10 @@ from tests.rtl.support import write_design
 BOARD = find_board("ULX3S-45F")
 # Each model, and the cycles a frame that it is folded for.
 DESIGNS = {
-    "digits": (Path(__file__).parents[1] / "examples/digits/model.onnx", 1000),
+    "digits": (Path(__file__).parents[1] / "examples/digits/model.onnx", 4608),
     "unsw_w2a2": (model_file("unsw_w2a2"), 1000),
-    "resnet8_w4a4": (model_file("resnet8_w4a4"), 500_000),
+    "resnet8_w4a4": (model_file("resnet8_w4a4"), 1_200_000),
     "cnn_w8a8": (CORPUS / "networks/cnn_w8a8.onnx", 100_000),
-    "tfc_w1a1": (model_file("tfc_w1a1"), 500),
-    "mbv2_w8a8": (CORPUS / "networks/mbv2_w8a8.onnx", 100_000),
 }
 
 

@@ -119,7 +119,7 @@ def test_weights_that_are_deeper_than_a_block(tmp_path):
 
 def test_a_line_buffer_one_word_smaller_loses_the_full_rate(tmp_path):
     rng = np.random.default_rng(7)
-    layers = [random_layer("sliding_window", rng, f"window_{n}") for n in range(24)]
+    layers = [random_layer("sliding_window", rng, f"window_{n}", **target(n)) for n in range(24)]
     layers = [layer for layer in layers if not layer.op.parallel_window]
     design = design_of(layers)
     write_design(design, tmp_path)

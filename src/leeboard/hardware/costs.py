@@ -146,7 +146,8 @@ def turns(beats: list[int]) -> Resources:
 
 
 def line_buffer(device: Device, width: int, scan: Scan, style: str) -> Resources:
-    return ram(device, width, scan.buffer_words(), style) + scan_control(scan)
+    held = Resources(0, width * scan.registered)
+    return ram(device, width, scan.buffer_words(), style) + held + scan_control(scan)
 
 
 def scan_control(scan: Scan) -> Resources:

@@ -23,19 +23,8 @@ _CELLS = {
 
 
 def _commands(hints: SynthesisHints) -> list[str]:
-    """The Verilog's own attributes say all that the hints do, so whole designs take these too."""
-    return [
-        "proc",
-        # Yosys ignores `use_dsp`, and gives a DSP to all but the smallest products.
-        "setattr -set in_luts 1 a:use_dsp=no %m t:$mul %i",
-        "flatten",
-        "opt_expr",
-        "opt_clean",
-        "wreduce",
-        # The mapping to DSPs passes over this type, and then makes it a product again.
-        "chtype -set $__soft_mul a:in_luts",
-        "synth_ecp5 -run coarse:check",
-    ]
+    """The Verilog itself says all that the hints do, so whole designs take these too."""
+    return ["proc", "flatten", "synth_ecp5 -run coarse:check"]
 
 
 ECP5 = Device(

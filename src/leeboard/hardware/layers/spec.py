@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from leeboard.graph.datatypes import Datatype, smallest_datatype
@@ -189,14 +189,23 @@ class ScanSpec(LayerSpec[OpT]):
     @abstractmethod
     def scan(self) -> Scan: ...
 
+    @property
+    def is_registered(self) -> bool:
+        """Whether a register follows its memory, which may be a slow block."""
+        return self.pipelining == Pipelining.DEEP
+
+    @property
+    def _timed_scan(self) -> Scan:
+        return replace(self.scan, registered=self.is_registered)
+
     def buffer_words(self) -> int:
-        return self.scan.buffer_words()
+        return self._timed_scan.buffer_words()
 
     def schedule(self) -> Schedule:
-        return self.scan.schedule()
+        return self._timed_scan.schedule()
 
     def cost(self, device: Device) -> Resources:
-        return line_buffer(device, self.input.width, self.scan, self.op.ram_style)
+        return line_buffer(device, self.input.width, self._timed_scan, self.op.ram_style)
 
 
 def narrowest(present: Datatype, low: float, high: float) -> Datatype:

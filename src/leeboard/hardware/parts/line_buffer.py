@@ -5,7 +5,7 @@ of the next window is free.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ class Scan:
     """
 
     words: int
+    # Whether a register follows the memory.
+    registered: bool = field(default=False, kw_only=True)
     outer: tuple[Loop, ...]
     inner: tuple[Loop, ...]
     reach: int = 0
@@ -41,11 +43,11 @@ class Scan:
         starts, beats = _offsets(self.outer), self.window_beats
         sending_is_slower = len(starts) * beats >= self.words
         # Enough frames that the middle ones feel neither end.
-        frames = 3 + 2 * _LATENCY // self.words
+        frames = 3 + 2 * (_LATENCY + self.registered) // self.words
         starts = (indices(frames)[:, None] * self.words + starts).reshape(-1)
         ends = (indices(len(starts)) + 1) * beats
         # How far the input has to be ahead of the output, in beats, for each window.
-        leads = starts + self._inner_lead() + _LATENCY - (ends - beats)
+        leads = starts + self._inner_lead() + _LATENCY + self.registered - (ends - beats)
         if sending_is_slower:
             # Each word comes as late as it may, which the windows yet to be sent decide.
             stored = np.maximum.accumulate(leads[::-1])[::-1][1:] + (ends - starts)[:-1]
@@ -70,7 +72,7 @@ class Scan:
         frees = (indices(len(starts)) + 1) * beats - 1 - frames * len(reads)
         order = np.argsort(blocked)
         return (
-            Wait(out, fresh, 0, reads[fresh], _LATENCY),
+            Wait(out, fresh, 0, reads[fresh], _LATENCY + self.registered),
             Wait(0, blocked[order], out, frees[order], 1),
         )
 

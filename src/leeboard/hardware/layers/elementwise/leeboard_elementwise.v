@@ -112,7 +112,8 @@ module leeboard_elementwise #(
             .IN_BITS(LEFT_BITS), .SIGNED(LEFT_SIGNED), .BIPOLAR(LEFT_BIPOLAR), .OUT_BITS(VALUE_BITS)
         ) resize_left (.codes(one), .values(a));
         leeboard_resize #(
-            .IN_BITS(RIGHT_BITS), .SIGNED(RIGHT_SIGNED), .BIPOLAR(RIGHT_BIPOLAR), .OUT_BITS(VALUE_BITS)
+            .IN_BITS(RIGHT_BITS), .SIGNED(RIGHT_SIGNED), .BIPOLAR(RIGHT_BIPOLAR),
+            .OUT_BITS(VALUE_BITS)
         ) resize_right (.codes(other), .values(b));
       end
 

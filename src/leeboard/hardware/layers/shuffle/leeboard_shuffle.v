@@ -68,7 +68,7 @@ module leeboard_shuffle #(
       wire [WIDTH-1:0] stored;
       wire write = in_valid && in_ready;
       wire send = out_valid && out_ready;
-      wire read, stride_ends, read_lane_ends, sent_lane_ends;
+      wire read, stride_ends, read_lane_ends, sent_lane_ends, unused_moves_on;
 
       assign busy = read || (found_valid && room);
 
@@ -77,7 +77,8 @@ module leeboard_shuffle #(
           .STRIDES(STRIDES), .REACH((BANKS - 1) * BANK_STRIDE)
       ) scan (
           .clk(clk), .rst(rst), .in_valid(in_valid), .in_ready(in_ready), .out_valid(found_valid),
-          .out_ready(room), .write_address(write_address), .read(read), .read_address(read_address));
+          .out_ready(room), .write_address(write_address), .read(read), .read_address(read_address),
+          .moves_on(unused_moves_on));
 
       leeboard_counter #(.COUNT(BANK_STRIDE)) written (
           .clk(clk), .rst(rst), .step(write), .last(stride_ends));

@@ -80,6 +80,7 @@ class SlidingWindowSpec(ScanSpec[SlidingWindow]):
             **_by_axis(KERNEL=op.kernel, STRIDE=op.stride, DILATION=op.dilation),
             "DEPTHWISE": op.depthwise,
             "PARALLEL": op.parallel_window,
+            "REGISTERED": self.is_registered,
             "BUFFER_WORDS": self.buffer_words(),
             "RAM_STYLE": op.ram_style,
         }

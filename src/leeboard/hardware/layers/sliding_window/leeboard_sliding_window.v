@@ -17,6 +17,7 @@ module leeboard_sliding_window #(
     parameter [0:0]   DEPTHWISE    = 1'b0,
     parameter [0:0]   PARALLEL     = 1'b0,
     parameter integer SENT         = WIDTH * (PARALLEL ? KERNEL_H * KERNEL_W : 1),
+    parameter [0:0]   REGISTERED   = 1'b0,
     parameter integer BUFFER_WORDS = 10,
     parameter         RAM_STYLE    = "auto"
 ) (
@@ -39,7 +40,7 @@ module leeboard_sliding_window #(
 
   generate
     if (PARALLEL) begin : whole
-      wire unused = &{OUT_H, OUT_W, DEPTHWISE, BUFFER_WORDS, ROW};
+      wire unused = &{OUT_H, OUT_W, DEPTHWISE, REGISTERED, BUFFER_WORDS, ROW};
       leeboard_parallel_window #(
           .WIDTH(WIDTH), .FOLDS(FOLDS), .IN_H(IN_H), .IN_W(IN_W), .KERNEL_H(KERNEL_H),
           .KERNEL_W(KERNEL_W), .STRIDE_H(STRIDE_H), .STRIDE_W(STRIDE_W), .DILATION_H(DILATION_H),
@@ -52,7 +53,7 @@ module leeboard_sliding_window #(
           .WIDTH(WIDTH), .WORDS(BUFFER_WORDS), .FRAME_WORDS(IN_H * ROW), .LOOPS(5), .INNER(3),
           .TURNS(loops(OUT_H, OUT_W, KERNEL_H, KERNEL_W, FOLDS)),
           .STRIDES(loops(STRIDE_H * ROW, STRIDE_W * FOLDS, DILATION_H * ROW, DILATION_W * FOLDS, 1)),
-          .RAM_STYLE(RAM_STYLE)
+          .REGISTERED(REGISTERED), .RAM_STYLE(RAM_STYLE)
       ) lines (
           .clk(clk), .rst(rst), .in_data(in_data), .in_valid(in_valid), .in_ready(in_ready),
           .out_data(out_data), .out_valid(out_valid), .out_ready(out_ready), .busy(busy));

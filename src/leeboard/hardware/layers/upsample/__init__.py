@@ -50,6 +50,7 @@ class UpsampleSpec(ScanSpec[Upsample]):
             "IN_W": op.in_width,
             "SCALE_H": down,
             "SCALE_W": across,
+            "REGISTERED": self.is_registered,
             "BUFFER_WORDS": self.buffer_words(),
             "RAM_STYLE": op.ram_style,
         }

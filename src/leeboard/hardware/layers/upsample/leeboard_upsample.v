@@ -6,6 +6,7 @@ module leeboard_upsample #(
     parameter integer IN_W         = 4,
     parameter integer SCALE_H      = 2,
     parameter integer SCALE_W      = 2,
+    parameter [0:0]   REGISTERED   = 1'b0,
     parameter integer BUFFER_WORDS = 6,
     parameter         RAM_STYLE    = "auto"
 ) (
@@ -31,7 +32,7 @@ module leeboard_upsample #(
       .WIDTH(WIDTH), .WORDS(BUFFER_WORDS), .FRAME_WORDS(IN_H * ROW),
       .LOOPS(5), .INNER(SCALE_H > 1 ? 4 : 2),
       .TURNS(loops(IN_H, SCALE_H, IN_W, SCALE_W, FOLDS)),
-      .STRIDES(loops(ROW, 0, FOLDS, 0, 1)), .RAM_STYLE(RAM_STYLE)
+      .STRIDES(loops(ROW, 0, FOLDS, 0, 1)), .REGISTERED(REGISTERED), .RAM_STYLE(RAM_STYLE)
   ) lines (
       .clk(clk), .rst(rst), .in_data(in_data), .in_valid(in_valid), .in_ready(in_ready),
       .out_data(out_data), .out_valid(out_valid), .out_ready(out_ready), .busy(busy));

@@ -57,7 +57,7 @@ module leeboard_dot_products #(
   localparam integer LEVELS = $clog2(SIMD) - (PAIRED ? 1 : 0);
   localparam integer STAGE_CYCLES = PIPELINING > 0 ? 1 : 0;
   localparam integer PRODUCT_CYCLES = !DEEP || PACKED > 1 ? STAGE_CYCLES
-      : IN_DSPS && !XNOR ? (WIDE > 17 ? 4 : 1) : NARROW > 2 ? ($clog2(NARROW) + 1) / 2 : 1;
+      : IN_DSPS ? (WIDE > 17 ? 4 : 1) : NARROW > 2 ? ($clog2(NARROW) + 1) / 2 : 1;
   localparam integer TREE_CYCLES = !DEEP ? STAGE_CYCLES * (LEVELS + 1) / 2
       : WIDE == 1 && LEVELS > 1 ? LEVELS - 1 : LEVELS;
   localparam integer TERM_CYCLES = PRODUCT_CYCLES + (PAIRED ? STAGE_CYCLES : 0) + TREE_CYCLES;

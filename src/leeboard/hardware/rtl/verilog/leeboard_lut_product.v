@@ -18,7 +18,8 @@ module leeboard_lut_product #(
   localparam integer LEVELS = $clog2(A_BITS);
 
   function integer number(input integer code, input integer bits, input is_signed, input is_bipolar);
-    number = is_bipolar ? 2 * code - 1 : is_signed && 2 * code >= 1 << bits ? code - (1 << bits) : code;
+    number = is_bipolar ? 2 * code - 1
+        : is_signed && 2 * code >= 1 << bits ? code - (1 << bits) : code;
   endfunction
 
   // One bit of the product, for each {a, b}.

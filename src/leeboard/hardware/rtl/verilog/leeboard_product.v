@@ -24,10 +24,12 @@ module leeboard_product #(
       wire signed [ LEFT_BITS-1:0] left;
       wire signed [RIGHT_BITS-1:0] right;
 
-      leeboard_resize #(.IN_BITS(A_BITS), .SIGNED(A_SIGNED), .BIPOLAR(A_BIPOLAR), .OUT_BITS(LEFT_BITS))
-          resize_a (.codes(a), .values(left));
-      leeboard_resize #(.IN_BITS(B_BITS), .SIGNED(B_SIGNED), .BIPOLAR(B_BIPOLAR), .OUT_BITS(RIGHT_BITS))
-          resize_b (.codes(b), .values(right));
+      leeboard_resize #(
+          .IN_BITS(A_BITS), .SIGNED(A_SIGNED), .BIPOLAR(A_BIPOLAR), .OUT_BITS(LEFT_BITS)
+      ) resize_a (.codes(a), .values(left));
+      leeboard_resize #(
+          .IN_BITS(B_BITS), .SIGNED(B_SIGNED), .BIPOLAR(B_BIPOLAR), .OUT_BITS(RIGHT_BITS)
+      ) resize_b (.codes(b), .values(right));
 
       if (CYCLES > 1) begin : in_digits
         leeboard_wide_product #(

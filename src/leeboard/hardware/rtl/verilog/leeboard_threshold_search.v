@@ -40,7 +40,8 @@ module leeboard_threshold_search #(
   endfunction
 
   function integer cycles_before(input integer depth);
-    cycles_before = PIPELINING == 2 && depth > 0 && (FOLDS << depth > 16 || may_be_block(depth)) ? 1 : 0;
+    cycles_before =
+        PIPELINING == 2 && depth > 0 && (FOLDS << depth > 16 || may_be_block(depth)) ? 1 : 0;
   endfunction
 
   function integer cycles_reading(input integer depth);

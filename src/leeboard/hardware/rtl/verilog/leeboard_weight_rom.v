@@ -37,8 +37,9 @@ module leeboard_weight_rom #(
           .clk(clk), .rst(restart), .step(read), .address(place));
       leeboard_pointer #(.WORDS(ROWS)) rows (
           .clk(clk), .rst(restart), .step(read && place == LAST[PLACE_BITS-1:0]), .address(address));
-      leeboard_rom #(.WIDTH(ROW_WORDS * WIDTH), .WORDS(ROWS), .RAM_STYLE(RAM_STYLE), .FILE(FILE)) rom (
-          .clk(clk), .read(read), .address(address), .data(stored));
+      leeboard_rom #(
+          .WIDTH(ROW_WORDS * WIDTH), .WORDS(ROWS), .RAM_STYLE(RAM_STYLE), .FILE(FILE)
+      ) rom (.clk(clk), .read(read), .address(address), .data(stored));
       leeboard_delay #(.WIDTH(PLACE_BITS), .CYCLES(2)) delay_place (
           .clk(clk), .rst(1'b0), .data(place), .delayed(late_place));
 
