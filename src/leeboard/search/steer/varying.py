@@ -18,8 +18,9 @@ _MOST_EDITS = 10
 _TAPE_LENGTH = 16
 # Irrational, so that no two of the sequences fall into step.
 _STRIDES = (0.6180340, 0.4142136, 0.7320508)
-# How many times as often an attribute is varied if the pass's code names it.
-_NAMED = 2
+# How many times as often an attribute is varied if the pass's code names it: for its first few
+# values, and after that.
+_FIRST_VALUES, _NEWLY_NAMED, _NAMED = 3, 12, 2
 # The share of edits at a node that the pass neither changed nor names.
 _ELSEWHERE = 0.15
 
@@ -85,9 +86,8 @@ class Varier:
             )
             odds = (fitted + 1) / (fitted + unfit + 1)
             fits = odds**0.3 if fitted else odds**2.5
-            share = variation.weight * (
-                _NAMED if variation.attribute in self._space.favoured else 1
-            )
+            boost = _NEWLY_NAMED if fitted < _FIRST_VALUES else _NAMED
+            share = variation.weight * (boost if variation.attribute in self._space.favoured else 1)
             return float(share * fits / (1 + fitted / share))
 
         return self._rng.choices(options, cum_weights=list(accumulate(map(weight, options))))[0]

@@ -65,7 +65,8 @@ def convolution(g: Builder, op_type: str) -> None:
     groups = g.choose((1, 1, 1, 1, channels, 2 if channels % 2 == 0 else 1))
     groups = channels if g.maker.name.endswith("depthwise") else groups
     filters = channels if g.chance(0.4) else groups * g.choose(SIZES if groups == 1 else (1, 2))
-    kernel, attrs = _window(g, x, dilate=True, automatic=op_type == "Conv")
+    automatic = op_type == "Conv" and "omitted-defaults" in g.traits
+    kernel, attrs = _window(g, x, dilate=True, automatic=automatic)
     attrs |= g.spelt(group=(groups, 1))
     if g.may("omitted-defaults", 0.15):
         del attrs["kernel_shape"]

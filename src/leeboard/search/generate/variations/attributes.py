@@ -82,6 +82,18 @@ for _name in _SETTINGS:
     )
 
 
+@variation(weight=2, attribute="pads")
+def automatic_padding(d: Draft, node: FrozenNode) -> None:
+    """Mostly with a stride, where the padding depends on the image's size too."""
+    kernel = node.attrs.get("kernel_shape", ())
+    d.require(kind(node) == "Conv" and max(kernel, default=1) > 1)
+    d.require(set(node.attrs.get("dilations", ())) <= {1})
+    mode, stride = d.choose(("SAME_UPPER", "SAME_LOWER", "VALID")), d.choose((2, 2, 3, 1))
+    attrs = {key: value for key, value in node.attrs.items() if key != "pads"}
+    strides = tuple(min(stride, taps) for taps in kernel)
+    d.change(node, attrs={**attrs, "auto_pad": mode, "strides": strides})
+
+
 @variation(weight=1.5)
 def other_window(d: Draft, node: FrozenNode) -> None:
     """A pool whose windows tile the image, overlap, are not square, or leave a remainder."""
