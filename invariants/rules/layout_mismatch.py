@@ -48,6 +48,20 @@ class LayoutMismatch(Rule):
         for node in scope.nodes if layouts else ():
             if node.inputs and node.outputs:
                 yield from self._node_flaws(scope, node, layouts)
+                yield from self._behind_transpose(scope, node, layouts)
+
+    def _behind_transpose(
+        self, scope: Scope, node: FrozenNode, layouts: dict[str, str]
+    ) -> Findings:
+        """The tensor between a Transpose and its reader need not have an annotation of its own."""
+        maker = scope.graph.producers.get(node.inputs[0])
+        if kind(maker) != "Transpose" or node.inputs[0] in layouts or not (maker and maker.inputs):
+            return
+        source = layouts.get(maker.inputs[0], "")
+        read = _produced(maker, source, "?" * len(source))
+        if "C" in read and (due := _demanded(node, len(read))) and _channel(due) != _channel(read):
+            reason = f"{maker.label} makes that {read}, and {node.label} reads {due}"
+            yield self._mismatch(scope, maker.inputs[0], source, reason, node)
 
     def _node_flaws(self, scope: Scope, node: FrozenNode, layouts: dict[str, str]) -> Findings:
         read, written = layouts.get(node.inputs[0]), layouts.get(node.outputs[0])

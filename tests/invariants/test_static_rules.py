@@ -194,6 +194,14 @@ def test_layouts(layouts, node, expected):
     assert faults(text) == [("layout-mismatch", name) for name in expected]
 
 
+def test_a_false_layout_before_a_transpose_is_not_held_against_the_pass_that_moves_it():
+    text = "# x: NCHW\ng (float[1,2,2,2] x) => (float[1,2,2,2] y) {{ t = {}(x) y = {}(t) }}"
+    transpose, window = "Transpose<perm=[0,3,1,2]>", "<kernel_shape=[1,1], strides=[1,1]>"
+    before = text.format(transpose, f"MaxPool{window}")
+    assert faults(before) == [("layout-mismatch", "x")]
+    assert faults(before, text.format(f"qonnx.MaxPoolNHWC{window}", transpose)) == []
+
+
 def test_a_new_batch_size_is_the_interface_s_business():
     assert faults(DYNAMIC.format(1, 1, 1), DYNAMIC.format(8, 8, 8), allow="interface") == []
 
