@@ -19,6 +19,8 @@ Marks = frozenset[Hashable]
 
 _MOST_OF_A_KIND = 6
 _MOST_REPEATS = 3
+# These show wherever a wrong value has got to.
+_OF_RESULTS = ("value-change", "not-equivalent")
 # A graph this small is worth reporting even when no time is left to shrink it.
 _FEW_NODES = 5
 # A fault needs a mark if that is this many times commoner in failing graphs than in sound ones,
@@ -50,7 +52,7 @@ class Triage:
 
     def _faults_among(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Case, Marks]]:
         """Each fault with fewer steps, then with fewer nodes too, and what it needs."""
-        marked = [(case, self._marks(case.before)) for case in cases]
+        marked = [(case, self._marks(case.before) | _made(case)) for case in cases]
         known: list[Marks] = []
         repeats = 0
         for case, marks in marked:
@@ -60,11 +62,11 @@ class Triage:
                 return
             rough = self._shrinker.by_steps(case)
             small = self._shrinker.by_nodes(rough)
-            if _is_explained(self._marks(small.before), known):
+            if _is_explained(self._marks(small.before) | _made(small), known):
                 repeats += 1
             else:
                 open_cases = [each for _, each in marked if not _is_explained(each, known)]
-                known.append(self._needs(small, open_cases))
+                known.append(self._needs(small, open_cases) | _made(small))
                 yield rough, small, known[-1]
             is_full = len(known) >= _MOST_OF_A_KIND or repeats >= _MOST_REPEATS
             if is_full or case.finding.rule in ("pass-crashed", "never-settles"):
@@ -109,6 +111,14 @@ class Triage:
             for facet in facets_of(model.graph, node, self._named_ops)
         }
         return structure_of(model) | ops_of(model) | facets
+
+
+def _made(case: Case) -> Marks:
+    """The op of the node at fault, if the pass brought it in: other lines made the others."""
+    node = case.after.graph.producers.get(case.finding.tensor or "") if case.after else None
+    if node is None or case.finding.rule in _OF_RESULTS:
+        return frozenset()
+    return frozenset(f"a new {op}" for op in {base_op_type(node.op_type)} - ops_of(case.before))
 
 
 def _telling(marks: Marks, failing: Sequence[Marks], sound: Sequence[Marks]) -> Marks:

@@ -12,7 +12,7 @@ from leeboard.ops.traits import Trait
 from leeboard.search.generate.catalog import variation
 from leeboard.search.generate.draft import Draft
 
-_FLAGS = ("transA", "transB", "keepdims", "largest", "signed", "narrow", "count_include_pad")
+_FLAGS = ("transA", "keepdims", "largest", "signed", "narrow", "count_include_pad")
 
 
 def _pads(d: Draft, node: FrozenNode, old: tuple[int, ...]) -> tuple[int, ...]:
@@ -80,6 +80,14 @@ for _name in _SETTINGS:
     variation(name=f"other {_name}", weight=_weight, attribute=_name)(
         partial(_other_setting, _name)
     )
+
+
+@variation(weight=1.5, attribute="transB")
+def transposed_weights(d: Draft, node: FrozenNode) -> None:
+    """The same product, with its matrix stored the other way round."""
+    d.require(kind(node) == "Gemm" and node.inputs[1] in d.graph.constants)
+    matrix = d.constant(d.graph.constants[node.inputs[1]].array.T.copy())
+    d.change(d.rewire(node, 1, matrix), attrs={**node.attrs, "transB": 1 - node.attrs["transB"]})
 
 
 @variation(weight=2, attribute="pads")
