@@ -22,23 +22,25 @@ module leeboard_lut_product #(
         : is_signed && 2 * code >= 1 << bits ? code - (1 << bits) : code;
   endfunction
 
-  // One bit of the product, for each {a, b}.
-  function [31:0] truth_table(input integer place);
-    integer code;
-    for (code = 0; code < 32; code = code + 1)
-      truth_table[code] = (number(code >> B_BITS, A_BITS, A_SIGNED, A_BIPOLAR)
-          * number(code % (1 << B_BITS), B_BITS, B_SIGNED, B_BIPOLAR) >> place) % 2 != 0;
+  // A byte for each {a, b}.
+  function [255:0] products(input integer count);
+    integer code, value;
+    begin
+      products = 0;
+      for (code = count - 1; code >= 0; code = code - 1) begin
+        value = number(code >> B_BITS, A_BITS, A_SIGNED, A_BIPOLAR)
+            * number(code % (1 << B_BITS), B_BITS, B_SIGNED, B_BIPOLAR);
+        products = products << 8 | {224'b0, value & 32'd255};
+      end
+    end
   endfunction
 
   genvar d, n;
   generate
     if (BITS <= 5) begin : looked_up
-      wire [BITS-1:0] found;
-      for (n = 0; n < BITS; n = n + 1) begin : place
-        localparam [31:0] WHOLE = truth_table(n);
-        localparam [(1<<BITS)-1:0] TABLE = WHOLE[(1<<BITS)-1:0];
-        assign found[n] = TABLE[{a, b}];
-      end
+      localparam [255:0] WHOLE = products(1 << BITS);
+      localparam [(8<<BITS)-1:0] TABLE = WHOLE[(8<<BITS)-1:0];
+      wire [BITS-1:0] found = TABLE[{a, b, 3'b0}+:BITS];
       leeboard_delay #(.WIDTH(BITS), .CYCLES(CYCLES)) late (
           .clk(clk), .rst(1'b0), .data(found), .delayed(product));
     end else if (A_BITS == 1) begin : one_row
