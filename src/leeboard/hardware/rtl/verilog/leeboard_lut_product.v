@@ -23,14 +23,14 @@ module leeboard_lut_product #(
   endfunction
 
   // A byte for each {a, b}.
-  function [255:0] products(input integer count);
-    integer code, value;
+  function [255:0] times_table(input integer pairs);
+    integer code, tabulated;
     begin
-      products = 0;
-      for (code = count - 1; code >= 0; code = code - 1) begin
-        value = number(code >> B_BITS, A_BITS, A_SIGNED, A_BIPOLAR)
+      times_table = 0;
+      for (code = pairs - 1; code >= 0; code = code - 1) begin
+        tabulated = number(code >> B_BITS, A_BITS, A_SIGNED, A_BIPOLAR)
             * number(code % (1 << B_BITS), B_BITS, B_SIGNED, B_BIPOLAR);
-        products = products << 8 | {224'b0, value & 32'd255};
+        times_table = times_table << 8 | {224'b0, tabulated & 32'd255};
       end
     end
   endfunction
@@ -38,7 +38,7 @@ module leeboard_lut_product #(
   genvar d, n;
   generate
     if (BITS <= 5) begin : looked_up
-      localparam [255:0] WHOLE = products(1 << BITS);
+      localparam [255:0] WHOLE = times_table(1 << BITS);
       localparam [(8<<BITS)-1:0] TABLE = WHOLE[(8<<BITS)-1:0];
       wire [BITS-1:0] found = TABLE[{a, b, 3'b0}+:BITS];
       leeboard_delay #(.WIDTH(BITS), .CYCLES(CYCLES)) late (
