@@ -28,6 +28,8 @@ _MOST_WORK = 2**28
 # The stride of a sum mostly shows in its first terms.
 _FIRST_TERMS = 32
 _MOST_CANCELLED = 1024
+# In a larger block, sums in the same place are compared only if their hashes agree.
+_MOST_UNSCREENED = 4096
 
 
 class NumberedSums:
@@ -59,7 +61,10 @@ class NumberedSums:
             if self._equate_whole(other):
                 return
             if other.block.size == block.size:
-                pending = np.flatnonzero(side.unmatched(block))
+                is_open = side.unmatched(block)
+                if block.size > _MOST_UNSCREENED:
+                    is_open &= self._signs == other._signs
+                pending = np.flatnonzero(is_open)
                 self._equate(pending, other, pending)
         for other in near if thorough else ():
             self._search(other)
@@ -180,12 +185,17 @@ class NumberedSums:
         def numbers(some: slice) -> list[Array]:
             return [each.side.number.take(each._sources[some]) for each in pair]
 
-        every = slice(None, None, len(self._sources) // 61 | 1)
-        leaders, slots = _slots(np.concatenate(numbers(every), axis=1))
         count = self._sources.shape[1]
-        order = leaders[slots[count:]]
-        if np.any(leaders[slots[:count]] != np.arange(count)) or order.max() >= count:
-            return False
+        sampled = numbers(slice(None, None, len(self._sources) // 61 | 1))
+        if np.array_equal(sampled[0], sampled[1]):
+            # This also holds where terms repeat, as the zeros of dead channels do.
+            order = np.arange(count)
+            slots = np.tile(order, 2)
+        else:
+            leaders, slots = _slots(np.concatenate(sampled, axis=1))
+            order = leaders[slots[count:]]
+            if np.any(leaders[slots[:count]] != np.arange(count)) or order.max() >= count:
+                return False
         is_plain = np.array_equal(order, np.arange(count))
         for own, theirs in map(numbers, chunks(len(self._sources), count)):
             if not np.array_equal(own if is_plain else own.take(order, axis=1), theirs):
