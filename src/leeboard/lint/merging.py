@@ -13,7 +13,14 @@ from leeboard.search.steer.marks import ops_of, settings_of, structure_of
 # A check that a pass lacks has no line, so these are placed where it rewires the graph. One such
 # line can stand for several faults.
 _OF_MISSING_CHECKS = frozenset(
-    {"value-change", "dangling-tensor", "shape-drift", "invalid-node", "cannot-run"}
+    {
+        "value-change",
+        "not-equivalent",
+        "dangling-tensor",
+        "shape-drift",
+        "invalid-node",
+        "cannot-run",
+    }
 )
 # The rules of a family are ways in which one slip can show.
 _FAMILIES = (
@@ -75,7 +82,7 @@ def _is_same(first: tuple[Tested, Fault], second: tuple[Tested, Fault]) -> bool:
     is_apart = ops_of(ours.before).isdisjoint(ops_of(theirs.before))
     if is_apart and ours.finding.rule != theirs.finding.rule:
         return False
-    is_alike = not is_unplaced and one == other and ops_of(ours.before) == ops_of(theirs.before)
+    is_alike = one == other and ops_of(ours.before) == ops_of(theirs.before)
     return not is_alike or settings_of(ours.before) == settings_of(theirs.before)
 
 

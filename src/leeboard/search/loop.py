@@ -161,9 +161,12 @@ class _Search:
 
     def report(self) -> Report:
         faults: list[Fault] = []
-        for case in self._shrunk():
+        located = 0
+        for case in sorted(self._shrunk(), key=lambda each: len(self._needs(each.before))):
             finding = case.finding
-            if len(faults) < _MOST_LOCATED:
+            if located < _MOST_LOCATED:
+                # A crash has its line already.
+                located += finding.rule != "pass-crashed"
                 finding = self._judge.locate(finding, case.before, case.after)
             graded = self._excuses.graded(finding, self._needs(case.before))
             faults.append(Fault(graded, case.before, case.after))
