@@ -12,9 +12,11 @@ from leeboard.diagnostics.codes.hardware import DoesNotFit, TimingMissed
 from leeboard.diagnostics.finding import Finding
 from leeboard.hardware.boards import SerialBoard
 from leeboard.hardware.devices.ecp5 import ecp5_part
+from leeboard.hardware.estimates import design_cost
 from leeboard.hardware.place_route import DoesNotFitError
 from leeboard.hardware.place_route.paths import delay_by_layer
 from leeboard.hardware.place_route.tools import TOOLS, tool_command
+from leeboard.hardware.resources import Resources
 from leeboard.hardware.rtl.stitch import FILE_LIST
 from leeboard.hardware.shells import AxiShell, SerialTiming, Shell, shell_for
 from leeboard.hardware.shells.driver_files import driver_sources
@@ -23,6 +25,8 @@ from leeboard.hardware.shells.shell import Implementation
 from leeboard.support.files import read_file
 
 _MOST_BYTES = 1 << 31
+# An estimate of this many times a part's capacity is beyond any error of estimating.
+_HOPELESS = 1.5
 
 
 def require_feasible_shell(config: BuildConfig) -> None:
@@ -46,6 +50,7 @@ def step_synthesize_bitfile(build: Build) -> None:
         build.report([NotProduced.finding(message, fix=fix)])
         return
     try:
+        _refuse_the_hopeless(build, shell)
         made = shell.implement(root / RTL, root / SHELL, build.say)
     except DoesNotFitError as error:
         build.report([DoesNotFit.finding(error.cause, fix=error.remedy)])
@@ -78,13 +83,19 @@ def step_make_driver(build: Build) -> None:
 def step_deployment_package(build: Build) -> None:
     """Gather the bitstream and the driver in one folder, to copy to the board's host."""
     root, stem = build.folder.root, _shell(build).stem
-    found = [*(root / BITFILE).glob(f"{stem}.[bh][iw][th]"), *(root / DRIVER).rglob("*.*")]
-    names = sorted(filter(build.folder.owns, (p.relative_to(root).as_posix() for p in found)))
+    written = (path.relative_to(root).as_posix() for path in (root / DRIVER).rglob("*.*"))
+    # A bitstream counts too where the user has made it, with the build's script.
+    names = [
+        name
+        for suffix in ("bit", "hwh")
+        if (root / (name := f"{BITFILE}/{stem}.{suffix}")).is_file()
+    ]
+    names += sorted(filter(build.folder.owns, written))
     build.folder.write_tree(DEPLOY, {n: read_file(root / n, "file", _MOST_BYTES) for n in names})
     for part in (BITFILE, DRIVER):
         if not any(name.startswith(f"{part}/") for name in names):
             message = f"deployment_package has no {part}, since none was produced"
-            fix = f"once there is one, copy the folder {part} into {root / DEPLOY}"
+            fix = "once there is one, build again with --start-step step_deployment_package"
             build.report([NotProduced.finding(message, fix=fix)])
 
 
@@ -98,6 +109,15 @@ def _shell(build: Build) -> Shell:
     ):
         build.folder.write_tree(SHELL, shell.sources(build.folder.root / RTL))
     return shell
+
+
+def _refuse_the_hopeless(build: Build, shell: Shell) -> None:
+    """Synthesis may take hours to show what the estimate already makes plain."""
+    device = ecp5_part(shell.part).device if build.config.serial_board else shell.board.device
+    # Where there is no UltraRAM, Yosys takes block RAM.
+    estimate = design_cost(shell.design, device)._replace(urams=0)
+    if estimate.excess(Resources(*(int(_HOPELESS * count) for count in device.capacity))):
+        raise DoesNotFitError(shell.part, [f"about {x}" for x in estimate.excess(device.capacity)])
 
 
 def _timing_missed(made: Implementation) -> Finding:

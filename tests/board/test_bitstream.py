@@ -17,7 +17,8 @@ from leeboard.hardware.place_route.tools import tool_command
 from leeboard.hardware.rtl.stitch import read_sources
 from leeboard.hardware.rtl.verilator import build_program
 from leeboard.hardware.shells.driver import Accelerator, Simulator
-from tests.board.support import assert_same, dense_network
+from tests.board.support import assert_same, dense_network, weights
+from tests.build.networks import Net
 from tests.build.support import DIGITS, QUICK, build, built
 from tests.layers import design_of
 from tests.rtl.support import dense, run_tool, write_design
@@ -104,6 +105,23 @@ def test_missing_tools_are_told_before_the_first_step(tmp_path, monkeypatch):
     outcome = build(DIGITS, tmp_path, "--board", "ULX3S-45F", *BITFILE)
     assert (outcome.status, outcome.json["fix"]) == (2, "pip install 'leeboard[ecp5]'")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_hopeless_design_fails_before_any_tool_starts(tmp_path, monkeypatch):
+    net = Net()
+    model = net.model(
+        net.op("MatMul", net.input((1, 64), "UINT4"), weights(net, 64, 48), shape=(1, 48))
+    )
+    (tmp_path / "folding.json").write_text(
+        '{"MVAU_hls_0": {"PE": 48, "SIMD": 32, "resType": "dsp"}}'
+    )
+    monkeypatch.setattr("leeboard.hardware.toolchain.run_program", None)
+    outcome = build(
+        model, tmp_path, "--board", "ULX3S-45F", "--folding", tmp_path / "folding.json", *BITFILE
+    )
+    (error,) = outcome.findings("error")
+    assert (outcome.status, error["rule"]) == (1, "does-not-fit")
+    assert re.search(r"about [\d,]+ DSP of 72", error["message"])
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from leeboard.support.files import write_file
 from tests.board.support import dense_network
 from tests.build.support import QUICK, build
 
@@ -68,3 +69,8 @@ def test_without_vivado_the_scripts_and_the_driver_are_still_written(tmp_path, m
     assert "vivado is not on PATH" in told[0] and "has no bitfile" in told[1]
     assert "has not been run through Vivado" in (tmp_path / "out/shell/bitfile.tcl").read_text()
     assert (tmp_path / "out/deploy/driver/driver.py").is_file()
+
+    write_file(tmp_path / "out/bitfile/leeboard.bit", "made elsewhere")
+    again = ("--board", "Pynq-Z2", *FLAGS, "--start-step", "step_deployment_package")
+    assert build(dense_network(0)[0], tmp_path, *again).status == 0
+    assert (tmp_path / "out/deploy/bitfile/leeboard.bit").read_text() == "made elsewhere"

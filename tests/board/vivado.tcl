@@ -1,5 +1,5 @@
 # Stands in for Vivado under tclsh: `tclsh vivado.tcl -mode batch ... -source SCRIPT`.
-# It knows only the commands and options of UG835 that the scripts may use, and the pins of their
+# It knows only the commands and options that the scripts may use, and the pins of their
 # cells, and it refuses a block design with an input left open. It shows nothing about Vivado itself.
 set script [lindex $argv [expr {[lsearch $argv -source] + 1}]]
 set options {
@@ -13,7 +13,8 @@ set options {
     connect_bd_intf_net {} assign_bd_address {} validate_bd_design {} save_bd_design {}
     get_files {} make_wrapper {-files -top} launch_runs {-to_step -jobs} wait_on_run {} get_runs {}
     open_run {} report_utilization {-hierarchical -file} report_timing_summary {-file}
-    get_timing_paths {-setup -hold -max_paths}
+    get_timing_paths {-setup -hold -max_paths} set_msg_config {-id -new_severity}
+    ipx::remove_segment {-quiet} ipx::get_address_spaces {-of_objects}
 }
 set pins {
     processing_system7 {FCLK_CLK0 FCLK_RESET0_N M_AXI_GP0 M_AXI_GP0_ACLK S_AXI_HP0 S_AXI_HP0_ACLK}

@@ -151,7 +151,8 @@ class TimingMissed(Code):
 class DoesNotFit(Code):
     """The synthesised design, with its FIFOs and its shell, needs more than the part has.
 
-    Folding goes by estimates, and a folding file may overrule it. These are the tools' own counts.
+    Folding goes by estimates, and a folding file may overrule it. These are the tools' own counts,
+    unless the estimate is over one and a half times the part: then no tool is started.
     """
 
     name = "does-not-fit"

@@ -170,7 +170,7 @@ class UartShell(Shell):
             [*inputs, "output wire tx", "output wire ready_led", "output wire esp32_gpio0"],
             [
                 "wire clk, locked, rst_n;\nassign ready_led = rst_n;\n"
-                "// Pulled low, this pin would make the board's ESP32 take the FPGA over.\n"
+                "// High, so that the board's ESP32 boots normally and leaves the FPGA alone.\n"
                 "assign esp32_gpio0 = 1'b1;",
                 clock,
                 instance("leeboard_power_on", "power_on", reset),

@@ -14,6 +14,7 @@ module leeboard_serial_output #(
     output wire                    in_ready
 );
   reg [7:0] ring[0:2047];
+  reg [7:0] read;  // block RAM is slow, so a second register follows it
   reg ready;  // at most every second cycle, so that it can be a register
   wire [7:0] data;
   wire valid, unused_busy;
@@ -25,7 +26,8 @@ module leeboard_serial_output #(
 
   always @(posedge clk) begin
     if (push) ring[head[10:0]] <= data;
-    fetched <= ring[position[10:0]];
+    read <= ring[position[10:0]];
+    fetched <= read;
     ready <= !push && head[11:0] != {!tail[11], tail[10:0]};
     if (push) head <= head + 1'b1;
     if (move) tail <= position;
