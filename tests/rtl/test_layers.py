@@ -102,6 +102,17 @@ def test_corner_cases(depth, tmp_path):
     check_layers(layers, tmp_path, rng)
 
 
+def test_long_sums_at_each_depth(tmp_path):
+    rng, layers = np.random.default_rng(0), []
+    for number, simd in enumerate((16, 19, 17, 34, 35, 33)):
+        attrs = {"inputDataType": "INT3", "weightDataType": "INT3", "outputDataType": "INT14"}
+        attrs |= {"MW": 2 * simd, "MH": 2, "SIMD": simd, "PE": 2, "noActivation": 1}
+        attrs |= target(number) | {"resType": "dsp" if simd > 32 else "lut"}
+        weights = rng.integers(-4, 4, (2 * simd, 2))
+        layers.append(make_layer("MVAU", f"mvau_{number}", [weights], **attrs))
+    check_layers(layers, tmp_path, rng)
+
+
 def test_weights_that_are_deeper_than_a_block(tmp_path):
     rng = np.random.default_rng(0)
     types = {"inputDataType": "UINT4", "weightDataType": "INT8", "outputDataType": "INT24"}

@@ -34,6 +34,8 @@ MULTIPLIERS = {"auto": "AnyMultiplier", "lut": "LutMultiplier", "dsp": "DspMulti
 _DSP_PRODUCT_BITS = 9
 # A factor of more bits may be too wide for one DSP.
 _MOST_FACTOR_BITS = 17
+# The levels of adders that a shallow pipeline has time for, between a product and its accumulator.
+_MOST_UNREGISTERED_LEVELS = 4
 
 
 @dataclass(frozen=True)
@@ -120,8 +122,10 @@ class DotProducts:
     @property
     def _tree_cycles(self) -> int:
         levels = address_bits(self.spec.op.simd) - self._is_paired
-        if self.product.pipelining < Pipelining.DEEP:
-            return self._stage * ceil_div(levels, 2)
+        if self.product.pipelining == Pipelining.SHALLOW:
+            return 2 if levels > _MOST_UNREGISTERED_LEVELS else 0
+        if self.product.pipelining == Pipelining.STANDARD:
+            return ceil_div(levels, 2)
         return levels - (self.product.widths[1] == 1 and levels > 1)
 
     @property

@@ -53,13 +53,13 @@ module leeboard_dot_products #(
   localparam [0:0] OFFSET = PACKED > 1 && WEIGHT_SIGNED;
   localparam [0:0] PAIRED = PACKED > 1 && PITCH > IN_BITS + WEIGHT_BITS;
 
-  // Deep pipelines register each level of adders, and standard ones every other level.
+  // Deep pipelines register each level of adders, standard ones every other, shallow ones few or none.
   localparam integer LEVELS = $clog2(SIMD) - (PAIRED ? 1 : 0);
   localparam integer STAGE_CYCLES = PIPELINING > 0 ? 1 : 0;
   localparam integer PRODUCT_CYCLES = !DEEP || PACKED > 1 ? STAGE_CYCLES
       : IN_DSPS ? (WIDE > 17 ? 4 : 1) : NARROW > 2 ? ($clog2(NARROW) + 1) / 2 : 1;
-  localparam integer TREE_CYCLES = !DEEP ? STAGE_CYCLES * (LEVELS + 1) / 2
-      : WIDE == 1 && LEVELS > 1 ? LEVELS - 1 : LEVELS;
+  localparam integer TREE_CYCLES = PIPELINING == 0 ? (LEVELS > 4 ? 2 : 0)
+      : !DEEP ? (LEVELS + 1) / 2 : WIDE == 1 && LEVELS > 1 ? LEVELS - 1 : LEVELS;
   localparam integer TERM_CYCLES = PRODUCT_CYCLES + (PAIRED ? STAGE_CYCLES : 0) + TREE_CYCLES;
   localparam integer OPERAND_CYCLES = LATE_WEIGHTS ? DELAY + 1 : DELAY;
   localparam integer SUM_CYCLES = OPERAND_CYCLES + TERM_CYCLES + (OFFSET ? STAGE_CYCLES : 0);
