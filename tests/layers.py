@@ -14,6 +14,8 @@ from leeboard.graph.constant import Constant
 from leeboard.graph.datatypes import named_datatype, smallest_datatype
 from leeboard.graph.frozen import Declaration, FrozenGraph, FrozenModel, FrozenNode, TensorType
 from leeboard.hardware.design import read_design, read_layer
+from leeboard.hardware.layers import spec_of
+from leeboard.hardware.layers.unrolled import UnrolledSpec
 from leeboard.hardware.parts.packing import DSP_BLOCKS
 from leeboard.hardware.parts.pipelining import DEPTHS
 from leeboard.ops.fixed_point import ROUNDINGS
@@ -52,6 +54,24 @@ def random_layer(kind, rng, name=None, **given):
 def target(number):
     """Attributes that go through every depth of pipelining and every DSP, as `number` rises."""
     return {"pipelining": [*DEPTHS][(2 - number) % 3], "dsp_block": [*DSP_BLOCKS, ""][number % 4]}
+
+
+def unrolled_layer(kind, rng, name=None):
+    """An `mvau`, `thresholding` or `requant` with its constants built in, and often some zeros."""
+    while True:
+        op_type, constants, attrs = _GENERATORS[kind](rng)
+        attrs.update(ram_style="auto", logic_levels=_pick(rng, 1, 4, 6, 6, 12, 50))
+        attrs.update(chained=_pick(rng, 0, 1))
+        if kind == "mvau":
+            attrs.update(PE=attrs["MH"], SIMD=attrs["MW"], resType="auto")
+            if attrs["weightDataType"] != "BIPOLAR":
+                kept = rng.random(constants[0].shape) < _pick(rng, 1, 1, 0.5, 0.1)
+                constants[0] = constants[0] * kept
+        else:
+            attrs.update(PE=attrs["NumChannels"], numInputVectors=(1,))
+        layer = make_layer(op_type, name or f"{kind}_0", constants, **attrs)
+        if layer.op.pe * layer.op.simd <= 150 and isinstance(spec_of(layer), UnrolledSpec):
+            return layer
 
 
 def model_of(layers):

@@ -17,12 +17,13 @@ from leeboard.passes.base import Pass
 from leeboard.passes.fifo.insert_dwc import InsertDWC
 from leeboard.passes.fifo.insert_fifo import InsertFIFO
 from leeboard.passes.fifo.remove_fifo import RemoveFIFO
+from leeboard.passes.fifo.size_line_buffers import SizeLineBuffers
 from leeboard.passes.rewriter import Rewriter
 
 
 def step_set_fifo_depths(build: Build) -> None:
     """Insert width converters, and the smallest FIFOs that keep the frame rate, with a proof."""
-    build.passes.run(RemoveFIFO(), InsertDWC())
+    build.passes.run(RemoveFIFO(), SizeLineBuffers(), InsertDWC())
     # The check of the certificate needs much memory too, so the sizer's is released first.
     build.passes.run(SaveCertificate(_insert_fifos(build)))
 
@@ -47,7 +48,7 @@ def _insert_fifos(build: Build) -> str:
     )
     build.folder.write_json("report/fifo_sizing.json", sizing_report(plan, design))
     build.report([*_setting_findings(plan, config), *(_judged(plan, s) for s in plan.shortfalls)])
-    build.passes.run(InsertFIFO(plan.depths_by_tensor))
+    build.passes.run(SizeLineBuffers(plan.spare_words), InsertFIFO(plan.depths_by_tensor))
     return certify(plan, build.design).to_text()
 
 

@@ -2,9 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -24,13 +25,17 @@ class UnreadableError(Exception):
 
 
 class Staircase(NamedTuple):
-    """An activation as the hardware has it. `levels` takes values whose channels come last."""
+    """An activation as the hardware has it. `levels` takes values whose channels come last.
+
+    `only` gives the one value of each channel whose input is constant.
+    """
 
     channels: int
     levels: Callable[[Array], Array]
+    only: Mapping[int, int] = MappingProxyType({})
 
 
-class Memories(ABC):
+class LayerFiles:
     """The files of one layer. `read` lists those that were read, by their path in `folder`."""
 
     def __init__(self, folder: Path, layer: Layer, prefix: str | None = None) -> None:
@@ -44,6 +49,10 @@ class Memories(ABC):
             return (self._folder / name).read_bytes()
         except OSError as error:
             raise UnreadableError(f"it cannot be read: {error.strerror}") from error
+
+
+class Memories(LayerFiles, ABC):
+    """A layer's memory files."""
 
     @abstractmethod
     def weights(self, datatype: Datatype, rows: int, lanes: int) -> Array: ...
@@ -64,7 +73,7 @@ class Memories(ABC):
         if "SHIFT" in self._settings:
             function = self.requantiser()
             return Staircase(len(function.low), function)
-        (channels, count), bias = self._search(compared), self._setting("BIAS")
+        (channels, count, _), bias = self._search(compared), self._setting("BIAS")
 
         def levels(values: Array) -> Array:
             codes = (count(values) + bias) % (1 << result.bits)
@@ -218,18 +227,7 @@ class RtlMemories(Memories):
         ]
 
         def count(values: Array) -> Array:
-            if compared.is_integer:
-                lowest = (
-                    -(2.0 ** (bits - 1))
-                    if compared.signed and not compared.is_bipolar
-                    else compared.min
-                )
-                keys = (values - lowest) / compared.step
-            else:
-                codes = (values.astype(np.float32) + 0).view(np.uint32).astype(np.int64)
-                keys = np.where(
-                    codes >= _FLOAT_SIGN, 2 * _FLOAT_SIGN - 1 - codes, codes + _FLOAT_SIGN
-                )
+            keys = order_keys(values, compared)
             fold, lane = np.divmod(np.arange(values.shape[-1]), lanes)
             node = fold % sets
             for memory in levels:
@@ -257,6 +255,16 @@ class RtlMemories(Memories):
             if bits in (1, 2, 4):
                 break
         return (codes & np.uint64(2**bits - 1)).view(np.int64)
+
+
+def order_keys(values: Array, compared: Datatype) -> Array:
+    """What `leeboard_order_key` makes of them."""
+    if compared.is_integer:
+        is_signed = compared.signed and not compared.is_bipolar
+        lowest = -(2.0 ** (compared.bits - 1)) if is_signed else compared.min
+        return np.asarray((values - lowest) / compared.step)
+    codes = (values.astype(np.float32) + 0).view(np.uint32).astype(np.int64)
+    return np.where(codes >= _FLOAT_SIGN, 2 * _FLOAT_SIGN - 1 - codes, codes + _FLOAT_SIGN)
 
 
 def _digits(text: bytes, length: int) -> Array:

@@ -1,7 +1,8 @@
 """Reading the generated memory files back, and comparing them with the final graph's constants.
 
 Weights, thresholds and requantisers are decoded here as the kernels and the modules address them,
-with none of the code that wrote them. Any other file must be what the graph's layer would write.
+with none of the code that wrote them; so is the logic of an unrolled layer.
+ Any other file must be what the graph's layer would write.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,13 +11,22 @@ from pathlib import Path
 import numpy as np
 
 from leeboard.artifacts.folder import HLS
-from leeboard.build_steps.verify.memories import HlsMemories, Memories, RtlMemories, UnreadableError
+from leeboard.build_steps.verify.logic import RtlLogic, expected_sums
+from leeboard.build_steps.verify.memories import (
+    HlsMemories,
+    Memories,
+    RtlMemories,
+    Staircase,
+    UnreadableError,
+)
 from leeboard.diagnostics.codes.build import VerificationFailed
 from leeboard.graph.datatypes import Datatype
 from leeboard.graph.dtypes import Array
 from leeboard.hardware import hls, rtl
 from leeboard.hardware.design import Design, Layer
 from leeboard.hardware.interface import Interface
+from leeboard.hardware.layers import spec_of
+from leeboard.hardware.layers.unrolled import UnrolledSpec
 from leeboard.invariants.proof import Proof
 from leeboard.ops.finn.matrix import DotProductOp, Thresholding, activate
 from leeboard.ops.finn.normalising import Requant
@@ -28,11 +38,15 @@ def read_back(design: Design, root: Path, folders: Sequence[str]) -> tuple[Proof
     count = 0
     for layer in (layer for layer in design.layers if layer.constants):
         for folder in folders:
-            memories = (HlsMemories if folder == HLS else RtlMemories)(
-                root / folder, layer, design.interface.name
-            )
+            memories: Memories | RtlLogic
+            where = root / folder, layer, design.interface.name
+            if folder != HLS and isinstance(spec_of(layer), UnrolledSpec):
+                differences = _of_logic(layer, memories := RtlLogic(*where))
+            else:
+                memories = (HlsMemories if folder == HLS else RtlMemories)(*where)
+                differences = _differences(layer, memories, design.interface)
             try:
-                difference = next(_differences(layer, memories, design.interface), None)
+                difference = next(differences, None)
             except UnreadableError as error:
                 difference = str(error)
             count += len(memories.read)
@@ -53,11 +67,13 @@ def _differences(layer: Layer, memories: Memories, named: Interface) -> Iterator
     if isinstance(op, DotProductOp) and op.parameter_types:
         yield from _of_weights(op, constants[0], memories)
         if op.has_thresholds:
-            yield from _of_thresholds(constants[1], op.bias, op.acc_type, op.out_type, memories)
+            built = memories.activation(op.acc_type, op.out_type)
+            yield from _of_thresholds(constants[1], op.bias, op.acc_type, op.out_type, built)
         elif op.has_activation:
             yield from _of_requantisers(op.requantiser(constants[1:]), memories.requantiser())
     elif isinstance(op, Thresholding):
-        yield from _of_thresholds(constants[0], op.bias, op.in_type, op.out_type, memories)
+        built = memories.activation(op.in_type, op.out_type)
+        yield from _of_thresholds(constants[0], op.bias, op.in_type, op.out_type, built)
     elif isinstance(op, Requant):
         yield from _of_requantisers(op.requantiser(constants), memories.requantiser())
     else:
@@ -65,6 +81,26 @@ def _differences(layer: Layer, memories: Memories, named: Interface) -> Iterator
         for name, content in generator.sources_of([layer]).items():
             if name.endswith((".inc", ".mem")) and memories.content(named.path(name)) != content:
                 yield "it is not what the graph's layer gives"
+
+
+def _of_logic(layer: Layer, logic: RtlLogic) -> Iterator[str]:
+    """The sums of an unrolled layer, and then whatever follows them."""
+    op, constants = layer.op, [each.array for _, each in sorted(layer.constants.items())]
+    assert isinstance(op, DotProductOp | Thresholding | Requant)
+    logic.parse()
+    if isinstance(op, DotProductOp):
+        sums = expected_sums(layer, op.matrix(constants.pop(0)), op.counts_matches)
+        compared = op.acc_type if op.has_activation else op.out_type
+        yield from logic.differences(sums, compared.bits)
+    else:
+        sums, compared = expected_sums(layer, None, counts_matches=False), op.in_type
+        yield from logic.differences(sums, compared.bits) if logic.requantises else logic.picks()
+    if isinstance(op, Thresholding) or (isinstance(op, DotProductOp) and op.has_thresholds):
+        built = logic.activation(sums, compared)
+        yield from _of_thresholds(constants[0], op.bias, compared, op.out_type, built)
+    elif constants:
+        function = op.requantiser(constants)
+        yield from _of_requantisers(function, logic.requantiser(sums, function.multipliers))
 
 
 def _of_weights(op: DotProductOp, weights: Array, memories: Memories) -> Iterator[str]:
@@ -81,10 +117,9 @@ def _of_weights(op: DotProductOp, weights: Array, memories: Memories) -> Iterato
 
 
 def _of_thresholds(
-    table: Array, bias: int, compared: Datatype, result: Datatype, memories: Memories
+    table: Array, bias: int, compared: Datatype, result: Datatype, built: Staircase
 ) -> Iterator[str]:
     """Both are staircases, so it is enough to try both sides of each of the graph's steps."""
-    built = memories.activation(compared, result)
     if compared.is_integer:
         low, high, step = float(compared.min), float(compared.max), compared.step
         edges = (
@@ -97,7 +132,8 @@ def _of_thresholds(
         sides = [np.nextafter(edges, low), edges, np.nextafter(edges, high)]
     ends = np.full((len(table), 2), [low, high], edges.dtype)
     probes = np.clip(np.concatenate([*sides, ends], axis=1), low, high).T
-    probes = np.broadcast_to(probes, (len(probes), max(len(table), built.channels)))
+    probes = np.broadcast_to(probes, (len(probes), max(len(table), built.channels))).copy()
+    probes[:, list(built.only)] = list(built.only.values())
     expected, found = activate(probes, table, bias, result), built.levels(probes)
     for at, channel in np.argwhere(expected != found)[:1]:
         yield (

@@ -15,7 +15,7 @@ _IMPLEMENTATION = frozenset(
     res_hls res_synth code_gen_dir_ipgen code_gen_dir_cppsim executable_path gen_top_module ip_path
     ip_vlnv ipgen_path exec_mode rtlsim_so rtlsim_trace slr mem_port partition_id device_id
     depth_trigger_bram depth_trigger_uram deep_pipeline activation_style
-    clock_ns pipelining dsp_block""".split()  # noqa: SIM905
+    clock_ns pipelining dsp_block spare_words logic_levels chained""".split()  # noqa: SIM905
 )
 
 

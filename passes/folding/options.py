@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from leeboard.hardware.design import Design, Layer
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.hls.limits import excess_widths
-from leeboard.hardware.layers import spec_of, spec_type
+from leeboard.hardware.layers import spec_of, spec_type, unchecked_spec
+from leeboard.hardware.layers.unrolled import LOGIC_LEVELS, UNROLLED
 from leeboard.hardware.resources import Resources
 from leeboard.ops.catalogue import has
 from leeboard.ops.finn.base import HardwareOp
@@ -49,7 +50,8 @@ def layer_options(
 
     def option(attrs: Attrs, too_wide: int = 0, built: Layer | None = None) -> Option:
         built = built or layer.with_attrs(**attrs)
-        read, sent, cost = built.op.in_streams[0], built.op.out_streams[0], spec(built).cost(device)
+        read, sent = built.op.in_streams[0], built.op.out_streams[0]
+        cost = unchecked_spec(built).cost(device)
         lanes, orders = (read.lanes, sent.lanes), (read.order, sent.order)
         several_taps = bool(read.group or sent.group)
         return Option(attrs, lanes, built.op.cycles, cost, too_wide, orders, several_taps)
@@ -73,7 +75,13 @@ def layer_options(
     for folds in ({**each, **variant} for each in foldings for variant in variants):
         folded = layer.with_attrs(**{**folds, **fixed})
         too_wide = len(excess_widths(design, folded))
-        for multiplier in multipliers:
+        in_memories = multipliers
+        if spec in UNROLLED and op.clock_ns and UNROLLED[spec](folded).applies:
+            levels = {LOGIC_LEVELS: max(int(op.clock_ns / device.level_ns), 1)}
+            options.append(option({**folds, **fixed, **levels}, too_wide))
+            # With its weights built in, nothing but DSPs can be cheaper.
+            in_memories = [{"resType": "dsp"}] if len(multipliers) > 1 and repriced else []
+        for multiplier in in_memories:
             attrs = {**folds, **multiplier, **fixed}
             options.append(first := option(attrs, too_wide, None if multiplier else folded))
             styles = _other_styles(first.cost, device, repriced) if place_memories else ()

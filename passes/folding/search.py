@@ -5,7 +5,7 @@ ties its own two together, and a width converter's cost ties those at the ends o
 """
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -14,6 +14,7 @@ import numpy as np
 from leeboard.graph.dtypes import Array
 from leeboard.hardware.design import Design, Layer
 from leeboard.hardware.devices.device import Device
+from leeboard.hardware.layers.unrolled import CHAINED, LOGIC_LEVELS
 from leeboard.hardware.layers.width_converter import converter_cost
 from leeboard.hardware.resources import REPORT_KEYS, Resources
 from leeboard.ops.finn.matrix import VVAU
@@ -38,7 +39,25 @@ class Folding:
 
     @property
     def attrs(self) -> AttrsByNode:
-        return {layer.node.name: option.attrs for layer, option in self.options.items()}
+        attrs = {layer.node.name: option.attrs for layer, option in self.options.items()}
+        return attrs | {name: {**attrs[name], CHAINED: 1} for name in self._chained()}
+
+    def _chained(self) -> Iterator[str]:
+        """The unrolled layers that feed another directly, and so need no queue.
+
+        A `ready` passes back through each in a level of logic, so a long chain keeps a few queues.
+        """
+        # For each tensor that an unrolled layer reads, its lanes and the levels of its `ready`.
+        readers: dict[str, tuple[int, int]] = {}
+        for layer, option in reversed(list(self.options.items())):
+            if LOGIC_LEVELS in option.attrs:
+                lanes, levels = readers.get(layer.node.outputs[0], (0, 0))
+                is_chained = lanes == option.lanes[1] and levels + 2 < int(
+                    option.attrs[LOGIC_LEVELS]
+                )
+                readers[layer.reads[0][0]] = option.lanes[0], (levels + 1) * is_chained
+                if is_chained:
+                    yield layer.node.name
 
     @property
     def cycles(self) -> int:

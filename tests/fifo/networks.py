@@ -10,6 +10,7 @@ from leeboard.hardware.sizing.plan import plan_fifos
 from leeboard.passes import PassManager
 from leeboard.passes.fifo.insert_dwc import InsertDWC
 from leeboard.passes.fifo.insert_fifo import InsertFIFO
+from leeboard.passes.fifo.size_line_buffers import SizeLineBuffers
 from tests.layers import make_layer, model_of
 
 CYCLES_A_PIXEL = 9
@@ -175,9 +176,9 @@ def wired(model):
     return manager.model
 
 
-def with_fifos(model, depths_by_tensor):
+def with_fifos(model, depths_by_tensor, spare_words=None):
     manager = PassManager(model, check=False)
-    manager.run(InsertFIFO(depths_by_tensor))
+    manager.run(SizeLineBuffers(spare_words or {}), InsertFIFO(depths_by_tensor))
     return manager.model
 
 
@@ -185,7 +186,7 @@ def sized(model, given=None, **options):
     """The plan, and the model with its converters and FIFOs."""
     model = wired(model)
     plan = plan_fifos(read_design(model), given, **options)
-    return plan, with_fifos(model, plan.depths_by_tensor)
+    return plan, with_fifos(model, plan.depths_by_tensor, plan.spare_words)
 
 
 def edited(model, name, **attrs):

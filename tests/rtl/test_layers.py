@@ -155,3 +155,16 @@ def test_a_schedule_of_other_hardware_is_noticed(tmp_path):
         with pytest.raises(AssertionError):
             other = replace(layer, op=layer.op.with_attrs(depth=depth))
             assert_schedule_holds(design, other, result.handshakes)
+
+
+def test_line_buffers_with_few_spare_words_keep_their_schedules(tmp_path):
+    rng, kinds = np.random.default_rng(3), ["sliding_window", "upsample", "shuffle"] * 5
+    layers = [random_layer(kind, rng, f"{kind}_{n}") for n, kind in enumerate(kinds)]
+    layers = [layer.with_attrs(spare_words=n % 2 * n) for n, layer in enumerate(layers)]
+    design = design_of(layers)
+    inputs = random_inputs(design, rng, FRAMES)
+    expected = evaluate(design, inputs)
+    result = simulate(design, write_design(design, tmp_path), inputs, stall_seed=1, trace=True)
+    for layer, link, values in zip(design.layers, design.outputs, result.outputs):
+        np.testing.assert_array_equal(values, expected[link.tensor])
+        assert_schedule_holds(design, layer, result.handshakes)

@@ -12,6 +12,7 @@ All events are at cycle 0 or later, and a wait for an event before the first fra
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -40,9 +41,20 @@ class Wait:
     delay: int
 
 
+class Room(NamedTuple):
+    """Wait number `wait` is for room in a line buffer, which has `spare` words beyond a span.
+
+    With one word less, each of that wait's entries holds up the event before its present one.
+    """
+
+    wait: int
+    spare: int
+
+
 @dataclass(frozen=True, eq=False)
 class Schedule:
     """`lengths` gives the events a frame on each track."""
 
     lengths: tuple[int, ...]
     waits: tuple[Wait, ...]
+    room: Room | None = None

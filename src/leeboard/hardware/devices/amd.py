@@ -92,6 +92,7 @@ AMD = Device(
     dsp_block="DSP48E1",
     rom_luts_a_block=129,
     ram_luts_a_block=64,
+    level_ns=0.8,
     # Roughly how much scarcer each resource is on the common boards. Flip-flops are priced below
     # their share, since most sit beside a LUT that is already paid for.
     prices=(1.0, 0.25, 200.0, 1600.0, 100.0),

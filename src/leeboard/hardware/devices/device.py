@@ -64,6 +64,8 @@ class Device:
     # Left to itself, synthesis takes a block in place of so many LUTs of ROM, or of RAM.
     rom_luts_a_block: int
     ram_luts_a_block: int
+    # The time of a level of logic with its routing, by which an unrolled layer is pipelined.
+    level_ns: float
     # What each of the `Resources` is worth in LUTs.
     prices: tuple[float, ...]
     recipe: Recipe

@@ -41,6 +41,7 @@ ECP5 = Device(
     dsp_block="MULT18X18D",
     rom_luts_a_block=128,
     ram_luts_a_block=128,
+    level_ns=1.9,
     prices=(1.0, 0.5, 400.0, 6400.0, 550.0),
     recipe=Recipe(
         _commands,

@@ -7,6 +7,7 @@ from typing import Any
 
 from leeboard.hardware.design import Layer
 from leeboard.hardware.layers.spec import LayerSpec
+from leeboard.hardware.layers.unrolled import LOGIC_LEVELS, UNROLLED
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.support.discovery import classes_in
 from leeboard.support.errors import LeeboardError
@@ -29,8 +30,15 @@ def spec_type(op: HardwareOp) -> type[LayerSpec[Any]]:
     return found
 
 
+def unchecked_spec(layer: Layer) -> LayerSpec[Any]:
+    """For a layer that differs only in legal folds and placements from one that `spec_of` took."""
+    kind = spec_type(layer.op)
+    is_asked = LOGIC_LEVELS in layer.op.node.attrs and kind in UNROLLED
+    return spec if is_asked and (spec := UNROLLED[kind](layer)).applies else kind(layer)
+
+
 def spec_of(layer: Layer) -> LayerSpec[Any]:
     """The layer's specification, if it can be built. C++, Verilog, schedule and cost start here."""
-    spec = spec_type(layer.op)(layer)
+    spec = unchecked_spec(layer)
     spec.require_buildable()
     return spec

@@ -165,6 +165,10 @@ class Activation:
                 files[path] = lines.tobytes()
         return files
 
+    def order_keys(self) -> tuple[Array, Datatype, int]:
+        """What a search is built from: the thresholds as keys, their input's type, and the bias."""
+        return self._module_keys(), self.compared, self._offset
+
     def cost(self, device: Device, style: str) -> Resources:
         bits, cycles = self.compared.bits, self._level_cycles
         return threshold_search(device, self._lanes, self._sets, bits, cycles, style)

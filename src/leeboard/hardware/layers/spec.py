@@ -12,7 +12,7 @@ from leeboard.hardware.costs import line_buffer
 from leeboard.hardware.design import Layer
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.parts.kernel import STORAGE, Kernel
-from leeboard.hardware.parts.line_buffer import Scan
+from leeboard.hardware.parts.line_buffer import SPARE_WORDS, Scan
 from leeboard.hardware.parts.parameters import Parameters
 from leeboard.hardware.parts.pipelining import DEPTHS, PIPELINING, Pipelining
 from leeboard.hardware.resources import Resources
@@ -25,6 +25,7 @@ T = TypeVar("T")
 OpT = TypeVar("OpT", bound=HardwareOp)
 Attrs = Mapping[str, Any]
 MAX_ELEMENT_BITS = 64
+MAX_SPARE_WORDS = 2**28
 
 
 class ConstantInput:
@@ -87,7 +88,8 @@ class LayerSpec(ABC, Generic[OpT]):
     @classmethod
     def folder(cls) -> str:
         """The name of its folder, and so of its kernel and its module."""
-        return cls.__module__.rpartition(".")[2]
+        kind = next(each for each in cls.__mro__ if "op_class" in vars(each))
+        return kind.__module__.rpartition(".")[2]
 
     @abstractmethod
     def check(self) -> None:
@@ -109,6 +111,10 @@ class LayerSpec(ABC, Generic[OpT]):
     def cost(self, device: Device) -> Resources:
         """An estimate for its Verilog module, which reads no weights."""
 
+    def modules(self) -> list[str]:
+        """The shipped module that takes its `parameters`, and then any others that it names."""
+        return [f"leeboard_{self.folder()}"]
+
     def memory_files(self) -> dict[str, bytes]:
         """The contents of its Verilog module's memories, by path."""
         return {}
@@ -120,6 +126,17 @@ class LayerSpec(ABC, Generic[OpT]):
     def buffer_words(self) -> int:
         """The size of its line buffer, in beats of the input."""
         return 0
+
+    @property
+    def spare_words(self) -> int | None:
+        """The words of its line buffer beyond a window's span, once the FIFO sizer has chosen."""
+        words = self.op.node.attrs.get(SPARE_WORDS)
+        if words is not None and (type(words) is not int or not 0 <= words <= MAX_SPARE_WORDS):
+            raise self.refusal(
+                f"{SPARE_WORDS} is {words!r}",
+                f"give a whole number from 0 to {MAX_SPARE_WORDS}, or run step_set_fifo_depths",
+            )
+        return words
 
     def counts(self) -> dict[str, int]:
         """Its operations and parameters, under the keys of FINN's report."""

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leeboard.hardware.schedule import Indices, Schedule, Wait, indices
+from leeboard.hardware.schedule import Indices, Room, Schedule, Wait, indices
 
 # A word can leave two cycles after it came: one to write the memory, and one to read it.
 _LATENCY = 2
+# The attribute in which the FIFO sizer leaves the words that a ring has beyond a window's span.
+SPARE_WORDS = "spare_words"
 
 
 class Loop(NamedTuple):
@@ -24,7 +26,8 @@ class Loop(NamedTuple):
 @dataclass(frozen=True)
 class Scan:
     """Loops are listed outermost first. `words` come in a frame. A beat is made of words up to
-    `reach` after the one that the loops give.
+    `reach` after the one that the loops give. The ring has `spare` words beyond its `span`, or
+    with None as many as keep it from idling.
     """
 
     words: int
@@ -33,12 +36,21 @@ class Scan:
     outer: tuple[Loop, ...]
     inner: tuple[Loop, ...]
     reach: int = 0
+    spare: int | None = None
 
     @property
     def window_beats(self) -> int:
         return math.prod(loop.turns for loop in self.inner)
 
+    @property
+    def span(self) -> int:
+        """The words from a window's first to its last: no smaller ring can send it."""
+        return 1 + self.reach + sum((loop.turns - 1) * loop.stride for loop in self.inner)
+
     def buffer_words(self) -> int:
+        return self._full_rate_words() if self.spare is None else self.span + self.spare
+
+    def _full_rate_words(self) -> int:
         """The smallest ring with which the busier port never idles, between frames too."""
         starts, beats = _offsets(self.outer), self.window_beats
         sending_is_slower = len(starts) * beats >= self.words
@@ -54,12 +66,16 @@ class Scan:
         else:
             # Each window leaves as early as it may, which the windows before it decide.
             stored = np.maximum.accumulate(leads) + ends - starts
-        span = 1 + self.reach + sum((loop.turns - 1) * loop.stride for loop in self.inner)
-        return max(int(stored.max()), span)
+        return int(stored.max(initial=self.span))
 
     def schedule(self) -> Schedule:
         beats = math.prod(loop.turns for loop in self.outer) * self.window_beats
-        return Schedule((self.words, beats), self.waits(1))
+        return Schedule((self.words, beats), self.waits(1), self.room)
+
+    @property
+    def room(self) -> Room:
+        """Of a schedule that begins with `waits`."""
+        return Room(1, self.buffer_words() - self.span)
 
     def waits(self, out: int) -> tuple[Wait, Wait]:
         """Between the input, which is track 0, and the track on which the beats leave."""

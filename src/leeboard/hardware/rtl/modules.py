@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from leeboard.hardware import layers as layer_package
 from leeboard.hardware.design import Design, Layer, Sources
-from leeboard.hardware.layers import spec_of, spec_type
-from leeboard.hardware.parts.parameters import Parameters, literal
+from leeboard.hardware.layers import spec_of, unchecked_spec
+from leeboard.hardware.layers.spec import LayerSpec
+from leeboard.hardware.layers.unrolled import UnrolledSpec
+from leeboard.hardware.parts.parameters import literal
 
 SIGNALS = ("data", "valid", "ready")
 
@@ -24,7 +27,7 @@ def sources_of(layers: Sequence[Layer]) -> Sources:
     sources = library_sources(layers)
     for layer in layers:
         spec = spec_of(layer)
-        sources[f"{layer.name}.v"] = _layer_module(layer, spec.parameters())
+        sources[f"{layer.name}.v"] = _layer_module(spec)
         sources.update(spec.memory_files())
     return sources
 
@@ -35,7 +38,9 @@ def library_sources(layers: Iterable[Layer]) -> Sources:
 
 def library_modules(layers: Iterable[Layer]) -> list[str]:
     """The shipped modules that these layers need, directly or not."""
-    names = list(dict.fromkeys(map(_kind_module, layers)))
+    names = list(
+        dict.fromkeys(name for layer in layers for name in unchecked_spec(layer).modules())
+    )
     for name in names:
         names.extend(set(instantiated_modules(library_source(name))).difference(names))
     return sorted(names)
@@ -83,9 +88,9 @@ def _listed(items: Iterable[str]) -> str:
     return ",\n".join(f"    {item}" for item in items)
 
 
-def _layer_module(layer: Layer, values: Parameters) -> str:
+def _layer_module(spec: LayerSpec[Any]) -> str:
     """Its ports are in0, in1, out0 and so on; the kind's module has each side as one vector."""
-    op = layer.op
+    op = spec.op
     comments, ports = [], ["input  wire clk", "input  wire rst"]
     connections = {"clk": "clk", "rst": "rst"}
     for side, streams in (("in", op.in_streams), ("out", op.out_streams)):
@@ -95,13 +100,14 @@ def _layer_module(layer: Layer, values: Parameters) -> str:
         for signal in SIGNALS:
             parts = ", ".join(f"{side}{index}_{signal}" for index in reversed(range(len(streams))))
             connections[f"{side}_{signal}"] = f"{{{parts}}}" if len(streams) > 1 else parts
-    parameters = {name: literal(value) for name, value in values.items()}
-    core = instance(_kind_module(layer), "core", {**connections, "busy": "busy"}, **parameters)
-    return module(layer.name, comments, [*ports, "output wire busy"], [core])
-
-
-def _kind_module(layer: Layer) -> str:
-    return f"leeboard_{spec_type(layer.op).folder()}"
+    parameters = {name: literal(value) for name, value in spec.parameters().items()}
+    logic = []
+    if isinstance(spec, UnrolledSpec):
+        del connections["in_data"]
+        connections |= {"enable": "enable", "result": "result"}
+        logic = spec.logic.verilog()
+    core = instance(spec.modules()[0], "core", {**connections, "busy": "busy"}, **parameters)
+    return module(spec.layer.name, comments, [*ports, "output wire busy"], [*logic, core])
 
 
 @cache

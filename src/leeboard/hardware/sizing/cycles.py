@@ -42,7 +42,10 @@ class Cycle:
         return list(dict.fromkeys(wait.layer for wait in self.waits))
 
     def stalls(self, network: Network) -> dict[int, int]:
-        """How often it has a write that waits for the reader, by channel: FIFOs and wires."""
+        """How often it has a write that waits for the reader, by channel: FIFOs and wires.
+
+        Its waits for room in line buffers are counted too.
+        """
         rooms = {wait.number for wait in fifo_waits(1) if wait.track == 0}
         count = len(self.waits)
         steps = np.bincount(self.hops * count + np.roll(self.hops, -1))
@@ -53,7 +56,9 @@ class Cycle:
             if wait.number in rooms:
                 found[wait.layer] += int(steps[step])
         names = [stage.name for stage in network.stages]
-        return {
+        uses = dict(zip(self.waits, np.bincount(self.hops).tolist()))
+        buffers = {n: WaitName(names[b.stage], b.wait) for n, b in network.buffers.items()}
+        return {n: uses[wait] for n, wait in buffers.items() if wait in uses} | {
             n: stalls
             for n, (source, sink) in network.joints.items()
             if (stalls := found[network.channels[n].name] + found[names[source], names[sink]])

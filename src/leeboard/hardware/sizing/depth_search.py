@@ -14,7 +14,7 @@ from leeboard.hardware.sizing.cycles import Cycle
 _PATIENCE = 16
 _MOST_GROWTH = 16
 # A refusal that points too far mostly does so by no more than this many slots.
-_RETREATS = 2
+_RETREATS = 1
 # Beyond this many slots the gallop slows down, as a deadlock shows early in a frame and is cheap.
 _DEEP = 1024
 
@@ -50,10 +50,12 @@ def least_depth(
                     slope = max(slope, overrun / (_MOST_GROWTH * depth))
                 root = slope and depth + math.ceil(overrun / slope)
             refused = depth
+        if root and enough is not None and root > enough + 1:
+            root = None  # the overrun falls in a step somewhere, which only bisection finds
         if root and (trials < _PATIENCE or trials % 2):
             # A refusal costs less than an acceptance, and the one just below the answer is needed.
             depth = max(refused + 1, min(root, enough or root) - 1)
-            retreats = _RETREATS
+            retreats = _RETREATS if enough is None or root < enough else 0
         elif enough is None:
             depth = refused + max(1, 3 * run if (run := refused - start) < _DEEP else run // 6)
         elif cycle is None and retreats:

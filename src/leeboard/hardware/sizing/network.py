@@ -17,7 +17,8 @@ from leeboard.support.errors import LeeboardError
 # Sizing takes about 30 bytes of memory for each event.
 MAX_EVENTS = 250_000_000
 
-# The depth of each channel's FIFO. 0 is a wire, and None a FIFO that never fills.
+# The depth of each channel's FIFO. 0 is a wire, and None a FIFO that never fills. The spare words
+# of each line buffer may follow.
 Depths = tuple[int | None, ...]
 
 
@@ -44,6 +45,16 @@ class Channel:
     sink: Track | None
 
 
+class LineBuffer(NamedTuple):
+    """A stage's ring, which takes `beats` of `width` bits a frame; the rest is its `Room`."""
+
+    stage: int
+    width: int
+    beats: int
+    wait: int
+    spare: int
+
+
 @dataclass(frozen=True)
 class Network:
     stages: tuple[Stage, ...]
@@ -58,6 +69,16 @@ class Network:
             if channel.source and channel.sink
         }
 
+    @cached_property
+    def buffers(self) -> dict[int, LineBuffer]:
+        """The line buffers, by their places in `Depths`, which follow those of the channels."""
+        found = [
+            LineBuffer(end.stage, channel.width, channel.beats, *room)
+            for channel in self.channels
+            if (end := channel.sink) and (room := self.stages[end.stage].schedule.room)
+        ]
+        return dict(enumerate(found, len(self.channels)))
+
     def bits(self, depths: tuple[int, ...]) -> int:
         return sum(depth * channel.width for depth, channel in zip(depths, self.channels))
 
@@ -69,10 +90,14 @@ class Network:
     def stage_names(self, names: Collection[str]) -> list[str]:
         return [self.stages[stage].name for stage in sorted(self.stages_of(names))]
 
-    def around(self, channel: int, radius: int) -> frozenset[int]:
-        """The stages within `radius` channels of this one."""
+    def ends(self, place: int) -> tuple[int, ...]:
+        """The stages at the ends of a channel, or the one that holds a line buffer."""
+        return self.joints.get(place) or (self.buffers[place].stage,)
+
+    def around(self, place: int, radius: int) -> frozenset[int]:
+        """The stages within `radius` channels of a channel or a line buffer."""
         arcs = [arc for a, b in self.joints.values() for arc in ((a, b), (b, a))]
-        return _reachable(self.joints[channel], arcs, radius)
+        return _reachable(self.ends(place), arcs, radius)
 
     def skips(self) -> Iterator[tuple[list[int], frozenset[int]]]:
         """Each run of channels from a fork to a join beside a longer way, with their stages."""
@@ -90,15 +115,15 @@ class Network:
                 if len(between) > 2 * len(run):
                     yield run, between
 
-    def coupled(self, channel: int, depths: Depths, stages: frozenset[int]) -> frozenset[int]:
-        """Those of `stages` that can share a cycle with this channel once its FIFO can fill.
+    def coupled(self, place: int, depths: Depths, stages: frozenset[int]) -> frozenset[int]:
+        """Those of `stages` that can share a cycle with a FIFO or a line buffer that can fill.
 
         A stage holds up its readers always, and its writers only through a FIFO that can fill.
         """
         inside = {n: ends for n, ends in self.joints.items() if stages.issuperset(ends)}
         arcs = list(inside.values())
         arcs += [(b, a) for n, (a, b) in inside.items() if depths[n] is not None]
-        ends, against = inside[channel], [(b, a) for a, b in arcs]
+        ends, against = self.ends(place), [(b, a) for a, b in arcs]
         return _reachable(ends, arcs, len(stages)) & _reachable(ends, against, len(stages))
 
 

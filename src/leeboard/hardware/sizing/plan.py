@@ -43,7 +43,7 @@ class Shortfall:
 class Plan:
     """`depths` are the sizer's (`minimal`) with the user's (`given`) over them, by channel.
 
-    `pace` is theirs, and `best` the slowest stage's.
+    `pace` is theirs, and `best` the slowest stage's. `tables` have the sizer's line buffers.
     """
 
     tables: Tables
@@ -62,6 +62,13 @@ class Plan:
     @property
     def is_minimal(self) -> bool:
         return self.depths == self.minimal.depths
+
+    @property
+    def spare_words(self) -> dict[str, int]:
+        """The words beyond a window's span in each line buffer, by the tensor that it sends."""
+        sent = {c.source.stage: c.tensor for c in self.network.channels if c.source}
+        buffers = self.network.buffers.values()
+        return {sent[each.stage]: spare for each, spare in zip(buffers, self.minimal.spares)}
 
     @property
     def depths_by_tensor(self) -> dict[str, int]:
@@ -91,12 +98,13 @@ def plan_fifos(
         )
     fastest = minimal = minimise(tables, best.period)
     if target_cycles is not None and _whole(target_cycles) > best.period:
-        minimal = minimise(tables, _whole(target_cycles), fastest.depths)
+        minimal = minimise(tables, _whole(target_cycles), fastest.depths + fastest.spares)
+    curve = _curve(tables, fastest, best) if tradeoff else ()
+    tables = tables.with_spares(minimal.spares)
     depths = tuple(chosen.get(channel, depth) for channel, depth in enumerate(minimal.depths))
-    if depths != fastest.depths:
+    if (depths, minimal.spares) != (fastest.depths, fastest.spares):
         pace = find_pace(tables, depths, best)
     shortfalls = () if pace.keeps(minimal.limit) else _shortfalls(tables, minimal, depths, best)
-    curve = _curve(tables, fastest, best) if tradeoff else ()
     return Plan(tables, depths, pace, best, minimal, chosen, shortfalls, curve)
 
 
@@ -158,8 +166,9 @@ def _curve(tables: Tables, fastest: Minimal, best: Pace) -> tuple[TradeOff, ...]
     network = tables.network
     points = {fastest.depths: fastest.limit}
     for limit in sorted({_whole(slowdown * float(fastest.limit)) for slowdown in _SLOWDOWNS}):
-        depths = minimise(tables, max(limit, fastest.limit), fastest.depths).depths
-        if depths not in points and (period := find_pace(tables, depths, best).period):
+        found = minimise(tables, max(limit, fastest.limit), fastest.depths + fastest.spares)
+        depths, sized = found.depths, tables.with_spares(found.spares)
+        if depths not in points and (period := find_pace(sized, depths, best).period):
             points[depths] = period
         if not any(depths):
             break

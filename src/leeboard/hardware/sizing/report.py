@@ -6,6 +6,7 @@ from typing import Any
 from leeboard.hardware.design import Design
 from leeboard.hardware.layers import spec_of
 from leeboard.hardware.layers.width_converter import buffer_bits
+from leeboard.hardware.parts.line_buffer import SPARE_WORDS
 from leeboard.hardware.sizing.cycles import Cycle, plain_number
 from leeboard.hardware.sizing.network import Track
 from leeboard.hardware.sizing.plan import Plan, TradeOff
@@ -18,7 +19,7 @@ FORMAT_VERSION = 1
 def sizing_report(plan: Plan, design: Design) -> dict[str, Any]:
     """`design` is the one that was planned. The timing is null if the given depths deadlock it."""
     links = [_link(plan, number) for number in range(len(plan.depths))]
-    line_buffers = _line_buffers(design)
+    line_buffers = _line_buffers(plan, design)
     converters = [layer.op for layer in design.layers if isinstance(layer.op, WidthConverter)]
     report = {
         "format_version": FORMAT_VERSION,
@@ -71,8 +72,10 @@ def _binding(plan: Plan, cycle: Cycle) -> dict[str, Any]:
     }
 
 
-def _line_buffers(design: Design) -> list[dict[str, Any]]:
-    sizes = [(s.layer.name, s.buffer_words(), s.input.width) for s in map(spec_of, design.layers)]
+def _line_buffers(plan: Plan, design: Design) -> list[dict[str, Any]]:
+    spares = {sent: {SPARE_WORDS: words} for sent, words in plan.spare_words.items()}
+    specs = (spec_of(x.with_attrs(**spares.get(x.node.outputs[0], {}))) for x in design.layers)
+    sizes = [(s.layer.name, s.buffer_words(), s.input.width) for s in specs]
     return [
         {"name": name, "depth": depth, "width_bits": width, "bits": depth * width}
         for name, depth, width in sizes

@@ -11,42 +11,61 @@ trial had been of the whole design.
 
 Once a skip can fill, it ties together all the stages that it passes. So large skips shrink last,
 from the innermost out, and the FIFOs within them can be tried on few stages.
+
+A line buffer starts so large that its layer never idles, and shrinks like a FIFO, just before the
+links that are as busy as its input. Below, a `channel` may be the place of one in `Depths`.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import groupby
 
 from leeboard.hardware.schedule import Indices
 from leeboard.hardware.sizing.cycles import Cycle
 from leeboard.hardware.sizing.depth_search import least_depth
 from leeboard.hardware.sizing.marked_graph import MarkedGraph
-from leeboard.hardware.sizing.network import Depths, Track, with_depth
+from leeboard.hardware.sizing.network import Channel, Depths, LineBuffer, Track, with_depth
 from leeboard.hardware.sizing.tables import Tables
 
 # In channels; about a convolution and its helpers on either side.
 _RADIUS = 6
 # In events a frame, of the stages that a skip passes.
 _LARGE_SKIP = 4_000_000
+# Line buffers with nothing to spare tie a design's FIFOs together along cycles of many stages, and
+# sizing then takes several times as long. So in a design of more events a frame than this, they
+# keep this share of their spare words.
+_LARGE_DESIGN, _RESERVE = 4_000_000, 0.4
 
 
 @dataclass(frozen=True)
 class Minimal:
-    """Depths that keep `limit` cycles a frame; for each FIFO, what forbids one slot less."""
+    """Depths that keep `limit` cycles a frame; for each FIFO, what forbids one slot less.
+
+    `spares` are the words of each line buffer beyond its span.
+    """
 
     limit: Fraction
     depths: tuple[int, ...]
     binding: dict[int, Cycle]
+    spares: tuple[int, ...]
 
 
 def minimise(tables: Tables, limit: Fraction, start: Depths | None = None) -> Minimal:
-    """No FIFO ends up deeper than in `start`, which must keep the limit itself."""
+    """No FIFO ends up deeper than in `start`, which must keep the limit itself.
+
+    Nor does a line buffer end up larger, if `start` goes on to those.
+    """
     network = tables.network
     # The source and the sink are always ready, so a FIFO at the boundary would gain nothing.
     unbounded = tuple(None if n in network.joints else 0 for n in range(len(network.channels)))
+    start = start or unbounded
+    if len(start) == len(unbounded):
+        start += tuple(each.spare for each in network.buffers.values())
     search = _Search(tables, limit)
     while True:
         try:
-            return search.shrink_all(start or unbounded)
+            return search.shrink_all(start)
         except _OverlookedError as overlooked:
             search.widen(overlooked.refusal)
 
@@ -75,39 +94,80 @@ class _Search:
     def __init__(self, tables: Tables, limit: Fraction) -> None:
         self.tables, self.network, self.limit = tables, tables.network, limit
         # To ride out a stall, a FIFO holds what its link carries meanwhile: the busiest costs most.
-        traffic = [(each.width * each.beats, each.width) for each in self.network.channels]
-        self.order = sorted(self.network.joints, key=traffic.__getitem__, reverse=True)
+        # Of equal links the later goes first, so that less is done again after a widening.
+        buffers = self.network.buffers
+        self.stores: list[Channel | LineBuffer] = [*self.network.channels, *buffers.values()]
+        traffic = [
+            (each.width * each.beats, n in buffers, each.width, n)
+            for n, each in enumerate(self.stores)
+        ]
+        self.order = sorted([*self.network.joints, *buffers], key=traffic.__getitem__, reverse=True)
         self.near = {channel: self.network.around(channel, _RADIUS) for channel in self.order}
         # The channels that close large skips.
         self.last: list[int] = []
         for run, stages in sorted(self.network.skips(), key=lambda skip: len(skip[1])):
             closing = max(run, key=self.order.index)
             self.near[closing] |= stages
-            if sum(sum(self.network.stages[n].schedule.lengths) for n in stages) > _LARGE_SKIP:
+            if self._events(stages) > _LARGE_SKIP:
                 self.last.append(closing)
         self.order = [channel for channel in self.order if channel not in self.last] + self.last
         # An outermost skip that passes most stages is tried on all, which is the final trial too.
         for channel in self.last[-1:]:
             if len(self.near[channel]) > len(self.network.stages) // 2:
                 self.near[channel] = frozenset(range(len(self.network.stages)))
+        # A ring with half a frame to spare holds a single window, and ties nothing together.
+        is_large = self._events(range(len(self.network.stages))) > _LARGE_DESIGN
+        self.reserves = {
+            n: int(each.spare * _RESERVE)
+            for n, each in buffers.items()
+            if is_large and each.spare < each.beats // 2
+        }
+        # Links of one rank are tried as wires before any of them is searched.
+        self.ranks = [(n,) if n in self.last else each[:2] for n, each in enumerate(traffic)]
+        # The channels in the order in which they have shrunk.
+        self.shrunk: list[int] = []
         # For each channel, what refused it last.
         self.refusals: dict[int, _Refusal] = {}
         self.start: dict[Track, Indices] = {}
 
     def widen(self, refusal: _Refusal) -> None:
         """The cycle came about when the last of the channels that it stalls on shrank."""
-        channel = max(refusal.stalls, key=self.order.index)
+        channel = next(each for each in reversed(self.shrunk) if each in refusal.stalls)
         self.near[channel] |= self.network.stages_of(refusal.cycle.layers)
         self.refusals[channel] = refusal
 
+    def _events(self, stages: Iterable[int]) -> int:
+        return sum(sum(self.network.stages[n].schedule.lengths) for n in stages)
+
     def shrink_all(self, depths: Depths) -> Minimal:
-        for channel in self.order:
-            depths = with_depth(depths, channel, self._least_depth(channel, depths))
+        self.shrunk = []
+        for _, alike in groupby(self.order, key=self.ranks.__getitem__):
+            group = list(alike)
+            for channel in group if len(group) > 1 else ():
+                if self._can_be_wire(channel, depths):
+                    depths = self._shrink(depths, channel, 0)
+            for channel in group:
+                if depths[channel] != 0:
+                    depths = self._shrink(depths, channel, self._least_depth(channel, depths))
         if refusal := self._try(depths):
             raise _OverlookedError(refusal)
         found = tuple(depth or 0 for depth in depths)
-        binding = {n: self._binding(n, found) for n, depth in enumerate(found) if depth}
-        return Minimal(self.limit, found, binding)
+        count = len(self.network.channels)
+        binding = {n: self._binding(n, found) for n in range(count) if found[n]}
+        return Minimal(self.limit, found[:count], binding, found[count:])
+
+    def _shrink(self, depths: Depths, channel: int, depth: int) -> Depths:
+        if depth != depths[channel]:
+            self.shrunk.append(channel)
+        return with_depth(depths, channel, depth)
+
+    def _can_be_wire(self, channel: int, depths: Depths) -> bool:
+        if channel in self.network.buffers or depths[channel] == 0:
+            return False
+        if (last := self.refusals.get(channel)) and last.forbids(with_depth(depths, channel, 0)):
+            return False
+        self.start.clear()
+        return not self._refuse(channel, depths, self._stages(channel, depths), 0)
 
     def _least_depth(self, channel: int, depths: Depths) -> int:
         """Only a depth that may be the answer is tried on all the stages near the channel.
@@ -115,7 +175,7 @@ class _Search:
         The others are tried on the culprits: the stages of the cycles that have refused a depth.
         """
         stages, enough = self._stages(channel, depths), depths[channel]
-        culprits, lowest = frozenset(self.network.joints[channel]), 0
+        culprits, lowest = frozenset(self.network.ends(channel)), self.reserves.get(channel, 0)
         self.start.clear()
         if channel in self.last:
             culprits = stages
@@ -129,7 +189,7 @@ class _Search:
 
         def gain(cycle: Cycle) -> Fraction:
             """At each stall, one more slot lets the writer go on a beat sooner."""
-            beat = self.limit / self.network.channels[channel].beats
+            beat = self.limit / self.stores[channel].beats
             return beat * self.refusals[channel].stalls[channel] / cycle.frames
 
         if last := self.refusals.get(channel):
@@ -137,7 +197,7 @@ class _Search:
             culprits |= self.network.stages_of(last.cycle.layers)
             if last.forbids(with_depth(depths, channel, depth)):
                 lowest = depth + 1
-            elif depth:
+            elif depth > lowest:
                 refuse(depth)
         while True:
             depth = least_depth(refuse, self.limit, lowest, enough, gain)
@@ -148,7 +208,8 @@ class _Search:
         return self.network.coupled(channel, depths, self.near[channel])
 
     def _try(self, depths: Depths, stages: frozenset[int] | None = None) -> _Refusal | None:
-        cycle = MarkedGraph(self.tables, depths, stages).refusal(self.limit, self.start)
+        tables = self.tables.with_spares(depths[len(self.network.channels) :])
+        cycle = MarkedGraph(tables, depths, stages).refusal(self.limit, self.start)
         return _Refusal(cycle, depths, cycle.stalls(self.network)) if cycle else None
 
     def _refuse(
@@ -167,6 +228,7 @@ class _Search:
         cycle, then = self.refusals[channel].cycle, self.refusals[channel].depths
         stages = frozenset(self.network.stages_of(cycle.layers))
         passed = {n for n, ends in self.network.joints.items() if stages.issuperset(ends)}
+        passed |= self.refusals[channel].stalls.keys()
         if all(then[n] == depths[n] for n in passed - {channel}):
             return cycle
         self.start.clear()

@@ -87,7 +87,7 @@ class ShuffleSpec(LayerSpec[Shuffle]):
     def _scan(self) -> Scan:
         beats, block = self.input.beats, self.op.transposition.block // self.op.simd
         reach = (self._banks - 1) * self._bank_stride
-        return Scan(beats, (Loop(beats // block, block),), self._loops, reach)
+        return Scan(beats, (Loop(beats // block, block),), self._loops, reach, self.spare_words)
 
     def buffer_words(self) -> int:
         return 0 if self._is_wired else self._scan.buffer_words()
@@ -127,7 +127,7 @@ class ShuffleSpec(LayerSpec[Shuffle]):
             return REGISTER.schedule(self.input.beats)
         beats = indices(self.input.beats)
         waits = (*self._scan.waits(_READ), *REGISTER.waits(_READ, beats, 1, beats))
-        return Schedule((len(beats),) * 3, waits)
+        return Schedule((len(beats),) * 3, waits, self._scan.room)
 
     def cost(self, device: Device) -> Resources:
         """A register and, unless it is wired, the ring with its addresses and two rotations."""

@@ -28,7 +28,7 @@ class SlidingWindowSpec(ScanSpec[SlidingWindow]):
         windows = [Loop(n, step * gap) for n, step, gap in zip(op.out_image, op.stride, pitches)]
         taps = [Loop(n, step * gap) for n, step, gap in zip(op.kernel, op.dilation, pitches)]
         inner = (Loop(pixel, 1), *taps) if op.depthwise else (*taps, Loop(pixel, 1))
-        return Scan(self.input.beats, tuple(windows), inner)
+        return Scan(self.input.beats, tuple(windows), inner, spare=self.spare_words)
 
     def check(self) -> None:
         op = self.op

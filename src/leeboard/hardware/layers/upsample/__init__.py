@@ -23,8 +23,8 @@ class UpsampleSpec(ScanSpec[Upsample]):
         rows, columns = Loop(op.in_height, op.in_width * pixel), Loop(op.in_width, pixel)
         copies = Loop(across, 0), Loop(pixel, 1)
         if down == 1:
-            return Scan(words, (rows, columns), copies)
-        return Scan(words, (rows,), (Loop(down, 0), columns, *copies))
+            return Scan(words, (rows, columns), copies, spare=self.spare_words)
+        return Scan(words, (rows,), (Loop(down, 0), columns, *copies), spare=self.spare_words)
 
     def check(self) -> None:
         op = self.op
