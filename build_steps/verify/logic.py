@@ -169,7 +169,9 @@ class RtlLogic(LayerFiles):
         _require(len(shared) == 1, "the rounding")
         factors, addends, lows, highs = np.array(rows, dtype=object).T
         shift, carries, bias = shared.pop()
-        return Requantiser(factors, addends, shift, carries, bias, *np.array([lows, highs], np.int64))
+        return Requantiser(
+            factors, addends, shift, carries, bias, *np.array([lows, highs], np.int64)
+        )
 
     def activation(self, sums: Sequence[Linear], compared: Datatype) -> Staircase:
         """A constant sum takes only one value."""
