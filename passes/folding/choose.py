@@ -1,13 +1,14 @@
 """Choosing a folding for a frame rate, for a budget, or around what a file has fixed."""
 
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context
 
-from leeboard.diagnostics.codes.hardware import OverBudget, UnreachableTarget
+from leeboard.diagnostics.codes.hardware import CostlyFolding, OverBudget, UnreachableTarget
 from leeboard.diagnostics.finding import Finding, Severity
 from leeboard.hardware.design import Design
 from leeboard.hardware.devices import DEFAULT_DEVICE
 from leeboard.hardware.devices.device import Device
-from leeboard.hardware.resources import Resources
+from leeboard.hardware.resources import REPORT_KEYS, Resources
 from leeboard.ops.finn.image import SlidingWindow
 from leeboard.passes.folding.budget import fastest_within
 from leeboard.passes.folding.kinds import AttrsByNode
@@ -16,6 +17,8 @@ from leeboard.passes.folding.search import Folding, Search
 
 # 1,000 frames a second at 10 ns.
 DEFAULT_CYCLES = 100_000
+# A file is costly from this multiple of the area that it needs, if it wastes this much in LUTs.
+_COSTLY, _WORTH_SAVING = 1.5, 2000
 
 
 @dataclass(frozen=True)
@@ -65,12 +68,24 @@ def choose_folding(
         folding = search.cheapest(cycles if goal else max(DEFAULT_CYCLES, cycles))
     if budget is not None:
         findings += judge_budget(folding, budget, cycles if goal else None, clock_ns)
+    elif any((fixed or {}).values()):
+        findings += _judge_cost(folding, Search(design, {}, device), clock_ns)
     return FoldingChoice(folding.attrs, folding.cycles, folding.cost, tuple(findings))
 
 
 def cycles_for(fps: float, clock_ns: float) -> int:
     """The most cycles that a frame may take at this rate."""
     return max(int(min(1e9 / clock_ns / fps, 1e18)), 1)
+
+
+def rate_for(cycles: int, below: int, clock_ns: float) -> float:
+    """The frame rate with the fewest digits that allows `cycles` a frame, and fewer than `below`."""
+    exact = 1e9 / clock_ns / cycles
+    rates = (float(Context(digits, ROUND_FLOOR).create_decimal(exact)) for digits in range(2, 16))
+    return next(
+        (fps for fps in rates if cycles <= cycles_for(fps, clock_ns) < below),
+        1e9 / clock_ns / (cycles + 0.5),
+    )
 
 
 def _goal(search: Search, target_cycles: int | None) -> int | None:
@@ -106,6 +121,31 @@ def _unreachable(search: Search, target: int, severity: Severity, clock_ns: floa
         why=why,
         fix=fix,
     )
+
+
+def _judge_cost(given: Folding, free: Search, clock_ns: float) -> list[Finding]:
+    """Compares a folding with the cheapest one of the same rate."""
+    best, area = free.cheapest(max(given.cycles, free.periods[0])), free.device.area
+    spent, needed = area(given.cost), area(best.cost)
+    if best.cycles > given.cycles or spent < max(_COSTLY * needed, needed + _WORTH_SAVING):
+        return []
+    waste = {
+        layer: area(o.cost) - area(best.options[layer].cost) for layer, o in given.options.items()
+    }
+    worst = [
+        layer.node.name for layer in sorted(waste, key=lambda x: -waste[x])[:3] if waste[layer] > 0
+    ]
+    pairs = [(key, a, b) for key, a, b in zip(REPORT_KEYS, given.cost, best.cost) if a or b]
+    slower = next((each for each in free.periods if each > given.cycles), 2 * given.cycles)
+    return [
+        CostlyFolding.finding(
+            f"the folding file takes {spent / needed:.1f} times the area of automatic folding, "
+            f"at the same {_rate(given.cycles, clock_ns)}",
+            why=", ".join(f"{a:,} {key} against {b:,}" for key, a, b in pairs)
+            + (f"; most of it in {', '.join(worst)}" if worst else ""),
+            fix=f"leave out the file, and give --target-fps {rate_for(given.cycles, slower, clock_ns):.15g}",
+        )
+    ]
 
 
 def judge_budget(

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from decimal import ROUND_FLOOR, Context
 
 from leeboard.hardware.design import Design
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.resources import Resources
 from leeboard.passes.folding.budget import fastest_within
-from leeboard.passes.folding.choose import cycles_for
+from leeboard.passes.folding.choose import cycles_for, rate_for
 from leeboard.passes.folding.search import Folding, Search
 
 # A slower folding is offered only if it saves this share of the area.
@@ -47,16 +46,9 @@ def front(
 
 
 def _rates(periods: list[int], first: int, clock_ns: float) -> Iterator[float]:
-    """For periods that lie well apart, the rate with the fewest digits that asks for each."""
+    """A rate for each of some periods that lie well apart."""
     due = float(first)
     for period, following in zip(periods, [*periods[1:], 2 * periods[-1]]):
         if period >= due:
             due = period * _SPACING
-            exact = 1e9 / clock_ns / period
-            rates = (
-                float(Context(digits, ROUND_FLOOR).create_decimal(exact)) for digits in range(2, 16)
-            )
-            yield next(
-                (fps for fps in rates if period <= cycles_for(fps, clock_ns) < following),
-                1e9 / clock_ns / (period + 0.5),
-            )
+            yield rate_for(period, following, clock_ns)

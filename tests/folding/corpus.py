@@ -27,6 +27,9 @@ class Silent:
     def step_ended(self, seconds, succeeded):
         pass
 
+    def say(self, text):
+        pass
+
     def bar(self, name):
         return None
 

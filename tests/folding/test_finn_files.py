@@ -5,6 +5,7 @@ import pytest
 from leeboard.hardware.devices.amd import AMD
 from leeboard.hardware.estimates import design_cost, uram_constants
 from leeboard.passes.folding import choose_folding
+from leeboard.passes.folding.choose import cycles_for
 from tests.folding.corpus import FOLDING_FILES, build, design_after
 
 CASES = [
@@ -33,3 +34,17 @@ def test_a_file_gives_finns_rate_and_automatic_folding_is_no_larger(corpus, tmp_
     in_blocks = {layer: layer.with_attrs(**{key: "block"}) for layer, key in uram_constants(design)}
     design = replace(design, layers=tuple(in_blocks.get(layer, layer) for layer in design.layers))
     assert AMD.area(choice.resources) <= AMD.area(design_cost(design, AMD))
+
+
+@pytest.mark.parametrize(("file", "is_costly"), [("tfc-w2a2", True), ("cnv-w1a1", False)])
+def test_a_costly_file_is_told_with_the_target_that_replaces_it(corpus, tmp_path, file, is_costly):
+    file, step = f"bnn-pynq/{file}", "step_apply_folding_config"
+    told = [each for each in build(corpus, file, tmp_path, step) if each.rule == "costly-folding"]
+    assert len(told) == is_costly
+    for finding in told:
+        cycles = cycles_for(float(finding.fix.split()[-1]), 10.0)
+        choice = choose_folding(
+            design_after(tmp_path, "step_specialize_layers"), target_cycles=cycles
+        )
+        assert choice.cycles == FOLDING_FILES[file][2]
+        assert f"LUT against {choice.resources.luts:,}" in finding.why

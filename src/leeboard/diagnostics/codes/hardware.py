@@ -29,6 +29,19 @@ class OverBudget(Code):
     good = '{"board": "ZCU104", "target_fps": 1000000}'
 
 
+class CostlyFolding(Code):
+    """A folding file takes at least one and a half times the area that its frame rate needs.
+
+    The file is still applied. The finding gives both estimates, the layers that differ most, and
+    the target with which automatic folding reaches the same rate.
+    """
+
+    name = "costly-folding"
+    severity = "note"
+    bad = '{"MVAU_hls_0": {"PE": 1, "SIMD": 1}, "MVAU_hls_1": {"PE": 64, "SIMD": 64}}'
+    good = '{"MVAU_hls_0": {"PE": 8, "SIMD": 8}, "MVAU_hls_1": {"PE": 8, "SIMD": 8}}'
+
+
 class FoldingConflict(Code):
     """A folding file gives a depthwise window one SIMD, and the layer that reads it another PE.
 
