@@ -61,6 +61,9 @@ def measure_leeboard(model, folding, out):
             if self.step == THROUGH_CODEGEN:
                 figures.update(codegen=time.process_time() - start, codegen_mb=peak_megabytes())
 
+        def say(self, doing):
+            pass
+
         def bar(self, name):
             return None
 

@@ -1,8 +1,8 @@
 """Reading the generated memory files back, and comparing them with the final graph's constants.
 
 Weights, thresholds and requantisers are decoded here as the kernels and the modules address them,
-with none of the code that wrote them; so is the logic of an unrolled layer.
- Any other file must be what the graph's layer would write.
+with none of the code that wrote them; so is the logic of an unrolled layer. Any other file must be
+what the graph's layer would write.
 """
 
 from collections.abc import Iterator, Sequence

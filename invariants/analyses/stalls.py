@@ -153,7 +153,7 @@ def port_bounds(layer: Layer, port: int, out: int) -> _Path | None:
             lambda taken: np.searchsorted(kept, taken).astype(float),
             lambda sent: ends[np.minimum(sent + slack, len(kept)).astype(np.int64)] + slack,
         )
-    if isinstance(op, rearranging.Shuffle):
+    if isinstance(op, rearranging.Transposing):
         # It sends no more than it has taken, and holds two blocks at the most.
         return _blocks(1, 1, 2 * op.transposition.block + slack)
     if isinstance(op, StreamingInterpolate):

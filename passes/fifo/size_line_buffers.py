@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from leeboard.hardware.parts.line_buffer import SPARE_WORDS
+from leeboard.ops.finn.base import HardwareOp
 from leeboard.passes.base import Pass
 from leeboard.passes.fifo.links import drop_certificate
 from leeboard.passes.rewriter import Rewriter
@@ -20,7 +21,9 @@ class SizeLineBuffers(Pass):
 
     def run(self, rewriter: Rewriter) -> None:
         for node in rewriter.graph:
-            words = self.spare_words.get(node.outputs[0].name or "") if node.outputs else None
+            if not isinstance(rewriter.op(node), HardwareOp):
+                continue
+            words = self.spare_words.get(node.outputs[0].name or "")
             if node.attributes.get_int(SPARE_WORDS) != words:
                 rewriter.set_attrs(node, **{SPARE_WORDS: words})
                 drop_certificate(rewriter)

@@ -79,7 +79,7 @@ def cycles_for(fps: float, clock_ns: float) -> int:
 
 
 def rate_for(cycles: int, below: int, clock_ns: float) -> float:
-    """The frame rate with the fewest digits that allows `cycles` a frame, and fewer than `below`."""
+    """The rate with the fewest digits that allows `cycles` a frame, and fewer than `below`."""
     exact = 1e9 / clock_ns / cycles
     rates = (float(Context(digits, ROUND_FLOOR).create_decimal(exact)) for digits in range(2, 16))
     return next(
@@ -137,13 +137,14 @@ def _judge_cost(given: Folding, free: Search, clock_ns: float) -> list[Finding]:
     ]
     pairs = [(key, a, b) for key, a, b in zip(REPORT_KEYS, given.cost, best.cost) if a or b]
     slower = next((each for each in free.periods if each > given.cycles), 2 * given.cycles)
+    fps = rate_for(given.cycles, slower, clock_ns)
     return [
         CostlyFolding.finding(
             f"the folding file takes {spent / needed:.1f} times the area of automatic folding, "
             f"at the same {_rate(given.cycles, clock_ns)}",
             why=", ".join(f"{a:,} {key} against {b:,}" for key, a, b in pairs)
             + (f"; most of it in {', '.join(worst)}" if worst else ""),
-            fix=f"leave out the file, and give --target-fps {rate_for(given.cycles, slower, clock_ns):.15g}",
+            fix=f"leave out the file, and give --target-fps {fps:.15g}",
         )
     ]
 

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+import leeboard
 from leeboard.hardware.devices.amd import AMD
 from leeboard.hardware.estimates import design_cost, uram_constants
 from leeboard.passes.folding import choose_folding
-from leeboard.passes.folding.choose import cycles_for
 from tests.folding.corpus import FOLDING_FILES, build, design_after
 
 CASES = [
@@ -42,9 +42,10 @@ def test_a_costly_file_is_told_with_the_target_that_replaces_it(corpus, tmp_path
     told = [each for each in build(corpus, file, tmp_path, step) if each.rule == "costly-folding"]
     assert len(told) == is_costly
     for finding in told:
-        cycles = cycles_for(float(finding.fix.split()[-1]), 10.0)
-        choice = choose_folding(
-            design_after(tmp_path, "step_specialize_layers"), target_cycles=cycles
-        )
-        assert choice.cycles == FOLDING_FILES[file][2]
-        assert f"LUT against {choice.resources.luts:,}" in finding.why
+        rate, out = float(finding.fix.split()[-1]), tmp_path / "automatic"
+        model, topk, cycles = FOLDING_FILES[file]
+        settings = {"target_fps": rate, "topk": topk, "stop_step": step, "verify": ["none"]}
+        leeboard.build(corpus / f"models/{model}.onnx", out, **settings)
+        design = design_after(out, step)
+        assert max(layer.op.cycles for layer in design.layers) == cycles
+        assert f"LUT against {design_cost(design, AMD).luts:,}" in finding.why

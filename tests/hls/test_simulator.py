@@ -70,8 +70,8 @@ def test_node_names_never_become_code(names, tmp_path):
 @pytest.mark.parametrize(
     ("file", "old", "new", "layer", "message", "code"),
     [
-        ("vvau", "TAPS + tap)", "TAPS + tap + 1)", "filter_0", "out of bounds", "rom[row"),
-        ("vvau", "(beat, pe)", "(beat, pe + 1)", "filter_0", "bit range", "beat.range"),
+        ("vvau", "STEPS + step)", "STEPS + step + 1)", "filter_0", "out of bounds", "rom[row"),
+        ("vvau", "C::PE + pe)", "C::PE + pe + 1)", "filter_0", "bit range", "beat.range"),
         (
             "sliding_window",
             "lines[in_ring(corner_slot + cursor.offset())]",
@@ -94,7 +94,7 @@ def test_a_read_out_of_bounds_is_laid_on_its_layer(folder, file, old, new, layer
 
 def test_a_fault_in_inlined_code_is_laid_on_its_layer(folder, monkeypatch):
     monkeypatch.setattr(simulator, "_WORTH_OPTIMISING", 0)
-    edit(folder / "include" / "vvau.hpp", "TAPS + tap)", "TAPS + tap + 1)")
+    edit(folder / "include" / "vvau.hpp", "STEPS + step)", "STEPS + step + 1)")
     (fault,) = simulate(DESIGN, folder, INPUTS, sanitize=True).faults
     assert fault.layer == "filter_0"
     assert "rom[row" in line_at(fault.source)

@@ -6,7 +6,10 @@ from leeboard.passes.lookup import our_passes
 from leeboard.testing import check_pass
 
 # Arguments for the passes that do nothing without. Generated nodes are named n0, n1 and so on.
-ARGUMENTS = {"SetFolding": {"attrs_by_node": {"n0": {"ram_style": "block"}}}}
+ARGUMENTS = {
+    "SetFolding": {"attrs_by_node": {"n0": {"ram_style": "block"}}},
+    "SizeLineBuffers": {"spare_words": {"y": 3}},
+}
 
 _FIFO = 'finn.StreamingFIFO <depth = 2, folded_shape = [1, 2, 1], dataType = "INT4">'
 
@@ -164,6 +167,13 @@ MODELS = {
         <ir_version: 8, opset_import: ["": 9, "qonnx.custom_op.general": 1]>
         g (float[1,3] x) => (int64[1,1] y) <int64[1] k = {1}, float s = {1}>
         { t = qonnx.custom_op.general.BipolarQuant(x, s) v, y = TopK <largest = 1> (t, k) }""",
+    "SizeLineBuffers": """
+        # x: INT4
+        # y: INT4
+        g (float[1,4,4,1] x) => (float[1,3,3,4] y) {
+          y = finn.ConvolutionInputGenerator <ConvKernelDim = [2, 2], IFMChannels = 1,
+            IFMDim = [4, 4], OFMDim = [3, 3], inputDataType = "INT4", outputDataType = "INT4"> (x)
+        }""",
     "SlicesToSplit": """
         g (float[1,3] x) => (float[1,1] y, float[1,2] z)
         <int64[1] a = {0}, int64[1] b = {1}, int64[1] c = {3}>

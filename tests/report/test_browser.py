@@ -3,6 +3,7 @@ import math
 import tarfile
 from itertools import combinations
 
+import onnx
 import pytest
 
 from leeboard.invariants.examples import parse_model
@@ -71,7 +72,11 @@ def test_a_failed_build_leads_from_its_finding_to_the_graph(failed_build, show):
     assert_on_screen(page, ".edge.selected.error text", "int64 → float32")
     assert selected(page) == "LabelSelect_hls_0_out0"
     assert "made by TopK" in page.text_content("#history")
-    assert page.locator(".box.new").count() == 12
+    before, after = (
+        onnx.load(failed_build / f"reproducer/{side}.onnx").graph.node
+        for side in ("before", "after")
+    )
+    assert page.locator(".box.new").count() == len(after) - len(before) > 0
 
 
 def test_the_timeline_by_mouse(show, tmp_path):

@@ -109,7 +109,7 @@ class LayerSpec(ABC, Generic[OpT]):
 
     @abstractmethod
     def cost(self, device: Device) -> Resources:
-        """An estimate for its Verilog module, which reads no weights."""
+        """An estimate for its Verilog module."""
 
     def modules(self) -> list[str]:
         """The shipped module that takes its `parameters`, and then any others that it names."""

@@ -1,9 +1,9 @@
 """Layers that crop, spread, transpose and look up: they choose elements, and change none."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -74,15 +74,28 @@ class PixelPadding(ImageOp):
         return [spread]
 
 
-class Shuffle(MovingOp):
+class Transposing(MovingOp):
+    """A layer that transposes a reshaped input."""
+
+    in_shape = Attribute("in_shape", ints)
+    in_type = datatype_attribute("data_type")
+
+    @cached_property
+    @abstractmethod
+    def transposition(self) -> Transposition: ...
+
+    @cached_property
+    def in_streams(self) -> tuple[Stream, ...]:
+        return (Stream(self.in_type, self.in_shape, self.simd),)
+
+
+class Shuffle(Transposing):
     """Reshape, transpose, reshape."""
 
-    op_types: ClassVar[tuple[str, ...]] = ("OuterShuffle", "Shuffle")
-    in_shape = Attribute("in_shape", ints)
+    op_types = ("OuterShuffle", "Shuffle")
     out_shape = Attribute("out_shape", ints)
     transposed_shape = Attribute("transpose_in_shape", ints)
     order = Attribute("perm", ints)
-    in_type = datatype_attribute("data_type")
 
     @cached_property
     def transposition(self) -> Transposition:
@@ -93,10 +106,6 @@ class Shuffle(MovingOp):
                 f"its shapes do not fit a transpose of {list(shape)} by {list(order)}"
             )
         return Transposition.of(shape, order)
-
-    @cached_property
-    def in_streams(self) -> tuple[Stream, ...]:
-        return (Stream(self.in_type, self.in_shape, self.simd),)
 
     @cached_property
     def out_streams(self) -> tuple[Stream, ...]:
@@ -112,7 +121,7 @@ class Shuffle(MovingOp):
         return [frames.transpose(0, *(axis + 1 for axis in self.order))]
 
 
-class InnerShuffle(Shuffle):
+class InnerShuffle(Transposing):
     """Reshapes, and swaps the last two axes."""
 
     op_types = ("InnerShuffle",)

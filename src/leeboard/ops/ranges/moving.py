@@ -152,7 +152,7 @@ def _transpose(site: Site) -> Range:
 
 @transfer("Slice", "Gather", "GatherElements", "Expand", "Tile", "DepthToSpace", "SpaceToDepth")
 @transfer(image.Upsample, retired.DownSampler, attention.SelectToken, attention.SplitHeads)
-@transfer(rearranging.Crop, rearranging.Shuffle)
+@transfer(rearranging.Crop, rearranging.Transposing)
 def _select(site: Site, op: object = None) -> list[Range]:
     return [_selection(site.data)] * len(site.outputs)
 

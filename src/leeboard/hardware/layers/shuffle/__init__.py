@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import ClassVar
 
 from leeboard.hardware.costs import (
     address_bits,
@@ -22,23 +23,23 @@ from leeboard.hardware.parts.pipeline import REGISTER
 from leeboard.hardware.resources import Resources
 from leeboard.hardware.schedule import Schedule, indices
 from leeboard.ops.finn.base import Fold
-from leeboard.ops.finn.rearranging import InnerShuffle, Shuffle
+from leeboard.ops.finn.rearranging import InnerShuffle, Shuffle, Transposing
 
 _READ = 2
 
 
-class ShuffleSpec(LayerSpec[Shuffle]):
+class ShuffleSpec(LayerSpec[Transposing]):
     """Elements wait in a ring that holds one block, and what comes while that is sent.
 
     If a beat holds whole blocks, it is only rewired. If the last axis changes, each lane has a bank
     of the ring, and a beat is stored rotated, so that the elements of an output lie in all banks.
     """
 
-    op_class = Shuffle
+    op_class: ClassVar[type[Transposing]] = Shuffle
     input_attributes = ("data_type",)
 
     @classmethod
-    def free_folds(cls, op: Shuffle) -> tuple[Fold, ...]:
+    def free_folds(cls, op: Transposing) -> tuple[Fold, ...]:
         (fold,), moved = op.folds, op.transposition
         ends = math.gcd(moved.shape[-1], moved.shape[moved.perm[-1]])
         lanes = (n for n in fold.legal if ends % n == 0 or n % moved.block == 0)
