@@ -2,7 +2,8 @@
 
     python -m benchmarks.resources [FILE ...]
 
-FILE is a key of `FOLDING_FILES`, or `generated`. It takes minutes; results are cached.
+FILE is a key of `FOLDING_FILES` or of `NETWORKS`, or `generated`.
+It takes minutes; results are cached.
 """
 
 import statistics
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+import leeboard
 from benchmarks.measuring import CORPUS
 from leeboard.artifacts.folder import RTL
 from leeboard.hardware.devices.amd import AMD
@@ -22,7 +24,10 @@ from tests.folding.corpus import build, design_after
 from tests.layers import KINDS, design_of, random_layer
 from tests.rtl.support import write_design
 
-DEFAULT = ("bnn-pynq/tfc-w2a2", "bnn-pynq/cnv-w2a2", "generated")
+# The corpus's networks, and the frames a second that they are folded for. The last unroll them.
+NETWORKS = dict.fromkeys(("cnn_w8a8", "tcn_chomp", "se_relu", "attention"), 20_000)
+NETWORKS |= dict.fromkeys(("jet_w6a6", "jet_w6a6_pruned90", "hgq_jet"), 1e8)
+DEFAULT = ("bnn-pynq/tfc-w2a2", "bnn-pynq/cnv-w2a2", *NETWORKS, "generated")
 FIELDS = ("luts", "flip_flops", "bram18", "dsps")
 # Yosys takes minutes on the largest generated layers.
 MOST_LUTS = 1500
@@ -39,6 +44,16 @@ def generated(folder):
     design = design_of(layers)
     write_design(design, folder / RTL)
     return design
+
+
+def built(name, folder):
+    step = "step_create_stitched_ip"
+    if name in NETWORKS:
+        model = CORPUS / f"networks/{name}.onnx"
+        leeboard.build(model, folder, target_fps=NETWORKS[name], verify=["none"])
+    else:
+        build(CORPUS, name, folder, step)
+    return design_after(folder, step)
 
 
 def row(name, design, counted):
@@ -64,8 +79,7 @@ def main():
             if name == "generated":
                 design = generated(folder)
             else:
-                build(CORPUS, name, folder, "step_create_stitched_ip")
-                design = design_after(folder, "step_create_stitched_ip")
+                design = built(name, folder)
             print(row(name, design, synthesise(design, folder / RTL, AMD)), flush=True)
     print("\nEach pair is estimate / Yosys.")
 
