@@ -82,7 +82,7 @@ def test_a_resume_compares_what_was_recorded_and_names_the_rest(stored):
     assert any("no record of" in note and "target_fps" in note for note in notes) == (
         stored == "v1"
     )
-    assert json.loads(Path("build/manifest.json").read_text())["format_version"] == 2
+    assert json.loads(Path("build/manifest.json").read_text())["format_version"] == 3
 
 
 @pytest.mark.parametrize("killed", [False, True])

@@ -14,7 +14,7 @@ from leeboard.diagnostics.finding import Finding
 from leeboard.support.documents import require_known_version
 from leeboard.support.errors import LeeboardError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 _LIBRARIES = ("numpy", "onnx", "onnx-ir", "onnxruntime", "qonnx")
 
