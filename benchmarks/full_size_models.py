@@ -161,6 +161,7 @@ MODELS = {
 
 @torch.no_grad()
 def export(name, folder):
+    folder.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
     make, shape = MODELS[name]
     model, x = make(), torch.randn(1, *shape)
