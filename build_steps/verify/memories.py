@@ -139,7 +139,10 @@ class HlsMemories(Memories):
         steps, bits = self._setting("STEPS"), self._setting("Threshold")
         channels = self._channels if self._setting("PER_CHANNEL") else 1
         lanes = min(self._lanes, channels)
-        codes = self._rom("thresholds", bits, channels // lanes, lanes * steps)
+        shape = (
+            (steps, 1) if self._settings.get("BY_ADDRESS") else (channels // lanes, lanes * steps)
+        )
+        codes = self._rom("thresholds", bits, *shape)
         table = _values(codes, bits, bool(self._setting("Threshold signed"))).reshape(
             channels, steps
         )

@@ -157,8 +157,8 @@ class Form:
         self.constants: dict[str, Array] = {}
         # The nodes that are opaque or were not read, each by its first output, and why.
         self.unread: dict[str, str] = {}
-        # Whether a function was moved past a maximum, and whether a sum reads another.
-        self.commuted = self.nested = False
+        # Whether a function was moved past a maximum, and how many blocks of sums read another.
+        self.commuted, self.nested = False, 0
         self._starts: list[int] = []
 
     def add(self, block: Block) -> Tensor:

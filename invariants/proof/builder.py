@@ -103,7 +103,7 @@ class Builder(PointwiseBuilder):
         )
         block.reads = terms.blocks
         if any(isinstance(unscaled(each), Sums) for each in terms.blocks):
-            self.form.nested = True
+            self.form.nested += 1
             block = expanded(self, block) if self.strategy.expand else block
         result = self.add(block, *block.reads)
         if relative:

@@ -79,6 +79,15 @@ def partners(keys: Array, others: Array) -> Iterator[tuple[Array, Array]]:
         found = found + 1
 
 
+def partners_in_turn(keys: Array, others: Array) -> tuple[Array, Array]:
+    """Each place that holds a key for the n-th time, with the one that does so in `others`."""
+    mine, theirs = (np.argsort(each, kind="stable") for each in (keys, others))
+    own, ordered = keys[mine], others[theirs]
+    found = np.searchsorted(ordered, own) + np.arange(len(own)) - np.searchsorted(own, own)
+    kept = ordered.take(found, mode="clip") == own
+    return mine[kept], theirs.take(found[kept], mode="clip")
+
+
 def scrambled(numbers: Array, salt: int = 0) -> Array:
     """A 64-bit hash of each number. Hashes only suggest what to compare; no proof rests on one."""
     mixed = (numbers.astype(np.uint64) + np.uint64(salt + 1)) * np.uint64(0x9E3779B97F4A7C15)

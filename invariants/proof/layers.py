@@ -180,6 +180,7 @@ class DisputedLayer:
         self, numbering: Numbering, snapshots: tuple[Snapshot, Snapshot], dispute: Dispute
     ) -> None:
         self.dispute, self._numbering, self.sampled = dispute, numbering, 0
+        self._seems_shuffled = False
         outputs = (
             list(zip(dispute.tensors, dispute.places))
             if dispute.tensors and dispute.places
@@ -199,7 +200,7 @@ class DisputedLayer:
     def is_surely_paired(self) -> bool:
         """Samples alone do not confirm a pairing by place: the levels may be constant on them."""
         old, new = ((e.tensor, e.side.form.tensors.get(e.tensor)) for e in self._layers)
-        if not (self.sampled and old[1] and new[1]):
+        if self._seems_shuffled or not (self.sampled and old[1] and new[1]):
             return False
         stayed = old[0] == new[0] and old[1].ids.shape == new[1].ids.shape
         return stayed or not self._numbering.is_wholesale(self.dispute)
@@ -315,6 +316,13 @@ class DisputedLayer:
         level = np.abs(scale) * self.after.block.limits.grid.min() / 2 if self.after.block else 0
         if not (apart := np.abs(expected - new) > level).any():
             return None
+        if isinstance(self.after.block, Mapped) and results[0].size == results[1].size:
+            # The same levels in other places may show only that the elements are paired wrongly.
+            ordered = [np.sort(each, axis=None).astype(np.float64) for each in results]
+            mapped = np.sort((ordered[0] - old[0]) * ratio[0] + expected[0])
+            if np.all(np.abs(mapped - ordered[1]) <= np.min(level)):
+                self._seems_shuffled = True
+                return None
         if isinstance(self.after.block, Rows):
             apart &= ~self._tied(runs, results, places)
         else:

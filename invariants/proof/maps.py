@@ -7,7 +7,7 @@ import numpy as np
 from leeboard.graph.dtypes import Array
 from leeboard.invariants.proof.blocks import Mapped
 from leeboard.invariants.proof.functions import LARGEST, ROOT, Affine, Clamp, Function, Mode
-from leeboard.invariants.proof.grouping import grouped, partners
+from leeboard.invariants.proof.grouping import grouped, partners, partners_in_turn
 from leeboard.invariants.proof.numbers import Facts, Side, extent, overlap
 from leeboard.invariants.proof.reach import can_reach
 from leeboard.invariants.proof.staircases import Agreement, Curves, compare_functions
@@ -41,13 +41,19 @@ class NumberedMaps:
         if near and not side.unmatched(block).any():
             return
         for other in near:
-            self._search(other, thorough)
+            # A change of layout keeps the order of the channels that read one value.
+            mine, theirs = partners_in_turn(self.roots, other.roots)
+            open_ = side.unmatched(block)[mine] & (self.roots[mine] > 0)
+            open_ &= (mine != theirs) | (other.block.size != block.size)
+            self._equate(mine[open_], other, theirs[open_])
+            if thorough:
+                self._search(other)
         side.fold_constants(block)
         self._equate_with_roots()
         if thorough and not np.diff(np.sort(self.roots[self.roots > 0])).all():
-            self._search(self, thorough)
+            self._search(self)
 
-    def _search(self, other: "NumberedMaps", thorough: bool) -> None:
+    def _search(self, other: "NumberedMaps") -> None:
         pending = np.flatnonzero(self.side.unmatched(self.block) & (self.roots > 0))
         for mine, theirs in partners(self.roots[pending], other.roots) if pending.size else ():
             mine = pending[mine]
@@ -56,8 +62,6 @@ class NumberedMaps:
                 theirs < mine if other is self else ~np.asarray(tried)
             )
             self._equate(mine[open_], other, theirs[open_])
-            if not thorough:
-                return
 
     def _ranges(self, channel: Array) -> Facts:
         """Each curve gets the range of its whole channel, so that borders make no further kinds."""

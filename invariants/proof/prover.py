@@ -113,7 +113,7 @@ def _attempts(change: Change, outputs: Sequence[tuple[str, str]]) -> Iterator[_A
                 wholesale = any(map(numbering.is_wholesale, attempt.disputes))
                 if (forms[0].commuted or forms[1].commuted) and wholesale:
                     strategies.append(first._replace(commute=False))
-                if (forms[0].nested or forms[1].nested) and wholesale:
+                if forms[0].nested != forms[1].nested or (forms[0].nested and wholesale):
                     strategies.append(first._replace(expand=True))
 
 

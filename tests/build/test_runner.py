@@ -131,7 +131,7 @@ def test_a_wrong_weight_fails_verification(tmp_path):
     flags = with_module(tmp_path, "spoiler", code, config)
     outcome = build(DIGITS, tmp_path, *flags, "--inputs", "examples/digits/samples.npz")
     (error,) = outcome.findings("error")
-    assert (outcome.status, error["rule"]) == (1, "verification-failed")
+    assert (outcome.status, error["rule"], error["pass"]) == (1, "not-equivalent", "negate")
     assert outcome.json["status"] == "failed"
 
 
