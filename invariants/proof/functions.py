@@ -27,6 +27,7 @@ _MOST_STEPS = 2**17
 class Mode(Enum):
     REAL = auto()  # One number, in real arithmetic.
     POINT = auto()  # One number, with what rounding can do to it on the way.
+    SPAN = auto()  # Any number of an interval, in real arithmetic.
     RANGE = auto()  # Any number of an interval, with rounding.
 
 
@@ -112,7 +113,7 @@ class Affine(Unary):
         else:
             low, high = low * scale, high * scale
             low, high = np.minimum(low, high), np.maximum(low, high)
-        if mode is Mode.REAL or not (self.relative.any() or self.slack.any()):
+        if mode in (Mode.REAL, Mode.SPAN) or not (self.relative.any() or self.slack.any()):
             shifted = low + bias
             return shifted, shifted if low is high else high + bias
         relative, slack = self.relative[:, None], self.slack[:, None]
@@ -266,13 +267,15 @@ class Smooth(Unary):
         low, high = self.argument.bounds(low, high, mode)
         if mode is Mode.REAL:
             return (self._apply(low),) * 2
-        if self.turn is not None and np.isnan(self.turn) and mode is Mode.RANGE:
+        if self.turn is not None and np.isnan(self.turn) and mode is not Mode.POINT:
             return np.full(low.shape, -np.inf), np.full(low.shape, np.inf)
         points = [low, high]
         if self.turn is not None and not np.isnan(self.turn):
             points.append(np.clip(self.turn, low, high))
         results = [self._apply(each) for each in points]
         least, most = np.minimum.reduce(results), np.maximum.reduce(results)
+        if mode is Mode.SPAN:
+            return least, most
         # Activations such as Sigmoid and Gelu subtract numbers near 1.
         near = np.minimum(np.maximum(np.abs(low), np.abs(high)), 1)
         error = ROUNDINGS * FLOAT32_EPSILON

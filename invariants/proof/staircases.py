@@ -231,7 +231,8 @@ class _Search:
             )
         roots = self._domain.roots(side, pairs, places)
         ends = np.minimum(roots[:, :-1], roots[:, 1:]), np.maximum(roots[:, :-1], roots[:, 1:])
-        low, high = function.take(pairs).bounds(*ends, Mode.RANGE)
+        # With rounding, a tail that lies along a boundary would span two levels all the way.
+        low, high = function.take(pairs).bounds(*ends, Mode.SPAN)
         return np.where(_is_narrow(low, high, np.abs(low)), low, np.inf), high
 
     def _meet(self, pairs: Array, first: Interval, second: Interval) -> Array:
