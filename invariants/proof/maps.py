@@ -108,10 +108,12 @@ class NumberedMaps:
             roots = self.block.sources[mine[pair]], other.block.sources[theirs[pair]]
             a, b = other.side.facts(roots[1]).relation_to(self.side.facts(roots[0]))
             margin = np.array([-1e-3, 1e-3]) * other.side.facts(roots[1]).step
+            spans = np.unique(found.disputes[found.disputes[:, 0] == pair, 1:], axis=0)
             cleared[pair] = not any(
                 can_reach(self.side, roots[0], *ends)
                 and can_reach(other.side, roots[1], *np.sort(a * ends + b) + margin)
-                for ends in np.unique(found.disputes[found.disputes[:, 0] == pair, 1:], axis=0)
+                # The widest is the likeliest to be reached, and the quickest to settle.
+                for ends in spans[np.argsort(spans[:, 0] - spans[:, 1])]
             )
             if (differing := differing + (not cleared[pair])) > _MOST_DIFFERING:
                 break

@@ -7,7 +7,7 @@ from leeboard.invariants.proof.blocks import Rows, Sums
 from leeboard.invariants.proof.numbers import Side
 
 _MOST_BITS, _MOST_SUMS = 2**26, 2**20
-_FINE_TERMS = 48
+_FINE_TERMS, _GREEDY_TRIES = 48, 32
 
 
 def can_reach(side: Side, element: int, low: float, high: float) -> bool:
@@ -46,6 +46,9 @@ def _has_sum(sizes: list[int], counts: list[int], first: int, last: int) -> bool
     if last < 0 or first <= 0:
         return last >= 0
     parts = [size * part for size, count in zip(sizes, counts) for part in _binary_parts(count)]
+    is_costly = last * len(parts) > _MOST_BITS
+    if is_costly and any(_filled(parts, last, seed) >= first for seed in range(_GREEDY_TRIES)):
+        return True
     if last * len(parts) <= 64 * _MOST_BITS and last <= _MOST_BITS:
         reached, mask = 1, (2 << last) - 1
         for part in parts:
@@ -57,6 +60,14 @@ def _has_sum(sizes: list[int], counts: list[int], first: int, last: int) -> bool
         if sums[-1] >= first or len(sums) > _MOST_SUMS:
             return True
     return False
+
+
+def _filled(parts: list[int], most: int, seed: int) -> int:
+    """The sum of those parts that still fit, taken roughly from the largest down."""
+    total, keys = 0, np.array(parts, float) * np.random.default_rng(seed).uniform(1, 4, len(parts))
+    for at in np.argsort(-keys).tolist():
+        total += parts[at] if total + parts[at] <= most else 0
+    return total
 
 
 def _binary_parts(count: int) -> list[int]:

@@ -60,6 +60,9 @@ class LayoutMismatch(Rule):
         source = layouts.get(maker.inputs[0], "")
         read = _produced(maker, source, "?" * len(source))
         if "C" in read and (due := _demanded(node, len(read))) and _channel(due) != _channel(read):
+            shape = scope.type_of(node.inputs[0]).shape or ()
+            if len(shape) == len(read) and shape[_channel(due)] == shape[_channel(read)] == 1:
+                return  # There is one channel, on whichever axis.
             reason = f"{maker.label} makes that {read}, and {node.label} reads {due}"
             yield self._mismatch(scope, maker.inputs[0], source, reason, node)
 

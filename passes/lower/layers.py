@@ -52,11 +52,8 @@ def add_layer(
         rewriter.set_attrs(node, outputContainer="float64")
         for value, derived in zip(node.outputs, rewriter.derive(node)):
             rewriter.declare(value, derived)
-    # A layer may read a tensor in another shape, whose axes are then not the tensor's.
-    shape = shape_of(inputs[0])
-    keeps_axes = op.in_streams[0].shape == shape and op_type != "LabelSelect"
     for value, stream in zip(node.outputs, op.out_streams):
-        keeps_layout = keeps_axes and len(stream.shape) == len(shape)
+        keeps_layout = len(stream.shape) == len(shape_of(inputs[0])) and op_type != "LabelSelect"
         layout = value_layout(inputs[0]) if keeps_layout else None
         rewriter.annotate(value, datatype=stream.datatype, layout=layout)
     return node

@@ -148,7 +148,11 @@ def _arithmetic(node: ir.Node, rewriter: Rewriter) -> str | None:
         stream = constant_layer(rewriter, function, entered, shape, values, datatype)
     else:
         other = sources[1 - sources.index(source)]
-        if (orders := broadcast_order(other, view)) is None:
+        if (orders := broadcast_order(other, view)) is None and len(view.start) > 2:
+            # The order in which it is sent splits the other's axes, so it is shuffled first.
+            view = channels_last(view.start)
+            orders = broadcast_order(other, view)
+        if orders is None:
             return NO_BROADCAST
         views = (View(shape_of(source)).then(orders[0]), orders[1])
         left, right = (enter(rewriter, *pair) for pair in zip((source, other), views))
