@@ -22,12 +22,12 @@ _OF_MISSING_CHECKS = frozenset(
         "cannot-run",
     }
 )
+# What a false datatype leads to on some graphs. `annotation-unsound` names the slip itself.
+_OF_FALSE_DATATYPES = frozenset({"accumulator-too-narrow", "stream-datatype", "runtime-mismatch"})
 # The rules of a family are ways in which one slip can show.
 _FAMILIES = (
     _OF_MISSING_CHECKS,
-    frozenset(
-        {"annotation-unsound", "accumulator-too-narrow", "stream-datatype", "runtime-mismatch"}
-    ),
+    _OF_FALSE_DATATYPES | {"annotation-unsound"},
     frozenset({"dtype-drift", "initializer-dtype"}),
 )
 _NOT_STRUCTURE = frozenset({"annotations", "another type"})
@@ -60,7 +60,8 @@ def _order(tested: Tested, fault: Fault) -> tuple[int, ...]:
     finding = as_pass_finding(fault.finding)
     is_rare = fault.before is not None and _READ_OUTPUT in structure_of(fault.before)
     gravity = SEVERITIES.index(finding.severity), len(finding.needs)
-    return *gravity, not finding.source, finding.pass_name != tested.name, is_rare
+    is_effect = finding.rule in _OF_FALSE_DATATYPES
+    return *gravity, not finding.source, finding.pass_name != tested.name, is_rare, is_effect
 
 
 def _is_same(first: tuple[Tested, Fault], second: tuple[Tested, Fault]) -> bool:
