@@ -101,13 +101,19 @@ def compare(subject: Subject, new: Answer, old: Answer | None = None) -> Result:
 
 
 def _grave(answer: Answer) -> list[Evidence]:
-    return [fault for fault in answer.faults if fault.finding.severity != "note"]
+    """A pass that was idle in its own search may have fired on the other version's graphs."""
+    faults = [fault for fault in answer.faults if fault.finding.severity != "note"]
+    return [f for f in faults if f.finding.rule != "never-fired" or not _has_fired(answer)]
+
+
+def _has_fired(answer: Answer) -> bool:
+    return any(each.outcome == "fired" for each in answer.observations.values())
 
 
 def _also_has(other: Answer, fault: Evidence, own: Answer) -> bool:
     finding, kind = fault.finding, fault_kind(fault.finding)
     if finding.rule == "never-fired":
-        return not any(each.outcome == "fired" for each in other.observations.values())
+        return not _has_fired(other)
     found_too = any(fault_kind(each.finding) == kind for each in other.faults)
     if fault.before is None or fault.before not in other.observations:
         return found_too
@@ -135,7 +141,7 @@ def _is_mended(fault: Evidence, old: Answer, new: Answer) -> bool:
     """A graph on which the pass now fails in another way is not mended."""
     seen = None if fault.before is None else new.observations.get(fault.before)
     if seen is None:
-        return fault.finding.rule == "never-fired" and new.counts["fired"] > 0
+        return fault.finding.rule == "never-fired" and _has_fired(new)
     return not _also_has(new, fault, old) and not at_least(seen.findings, "error")
 
 
