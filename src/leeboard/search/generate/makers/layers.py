@@ -70,14 +70,29 @@ def convolution(g: Builder, op_type: str) -> None:
     attrs |= g.spelt(group=(groups, 1))
     if g.may("omitted-defaults", 0.15):
         del attrs["kernel_shape"]
-    biased = g.chance(0.4)
     shape = (filters, channels // groups) if op_type == "Conv" else (channels, filters // groups)
-    operands = [x, weights(g, (*shape, *kernel), x.dtype, int(op_type != "Conv"))]
-    if biased:
-        stored = g.chance(0.4) or not g.producer(operands[1])
-        bias = g.parameter((filters,), x.dtype) if stored else weights(g, (filters,), x.dtype, 0)
-        operands.append(bias)
-    g.apply(op_type, *operands, **attrs)
+    g.apply(op_type, x, *_filters(g, op_type, (*shape, *kernel), filters, x.dtype), **attrs)
+
+
+@maker("Conv/same", dtypes=("float32",), ranks=(4,), weight=0.5)
+def same_convolution(g: Builder, op_type: str) -> None:
+    """The commonest layer of real networks: it keeps the image's size, and has four filters."""
+    x, taps, filters = _image(g), g.choose((3, 3, 1)), 4
+    attrs = g.spelt(strides=((1, 1), (1, 1)), dilations=((1, 1), (1, 1)), group=(1, 1))
+    parameters = _filters(g, op_type, (filters, x.dims[1], taps, taps), filters, x.dtype)
+    g.apply(op_type, x, *parameters, kernel_shape=(taps, taps), pads=(taps // 2,) * 4, **attrs)
+
+
+def _filters(
+    g: Builder, op_type: str, shape: tuple[int, ...], count: int, dtype: str
+) -> list[Tensor]:
+    """A convolution's weights, and at times a bias, which is quantised only if they are."""
+    biased = g.chance(0.4)
+    kernel = weights(g, shape, dtype, int(op_type != "Conv"))
+    if not biased:
+        return [kernel]
+    stored = g.chance(0.4) or not g.producer(kernel)
+    return [kernel, g.parameter((count,), dtype) if stored else weights(g, (count,), dtype, 0)]
 
 
 @maker("MaxPool", dtypes=(*SHORT_FLOATS, "uint8"), ranks=_IMAGES, weight=1.5)

@@ -189,3 +189,21 @@ def other_input_shape(d: Draft, node: FrozenNode) -> None:
     shape = (*x.dims[:axis], size, *x.dims[axis + 1 :])
     d.require(shape != x.dims)
     d.put(replace(x, shape=shape))
+
+
+@variation("broadcasting", weight=4)
+def narrow_branch(d: Draft, node: FrozenNode) -> None:
+    """A join that broadcasts one of its branches, which starts at an input of its own."""
+    d.require(has(node, Trait.ARITHMETIC) and kind(node) != "Div")
+    d.require(d.graph.constants.keys().isdisjoint(node.inputs))
+    place, fed = d.choose((0, 0, 1)), dict(d.graph.fed_inputs)
+    while has(source := d.graph.producers.get(node.inputs[place]), Trait.ELEMENTWISE):
+        assert source is not None
+        node, place = source, 0
+    x = d[node.inputs[place]]
+    d.require(x.value is None and x.is_static and not is_hardware(node))
+    d.require(x.name in fed or len(d.readers(x.name)) > 1)
+    axes = d.choose((range(1, x.rank), range(2, x.rank), (x.rank - 1,), (1,)))
+    shape = tuple(1 if axis in axes else dim for axis, dim in enumerate(x.dims))
+    d.require(shape != x.dims)
+    d.rewire(node, place, d.input(replace(x, shape=shape)))
