@@ -12,7 +12,7 @@ from itertools import product, zip_longest
 
 from leeboard.graph.frozen import FrozenGraph
 from leeboard.search.generate.catalog import idioms_of, networks_of
-from leeboard.search.generate.makers.structure import TWIN
+from leeboard.search.generate.makers.structure import ECHO, TWIN
 from leeboard.search.generate.space import Dialect, Maker
 
 Chain = tuple[Maker, ...]
@@ -20,7 +20,7 @@ Chain = tuple[Maker, ...]
 # The interest of an op that the pass names, or that something it calls does.
 _NAMED = 0.3
 _MOST_RETURNS = 5
-_MOST_PAIRS, _MOST_JOINS, _MOST_TRIPLES = 80, 30, 30
+_MOST_PAIRS, _MOST_JOINS, _MOST_TRIPLES, _MOST_ECHOES = 80, 30, 30, 24
 _REVISITS_A_CHAIN = 12
 # A chain's weight fades with each revisit, and grows once the pass has changed a graph of it.
 _FADING, _FIRED_WEIGHT = 0.88, 4
@@ -28,7 +28,8 @@ _FADING, _FIRED_WEIGHT = 0.88, 4
 
 class PlainGraphs:
     """The chains of ops that are still to be tried: single ops, idioms, networks, and the pairs,
-    joins and triples of the named ops. A pass of a flow that names no op gets every network.
+    joins and triples of the named ops. A pass of a flow that names no op gets every network,
+    and any other such pass gets the commonest ops, each beside a node like it.
 
     `dialects` are those that the pass may act on, the likeliest first.
     """
@@ -58,7 +59,9 @@ class PlainGraphs:
             if named(run) > least or run[0].dialect == dialects[0] == "hardware"
         ]
         kinds = [sorted(runs, key=named, reverse=True) for runs in (idioms, networks)]
-        turns = zip_longest(*kinds, *self._patterns(own))
+        standard = [each for each in commonest if each.dialect == "onnx"]
+        echoes: list[Chain] = [(each, ECHO) for each in standard[:_MOST_ECHOES]]
+        turns = zip_longest(*kinds, *self._patterns(own), [] if own or is_flow else echoes)
         self._chains: deque[Chain] = deque([*singles, *filter(None, chained(*turns))])
         self._unseen: set[Chain] = set(singles)
         self._weights = dict.fromkeys(self._chains, 1.0)

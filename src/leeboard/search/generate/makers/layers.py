@@ -40,7 +40,8 @@ def matmul(g: Builder, op_type: str) -> None:
 @maker("Gemm", dtypes=FLOATS, ranks=(2,), weight=2)
 def gemm(g: Builder, op_type: str) -> None:
     x = g.operand()
-    flip_a, flip_b = int(g.chance(0.15) and x.is_static), int(g.chance(0.5))
+    # No exporter transposes a single row: the sums would have one term.
+    flip_a, flip_b = int(g.chance(0.15) and x.is_static and x.dims[0] > 1), int(g.chance(0.5))
     rows, terms = x.dims[::-1] if flip_a else x.dims
     width = terms if g.chance(0.25) and terms < 9 else g.choose(SIZES)
     scaled = g.chance(0.6)

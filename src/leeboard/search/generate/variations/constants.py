@@ -42,6 +42,7 @@ _VALUES: dict[str, Callable[[Draft, Array], Array]] = {
     "large": lambda d, old: old * d.choose((16, 64, 5)),
     "signs": lambda d, old: draw_values(d, old.shape, "float32", kind="signs"),
     "ones": lambda d, old: np.ones_like(old),
+    "zeros": lambda d, old: np.zeros_like(old),
     "distinct": _distinct,
     "redrawn": lambda d, old: draw_values(d, old.shape, "float32"),
 }

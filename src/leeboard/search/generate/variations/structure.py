@@ -130,7 +130,14 @@ def bypassed(d: Draft, node: FrozenNode) -> None:
 
 @variation(weight=2)
 def swapped(d: Draft, node: FrozenNode) -> None:
-    d.require(has(node, Trait.EITHER_SIDE) or kind(node) in ("Concat", "MatMul"))
+    d.require(has(node, Trait.EITHER_SIDE) and kind(node) != "Sub")
+    d.change(node, inputs=node.inputs[::-1])
+
+
+@variation(weight=6)
+def reversed_operands(d: Draft, node: FrozenNode) -> None:
+    """Where their order matters, which a pass that handles several ops at once may forget."""
+    d.require(kind(node) in ("Sub", "Concat", "MatMul"))
     d.change(node, inputs=node.inputs[::-1])
 
 
