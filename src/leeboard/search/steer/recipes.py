@@ -88,6 +88,9 @@ class RecipeWriter:
         traits = frozenset(each for each in _PLAIN_TRAITS if self._odds.get(each, 0) > 0.5)
         steps = tuple(Step(each, self._tape()) for each in makers)
         shapes = self._odds.keys() & {"batches", "odd-ranks", "odd-operands"}
+        # An exporter reads a shape only where it is not static.
+        if self.interest.get("Shape") == 1 and any(each.op_type == "Shape" for each in makers):
+            shapes |= self._odds.keys() & {"dynamic-dims"}
         return self.ordinary(Recipe(steps, "float32", traits | shapes, self._tape()))
 
     def ordinary(self, recipe: Recipe) -> Recipe:
