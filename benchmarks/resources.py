@@ -76,10 +76,7 @@ def main():
     for name in sys.argv[1:] or DEFAULT:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            if name == "generated":
-                design = generated(folder)
-            else:
-                design = built(name, folder)
+            design = generated(folder) if name == "generated" else built(name, folder)
             print(row(name, design, synthesise(design, folder / RTL, AMD)), flush=True)
     print("\nEach pair is estimate / Yosys.")
 
