@@ -11,10 +11,11 @@ from leeboard.hardware.devices import DEFAULT_DEVICE
 from leeboard.hardware.layers import spec_of
 from leeboard.hardware.layers.unrolled import UnrolledSpec
 from leeboard.hardware.sizing.simulator import simulate
+from leeboard.hardware.synthesis import synthesise
 from leeboard.hardware.unrolled import logic
 from leeboard.passes.folding import choose_folding
 from leeboard.support.errors import LeeboardError
-from tests.layers import design_of, evaluate, random_inputs
+from tests.layers import design_of, evaluate, make_layer, random_inputs
 from tests.rtl.support import assert_schedule_holds, dense, write_design
 from tests.unrolled.test_unrolled_verilog import dense as plain
 
@@ -77,6 +78,22 @@ def test_pruning_lowers_the_estimate():
     layers = [plain(weights * (rng.random(weights.shape) < kept)) for kept in shares]
     full, half, tenth = (spec_of(layer).cost(DEFAULT_DEVICE).luts for layer in layers)
     assert 0.45 < half / full < 0.65 and tenth / full < 0.25
+
+
+@pytest.mark.needs("yosys")
+@pytest.mark.parametrize(
+    ("element", "bits", "step"), [("FLOAT32", 6, 1 / 32), ("FLOAT32", 5, 0.173), ("INT16", 5, 262)]
+)
+def test_an_unrolled_search_is_estimated_by_the_bits_in_which_its_thresholds_differ(
+    element, bits, step, tmp_path
+):
+    steps = 2**bits - 1
+    thresholds = np.float32([(np.arange(steps) - steps // 2 + 0.5) * step] * 2)
+    attrs = {"NumChannels": 2, "PE": 2, "numSteps": steps, "logic_levels": 6}
+    attrs.update(inputDataType=element, weightDataType=element, outputDataType=f"UINT{bits}")
+    design = design_of([layer := make_layer("Thresholding", "search_0", [thresholds], **attrs)])
+    (counted,) = synthesise(design, write_design(design, tmp_path), DEFAULT_DEVICE).values()
+    assert spec_of(layer).cost(DEFAULT_DEVICE).luts == pytest.approx(counted.luts, rel=0.3)
 
 
 @pytest.mark.needs("verilator")

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from leeboard.graph.dtypes import Array
 from leeboard.hardware.costs import comparator_luts, queue, rom
 from leeboard.hardware.devices.device import Device
 from leeboard.hardware.resources import Resources
@@ -71,21 +72,33 @@ def _search(device: Device, search: Search, logic: Logic, sum_bits: int) -> Reso
     bits = min(bits, sum_bits) if logic.product else bits
     lane = Resources(0 if search.compared.is_integer else bits + 8)
     lane += Resources(0, (bits + levels // 2) * _held(logic, levels + 2))
-    # Only the bits in which a channel's thresholds differ have to be looked up.
     keys = search.keys[:: max(len(search.keys) // 8, 1)]
-    varying = np.bitwise_or.reduce(keys ^ keys[:, :1], axis=1)
-    varied = round(np.mean([int(each).bit_count() for each in varying]))
     for level in range(levels):
-        lane += _search_step(device, bits, min(varied, bits), level)
+        gap = 2 ** (levels - level)
+        lane += _search_step(device, bits, *_table_bits(keys[:, gap // 2 - 1 :: gap], bits), level)
     return lane * logic.channels + Resources(memory_bits=search.keys.size * (bits + 1))
 
 
+def _table_bits(keys: Array, bits: int) -> tuple[int, int]:
+    """In how many bits the keys of a row differ, and in how many distinct ways, on average."""
+    places = np.arange(min(bits, 63))[:, None]
+    changes = (keys ^ keys[:, :1]).astype(np.int64)[:, None] >> places & 1
+    columns = [[each.tobytes() for each in row if each.any()] for row in changes]
+    varied, distinct = sum(map(len, columns)), sum(len(set(row)) for row in columns)
+    return round(varied / len(keys)), round(distinct / len(keys))
+
+
 @cache
-def _search_step(device: Device, bits: int, varied: int, level: int) -> Resources:
-    if level < 2:
-        return Resources(bits + device.chain_luts if device.chain_luts else bits * (level + 2) // 4)
-    table = rom(device, varied, 1 << level, "distributed").luts
-    return Resources(table + max(comparator_luts(device, bits), bits) + device.chain_luts)
+def _search_step(device: Device, bits: int, varied: int, distinct: int, level: int) -> Resources:
+    """Only the bits that vary are looked up, and those that vary alike only once. A table fits
+    into the LUT that feeds the carry chain, if there is such a LUT and it has the inputs.
+    """
+    has_room = level < (2 if device.chain_luts else device.lut_inputs)
+    table = 0 if has_room else rom(device, distinct, 1 << level, "distributed").luts
+    if device.chain_luts:
+        compared = bits if level < 2 else max(comparator_luts(device, bits), bits)
+        return Resources(table + compared + device.chain_luts)
+    return Resources(table + varied + round(0.35 * (bits - varied)))
 
 
 def _requantiser(device: Device, function: Requantiser, logic: Logic, sum_bits: int) -> Resources:
