@@ -18,6 +18,7 @@ from leeboard.invariants.proof.aiming import Aim
 from leeboard.invariants.proof.blocks import (
     Block,
     Constants,
+    Input,
     Mapped,
     Rows,
     Scaled,
@@ -61,7 +62,10 @@ class LayerWitness:
 
 
 class Layer:
-    """The nodes of one graph from the cuts that both have to the tensor that holds `elements`."""
+    """The nodes of one graph from the cuts that both have to the tensor that holds `elements`.
+
+    An `output` that is itself a cut has none before it, unless the layer goes `past_output`.
+    """
 
     def __init__(
         self,
@@ -70,6 +74,7 @@ class Layer:
         snapshot: Snapshot,
         elements: Array,
         output: tuple[str, Array] | None,
+        past_output: bool = False,
     ) -> None:
         self.side, self.snapshot, self.elements = side, snapshot, elements
         self.block = None if output else side.form.block_of(elements[0])
@@ -78,7 +83,12 @@ class Layer:
             if side.base
             else {each: each for each in numbering.counterparts.values()}
         )
-        self._shared = {own: theirs for own, theirs in shared.items() if own is not self.block}
+        ends = _bases(side.form.tensors[output[0]]) if output and past_output else {self.block}
+        self._shared = {
+            own: theirs
+            for own, theirs in shared.items()
+            if own not in ends or isinstance(own, Input)
+        }
         self.tensor, self.places = output or self._holder()
         graph, tensors = snapshot.graph, side.form.tensors
         behind = reachable(
@@ -186,8 +196,11 @@ class DisputedLayer:
             if dispute.tensors and dispute.places
             else [None] * 2
         )
-        self.before = Layer(numbering, numbering.before, snapshots[0], dispute.before, outputs[0])
-        self.after = Layer(numbering, numbering.after, snapshots[1], dispute.after, outputs[1])
+        sides, elements = (numbering.before, numbering.after), (dispute.before, dispute.after)
+        parts = list(zip(sides, snapshots, elements, outputs))
+        self.before, self.after = (Layer(numbering, *each) for each in parts)
+        if dispute.tensors and not (self.before.nodes or self.after.nodes):
+            self.before, self.after = (Layer(numbering, *each, past_output=True) for each in parts)
         self._layers = self.before, self.after
         self._held = (self.before.places >= 0) & (self.after.places >= 0)
 

@@ -101,6 +101,14 @@ class Numbering:
                     self._pair(block)
         return True
 
+    def unassuming(self) -> Side:
+        """The later form numbered alone, so that nothing rests on what a dispute assumes."""
+        alone = Numbering(self.after.form, self.after.form, self._calibrate)
+        for block in self.after.form.blocks:
+            if block in self.after.numbered:
+                alone.number(alone.before, block)
+        return alone.before
+
     def number(self, side: Side, block: Block) -> None:
         if block in side.numbered:
             return

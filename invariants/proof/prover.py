@@ -16,7 +16,7 @@ from leeboard.invariants.proof.blocks import Form
 from leeboard.invariants.proof.builder import Strategy
 from leeboard.invariants.proof.identical import are_identical
 from leeboard.invariants.proof.layers import DisputedLayer
-from leeboard.invariants.proof.liveness import live_elements
+from leeboard.invariants.proof.liveness import live_elements, varying_elements
 from leeboard.invariants.proof.network import NetworkSearch, search_by_execution, search_network
 from leeboard.invariants.proof.numbering import Dispute, Numbering
 from leeboard.invariants.proof.ports import (
@@ -176,13 +176,14 @@ def _live(numbering: Numbering, outputs: Sequence[tuple[Array, Array]]) -> list[
     """The disputes, without the elements that have no effect on either graph's outputs."""
     if not (disputes := numbering.disputes):
         return []
-    masks = []
-    for at, side in enumerate((numbering.before, numbering.after)):
-        elements = np.concatenate([(each.before, each.after)[at] for each in disputes])
-        masks.append(
-            live_elements(side, [each[at] for each in outputs], int(elements.min()), elements)
-        )
-    kept = [(each, masks[0][each.before] | masks[1][each.after]) for each in disputes]
+    old, new = (np.concatenate([getattr(e, end) for e in disputes]) for end in ("before", "after"))
+    before, after = numbering.before, numbering.after
+    ends = [[each[at] for each in outputs] for at in (0, 1)]
+    is_live = live_elements(before, ends[0], varying_elements(before), old)
+    if not is_live.all():
+        varies = varying_elements(after, numbering.unassuming())
+        is_live |= live_elements(after, ends[1], varies, new)
+    kept = zip(disputes, np.split(is_live, np.cumsum([len(each.after) for each in disputes])))
     return [
         replace(e, before=e.before[live], after=e.after[live]) for e, live in kept if live.any()
     ]

@@ -18,7 +18,8 @@ def finn(module):
     mocks = {name: MagicMock(Tensor=type("Tensor", (), {})) for name in _UNUSED.split()}
     mocks["mip"] = MagicMock(CBC="CBC", GUROBI="GUROBI", HIGHS="HIGHS", SearchEmphasis=emphasis)
     mocks["finn.builder.passes"].step_passes_frontend.__name__ = "step_passes_frontend"
-    absent = mocks.keys() - sys.modules.keys()
+    # Another test may have imported the real `finn.xsi`, which asks for Vivado when it is used.
+    absent = mocks.keys() - (sys.modules.keys() - {"finn.xsi"})
     sys.modules.update({name: mocks[name] for name in absent})
     try:
         import_module("finn.custom_op.fpgadataflow")  # qonnx would import it later, on demand

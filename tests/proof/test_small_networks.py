@@ -96,6 +96,10 @@ def test_a_few(monkeypatch):
     judge(range(10), monkeypatch)
 
 
+def test_a_dead_layer_that_wakes_and_outputs_that_change_places(monkeypatch):
+    judge([1051, 1113, 1152], monkeypatch)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("first", range(1000, 1200, 50))
 def test_many(first, monkeypatch):

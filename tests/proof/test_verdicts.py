@@ -304,6 +304,15 @@ def test_a_neuron_that_is_stuck_at_another_level_is_named_and_not_the_next_layer
     assert "in channel 1" in proof.reason
 
 
+@pytest.mark.parametrize("turn", [1, -1])
+def test_a_layer_that_is_constant_in_only_one_graph_is_not_taken_for_dead(turn):
+    layers = f"a = MatMul(x, w) q = {COUNT}(a, t) b = MatMul(q, v) y = {COUNT}(b, u)"
+    steps, unreached = np.tile(np.arange(40), (3, 1)), np.full_like(DEAD, 2e4)
+    graphs = [model(layers, t=each, u=steps) for each in (unreached, DEAD)]
+    proof = prove(*graphs[::turn])
+    assert (proof.verdict, proof.finding.tensor) == ("refuted", "q")
+
+
 @pytest.mark.parametrize("size", [6, 8])
 def test_a_stride_that_breaks_a_later_layer_is_named(size):
     layers = "c = Conv%s(x, k) r = Relu(c) y = Conv(r, l)"
