@@ -7,7 +7,7 @@ from leeboard.ops.traits import Trait
 
 
 class LayoutMismatch(Rule):
-    """A layout annotation disagrees with the tensor's rank, its producer or its reader.
+    """A tensor's layout disagrees with its rank, its producer or its reader.
 
     A Conv reads channels first and an Im2Col channels last; an elementwise op leaves the layout
     as it is, and a Transpose permutes it. Where the annotation says otherwise, either it is
@@ -45,26 +45,34 @@ class LayoutMismatch(Rule):
                 layouts[name] = layout
             else:
                 yield self._mismatch(scope, name, layout, f"has {len(shape)} axes")
-        for node in scope.nodes if layouts else ():
+        for node in scope.nodes:
             if node.inputs and node.outputs:
-                yield from self._node_flaws(scope, node, layouts)
-                yield from self._behind_transpose(scope, node, layouts)
+                yield from self._node_flaws(scope, node, layouts) if layouts else ()
+                yield from self._unannotated(scope, node, layouts)
 
-    def _behind_transpose(
-        self, scope: Scope, node: FrozenNode, layouts: dict[str, str]
-    ) -> Findings:
-        """The tensor between a Transpose and its reader need not have an annotation of its own."""
-        maker = scope.graph.producers.get(node.inputs[0])
-        if kind(maker) != "Transpose" or node.inputs[0] in layouts or not (maker and maker.inputs):
+    def _unannotated(self, scope: Scope, node: FrozenNode, layouts: dict[str, str]) -> Findings:
+        """A tensor with no annotation has the layout that its op gives, or its Transpose makes."""
+        name = node.inputs[0]
+        maker = scope.graph.producers.get(name)
+        if name in layouts or not (maker and maker.inputs):
             return
-        source = layouts.get(maker.inputs[0], "")
-        read = _produced(maker, source, "?" * len(source))
+        if is_transposed := kind(maker) == "Transpose":
+            source = layouts.get(maker.inputs[0], "")
+            read = _produced(maker, source, "?" * len(source))
+        elif has(maker, Trait.CHANNELS_FIRST):
+            read = _demanded(maker, len(scope.type_of(name).shape or ())) or ""
+        else:
+            return
         if "C" in read and (due := _demanded(node, len(read))) and _channel(due) != _channel(read):
-            shape = scope.type_of(node.inputs[0]).shape or ()
+            shape = scope.type_of(name).shape or ()
             if len(shape) == len(read) and shape[_channel(due)] == shape[_channel(read)] == 1:
                 return  # There is one channel, on whichever axis.
-            reason = f"{maker.label} makes that {read}, and {node.label} reads {due}"
-            yield self._mismatch(scope, maker.inputs[0], source, reason, node)
+            if is_transposed:
+                reason = f"{maker.label} makes that {read}, and {node.label} reads {due}"
+                yield self._mismatch(scope, maker.inputs[0], source, reason, node)
+            else:
+                predicate = f"is {read}, but {node.label} reads {due}"
+                yield self.on_tensor(scope, name, predicate, node=node, after=due)
 
     def _node_flaws(self, scope: Scope, node: FrozenNode, layouts: dict[str, str]) -> Findings:
         read, written = layouts.get(node.inputs[0]), layouts.get(node.outputs[0])

@@ -202,6 +202,17 @@ def test_a_false_layout_before_a_transpose_is_not_held_against_the_pass_that_mov
     assert faults(before, text.format(f"qonnx.MaxPoolNHWC{window}", transpose)) == []
 
 
+def test_a_reader_of_the_wrong_layout_shows_with_no_annotation():
+    text = "g (float[1,2,2,2] x) => (float[1,2,2,2] y) {{ {} y = qonnx.MaxPoolNHWC{}(t) }}"
+    window = "<kernel_shape=[1,1], strides=[1,1]>"
+    before = text.format(f"t = MaxPool{window}(x)", window)
+    assert faults(before) == [("layout-mismatch", "t")]
+    pool = f"a = Transpose<perm=[0,2,3,1]>(x) b = qonnx.MaxPoolNHWC{window}(a)"
+    after = "# b: NHWC\n" + text.format(f"{pool} t = Transpose<perm=[0,3,1,2]>(b)", window)
+    assert faults(after) == [("layout-mismatch", "b")]
+    assert faults(before, after) == []
+
+
 def test_a_new_batch_size_is_the_interface_s_business():
     assert faults(DYNAMIC.format(1, 1, 1), DYNAMIC.format(8, 8, 8), allow="interface") == []
 
