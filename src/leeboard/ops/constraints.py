@@ -4,6 +4,27 @@ from collections.abc import Sequence
 
 from leeboard.graph.frozen import Dim, FrozenNode, TensorType
 
+# The input that must have as many axes as the first.
+_OF_LIKE_RANK = {
+    "Conv": 1,
+    "ConvInteger": 1,
+    "ConvTranspose": 1,
+    "DeformConv": 1,
+    "MaxUnpool": 1,
+    "QLinearConv": 3,
+}
+
+
+def rank_problem(node: FrozenNode, inputs: Sequence[TensorType]) -> str | None:
+    """Asked before onnx's inference, which in onnx 1.17 ends the process on such a node."""
+    place = _OF_LIKE_RANK.get(node.op_type)
+    if place is None or place >= len(inputs):
+        return None
+    data, other = inputs[0].shape, inputs[place].shape
+    if data is None or other is None or len(data) == len(other):
+        return None
+    return f"its input has {len(data)} axes, and {node.inputs[place]} has {len(other)}"
+
 
 def shape_problem(
     node: FrozenNode, inputs: Sequence[TensorType], outputs: Sequence[TensorType]

@@ -12,7 +12,7 @@ from leeboard.graph.frozen import UNKNOWN, EmptyList, FrozenNode, RawAttribute, 
 from leeboard.graph.to_proto import node_proto, opset_ids, type_proto
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.catalogue import has, is_contrib_quantiser
-from leeboard.ops.constraints import shape_problem
+from leeboard.ops.constraints import rank_problem, shape_problem
 from leeboard.ops.registry import custom_op
 from leeboard.ops.traits import Trait
 from leeboard.ops.windows import Window
@@ -171,6 +171,9 @@ def _infer_standard(
     known = {name: types.get(name, UNKNOWN) for name in node.reads}
     if any(declared.dtype is None and declared.other is None for declared in known.values()):
         return [UNKNOWN] * len(node.outputs)
+    inputs = [known.get(name, UNKNOWN) for name in node.inputs]
+    if problem := rank_problem(node, inputs):
+        raise InvalidNodeError(node, problem)
     try:
         derived = onnx.shape_inference.infer_node_outputs(
             schema,
@@ -190,7 +193,7 @@ def _infer_standard(
         reason = re.sub(r"\[\w+Error\]|==> Context.*", "", " ".join(str(error).split()))
         raise InvalidNodeError(node, reason.strip()) from error
     outputs = [freeze_type(derived[name]) if name in derived else UNKNOWN for name in node.outputs]
-    if problem := shape_problem(node, [known.get(name, UNKNOWN) for name in node.inputs], outputs):
+    if problem := shape_problem(node, inputs, outputs):
         raise InvalidNodeError(node, problem)
     if has(node, Trait.POOL) and node.attrs.get("ceil_mode"):
         return [_pooled_as_runtimes_do(node, known[node.inputs[0]], each) for each in outputs]
