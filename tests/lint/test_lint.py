@@ -1,5 +1,6 @@
 """`lint` on named passes: finding them, and outliving them."""
 
+import ctypes
 import json
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from leeboard import LeeboardError
 from leeboard.isolation import time_limits
 from leeboard.lint import judges
+from leeboard.search.triage import Triage
 from tests.lint.scratch import RELU, SOUND, document, found, listing, passes_run, run
 
 pytestmark = pytest.mark.needs("git")
@@ -91,6 +93,35 @@ def test_a_fatal_pass_is_a_finding_and_the_run_goes_on(repo, monkeypatch, slip, 
     assert said in report["findings"][0]["message"]
     assert len(onnx.load(Path(report["findings"][0]["reproducer"], "before.onnx")).graph.node) < 3
     assert report["passes"][1]["fired"] == 1
+
+
+@pytest.mark.parametrize("crash", [lambda *_: ctypes.string_at(0), lambda *_: 1 / 0])
+def test_a_crash_of_the_search_between_graphs_is_not_the_passs(repo, monkeypatch, crash):
+    monkeypatch.setattr(Triage, "distinct_faults", crash)
+    repo.write({"sound.py": SOUND})
+    status, report = document("lint", "sound", *repo.only())
+    (finding,) = report["findings"]
+    assert (status, finding["rule"], finding["severity"]) == (0, "not-checked", "warning")
+
+
+def test_a_crash_on_a_layer_says_why_finns_layers_do_not_import(repo):
+    source = """\
+from qonnx.custom_op.registry import getCustomOp
+from qonnx.transformation.base import Transformation
+
+
+class SetPE(Transformation):
+    def apply(self, model):
+        for node in model.graph.node:
+            if node.op_type == "MVAU":
+                getCustomOp(node).set_nodeattr("PE", 1)
+        return model, False
+"""
+    files = {"finn/__init__.py": "", "finn/folding.py": source, "finn/custom_op/__init__.py": ""}
+    repo.write(files | {"finn/custom_op/fpgadataflow.py": "import absent_simulator\n"})
+    _, report = document("lint", "finn.folding", "--examples", 20)
+    crash = next(each for each in report["findings"] if each["rule"] == "pass-crashed")
+    assert "No module named 'absent_simulator'" in crash["effects"][-1]
 
 
 def test_a_module_that_exits_while_it_is_imported_is_a_finding(repo):

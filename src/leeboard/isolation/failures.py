@@ -16,6 +16,7 @@ from leeboard.support.errors import LeeboardError
 
 _LONGEST_TEXT = 500
 _NOT_SHOWN = ("cause", "unexcused", "is_inherited")
+_JUDGE = "leeboard.search.judge.judge"
 _LOOP_FIX = "report a change only when the graph has changed, and do not match your own result"
 
 
@@ -96,10 +97,19 @@ def _is_ours(error: BaseException, stack: list[Frame], home: str) -> bool:
     return in_bridge and not isinstance(error, LeeboardError) and not own_line(inside, home)
 
 
+def is_our_death(death: Death) -> bool:
+    """Whether a worker died in the checker, or while the search made or shrank a graph."""
+    modules = {frame.module for frame in death.stack}
+    if death.cause == "raised" or "leeboard.invariants.engine" in modules:
+        return True
+    # Every call of the pass goes through the judge. Memory that it leaked can run out anywhere.
+    is_between_calls = "leeboard.search.loop" in modules and _JUDGE not in modules
+    return is_between_calls and death.cause != "memory"
+
+
 def death_finding(death: Death, name: str) -> Finding:
-    """The finding for a worker's death. One in the checker is no fault of the pass."""
-    in_checker = any(frame.module == "leeboard.invariants.engine" for frame in death.stack)
-    if in_checker or death.cause == "raised":
+    """The finding for a worker's death. One in Leeboard's own work is no fault of the pass."""
+    if is_our_death(death):
         message = f"{name} was not checked in full: the check {death.detail}"
         return NotChecked.finding(message, severity="warning", pass_name=name)
     source = own_line(death.stack, home="")

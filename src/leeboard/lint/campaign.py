@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from leeboard.isolation.failures import death_finding
+from leeboard.isolation.failures import death_finding, is_our_death
 from leeboard.isolation.own_code import Line
 from leeboard.isolation.workers import Death, Pool
 from leeboard.lint.changes import FileChange
@@ -163,12 +163,16 @@ def _for_base(order: Order, ours: Answer, theirs: Answer) -> Order:
 
 def _settled(order: Order, found: Answer | Death, death: Death | None) -> Answer:
     """A death that no single graph brings back, such as a slow leak, is a finding all the same."""
+    name = order.spec.partition("(")[0].rpartition(":")[2]
     if isinstance(found, Death) and not (death and death.note):
+        if is_our_death(found):
+            unchecked = death_finding(found, name)
+            return Answer((Evidence(unchecked),), failure=unchecked.message)
         return Answer.failed(Unloadable(order.spec, f"testing {order.spec} {found.detail}"))
     answer = found if isinstance(found, Answer) else Answer()
     if death is None or answer.failure:
         return answer
-    finding = death_finding(death, order.spec.partition("(")[0].rpartition(":")[2])
+    finding = death_finding(death, name)
     if any(fault.finding.rule == finding.rule for fault in answer.faults):
         return answer
     return replace(answer, faults=(Evidence(finding, death.note), *answer.faults))

@@ -11,7 +11,9 @@ from leeboard.diagnostics.codes.passes import NeverFired
 from leeboard.diagnostics.finding import SEVERITIES, Finding, at_least
 from leeboard.graph.bridges import freeze
 from leeboard.graph.frozen import FrozenModel
+from leeboard.isolation.failures import error_text
 from leeboard.isolation.own_code import Arc, Line
+from leeboard.ops.catalogue import is_hardware
 from leeboard.search.budget import Budget, Meter
 from leeboard.search.generate.assemble import build
 from leeboard.search.generate.space import Recipe, Space
@@ -168,6 +170,7 @@ class _Search:
                 # A crash has its line already.
                 located += finding.rule != "pass-crashed"
                 finding = self._judge.locate(finding, case.before, case.after)
+            finding = self._with_import_error(finding, case.before)
             graded = self._excuses.graded(finding, self._needs(case.before))
             faults.append(Fault(graded, case.before, case.after))
         must_fire = self._budget.examples != 0 or self._budget.must_fire
@@ -194,6 +197,16 @@ class _Search:
             reached=frozenset((file, line) for file, _, line in self._arcs),
             cut_short=self._meter.has_cut_short,
         )
+
+    def _with_import_error(self, finding: Finding, model: FrozenModel) -> Finding:
+        """qonnx's registry hides why it cannot find a layer, so the crash would be a riddle."""
+        error = self._sampler.space.vocabulary.import_error
+        if not error or finding.rule != "pass-crashed":
+            return finding
+        if not any(map(is_hardware, model.graph.nodes)):
+            return finding
+        effect = f"FINN's layers cannot be imported here: {error_text(error)}"
+        return replace(finding, effects=(*finding.effects, effect))
 
     def _needs(self, model: FrozenModel) -> frozenset[str]:
         return self._excuses.needs(model, self._familiar, self._known_stages())

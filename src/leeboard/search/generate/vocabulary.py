@@ -27,6 +27,9 @@ _FORMERLY = {"inShape": "shape", "outShape": "shape"}
 class Vocabulary:
     """Leeboard's own ops, under the names of today's FINN."""
 
+    # Why the installed FINN's layers could not be imported, once they have been looked for.
+    import_error: Exception | None = None
+
     def has_retired(self, op_type: str) -> bool:
         """Whether a layer that later releases dropped is still there."""
         return False
@@ -77,8 +80,8 @@ class InstalledVocabulary(Vocabulary):
             try:
                 with quietly():
                     self._has_finn = bool(import_module(HARDWARE_DOMAIN))
-            except Exception:  # importing FINN runs its code, which may want tools and variables
-                self._has_finn = False
+            except Exception as error:  # FINN's code runs, and may want tools and variables
+                self._has_finn, self.import_error = False, error
                 # The modules that did load would make the pass's own import fail in another way.
                 for name in [each for each in sys.modules if each.startswith(HARDWARE_DOMAIN)]:
                     del sys.modules[name]
