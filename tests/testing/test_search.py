@@ -37,6 +37,7 @@ from leeboard.search.generate.vocabulary import InstalledVocabulary
 from leeboard.search.judge.excuses import EXCUSES
 from leeboard.search.judge.unusual import unusual_traits
 from leeboard.search.saving import model_from_text
+from tests.hooks.finn_plus import finn
 from tests.testing.test_strategies import run_in_onnxruntime
 
 FLOW = Space(is_flow=True)
@@ -221,6 +222,35 @@ def test_a_fault_of_qonnxs_inference_is_charged_to_it_and_hides_no_other():
     assert told(Renames(), strict=True) == {("annotation-unsound", "error", "InferDataTypes")}
 
 
+def test_a_fault_of_inference_is_charged_to_it_where_only_running_shows_it():
+    model = model_from_text("""
+        # x: INT4 NHWC
+        # p: INT4 NHWC
+        # c: UINT2
+        # t: INT32 NHWC
+        # y: INT32 NHWC
+        <ir_version: 8, opset_import: ["": 13, "qonnx.custom_op.general": 1]>
+        g (float[1,2,2,2] x) => (float[1,4,2,2] y)
+        <float c = {3}, float[1,2,2,2] p, float[1,2,2,2] t> {
+            p = qonnx.custom_op.general.MaxPoolNHWC
+                <kernel_shape = [2, 2], strides = [2, 2], pads = [1, 1, 1, 1], ceil_mode = 0> (x)
+            t = Mul(p, c)
+            y = Concat <axis = 1> (p, t)
+        }""")
+    converter = finn("transformation.fpgadataflow.convert_to_hw.pool").InferPool()
+    told = {(f.rule, f.severity, f.pass_name) for f in Judge(converter).judge(model).findings}
+    assert ("runtime-mismatch", "note", "InferDataTypes") in told
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [("absorb", "AbsorbScalarBiasIntoMultiThreshold"), ("reorder", "MoveMulPastJoinAdd")],
+)
+def test_generated_graphs_have_what_finn_makes_of_signed_and_residual_layers(module, name):
+    subject = getattr(finn(f"transformation.streamline.{module}"), name)()
+    assert explore(Judge(subject), Budget(200)).fired >= 5
+
+
 def test_a_stale_annotation_is_the_passs_though_inference_passes_it_on():
     class Halves(Transformation):
         leeboard_allow = ("datatypes", "values")
@@ -297,6 +327,10 @@ def test_what_the_projects_own_graphs_have_is_ordinary():
         ("(float x) => (float y) { y = Relu(x) }", {"rank-0", "batches"}),
         ("(float[1,2] x) => (float[2,1] y) { y = Transpose(x) }", {"omitted-defaults"}),
         ("(float[1,2] x) => (float[1,2] y) <float c = {2}> { y = Mul(c, x) }", {"odd-operands"}),
+        (
+            "(float[1,2] x) => (float[1,2] y) <float[1,1] c = {2}> { y = MatMul(c, x) }",
+            {"odd-operands"},
+        ),
         ("(float[1,2] x) => (float[1,2] y) { y = Add(x, x) }", {"repeated-inputs"}),
     ],
 )

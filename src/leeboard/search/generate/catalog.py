@@ -86,6 +86,7 @@ _NETWORKS = (
     "Mul/channels MaxPool MultiThreshold Mul/channels Reshape/flat MatMul/weights",
     "MatMul/weights Mul/channels Add/channels Sign MatMul/weights",
     "MultiThreshold Mul/channels twin Add/pair MultiThreshold",
+    "MultiThreshold/signed Mul/scalar twin Add/pair",
     "MultiThreshold Mul/channels twin Concat/pair Conv",
     "MultiThreshold Mul/channels Conv/depthwise Mul/channels",
     "MultiThreshold Mul/channels Resize Conv",

@@ -18,6 +18,8 @@ from leeboard.support.errors import LeeboardError
 
 CLEAN_UP = "ModelWrapper.cleanup"
 _LIMIT = 5.0
+# A false datatype is seen without running only if the ranges of the ops before it are known.
+_OF_DATATYPES = frozenset({"annotation-unsound", "runtime-mismatch"})
 
 
 class Inquiry:
@@ -46,7 +48,7 @@ class Inquiry:
                 is_its = _shows(self._findings(place, rule.executes), finding, call.after)
                 if is_its and not call.rewrites:
                     alone = self._alone(call, rule.executes) or ()
-                    is_its = any(each.rule == finding.rule for each in alone)
+                    is_its = any(_is_alike(each.rule, finding.rule) for each in alone)
             if is_its:
                 return call
         return None
@@ -84,6 +86,10 @@ def _as_subject(call: InnerCall) -> AnyPass:
         return model.cleanup()
 
     return as_pass(call.transformation or clean_up)
+
+
+def _is_alike(first: str, second: str) -> bool:
+    return first == second or {first, second} == _OF_DATATYPES
 
 
 def _shows(findings: Sequence[Finding], finding: Finding, after: bytes) -> bool:

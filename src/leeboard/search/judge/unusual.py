@@ -105,7 +105,7 @@ def _of_node(graph: FrozenGraph, node: FrozenNode, live: dict[str, None]) -> Ite
             yield "integer-data"
         data = [graph.declared.get(each, UNKNOWN).shape for each in operands if each in live]
         widens = has(node, Trait.ELEMENTWISE) and len(data) == 1 and data[0] != result.shape
-        is_sorted = name not in ("Add", "Mul") or operands[0] not in graph.constants
+        is_sorted = name not in ("Add", "Mul", "MatMul") or operands[0] not in graph.constants
         matrices = [
             graph.declared.get(each, UNKNOWN).shape for each in operands if each not in live
         ]

@@ -16,13 +16,14 @@ _TO_FIRST, _TO_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
 
 @maker("Mul/channels", "Add/channels", dtypes=_FLOAT32, ranks=(4, 2, 3), weight=2)
 @maker("Div/channels", "Sub/channels", dtypes=_FLOAT32, ranks=(4, 2, 3), weight=0.5)
+@maker("Mul/scalar", dtypes=_FLOAT32, ranks=(4, 2, 3), weight=0.5)
 def affine(g: Builder, op_type: str) -> None:
     """A scale or an offset, for the tensor or for each channel, as streamlining moves them."""
     x = g.operand()
     axis = 1 if x.rank == 4 and x.layout != NHWC else x.rank - 1
     channels = tuple(dim if n == axis else 1 for n, dim in enumerate(x.dims))
     shapes = ((), (), (1,), (1,) * x.rank, channels, channels, channels[axis:])
-    shape = g.choose(shapes) if "broadcasting" in g.traits else ()
+    shape = g.choose(shapes) if "broadcasting" in g.traits and g.maker.name != "Mul/scalar" else ()
     kinds = ("positive", "positive", "quarters", "ramp", "signs" if op_type == "Mul" else "whole")
     values = draw_values(g, shape, x.dtype, sign="nonzero", kind=g.choose(kinds))
     g.apply(op_type, x, g.constant(values))

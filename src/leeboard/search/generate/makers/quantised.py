@@ -59,13 +59,17 @@ def truncate(g: Builder, op_type: str) -> None:
 
 
 @maker("MultiThreshold", dialect="qonnx", dtypes=_FLOAT32, ranks=(2, 4), weight=6)
+@maker("MultiThreshold/signed", dialect="qonnx", dtypes=_FLOAT32, ranks=(2, 4))
 def multithreshold(g: Builder, op_type: str) -> None:
+    """FINN imports a signed quantiser as thresholds that count from 0, and then an Add."""
+    is_shifted = g.maker.name.endswith("signed")
     x = g.operand()
     # It mostly reads the layout that its operand is known to have.
     last = (x.layout == NHWC) != g.chance(0.1 if g.nodes and x.layout else 0.35)
     last = last and x.rank == 4
     g.expect_layout(x, NHWC if last else NCHW)
-    name = g.choose(("UINT2", "INT2", "BIPOLAR", "BINARY", "UINT3", "INT3", "TERNARY"))
+    names = ("UINT2", "INT2", "BIPOLAR", "BINARY", "UINT3", "INT3", "TERNARY")
+    name = g.choose(("UINT2", "UINT3") if is_shifted else names)
     out = named_datatype(name)
     rows = 1 if g.chance(0.3) else x.dims[-1 if last else 1]
     spread = g.choose((1.0, 0.25, 0.5, 3.0))
@@ -74,7 +78,10 @@ def multithreshold(g: Builder, op_type: str) -> None:
     thresholds = g.constant(np.sort(drawn * spread).astype(np.float32))
     attrs = g.spelt(out_scale=(float(out.step), 1.0), out_bias=(float(out.min), 0.0))
     attrs |= {"out_dtype": name, "data_layout": "NHWC" if last else "NCHW"[: x.rank]}
-    g.node(op_type, [x, thresholds], attrs, domain=QONNX_DOMAIN)
+    (levels,) = g.node(op_type, [x, thresholds], attrs, domain=QONNX_DOMAIN)
+    if is_shifted:
+        g.require(g.allows("Add"))
+        g.apply("Add", levels, g.constant(np.array(-(steps + 1) // 2, np.float32)))
 
 
 @maker(
