@@ -118,7 +118,7 @@ def print_table(counts, columns):
     print()
 
 
-def main(slips=1000, rewrites=200, first=0):
+def main(slips=1000, rewrites=200, first=30_000):
     warnings.filterwarnings("ignore", module="qonnx")
     with tempfile.TemporaryDirectory() as folder:
         models = sorted((CORPUS / "models").glob("*.onnx"))
