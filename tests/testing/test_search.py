@@ -312,6 +312,12 @@ def test_a_fault_that_needs_an_unusual_graph_is_a_warning(transformation, strict
     assert drift.to_json()["needs"] in ([["float16"], ["float64"]] if needs else [[]])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_graph_that_the_pass_changed_is_soon_tried_in_other_element_types(seed):
+    report = explore(Judge(BuffersInFloat32()), Budget(8), seed=seed)
+    assert "dtype-drift" in [finding.rule for finding in report.findings]
+
+
 def test_what_the_projects_own_graphs_have_is_ordinary():
     model = model_from_text("g (float16[1,2] x) => (float16[1,2] y) { y = Tanh(x) }")
     (finding,) = explore(Judge(BuffersInFloat32()), Budget(0), models=[model]).findings

@@ -1,7 +1,7 @@
 """Drawing graphs, more and more of them near those that reach furthest into the pass."""
 
 import random
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -31,6 +31,9 @@ _CANDIDATES, _MANY_CANDIDATES = 2, 5
 _EDITED, _REWRITTEN = 0.62, 0.2
 # The share of the graphs that may have what the pass's kind of flow never produces.
 _UNUSUAL = 0.25
+# The first few graphs that the pass changes soundly, and as many that it changes wrongly, are each
+# tried in these element types too.
+_RETYPED_GRAPHS, _OTHER_DTYPES = 3, ("float16", "float64", "int64")
 
 
 class Sampler:
@@ -63,11 +66,16 @@ class Sampler:
         )
         self._edits_nodes = False
         self._draws = 0
+        self._retyped: deque[Recipe] = deque()
+        self._retyped_by_failure: Counter[bool] = Counter()
 
     def draw(self) -> Draw:
         """The next graph: a plain one at every second or third turn while new ones last, and then
         at every sixth.
         """
+        while self._retyped:
+            if drawn := self._made(self._retyped.popleft()):
+                return drawn
         self._draws += 1
         chain = (
             self._plain.next_chain() if self._draws % (2 + self._corpus.has_fired) == 1 else None
@@ -135,6 +143,8 @@ class Sampler:
         self._failures.record(drawn.marks, failed)
         if verdict.outcome in ("fired", "crashed"):
             self._plain.fired.add(tuple(step.maker for step in drawn.recipe.steps))
+        if drawn.fired and self._retyped_by_failure[failed] < _RETYPED_GRAPHS:
+            self._retyped_by_failure[failed] += self._retype(drawn.recipe)
         old, after = model.graph.nodes, verdict.after if drawn.fired else None
         changed = _missing(old, after.graph.nodes) if after else []
         named = [node for node in old if self._interest.get(base_op_type(node.op_type), 0) > 0.5]
@@ -154,6 +164,21 @@ class Sampler:
             drawn.is_unusual = self._is_unusual(drawn)
             self._corpus.offer(drawn, features)
         self._corpus.count(drawn.arcs)
+
+    def _retype(self, recipe: Recipe) -> bool:
+        """Queue the recipe in each other element type that its ops take; False if there is none.
+
+        Left to chance, another type mostly comes with an oddity on which the pass fails first.
+        """
+        if recipe.start or recipe.dtype != "float32":
+            return False
+        dtypes = [
+            dtype
+            for dtype in _OTHER_DTYPES
+            if dtype in self.space.dtypes and all(dtype in s.maker.dtypes for s in recipe.steps)
+        ]
+        self._retyped.extend(replace(recipe, dtype=dtype) for dtype in dtypes)
+        return bool(dtypes)
 
     def _is_unusual(self, drawn: Draw) -> bool:
         if drawn.recipe.start or not self._unusual:
