@@ -87,6 +87,13 @@ def test_an_interrupt_in_a_worker_is_the_pass_s_doing(error, rule):
     assert death_finding(Pool().call(call), "name").rule == rule
 
 
+def test_a_crash_in_a_wrapper_of_old_numpy_has_the_passs_line():
+    wrapper = compile("1 / 0", "<__array_function__ internals>", "exec")
+    with pytest.raises(ZeroDivisionError) as caught:
+        exec(wrapper, {})
+    assert error_finding(caught.value, "name", __name__).source.startswith(__file__)
+
+
 def test_a_timeout_holds_outside_the_main_thread():
     caught = []
 

@@ -23,6 +23,8 @@ _LIBRARIES = sys.stdlib_module_names | {
     *("onnx", "onnx_ir", "onnx_graphsurgeon", "onnxruntime", "onnxscript"),
 }
 _STDLIB = (os.path.dirname(os.__file__) + os.sep, "<frozen")
+# Before 1.25, numpy compiles a wrapper for each of its functions, in no file and no module.
+_NUMPYS_WRAPPERS = "<__array_function__"
 
 
 class Frame(NamedTuple):
@@ -61,7 +63,9 @@ def is_own(module: str, home: str, file: str | None = None) -> bool:
     if _FRAMEWORK.match(module):
         return module == home
     file = file or getattr(sys.modules.get(module), "__file__", None) or "<frozen"
-    return module.partition(".")[0] == home.partition(".")[0] or not is_installed(file)
+    if module.partition(".")[0] == home.partition(".")[0]:
+        return True
+    return not is_installed(file) and not file.startswith(_NUMPYS_WRAPPERS)
 
 
 def own_line(stack: Iterable[Frame], home: str) -> str | None:
