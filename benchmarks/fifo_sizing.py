@@ -31,7 +31,7 @@ from tests.layers import random_inputs
 from tests.rtl.support import write_design
 
 MODELS = ("cnv_w1a1", "cnv_w2a2", "resnet8_w4a4:auto", "mobilenet_v1_w4a4")
-MODELS += ("nested:20x8", "nested:4x256")
+MODELS += ("nested:20x8", "nested:40x8", "nested:4x256")
 
 
 def load(model, path):

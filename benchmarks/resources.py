@@ -26,7 +26,7 @@ from tests.rtl.support import write_design
 
 # The corpus's networks, and the frames a second that they are folded for. The last unroll them.
 NETWORKS = dict.fromkeys(("cnn_w8a8", "tcn_chomp", "se_relu", "attention"), 20_000)
-NETWORKS |= dict.fromkeys(("jet_w6a6", "jet_w6a6_pruned90", "hgq_jet"), 1e8)
+NETWORKS |= dict.fromkeys(("jet_w6a6_pruned90", "hgq_jet"), 1e8)
 DEFAULT = ("bnn-pynq/tfc-w2a2", "bnn-pynq/cnv-w2a2", *NETWORKS, "generated")
 FIELDS = ("luts", "flip_flops", "bram18", "dsps")
 # Yosys takes minutes on the largest generated layers.

@@ -1,6 +1,7 @@
 """The corpus's networks of today's kinds, with the default flow and on every back end."""
 
 import numpy as np
+import onnxruntime
 import pytest
 
 from tests.build.support import built, host_products, run, slow
@@ -14,6 +15,15 @@ LARGER = """
 NAMES = (SMALL + LARGER).split()
 
 
+def unsaturated(model, x):
+    """The corpus's `y` is from an x86 without VNNI, where onnxruntime saturates these sums."""
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    session = onnxruntime.InferenceSession(model, options)
+    name = session.get_inputs()[0].name
+    return np.concatenate([session.run(None, {name: row[np.newaxis]})[0] for row in x])
+
+
 def checked_build(name, corpus, folder, *flags):
     """The outcome, and the Python back end's outputs, which are `y` unless a tie was counted."""
     samples = np.load(corpus / "networks" / f"{name}.npz")
@@ -24,7 +34,9 @@ def checked_build(name, corpus, folder, *flags):
     assert outcome.json["proof"]["verdict"] == "proved"
     outputs, _ = run(folder)
     if "rounding-ties" not in [each["rule"] for each in outcome.findings("note")]:
-        expected = samples["y"].ravel()
+        expected = (
+            unsaturated(model, samples["x"]) if "qoperator" in name else samples["y"]
+        ).ravel()
         np.testing.assert_allclose(outputs[0].ravel(), expected, 0, 2e-6 * np.abs(expected).max())
     return outcome, outputs
 

@@ -54,15 +54,15 @@ class Minimal:
 def minimise(tables: Tables, limit: Fraction, start: Depths | None = None) -> Minimal:
     """No FIFO ends up deeper than in `start`, which must keep the limit itself.
 
-    Nor does a line buffer end up larger, if `start` goes on to those.
+    If `start` goes on to the line buffers, they stay as they are.
     """
     network = tables.network
     # The source and the sink are always ready, so a FIFO at the boundary would gain nothing.
     unbounded = tuple(None if n in network.joints else 0 for n in range(len(network.channels)))
     start = start or unbounded
-    if len(start) == len(unbounded):
+    if shrinks_buffers := len(start) == len(unbounded):
         start += tuple(each.spare for each in network.buffers.values())
-    search = _Search(tables, limit)
+    search = _Search(tables, limit, shrinks_buffers)
     while True:
         try:
             return search.shrink_all(start)
@@ -91,7 +91,7 @@ class _OverlookedError(Exception):
 
 
 class _Search:
-    def __init__(self, tables: Tables, limit: Fraction) -> None:
+    def __init__(self, tables: Tables, limit: Fraction, shrinks_buffers: bool) -> None:
         self.tables, self.network, self.limit = tables, tables.network, limit
         # To ride out a stall, a FIFO holds what its link carries meanwhile: the busiest costs most.
         # Of equal links the later goes first, so that less is done again after a widening.
@@ -101,7 +101,8 @@ class _Search:
             (each.width * each.beats, n in buffers, each.width, n)
             for n, each in enumerate(self.stores)
         ]
-        self.order = sorted([*self.network.joints, *buffers], key=traffic.__getitem__, reverse=True)
+        shrinking = [*self.network.joints, *(buffers if shrinks_buffers else ())]
+        self.order = sorted(shrinking, key=traffic.__getitem__, reverse=True)
         self.near = {channel: self.network.around(channel, _RADIUS) for channel in self.order}
         # The channels that close large skips.
         self.last: list[int] = []
