@@ -238,7 +238,7 @@ def test_a_fault_that_needs_an_untidy_graph_is_a_note():
     def needs_names(model):
         return rename_nodes(model) if all(node.name[0] for node in model.graph.node) else model
 
-    report = check_pass(needs_names, examples=80, seconds=120)
+    report = check_pass(needs_names, examples=200, seconds=120)
     (finding,) = (each for each in report.findings if each.rule == "pass-crashed")
     assert finding.severity == "note"
     assert "every node has a name" in finding.why
