@@ -92,16 +92,23 @@ class Memories(LayerFiles, ABC):
         return text
 
     def _requantiser(
-        self, rom: Callable[[str, int, bool], Array], bits: list[int], signed: bool
+        self, rom: Callable[[str, int, int], Array], bits: list[int], signed: bool, parts: int
     ) -> Requantiser:
-        multipliers, addends, low, high = (
-            rom(name, size, is_signed).ravel()
-            for name, size, is_signed in zip(
-                ("multipliers", "addends", "lows", "highs"), bits, (True, True, signed, signed)
+        """`rom` gives a memory's codes, so many to a lane. An addend is `parts` of them."""
+        multipliers, low, high = (
+            _values(rom(name, size, 1), size, is_signed).ravel()
+            for name, size, is_signed in (
+                ("multipliers", bits[0], True),
+                ("lows", bits[2], signed),
+                ("highs", bits[2], signed),
             )
         )
+        *lower, top = rom("addends", bits[1], parts).reshape(-1, parts).T
+        addends = _values(top, bits[1], signed=True)
+        for codes in reversed(lower):
+            addends = (addends.astype(object) << bits[1]) + codes.view(np.uint64).astype(object)
         shift, carries, bias = map(self._setting, ("SHIFT", "CARRIES", "BIAS"))
-        if shift >= 62 or max(bits[:2]) >= 40:
+        if shift >= 62 or max(bits[0], bits[1] * parts) >= 40:
             multipliers, addends = multipliers.astype(object), addends.astype(object)
         return Requantiser(multipliers, addends, shift, carries, bias, low, high)
 
@@ -118,11 +125,12 @@ class HlsMemories(Memories):
         )
 
     def requantiser(self) -> Requantiser:
-        def rom(name: str, bits: int, signed: bool) -> Array:
-            return _values(self._rom(name, bits, self._setting("SETS"), self._lanes), bits, signed)
+        def rom(name: str, bits: int, parts: int) -> Array:
+            return self._rom(name, bits, self._setting("SETS"), self._lanes * parts)
 
-        bits = [self._setting(name) for name in ("Factor", "Addend", "Output", "Output")]
-        return self._requantiser(rom, bits, bool(self._setting("Output signed")))
+        bits = [self._setting(name) for name in ("Factor", "Addend", "Output")]
+        parts = self._settings.get("ADDEND_PARTS", 1)
+        return self._requantiser(rom, bits, bool(self._setting("Output signed")), parts)
 
     @cached_property
     def _settings(self) -> dict[str, int]:
@@ -197,17 +205,14 @@ class RtlMemories(Memories):
         return _values(codes, datatype.bits, datatype.signed, datatype.is_bipolar)
 
     def requantiser(self) -> Requantiser:
-        def rom(name: str, bits: int, signed: bool) -> Array:
-            return _values(
-                self._rom(
-                    f"requantiser_{name}", bits, self._setting("THRESHOLD_SETS"), self._lanes
-                ),
-                bits,
-                signed,
-            )
+        def rom(name: str, bits: int, parts: int) -> Array:
+            sets = self._setting("THRESHOLD_SETS")
+            return self._rom(f"requantiser_{name}", bits, sets, self._lanes * parts)
 
-        bits = [self._setting(f"{name}_BITS") for name in ("MULTIPLIER", "ADDEND", "OUT", "OUT")]
-        return self._requantiser(rom, bits, bool(self._setting("OUT_SIGNED")))
+        bits = [self._setting(f"{name}_BITS") for name in ("MULTIPLIER", "ADDEND", "OUT")]
+        parts = 1 if bits[1] <= 64 else 2
+        bits[1] //= parts
+        return self._requantiser(rom, bits, bool(self._setting("OUT_SIGNED")), parts)
 
     @cached_property
     def _settings(self) -> dict[str, int]:

@@ -47,7 +47,6 @@ def test_wide_levels_between_products(bits, standalone, tmp_path):
     assert ("Requant_rtl" in op_types(tmp_path, "step_hw_codegen")) == standalone
 
 
-@pytest.mark.slow
 @pytest.mark.needs("g++")
 def test_channels_whose_scales_lie_far_apart(tmp_path):
     """Training leaves some channels all but dead, and their constants need over 64 bits."""
