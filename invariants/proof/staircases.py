@@ -189,7 +189,8 @@ class _Search:
         sure = np.logical_and(
             *(_is_narrow(*band, np.ptp(mid, axis=1)[:, None]) for band, mid in zip(bands, middles))
         )
-        sure |= ~sure.any(axis=1, keepdims=True)
+        is_tied = ~sure.any(axis=1)
+        sure |= is_tied[:, None]
         first, last = sure.argmax(axis=1), sure.shape[1] - 1 - sure[:, ::-1].argmax(axis=1)
         direction = self._curves[0].function.direction() * self._curves[1].function.direction()
         if np.isnan(direction).any():
@@ -200,7 +201,16 @@ class _Search:
         scale = np.where(
             rises[0] != 0, rises[1] / rises[0], np.nan_to_num(direction * roots, nan=1)
         )
-        return scale, middles[1][rows, first] - scale * middles[0][rows, first]
+        offset = middles[1][rows, first] - scale * middles[0][rows, first]
+        if is_tied.any():
+            # One that lies on a boundary throughout takes its neighbours' relation, if that fits.
+            known = np.column_stack([scale, offset])[~is_tied & (rises[0] != 0)]
+            usual, counts = np.unique(known, axis=0, return_counts=True)
+            a, b = usual[counts.argmax()] if len(known) else (1.0, 0.0)
+            fits = (a * bands[0][0] + b <= bands[1][1]) & (bands[1][0] <= a * bands[0][1] + b)
+            is_tied &= fits.all(axis=1)
+            scale[is_tied], offset[is_tied] = a, b
+        return scale, offset
 
     def _judge(
         self, pairs: Array, places: Array, bands: list[Interval]

@@ -69,7 +69,7 @@ def assert_matches_but_for_ties(net, model, folder, backends=("python",), flags=
             np.testing.assert_allclose(actual, wanted.reshape(actual.shape), 0, reach)
 
 
-@pytest.mark.parametrize("seed", [*range(4), *map(slow, range(4, 24))])
+@pytest.mark.parametrize("seed", [*range(4), 12, *map(slow, [*range(4, 12), *range(13, 24)])])
 def test_modern_networks(seed, tmp_path):
     assert_matches_but_for_ties(*modern(seed, exact=seed % 2), tmp_path)
 
