@@ -76,7 +76,7 @@ def test_every_network_is_made_and_has_no_flaw():
 
 @pytest.mark.slow
 def test_every_variation_fits_some_network_and_leaves_it_sound():
-    rng, models = random.Random(0), list(networks(FLOW, each=2))
+    rng, models = random.Random(0), list(networks(FLOW, each=6))
     sites = [(model, node.outputs[0]) for model in models for node in model.graph.nodes]
     unfit = set()
     for variation in known_variations():
