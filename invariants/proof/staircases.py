@@ -189,7 +189,7 @@ class _Search:
         sure = np.logical_and(
             *(_is_narrow(*band, np.ptp(mid, axis=1)[:, None]) for band, mid in zip(bands, middles))
         )
-        is_tied = ~sure.any(axis=1)
+        is_tied = np.asarray(~sure.any(axis=1))
         sure |= is_tied[:, None]
         first, last = sure.argmax(axis=1), sure.shape[1] - 1 - sure[:, ::-1].argmax(axis=1)
         direction = self._curves[0].function.direction() * self._curves[1].function.direction()
