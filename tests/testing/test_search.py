@@ -33,6 +33,7 @@ from leeboard.search.generate.draft import edited
 from leeboard.search.generate.layouts import true_layouts
 from leeboard.search.generate.makers.structure import TWIN
 from leeboard.search.generate.space import Edit, Recipe, Space, Step
+from leeboard.search.generate.tensor import Tensor, derive_datatype
 from leeboard.search.generate.vocabulary import InstalledVocabulary
 from leeboard.search.judge.excuses import EXCUSES
 from leeboard.search.judge.unusual import unusual_traits
@@ -96,6 +97,13 @@ def test_every_variation_fits_some_network_and_leaves_it_sound():
         "other_widths",
         "other_choice",
     }
+
+
+def test_a_bipolar_quantiser_may_have_inputs_that_qonnx_ignores():
+    node = FrozenNode("BipolarQuant", ("x", "s", "z"), ("y",), {}, domain=QONNX_DOMAIN)
+    x = Tensor("x", "float32", (2,))
+    scale, extra = (Tensor(n, "float32", (), value=np.array(v)) for n, v in (("s", 1), ("z", 0)))
+    assert derive_datatype(node, [x, scale, extra], "float32").is_bipolar
 
 
 def test_an_image_before_a_transpose_is_labelled_by_what_reads_the_result():

@@ -121,10 +121,11 @@ def _own_datatype(node: FrozenNode, inputs: Sequence[Tensor]) -> Datatype | None
     values = [each.value for each in inputs[1:] if each.value is not None]
     if kind(node) not in ("Quant", "BipolarQuant") or len(values) != len(inputs) - 1:
         return None
-    if (values[0] != 1).any() or any(each.any() for each in values[1:2]):
+    # qonnx ignores any further inputs of a BipolarQuant, and its own tests give it some.
+    is_bipolar, signed = kind(node) == "BipolarQuant", bool(attrs.get("signed", 1))
+    if (values[0] != 1).any() or (not is_bipolar and values[1].any()):
         return None
-    signed = bool(attrs.get("signed", 1))
-    if len(values) == 1 or (signed and values[2].max() == 1):
+    if is_bipolar or (signed and values[2].max() == 1):
         return named_datatype("BIPOLAR")
     low, high = integer_limits(np.array(values[2].max()), signed, bool(attrs.get("narrow")))
     return smallest_datatype(float(low), float(high))
