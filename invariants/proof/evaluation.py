@@ -54,6 +54,15 @@ class Variables:
         facts, free = side.facts(elements), np.pad(self.low + points * self.step, ((0, 0), (0, 1)))
         return np.asarray(free[:, self.find(side.number[elements])] * facts.scale + facts.offset)
 
+    def is_on_grids(self, point: Array) -> bool:
+        """Elements of one number may have unlike steps, which not all its values fit."""
+        for side, block in self.blocks:
+            facts = side.facts(block.ids)
+            steps = (self.values(side, block.ids, point[None])[0] - facts.low) / facts.step
+            if np.any((np.abs(steps - np.rint(steps)) > 1e-3) & (facts.step > 0)):
+                return False
+        return True
+
     def given(self, side: Side, points: Array) -> dict[Block, Array]:
         return {b: self.values(side, b.ids, points) for owner, b in self.blocks if owner is side}
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from leeboard.graph.dtypes import Array
 from leeboard.invariants.proof.blocks import Scaled, Sums, Tensor, unscaled
+from leeboard.invariants.proof.numbers import NOISE
 from leeboard.invariants.proof.pointwise import PointwiseBuilder, pieces
 
 _MOST_EXPANDED = 2**23
@@ -68,5 +69,7 @@ def _merged(ids: Array, weights: Array) -> tuple[Array, Array]:
     place = (place + np.arange(len(ids))[:, None] * width).ravel()
     merged = np.zeros(len(ids) * width, np.int32)
     merged[place] = ids.ravel()
-    sums = np.bincount(place, weights.ravel(), len(merged))
+    sums, sizes = (np.bincount(place, e.ravel(), len(merged)) for e in (weights, np.abs(weights)))
+    # Thirds that cancel leave a trace in float64.
+    sums[np.abs(sums) <= NOISE * sizes] = 0
     return merged.reshape(-1, width), sums.reshape(-1, width)

@@ -7,6 +7,7 @@ for each channel, and each array of numbers has a row for each.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from enum import Enum, auto
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -31,6 +32,19 @@ class Mode(Enum):
     RANGE = auto()  # Any number of an interval, with rounding.
 
 
+class Spread(NamedTuple):
+    """An interval's results in real arithmetic, and how far rounding can surely move each."""
+
+    low: Array
+    high: Array
+    reach: Array | float
+
+    @property
+    def nearest(self) -> Array:
+        """The least size of a result."""
+        return np.asarray(np.maximum(np.maximum(self.low, -self.high), 0))
+
+
 @dataclass(frozen=True, eq=False)
 class Function:
     """The root itself, and the base of the other functions."""
@@ -47,6 +61,15 @@ class Function:
 
     def bounds(self, low: Array, high: Array, mode: Mode) -> Interval:
         return low, high
+
+    def spread(self, low: Array, high: Array) -> Spread:
+        return Spread(*self.bounds(low, high, Mode.SPAN), 0.0)
+
+    def common(self, low: Array, high: Array) -> Interval:
+        """Results that every number of an interval can give. With none, the ends are crossed."""
+        least, most, reach = self.spread(low, high)
+        # The reach leaves out terms of the second order. Where there is a NaN, nothing is common.
+        return np.fmin(most - 0.99 * reach, np.inf), np.fmax(least + 0.99 * reach, -np.inf)
 
     def direction(self) -> Array:
         """For each channel, 1 if it never falls, -1 if it never rises, and otherwise NaN."""
@@ -122,6 +145,16 @@ class Affine(Unary):
             high + np.abs(high) * relative + (bias + slack),
         )
 
+    def spread(self, low: Array, high: Array) -> Spread:
+        inner, scale, bias = (
+            self.argument.spread(low, high),
+            self.scale[:, None],
+            self.bias[:, None],
+        )
+        reach = np.abs(scale) * (inner.reach + inner.nearest * self.relative[:, None])
+        low, high = inner.low * scale + bias, inner.high * scale + bias
+        return Spread(np.minimum(low, high), np.maximum(low, high), reach + self.slack[:, None])
+
     def direction(self) -> Array:
         return np.asarray(self.argument.direction() * np.where(self.scale < 0, -1, 1))
 
@@ -136,6 +169,9 @@ class Clamp(Unary):
 
     def bounds(self, low: Array, high: Array, mode: Mode) -> Interval:
         return _both(self._apply, *self.argument.bounds(low, high, mode))
+
+    def common(self, low: Array, high: Array) -> Interval:
+        return _both(self._apply, *self.argument.common(low, high))
 
     def _apply(self, values: Array) -> Array:
         return np.asarray(np.minimum(np.maximum(values, self.least[:, None]), self.most[:, None]))
@@ -182,7 +218,13 @@ class Count(Unary):
     def bounds(self, low: Array, high: Array, mode: Mode) -> Interval:
         return _both(self._apply, *self.argument.bounds(low, high, mode))
 
+    def common(self, low: Array, high: Array) -> Interval:
+        return _both(self._apply, *self.argument.common(low, high))
+
     def _apply(self, values: Array) -> Array:
+        if len(self.table.values) == 1:
+            reached = np.searchsorted(self.table.values[0], values, "right")
+            return np.where(np.isnan(values), 0.0, reached)
         flat, length = self.table.values.ravel(), self.table.values.shape[1]
         start = self.row[:, None] * length
         place, left = np.broadcast_to(start, values.shape), length
@@ -267,19 +309,30 @@ class Smooth(Unary):
         low, high = self.argument.bounds(low, high, mode)
         if mode is Mode.REAL:
             return (self._apply(low),) * 2
+        least, most = self._extremes(low, high, mode)
+        if mode is Mode.SPAN:
+            return least, most
+        near = np.maximum(np.abs(low), np.abs(high))
+        return least - self._error(least, near), most + self._error(most, near)
+
+    def spread(self, low: Array, high: Array) -> Spread:
+        inner = self.argument.spread(low, high)
+        found = Spread(*self._extremes(inner.low, inner.high, Mode.SPAN), 0.0)
+        # Half is left for the kernel, which is not monotone in its last bits.
+        return found._replace(reach=self._error(found.nearest, inner.nearest) / 2)
+
+    def _extremes(self, low: Array, high: Array, mode: Mode) -> Interval:
         if self.turn is not None and np.isnan(self.turn) and mode is not Mode.POINT:
             return np.full(low.shape, -np.inf), np.full(low.shape, np.inf)
         points = [low, high]
         if self.turn is not None and not np.isnan(self.turn):
             points.append(np.clip(self.turn, low, high))
-        results = [self._apply(each) for each in points]
-        least, most = np.minimum.reduce(results), np.maximum.reduce(results)
-        if mode is Mode.SPAN:
-            return least, most
-        # Activations such as Sigmoid and Gelu subtract numbers near 1.
-        near = np.minimum(np.maximum(np.abs(low), np.abs(high)), 1)
-        error = ROUNDINGS * FLOAT32_EPSILON
-        return least - error * (np.abs(least) + near), most + error * (np.abs(most) + near)
+        return _hull([self._apply(each) for each in points])
+
+    @staticmethod
+    def _error(result: Array, size: Array) -> Array:
+        """Activations such as Sigmoid and Gelu subtract numbers near 1."""
+        return np.asarray(ROUNDINGS * FLOAT32_EPSILON * (np.abs(result) + np.minimum(size, 1)))
 
     def _apply(self, values: Array) -> Array:
         given = (
@@ -307,8 +360,15 @@ class Join(Function):
 
     def bounds(self, low: Array, high: Array, mode: Mode) -> Interval:
         lefts, rights = (each.bounds(low, high, mode) for each in (self.left, self.right))
-        corners = [self.operation(left, right) for left in lefts for right in rights]
-        return np.minimum.reduce(corners), np.maximum.reduce(corners)
+        return _hull([self.operation(left, right) for left in lefts for right in rights])
+
+    def spread(self, low: Array, high: Array) -> Spread:
+        left, right = (each.spread(low, high) for each in (self.left, self.right))
+        if self.operation is np.multiply:
+            reach = np.maximum(left.reach * right.nearest, right.reach * left.nearest)
+        else:
+            reach = np.minimum(left.reach, right.reach)
+        return Spread(*_hull([self.operation(a, b) for a in left[:2] for b in right[:2]]), reach)
 
     def direction(self) -> Array:
         left, right = self.left.direction(), self.right.direction()
@@ -329,3 +389,7 @@ class Join(Function):
 def _both(rising: Callable[[Array], Array], low: Array, high: Array) -> Interval:
     least = rising(low)
     return least, least if low is high else rising(high)
+
+
+def _hull(values: list[Array]) -> Interval:
+    return reduce(np.minimum, values), reduce(np.maximum, values)

@@ -218,6 +218,23 @@ class DisputedLayer:
         stayed = old[0] == new[0] and old[1].ids.shape == new[1].ids.shape
         return stayed or not self._numbering.is_wholesale(self.dispute)
 
+    @property
+    def may_have_twins(self) -> bool:
+        """Whether two values that it takes for independent may be one.
+
+        Only the later graph knows the grid of a float sum. Two functions of one sum can agree on
+        that grid alone, and the later graph's elements then all stand for one of the two.
+        """
+        numbering = self._numbering
+        used = np.concatenate([numbering.after.number[each.span] for each in self.after.blocks])
+        for block in self.before.blocks:
+            if isinstance(block, Mapped):
+                numbers, roots = (numbering.before.number[e] for e in (block.span, block.sources))
+                is_used = np.isin(numbers, used)
+                if np.isin(roots[~is_used & (numbers > 0)], roots[is_used]).any():
+                    return True
+        return False
+
     @cached_property
     def variables(self) -> Variables:
         return Variables(
@@ -280,7 +297,7 @@ class DisputedLayer:
             self.sampled += len(batch)
             suspects = self._screened(batch, plans) if plans else np.ones((len(batch), 1), bool)
             for point, where in zip(batch, suspects & self._held):
-                if where.any():
+                if where.any() and self.variables.is_on_grids(point):
                     runs += 1
                     try:
                         if found := self._confirmed(point, np.flatnonzero(where)):

@@ -10,7 +10,12 @@ from leeboard.invariants.proof.functions import LARGEST, ROOT, Affine, Clamp, Fu
 from leeboard.invariants.proof.grouping import grouped, partners, partners_in_turn
 from leeboard.invariants.proof.numbers import Facts, Side, extent, overlap
 from leeboard.invariants.proof.reach import can_reach
-from leeboard.invariants.proof.staircases import Agreement, Curves, compare_functions
+from leeboard.invariants.proof.staircases import (
+    Agreement,
+    Curves,
+    compare_channels,
+    compare_functions,
+)
 from leeboard.numerics.rounding import FLOAT32_EPSILON, ROUNDINGS
 
 # After this many pairs of functions differ on a value that occurs, the rest get no second look.
@@ -25,9 +30,9 @@ class NumberedMaps:
         self.roots, kinds = side.number.take(block.sources), side.kind.take(block.sources)
         self.extent = extent([self.roots])
         members, curve = grouped(kinds, block.channel)
-        self.curve, channel = curve.astype(np.int32), block.channel[members]
-        self.curves = Curves(block.function.take(channel), side.table[kinds[members]])
-        self._facts = self._ranges(channel)
+        self.curve, self.channel = curve.astype(np.int32), block.channel[members]
+        self.curves = Curves(block.function.take(self.channel), side.table[kinds[members]])
+        self._facts = self._ranges(self.channel)
         side.start(block, side.table.add(self._facts, merge=True).take(curve))
 
     def match(self, earlier: Sequence["NumberedMaps"], thorough: bool) -> None:
@@ -87,8 +92,10 @@ class NumberedMaps:
             (self.curve, other.curve) if is_whole else (self.curve[mine], other.curve[theirs])
         )
         members, group = grouped(own, others)
-        found = compare_functions(
-            other.curves.take(others[members]), self.curves.take(own[members])
+        found = compare_channels(
+            other.curves.take(others[members]),
+            self.curves.take(own[members]),
+            grouped(other.channel[others[members]], self.channel[own[members]])[1],
         )
         equal = found.equal | self._out_of_reach(found, mine[members], other, theirs[members])
         relation = found.scale, found.offset

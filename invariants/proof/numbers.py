@@ -39,6 +39,13 @@ class Facts(NamedTuple):
     def take(self, which: Any) -> "Facts":
         return Facts(*(column[which] for column in self))
 
+    def covers(self, other: "Facts") -> Array:
+        """Whether the others stand to their numbers as these do, and take no other values."""
+        alike = (self.scale == other.scale) & (self.offset == other.offset)
+        steps = (other.low - self.low) / self.step
+        on_grid = (self.step == other.step) & ((self.step == 0) | (steps == np.rint(steps)))
+        return np.asarray(alike & on_grid & (self.low <= other.low) & (other.high <= self.high))
+
     def relation_to(self, other: "Facts") -> tuple[Array, Array]:
         """`a` and `b` such that these elements are `a * other + b`, if they share their numbers."""
         scale = np.where(other.scale * self.scale != 0, self.scale / other.scale, 1)

@@ -237,6 +237,8 @@ def _stands_alone(
     """
     if change.contract.allows("interface") and any(a.type != b.type for _, a, b in change.ports()):
         return False
+    if layer.may_have_twins:
+        return False
     readers = (each for each in layers if layer.after.block in each.after.blocks)
     is_wholesale = numbering.is_wholesale(layer.dispute)
     return not any(is_wholesale or numbering.is_wholesale(each.dispute) for each in readers)

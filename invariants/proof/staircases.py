@@ -14,6 +14,8 @@ from leeboard.invariants.proof.functions import LARGEST, Function, Interval, Mod
 from leeboard.invariants.proof.numbers import NOISE, Facts
 
 _SPLITS = np.linspace(0, 1, 9)
+# Beside a step there is a sliver of ties, so a long gap between two steps is split near its ends.
+_NEAR_ENDS, _LONG_GAP = np.array([0, 1e-5, 3e-4, 1e-2, 0.5, 1 - 1e-2, 1 - 3e-4, 1 - 1e-5, 1]), 2**14
 _POINTS_AT_ONCE = 2**17
 # Limits on the points that one comparison evaluates, and on the roots of a function with no steps.
 _MOST_POINTS, _MOST_ROOTS = 2**28, 2**16
@@ -78,6 +80,27 @@ def compare_functions(
         start, work = start + size, work + search.work
         size = max(_POINTS_AT_ONCE * len(some) // search.work, 16)
     return Agreement(equal, scale, offset, np.concatenate(disputes), complete)
+
+
+def compare_channels(first: Curves, second: Curves, channel: Array) -> Agreement:
+    """Pairs of one `channel` have the same functions. The widest answers for those that it covers.
+
+    The borders of a padded convolution are such pairs, as their sums have fewer terms.
+    """
+    order = np.lexsort((second.roots.low - second.roots.high, channel))
+    leaders = order[np.flatnonzero(np.diff(channel[order], prepend=-1))]
+    if len(leaders) == len(channel):
+        return compare_functions(first, second)
+    which = np.searchsorted(channel[leaders], channel)
+    widest = compare_functions(first.take(leaders), second.take(leaders))
+    equal, scale, offset = (each[which] for each in widest[:3])
+    for roots in (first.roots, second.roots):
+        equal &= roots.take(leaders[which]).covers(roots)
+    rest, complete = np.flatnonzero(~equal), equal.copy()
+    found = compare_functions(first.take(rest), second.take(rest))
+    equal[rest], scale[rest], offset[rest], disputes, complete[rest] = found
+    disputes[:, 0] = rest[disputes[:, 0].astype(int)]
+    return Agreement(equal, scale, offset, disputes, complete)
 
 
 class _Domain:
@@ -146,20 +169,22 @@ class _Search:
         bands = self._bands(pairs, places)
         self.scale, self.offset = relation or self._relation(bands)
         self.complete &= (self.scale != 0) & (self._domain.size < _MOST_PLACES)
-        gaps = [self._judge(pairs, places, bands)]
+        gaps = [(*self._judge(pairs, places, bands), True)]
         while gaps:
-            pairs, low, high = gaps.pop()
+            pairs, low, high, is_first = gaps.pop()
             found = np.concatenate(self.disputes)[:, 0].astype(int)
             self.complete &= np.bincount(found, minlength=len(self.scale)) <= _MOST_DISPUTES
             if self.work > budget:
                 self.complete[pairs] = False
             pairs, low, high = (each[self.complete[pairs]] for each in (pairs, low, high))
             if len(pairs) > (most := _POINTS_AT_ONCE // len(_SPLITS)):
-                gaps.append((pairs[most:], low[most:], high[most:]))
+                gaps.append((pairs[most:], low[most:], high[most:], is_first))
                 pairs, low, high = pairs[:most], low[:most], high[:most]
             if pairs.size:
-                places = low[:, None] + np.rint((high - low)[:, None] * _SPLITS)
-                gaps.append(self._judge(pairs, places, self._bands(pairs, places)))
+                widths = (high - low)[:, None]
+                splits = np.where(is_first & (widths > _LONG_GAP), _NEAR_ENDS, _SPLITS)
+                places = low[:, None] + np.rint(widths * splits)
+                gaps.append((*self._judge(pairs, places, self._bands(pairs, places)), False))
 
     def _first_places(self) -> Array:
         """Both ends, and both sides of each step of the function that lists fewer."""
@@ -219,9 +244,9 @@ class _Search:
         agree = self._meet(pairs, *bands)
         wide = np.diff(places, axis=1) > 1
         levels = [self._levels(side, pairs, places, band) for side, band in enumerate(bands)]
-        flat = np.logical_and(*(low <= high for low, high in levels))
-        open_ = wide & ~(flat & self._meet(pairs, *levels))
+        open_ = wide & ~self._meet(pairs, *levels)
         if not agree.all():
+            flat = np.logical_and(*(low <= high for low, high in levels))
             apart = open_ & flat & ~agree[:, :-1] & ~agree[:, 1:]
             open_ &= ~apart
             for where, reach in ((~agree, 0), (apart, 1)):
@@ -233,7 +258,10 @@ class _Search:
         return pairs[row], places[row, column], places[row, column + 1]
 
     def _levels(self, side: int, pairs: Array, places: Array, band: Interval) -> Interval:
-        """For each gap between points, the results, if any, that every root in it can give."""
+        """For each gap between points, the results that every root in it can give.
+
+        With none, the ends are crossed: they are then results that the other side must allow.
+        """
         function = self._curves[side].function
         if not np.isnan(function.direction()).any():
             return np.maximum(band[0][:, :-1], band[0][:, 1:]), np.minimum(
@@ -241,9 +269,10 @@ class _Search:
             )
         roots = self._domain.roots(side, pairs, places)
         ends = np.minimum(roots[:, :-1], roots[:, 1:]), np.maximum(roots[:, :-1], roots[:, 1:])
-        # With rounding, a tail that lies along a boundary would span two levels all the way.
-        low, high = function.take(pairs).bounds(*ends, Mode.SPAN)
-        return np.where(_is_narrow(low, high, np.abs(low)), low, np.inf), high
+        high, low = (common := function.take(pairs).common(*ends))
+        # Real values that are one value and its rounding count as that value.
+        is_narrow = (low < high) & _is_narrow(low, high, np.abs(low))
+        return np.where(is_narrow, low, common[0]), np.where(is_narrow, high, common[1])
 
     def _meet(self, pairs: Array, first: Interval, second: Interval) -> Array:
         scale, offset = self.scale[pairs, None], self.offset[pairs, None]
