@@ -129,6 +129,7 @@ class BuildConfig(BaseModel):
     fifo_depths: dict[str, Annotated[Whole, Field(ge=0)]] = {}
     fifo_target_fps: Positive | None = None
     fifo_tradeoff: bool = False
+    fifo_exhaustive: bool = False
 
     verify: Annotated[tuple[VerifyWord, ...] | None, Listed] = None
     verify_steps: Annotated[tuple[VerifyStep, ...] | None, Listed] = None

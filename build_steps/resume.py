@@ -28,7 +28,8 @@ STEP_SETTINGS = {
     "step_generate_estimate_reports": f"{_CLOCK} board fpga_part",
     "step_hw_codegen": "name",
     "step_hw_ipgen": "name",
-    "step_set_fifo_depths": f"{_CLOCK} auto_fifo_depths fifo_depths fifo_target_fps fifo_tradeoff",
+    "step_set_fifo_depths": f"{_CLOCK} auto_fifo_depths fifo_depths fifo_target_fps fifo_tradeoff "
+    "fifo_exhaustive",
     "step_create_stitched_ip": f"{_CLOCK} hls_clk_period_ns board fpga_part verify verify_steps "
     "verify_input_npy verify_save_rtlsim_waveforms sanitize name dma_ports",
     "step_measure_rtlsim_performance": _CLOCK,

@@ -44,7 +44,11 @@ def _insert_fifos(build: Build) -> str:
     config, design = build.config, build.design
     target = config.fifo_target_fps and 1e9 / config.synth_clk_period_ns / config.fifo_target_fps
     plan = plan_fifos(
-        design, config.fifo_depths, target_cycles=target, tradeoff=config.fifo_tradeoff
+        design,
+        config.fifo_depths,
+        target_cycles=target,
+        tradeoff=config.fifo_tradeoff,
+        exhaustive=config.fifo_exhaustive,
     )
     build.folder.write_json("report/fifo_sizing.json", sizing_report(plan, design))
     build.report([*_setting_findings(plan, config), *(_judged(plan, s) for s in plan.shortfalls)])

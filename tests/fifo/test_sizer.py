@@ -3,7 +3,7 @@ from fractions import Fraction
 import pytest
 
 from leeboard.hardware.design import read_design
-from leeboard.hardware.sizing import evaluation, loops, sizer
+from leeboard.hardware.sizing import evaluation, loops, peak_fill, sizer
 from leeboard.hardware.sizing.certificate import Certificate
 from leeboard.hardware.sizing.certify import certify
 from leeboard.hardware.sizing.cycles import Cycle
@@ -52,6 +52,33 @@ def test_skips_that_shrink_last_are_minimal_too(seed, monkeypatch):
     certificate = certify(plan, design)
     assert certificate.limit == plan.best.period
     assert verify(design, certificate) is None
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("slowdown", [1, 1.3])
+def test_a_very_large_design_keeps_its_rate_and_claims_no_more(seed, slowdown, monkeypatch):
+    monkeypatch.setattr("leeboard.hardware.sizing.plan._MOST_SEARCHED", 0)
+    monkeypatch.setattr(sizer, "_RADIUS", seed % 4)
+    monkeypatch.setattr(peak_fill, "_OVERLAP", 0)
+    monkeypatch.setattr(peak_fill, "_PART", 1 + seed % 2 * 8)
+    network = nested_skips(3) if seed == 0 else random_network(seed, nesting=3)
+    slowest = max(layer.op.cycles for layer in read_design(wired(network)).layers)
+    plan, model = sized(network, target_cycles=slowdown * slowest)
+    least, _ = sized(network, target_cycles=slowdown * slowest, exhaustive=True)
+    design = read_design(model)
+    assert plan.network.shortcuts()
+    assert (plan.is_minimal, least.is_minimal) == (False, True)
+    assert measured_period(design) == plan.pace.period <= slowdown * slowest
+    certificate = Certificate.from_text(certify(plan, design).to_text())
+    assert (certificate.limit, certificate.binding) == (None, {})
+    assert verify(design, certificate) is None
+
+
+def test_the_shortcuts_leave_a_tree():
+    network = sized(nested_skips(4))[0].network
+    sinks = [sink for n, (_, sink) in network.joints.items() if n not in network.shortcuts()]
+    assert len(network.shortcuts()) == 4
+    assert sorted(sinks) == list(range(1, len(network.stages)))
 
 
 @pytest.mark.parametrize("large_skip", [0, sizer._LARGE_SKIP])

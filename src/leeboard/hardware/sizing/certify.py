@@ -12,7 +12,8 @@ def certify(plan: Plan, design: Design) -> Certificate:
     """`design` has the plan's FIFOs, and the plan is free of deadlock."""
     network, period = plan.network, plan.pace.period
     graph = MarkedGraph(plan.tables, plan.depths)
-    if period is None or (times := graph.schedule(period)) is None:
+    known = plan.minimal.times if plan.depths == plan.minimal.depths else {}
+    if period is None or (times := graph.schedule(period, known)) is None:
         raise ValueError("the plan does not keep its own period")
     stages = {stage.name: number for number, stage in enumerate(network.stages)}
     channels = {channel.name: number for number, channel in enumerate(network.channels)}
@@ -30,11 +31,10 @@ def certify(plan: Plan, design: Design) -> Certificate:
         waits = tuple((places[wait.layer], wait.number) for wait in cycle.waits)
         return Witness(waits, cycle.hops, cycle.events)
 
-    binding = plan.minimal.binding if plan.is_minimal else {}
     return Certificate(
         period,
         tuple(times[track] for track in tracks),
         witness(plan.pace.cycle) if plan.pace.cycle else None,
         plan.minimal.limit if plan.is_minimal else None,
-        {places[network.channels[n].name]: witness(cycle) for n, cycle in binding.items()},
+        {places[network.channels[n].name]: witness(cycle) for n, cycle in plan.binding.items()},
     )

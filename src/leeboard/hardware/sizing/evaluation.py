@@ -68,8 +68,9 @@ class Evaluator:
                 self._largest = problem, found.copy()
         return self._verdicts[problem]
 
-    def find_times(self, problem: Problem) -> Indices | None:
-        found = self._largest[1] if problem == self._largest[0] else self._solve(problem, {})
+    def find_times(self, problem: Problem, not_before: Heads) -> Indices | None:
+        is_known = problem == self._largest[0] and not not_before
+        found = self._largest[1] if is_known else self._solve(problem, not_before, whole=True)
         self._space = ()  # the caller may keep the times
         return None if isinstance(found, Ring) else found
 
@@ -83,7 +84,7 @@ class Evaluator:
         self._used = [slice(events)]
         return tuple(each[:events] for each in self._space)
 
-    def _solve(self, problem: Problem, heads: Heads) -> Ring | Indices:
+    def _solve(self, problem: Problem, heads: Heads, whole: bool = False) -> Ring | Indices:
         period, step = problem.period.as_integer_ratio()
         count, base = len(problem.lengths), np.cumsum([0, *problem.lengths], dtype=np.int64)
         columns = np.array(problem.waits, dtype=np.int64).reshape(-1, 6)
@@ -93,7 +94,8 @@ class Evaluator:
         sizes = np.ones(count, dtype=np.int64)
         np.maximum.at(sizes, track, reach)
         for number, head in heads.items():
-            times[base[number] :][: min(len(head), sizes[number])] = head[: sizes[number]]
+            kept = head if whole else head[: sizes[number]]
+            times[base[number] :][: len(kept)] = kept
         waits = (first, source, delay * step, table, shift, self._pool)
         graph = (count, period, step, base, *waits, times, cause)
         done, blocker, needed, sleepers, neighbour, moved = np.zeros((6, count), dtype=np.int64)

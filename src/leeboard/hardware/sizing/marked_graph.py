@@ -7,7 +7,7 @@ import numpy as np
 
 from leeboard.hardware.schedule import Indices
 from leeboard.hardware.sizing.cycles import Cycle, WaitName
-from leeboard.hardware.sizing.evaluation import Problem
+from leeboard.hardware.sizing.evaluation import Heads, Problem
 from leeboard.hardware.sizing.network import Depths, Network, Track, fifo_waits
 from leeboard.hardware.sizing.tables import Row, Tables
 
@@ -86,9 +86,9 @@ class MarkedGraph:
         names = tuple(self.rows[wait].name for wait in ring.waits)
         return Cycle(names, ring.hops, ring.events, ring.delay, ring.frames)
 
-    def schedule(self, period: Fraction) -> list[Indices] | None:
+    def schedule(self, period: Fraction, not_before: Heads | None = None) -> list[Indices] | None:
         """Times on each track, in units of 1 / the period's denominator, if any exist."""
-        times = self.tables.evaluator.find_times(self._problem(period))
+        times = self.tables.evaluator.find_times(self._problem(period), not_before or {})
         return None if times is None else np.split(times, np.cumsum(self.lengths)[:-1])
 
     def _problem(self, period: Fraction) -> Problem:

@@ -79,6 +79,10 @@ class Network:
         ]
         return dict(enumerate(found, len(self.channels)))
 
+    @property
+    def events(self) -> int:
+        return sum(sum(stage.schedule.lengths) for stage in self.stages)
+
     def bits(self, depths: tuple[int, ...]) -> int:
         return sum(depth * channel.width for depth, channel in zip(depths, self.channels))
 
@@ -99,6 +103,16 @@ class Network:
         arcs = [arc for a, b in self.joints.values() for arc in ((a, b), (b, a))]
         return _reachable(self.ends(place), arcs, radius)
 
+    def cover(self, radius: int, overlap: int) -> list[frozenset[int]]:
+        """Sets of stages, one of which has all that lies within `overlap` of any channel."""
+        found: list[frozenset[int]] = []
+        inner: set[int] = set()
+        for channel, ends in self.joints.items():
+            if not inner.issuperset(ends):
+                inner |= self.around(channel, radius)
+                found.append(self.around(channel, radius + overlap))
+        return found
+
     def skips(self) -> Iterator[tuple[list[int], frozenset[int]]]:
         """Each run of channels from a fork to a join beside a longer way, with their stages."""
         arcs, count = list(self.joints.values()), len(self.stages)
@@ -114,6 +128,27 @@ class Network:
                 between = above & _reachable((fork,), arcs, count)
                 if len(between) > 2 * len(run):
                     yield run, between
+
+    def shortcuts(self) -> frozenset[int]:
+        """On each way into a join but the longest, the channel that carries the fewest bits.
+
+        The other channels make a tree, so no stall can travel round a fork and a join.
+        """
+        entering: dict[int, list[int]] = {}
+        for channel, (_, sink) in self.joints.items():
+            entering.setdefault(sink, []).append(channel)
+        fan_out = Counter(source for source, _ in self.joints.values())
+        distances: dict[int, int] = {}
+        found = set()
+        for stage in range(len(self.stages)):
+            ways = sorted((distances[self.joints[n][0]], n) for n in entering.get(stage, ()))
+            distances[stage] = ways[-1][0] + 1 if ways else 0
+            for _, channel in ways[:-1]:
+                run = [channel]
+                while fan_out[at := self.joints[run[-1]][0]] == len(entering.get(at, ())) == 1:
+                    run += entering[at]
+                found.add(min(run, key=lambda n: self.channels[n].width * self.channels[n].beats))
+        return frozenset(found)
 
     def coupled(self, place: int, depths: Depths, stages: frozenset[int]) -> frozenset[int]:
         """Those of `stages` that can share a cycle with a FIFO or a line buffer that can fill.

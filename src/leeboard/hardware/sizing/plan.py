@@ -1,7 +1,7 @@
 """Choosing a design's FIFO depths: the entry to the sizer."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -12,8 +12,9 @@ from leeboard.hardware.sizing.cycles import Cycle, Pace
 from leeboard.hardware.sizing.depth_search import least_depth
 from leeboard.hardware.sizing.marked_graph import MarkedGraph
 from leeboard.hardware.sizing.network import Depths, Network, read_network, with_depth
+from leeboard.hardware.sizing.peak_fill import size_by_fill
 from leeboard.hardware.sizing.simulator import best_pace, find_pace
-from leeboard.hardware.sizing.sizer import Minimal, minimise
+from leeboard.hardware.sizing.sizer import Sized, minimise
 from leeboard.hardware.sizing.tables import Tables
 from leeboard.support.errors import LeeboardError, suggest
 
@@ -21,6 +22,8 @@ from leeboard.support.errors import LeeboardError, suggest
 # deadlock is as slow as the last.
 _SLOWDOWNS = (1.01, 1.02, 1.05, 1.1, 1.25, 1.5, 2, 4, math.inf)
 _SLOWEST = 2**34
+# In events a frame. The shortcuts of a larger design get their peak fill.
+_MOST_SEARCHED = 40_000_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Plan:
     depths: tuple[int, ...]
     pace: Pace
     best: Pace
-    minimal: Minimal
+    minimal: Sized
     given: Mapping[int, int]
     shortfalls: tuple[Shortfall, ...]
     tradeoff: tuple[TradeOff, ...]
@@ -61,7 +64,12 @@ class Plan:
 
     @property
     def is_minimal(self) -> bool:
-        return self.depths == self.minimal.depths
+        return self.depths == self.minimal.depths and self.minimal.binding is not None
+
+    @property
+    def binding(self) -> Mapping[int, Cycle]:
+        """For each FIFO, what forbids one slot less, if the depths are minimal."""
+        return (self.minimal.binding or {}) if self.is_minimal else {}
 
     @property
     def spare_words(self) -> dict[str, int]:
@@ -81,10 +89,12 @@ def plan_fifos(
     *,
     target_cycles: float | None = None,
     tradeoff: bool = False,
+    exhaustive: bool = False,
 ) -> Plan:
     """The least depths for the slowest layer's period, or for `target_cycles` if that is longer.
 
     `given` names a link by its FIFO or by its tensor. Those depths are kept, and move no other.
+    Only with `exhaustive` are the shortcuts of a very large design searched.
     """
     network = read_network(design)
     chosen = _by_channel(network, given or {})
@@ -96,10 +106,12 @@ def plan_fifos(
             f"{best.cycle.layers[0]} waits for itself, so no FIFO depths can make the design run",
             "check the layer's attributes",
         )
-    fastest = minimal = minimise(tables, best.period)
+    is_quick = not exhaustive and network.events > _MOST_SEARCHED and bool(network.shortcuts())
+    size = partial(size_by_fill if is_quick else minimise, tables)
+    fastest = minimal = size(best.period)
     if target_cycles is not None and _whole(target_cycles) > best.period:
-        minimal = minimise(tables, _whole(target_cycles), fastest.depths + fastest.spares)
-    curve = _curve(tables, fastest, best) if tradeoff else ()
+        minimal = size(_whole(target_cycles), fastest.depths + fastest.spares)
+    curve = _curve(size, tables, fastest, best) if tradeoff else ()
     tables = tables.with_spares(minimal.spares)
     depths = tuple(chosen.get(channel, depth) for channel, depth in enumerate(minimal.depths))
     if (depths, minimal.spares) != (fastest.depths, fastest.spares):
@@ -134,7 +146,7 @@ def _by_channel(network: Network, given: Mapping[str, int]) -> dict[int, int]:
 
 
 def _shortfalls(
-    tables: Tables, minimal: Minimal, depths: tuple[int, ...], best: Pace
+    tables: Tables, minimal: Sized, depths: tuple[int, ...], best: Pace
 ) -> tuple[Shortfall, ...]:
     """The given depths that make the design slower than the sizer's.
 
@@ -161,12 +173,14 @@ def _refuse(
     return MarkedGraph(tables, with_depth(depths, channel, depth)).refusal(limit)
 
 
-def _curve(tables: Tables, fastest: Minimal, best: Pace) -> tuple[TradeOff, ...]:
+def _curve(
+    size: Callable[[Fraction, Depths], Sized], tables: Tables, fastest: Sized, best: Pace
+) -> tuple[TradeOff, ...]:
     """From the fastest point to the smallest; none is both slower and larger than another."""
     network = tables.network
     points = {fastest.depths: fastest.limit}
     for limit in sorted({_whole(slowdown * float(fastest.limit)) for slowdown in _SLOWDOWNS}):
-        found = minimise(tables, max(limit, fastest.limit), fastest.depths + fastest.spares)
+        found = size(max(limit, fastest.limit), fastest.depths + fastest.spares)
         depths, sized = found.depths, tables.with_spares(found.spares)
         if depths not in points and (period := find_pace(sized, depths, best).period):
             points[depths] = period

@@ -60,7 +60,7 @@ def _link(plan: Plan, number: int) -> dict[str, Any]:
 
 
 def _reason(plan: Plan, number: int) -> dict[str, Any]:
-    cycle = plan.minimal.binding[number] if plan.is_minimal else None
+    cycle = plan.binding.get(number)
     return {"given": number in plan.given, "one_slot_less": cycle and _binding(plan, cycle)}
 
 

@@ -16,14 +16,15 @@ A line buffer starts so large that its layer never idles, and shrinks like a FIF
 links that are as busy as its input. Below, a `channel` may be the place of one in `Depths`.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import groupby
 
 from leeboard.hardware.schedule import Indices
 from leeboard.hardware.sizing.cycles import Cycle
 from leeboard.hardware.sizing.depth_search import least_depth
+from leeboard.hardware.sizing.evaluation import Heads
 from leeboard.hardware.sizing.marked_graph import MarkedGraph
 from leeboard.hardware.sizing.network import Channel, Depths, LineBuffer, Track, with_depth
 from leeboard.hardware.sizing.tables import Tables
@@ -39,35 +40,26 @@ _LARGE_DESIGN, _RESERVE = 4_000_000, 0.4
 
 
 @dataclass(frozen=True)
-class Minimal:
+class Sized:
     """Depths that keep `limit` cycles a frame; for each FIFO, what forbids one slot less.
 
-    `spares` are the words of each line buffer beyond its span.
+    `spares` are the words of each line buffer beyond its span. Depths that are not known to be the
+    least have no `binding`, and may come with the `times` on each track that show them enough.
     """
 
     limit: Fraction
     depths: tuple[int, ...]
-    binding: dict[int, Cycle]
+    binding: dict[int, Cycle] | None
     spares: tuple[int, ...]
+    times: Heads = field(default_factory=dict)
 
 
-def minimise(tables: Tables, limit: Fraction, start: Depths | None = None) -> Minimal:
+def minimise(tables: Tables, limit: Fraction, start: Depths | None = None) -> Sized:
     """No FIFO ends up deeper than in `start`, which must keep the limit itself.
 
     If `start` goes on to the line buffers, they stay as they are.
     """
-    network = tables.network
-    # The source and the sink are always ready, so a FIFO at the boundary would gain nothing.
-    unbounded = tuple(None if n in network.joints else 0 for n in range(len(network.channels)))
-    start = start or unbounded
-    if shrinks_buffers := len(start) == len(unbounded):
-        start += tuple(each.spare for each in network.buffers.values())
-    search = _Search(tables, limit, shrinks_buffers)
-    while True:
-        try:
-            return search.shrink_all(start)
-        except _OverlookedError as overlooked:
-            search.widen(overlooked.refusal)
+    return Search(tables, limit, start).run()
 
 
 @dataclass(frozen=True)
@@ -90,9 +82,24 @@ class _OverlookedError(Exception):
         self.refusal = refusal
 
 
-class _Search:
-    def __init__(self, tables: Tables, limit: Fraction, shrinks_buffers: bool) -> None:
+class Search:
+    """The channels in `unsearched` never fill."""
+
+    def __init__(
+        self,
+        tables: Tables,
+        limit: Fraction,
+        start: Depths | None,
+        unsearched: Collection[int] = (),
+    ) -> None:
         self.tables, self.network, self.limit = tables, tables.network, limit
+        # The source and the sink are always ready, so a FIFO at the boundary would gain nothing.
+        channels = range(len(self.network.channels))
+        start = start or tuple(None if n in self.network.joints else 0 for n in channels)
+        if shrinks_buffers := len(start) == len(channels):
+            start += tuple(each.spare for each in self.network.buffers.values())
+        self.deepest = tuple(None if n in unsearched else depth for n, depth in enumerate(start))
+        self.depths: Depths = self.deepest
         # To ride out a stall, a FIFO holds what its link carries meanwhile: the busiest costs most.
         # Of equal links the later goes first, so that less is done again after a widening.
         buffers = self.network.buffers
@@ -102,11 +109,12 @@ class _Search:
             for n, each in enumerate(self.stores)
         ]
         shrinking = [*self.network.joints, *(buffers if shrinks_buffers else ())]
-        self.order = sorted(shrinking, key=traffic.__getitem__, reverse=True)
+        self.order = sorted({*shrinking} - {*unsearched}, key=traffic.__getitem__, reverse=True)
         self.near = {channel: self.network.around(channel, _RADIUS) for channel in self.order}
         # The channels that close large skips.
         self.last: list[int] = []
-        for run, stages in sorted(self.network.skips(), key=lambda skip: len(skip[1])):
+        skips = () if unsearched else self.network.skips()
+        for run, stages in sorted(skips, key=lambda skip: len(skip[1])):
             closing = max(run, key=self.order.index)
             self.near[closing] |= stages
             if self._events(stages) > _LARGE_SKIP:
@@ -117,7 +125,7 @@ class _Search:
             if len(self.near[channel]) > len(self.network.stages) // 2:
                 self.near[channel] = frozenset(range(len(self.network.stages)))
         # A ring with half a frame to spare holds a single window, and ties nothing together.
-        is_large = self._events(range(len(self.network.stages))) > _LARGE_DESIGN
+        is_large = self.network.events > _LARGE_DESIGN
         self.reserves = {
             n: int(each.spare * _RESERVE)
             for n, each in buffers.items()
@@ -127,40 +135,60 @@ class _Search:
         self.ranks = [(n,) if n in self.last else each[:2] for n, each in enumerate(traffic)]
         # The channels in the order in which they have shrunk.
         self.shrunk: list[int] = []
+        self.pending = set(self.order)
         # For each channel, what refused it last.
         self.refusals: dict[int, _Refusal] = {}
         self.start: dict[Track, Indices] = {}
+
+    def run(self) -> Sized:
+        while True:
+            try:
+                self._shrink_all()
+                return self.finish()
+            except _OverlookedError as overlooked:
+                self.widen(overlooked.refusal)
 
     def widen(self, refusal: _Refusal) -> None:
         """The cycle came about when the last of the channels that it stalls on shrank."""
         channel = next(each for each in reversed(self.shrunk) if each in refusal.stalls)
         self.near[channel] |= self.network.stages_of(refusal.cycle.layers)
         self.refusals[channel] = refusal
+        self.undo(channel)
+
+    def undo(self, channel: int) -> None:
+        """The channels that shrank after this one may now shrink further."""
+        self.depths, self.pending, self.shrunk = self.deepest, set(self.order), []
 
     def _events(self, stages: Iterable[int]) -> int:
         return sum(sum(self.network.stages[n].schedule.lengths) for n in stages)
 
-    def shrink_all(self, depths: Depths) -> Minimal:
-        self.shrunk = []
-        for _, alike in groupby(self.order, key=self.ranks.__getitem__):
+    def _shrink_all(self) -> None:
+        pending = [channel for channel in self.order if channel in self.pending]
+        for _, alike in groupby(pending, key=self.ranks.__getitem__):
             group = list(alike)
             for channel in group if len(group) > 1 else ():
-                if self._can_be_wire(channel, depths):
-                    depths = self._shrink(depths, channel, 0)
+                if self._can_be_wire(channel, self.depths):
+                    self._shrink(channel, 0)
             for channel in group:
-                if depths[channel] != 0:
-                    depths = self._shrink(depths, channel, self._least_depth(channel, depths))
-        if refusal := self._try(depths):
+                is_wire = self.depths[channel] == 0
+                self._shrink(channel, 0 if is_wire else self._least_depth(channel, self.depths))
+
+    def _shrink(self, channel: int, depth: int) -> None:
+        self.pending.discard(channel)
+        if depth != self.depths[channel]:
+            self.shrunk.append(channel)
+            self.depths = with_depth(self.depths, channel, depth)
+
+    def require_rate(self, stages: frozenset[int] | None = None) -> None:
+        if refusal := self._try(self.depths, stages):
             raise _OverlookedError(refusal)
-        found = tuple(depth or 0 for depth in depths)
+
+    def finish(self) -> Sized:
+        self.require_rate()
+        found = tuple(depth or 0 for depth in self.depths)
         count = len(self.network.channels)
         binding = {n: self._binding(n, found) for n in range(count) if found[n]}
-        return Minimal(self.limit, found[:count], binding, found[count:])
-
-    def _shrink(self, depths: Depths, channel: int, depth: int) -> Depths:
-        if depth != depths[channel]:
-            self.shrunk.append(channel)
-        return with_depth(depths, channel, depth)
+        return Sized(self.limit, found[:count], binding, found[count:])
 
     def _can_be_wire(self, channel: int, depths: Depths) -> bool:
         if channel in self.network.buffers or depths[channel] == 0:
