@@ -323,7 +323,8 @@ class Smooth(Unary):
 
     def _extremes(self, low: Array, high: Array, mode: Mode) -> Interval:
         if self.turn is not None and np.isnan(self.turn) and mode is not Mode.POINT:
-            return np.full(low.shape, -np.inf), np.full(low.shape, np.inf)
+            only = np.where(low == high, self._apply(low), np.nan)
+            return np.fmax(only, -np.inf), np.fmin(only, np.inf)
         points = [low, high]
         if self.turn is not None and not np.isnan(self.turn):
             points.append(np.clip(self.turn, low, high))

@@ -83,3 +83,14 @@ def test_a_range_is_disputed_only_if_it_holds_the_step_that_has_moved():
 def test_a_range_answers_only_for_those_on_its_grid():
     roots = whole_numbers([0, 2, 1, -2, 0], [10, 8, 9, 8, 8], [2, 2, 2, 2, 1])
     assert roots.take([0]).covers(roots).tolist() == [True, True, False, False, False]
+
+
+def test_any_function_of_a_level_is_constant_between_the_steps(monkeypatch):
+    monkeypatch.setattr(staircases, "_MOST_POINTS", 10_000)
+    count = Count(line(ROOT), Table(np.array([[0.5, 1.5, 2.5]])), np.zeros(1, int))
+    log = FrozenNode("Log", ("x",), ("y",), {})
+    functions = [
+        Smooth(line(levels, bias=1.0), log, {"": 17}, 0 * ONE, np.nan)
+        for levels in (count, Round(line(ROOT, relative=1e-7), 0 * ONE, 3 * ONE, np.rint))
+    ]
+    assert compared(functions, whole_numbers([-1e30], [1e30], step=0.0)).equal.all()
