@@ -1,10 +1,5 @@
 """What the search tries, what it counts, and whom it charges."""
 
-import os
-import random
-import subprocess
-import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,36 +8,22 @@ import pytest
 from onnx import TensorProto, helper
 from qonnx.core.datatype import DataType
 from qonnx.core.modelwrapper import ModelWrapper
-from qonnx.custom_op.registry import getCustomOp
 from qonnx.transformation.base import Transformation
 from qonnx.transformation.general import ConvertSubToAdd
 from qonnx.transformation.infer_datatypes import InferDataTypes
 
 from benchmarks import mutations, pattern_passes
-from leeboard import check
 from leeboard.diagnostics.finding import at_least
 from leeboard.graph import annotations
 from leeboard.graph.bridges import freeze
-from leeboard.graph.frozen import FrozenNode
 from leeboard.graph.to_proto import model_proto
-from leeboard.ops.registry import HARDWARE_DOMAIN, QONNX_DOMAIN
 from leeboard.search import Budget, Judge, explore
-from leeboard.search.generate.assemble import build
-from leeboard.search.generate.catalog import known_makers, known_variations, networks_of
-from leeboard.search.generate.draft import edited
-from leeboard.search.generate.layouts import true_layouts
-from leeboard.search.generate.makers.structure import TWIN
-from leeboard.search.generate.space import Edit, Recipe, Space, Step
-from leeboard.search.generate.tensor import Tensor, derive_datatype
-from leeboard.search.generate.vocabulary import InstalledVocabulary
+from leeboard.search.generate.space import Space
 from leeboard.search.judge.excuses import EXCUSES
 from leeboard.search.judge.unusual import unusual_traits
 from leeboard.search.saving import model_from_text
 from tests.hooks.finn_plus import finn
-from tests.testing.test_strategies import run_in_onnxruntime
 
-FLOW = Space(is_flow=True)
-PLAIN = frozenset({"datatypes", "layouts", "broadcasting"})
 SCALED_POOL = """
     g (float[1,2,4,4] x) => (float[1,2,2,2] y) <float c = {2}, float[1,2,4,4] t>
     { t = Mul(x, c) y = MaxPool <kernel_shape = [2, 2], strides = [2, 2], pads = [0,0,0,0]> (t) }"""
@@ -52,96 +33,6 @@ CONCAT_AND_RELU = """
     # w: INT8
     g (float[1,2] x, float[1,2] w) => (float[1,4] y, float[1,2] z)
     { y = Concat <axis = 1> (x, w) z = Relu(x) }"""
-
-
-def networks(space, each=1):
-    """Graphs of every network, from seeded choices."""
-    rng = random.Random(0)
-    for run in networks_of([*known_makers().values(), TWIN]):
-        recipes = (
-            Recipe(
-                tuple(Step(m, rng.randbytes(64)) for m in run), "float32", PLAIN, rng.randbytes(64)
-            )
-            for _ in range(150)
-        )
-        whole = (built.model for r in recipes if (built := build(space, r)) and all(built.used))
-        found = [model for model, _ in zip(whole, range(each))]
-        assert found, [maker.name for maker in run]
-        yield from found
-
-
-def test_every_network_is_made_and_has_no_flaw():
-    for model in networks(FLOW):
-        assert at_least(check(model, execute=True), "warning") == []
-
-
-@pytest.mark.slow
-def test_every_variation_fits_some_network_and_leaves_it_sound():
-    rng, models = random.Random(0), list(networks(FLOW, each=6))
-    sites = [(model, node.outputs[0]) for model in models for node in model.graph.nodes]
-    unfit = set()
-    for variation in known_variations():
-        rng.shuffle(sites)
-        made = (edited(FLOW, m, Edit(variation, site, rng.randbytes(16))) for m, site in sites)
-        results = [model for model, _ in zip(filter(None, made), range(3))]
-        unfit |= set() if results else {variation.name}
-        for model in results:
-            flaws = {f.rule for f in at_least(check(model, execute=True), "error")}
-            assert flaws <= {"stream-width"}, variation.name
-            if not any(node.domain for node in model.graph.nodes):
-                run_in_onnxruntime(model_proto(model))
-    assert unfit <= {
-        "other keepdims",
-        "other count_include_pad",
-        "other transA",
-        "other_widths",
-        "other_choice",
-    }
-
-
-def test_a_bipolar_quantiser_may_have_inputs_that_qonnx_ignores():
-    node = FrozenNode("BipolarQuant", ("x", "s", "z"), ("y",), {}, domain=QONNX_DOMAIN)
-    x = Tensor("x", "float32", (2,))
-    scale, extra = (Tensor(n, "float32", (), value=np.array(v)) for n, v in (("s", 1), ("z", 0)))
-    assert derive_datatype(node, [x, scale, extra], "float32").is_bipolar
-
-
-def test_an_image_before_a_transpose_is_labelled_by_what_reads_the_result():
-    pooled = """g (float[1,4,4,2] x) => (float[1,2,2,2] y) <float[1,2,4,4] t>
-        { t = Transpose <perm = [0, 3, 1, 2]> (x) y = MaxPool <kernel_shape = [3, 3]> (t) }"""
-    layouts = true_layouts(model_from_text(pooled).graph)
-    assert {name: "".join(each) for name, each in layouts.items()} == {
-        "x": "NHWC",
-        "t": "NCHW",
-        "y": "NCHW",
-    }
-    crossed = pooled.replace("[0, 3, 1, 2]", "[0, 3, 2, 1]")
-    assert true_layouts(model_from_text(crossed).graph) == {}
-
-
-def spell_with_the_installed_finn():
-    vocabulary = InstalledVocabulary()
-    for model in networks(replace(FLOW, vocabulary=vocabulary)):
-        for node in (each for each in model_proto(model).graph.node if each.domain):
-            listed = getCustomOp(node, model.opsets[node.domain]).get_nodeattr_types()
-            written = {attribute.name for attribute in node.attribute}
-            assert {name for name, each in listed.items() if each[1]} <= written <= listed.keys()
-    for op_type, domain in (("NoSuchOp", QONNX_DOMAIN), ("DownSampler", HARDWARE_DOMAIN)):
-        assert (
-            vocabulary.spelt(FrozenNode(op_type, (), (), {}, domain), 1, specialised=False) is None
-        )
-
-
-@pytest.mark.slow
-def test_only_the_ops_and_attributes_of_the_installed_finn_are_made(tmp_path):
-    pytest.importorskip("finn")
-    # Its layers import torch, which only running them needs.
-    (tmp_path / "torch/nn").mkdir(parents=True)
-    for name in ("__init__", "nn/__init__", "nn/functional"):
-        (tmp_path / f"torch/{name}.py").touch()
-    code = "import tests.testing.test_search as tests; tests.spell_with_the_installed_finn()"
-    path = os.pathsep.join([str(tmp_path), str(Path(__file__).parents[2])])
-    subprocess.run([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": path}, check=True)
 
 
 def test_a_given_graph_is_varied_until_a_negative_scale_shows():

@@ -10,9 +10,10 @@ from leeboard.graph.dtypes import Array, dtype_of
 from leeboard.graph.frozen import UNKNOWN, Declaration, FrozenGraph, FrozenModel, FrozenNode
 from leeboard.graph.traversal import sorted_nodes
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
-from leeboard.ops.catalogue import has, is_hardware, kind
+from leeboard.ops.catalogue import has, is_hardware
 from leeboard.ops.infer import infer_node
 from leeboard.ops.traits import Trait
+from leeboard.search.generate.fitting import fits, refitted
 from leeboard.search.generate.layouts import true_layouts
 from leeboard.search.generate.space import Edit, Space
 from leeboard.search.generate.tape import Tape, UnfitError
@@ -46,6 +47,8 @@ class Draft(Tape):
         self.space, self.graph, self._model = space, model.graph, model
         self.nodes = list(self.graph.nodes)
         self.outputs = [name for name, _ in self.graph.outputs]
+        # The old tensor whose layout, or whose sparsity, a new one has.
+        self._stands_for: dict[str, str] = {}
         self._fed = [name for name, _ in self.graph.fed_inputs]
         self._opsets = dict(model.opsets)
         self._tensors: dict[str, Tensor] = {}
@@ -81,8 +84,9 @@ class Draft(Tape):
     def readers(self, name: str) -> list[FrozenNode]:
         return [node for node in self.nodes if name in node.inputs]
 
-    def constant(self, array: Array) -> str:
+    def constant(self, array: Array, sparse_like: str = "") -> str:
         tensor = Tensor(self._fresh("c"), dtype_of(array), array.shape, array)
+        self._stands_for[tensor.name] = sparse_like
         tensor.datatype = constant_datatype(array) if self._is_annotated else None
         return self.put(tensor)
 
@@ -90,6 +94,19 @@ class Draft(Tape):
         self.require(like.rank in self.space.ranks and like.dtype in self.space.dtypes)
         self._fed.append(self._fresh("x"))
         return self.put(replace(like, name=self._fed[-1], value=None))
+
+    def cut(self, node: FrozenNode, place: int, like: Tensor) -> None:
+        """Let the node read a new input, and drop whatever was computed for that operand alone."""
+        name, unread = self.input(like), [node.inputs[place]]
+        self._stands_for[name] = node.inputs[place]
+        self.rewire(node, place, name)
+        while unread:
+            source = self.graph.producers.get(unread.pop())
+            if source is None or source not in self.nodes:
+                continue
+            if not any(each in self.outputs or self.readers(each) for each in source.outputs):
+                self.nodes.remove(source)
+                unread += source.inputs
 
     def put(self, tensor: Tensor) -> str:
         """Replace the input or constant of that name."""
@@ -141,6 +158,7 @@ class Draft(Tape):
         for node in nodes:
             is_kept = old.producers.get(node.outputs[0]) is node
             if not is_kept or not self._changed.isdisjoint(node.inputs):
+                self._refit(node)
                 self._derive(node)
         used = dict.fromkeys(filter(None, (n for e in nodes for n in (*e.inputs, *e.outputs))))
         results = {name for node in nodes for name in node.outputs}
@@ -168,6 +186,22 @@ class Draft(Tape):
         tensor = self[name]
         return name if tensor.value is None else self.put(replace(tensor, name=self._fresh("c")))
 
+    def _refit(self, node: FrozenNode) -> None:
+        """Keep weights and values for each channel in step with what the node now reads."""
+        was, constants = self.graph.producers.get(node.outputs[0]), self.graph.constants
+        if was is None or is_hardware(node):
+            return
+        pairs = [pair for pair in zip(was.inputs, node.inputs) if all(pair)]
+        read = [(old, new) for old, new in pairs if old not in constants]
+        old = self.graph.declared.get(read[0][0], UNKNOWN).static_shape if read else None
+        if old is None or (new := self[read[0][1]].dims) == old or len(new) != len(old):
+            return
+        for place, name in enumerate(node.inputs):
+            is_dense = annotations.SPARSITY not in self.graph.annotations.get(name, ())
+            if name in constants and is_dense and len(self.readers(name)) == 1:
+                value = refitted(node, place, self._stored(name).array, old, new)
+                self.put(replace(self[name], shape=value.shape, value=value))
+
     def _derive(self, node: FrozenNode) -> None:
         given = [self[name] for name in node.inputs if name]
         if is_hardware(node):
@@ -181,7 +215,7 @@ class Draft(Tape):
             found = infer_node(node, types, constants, self._opsets)
         except (InvalidNodeError, UnsupportedOpError) as error:
             raise UnfitError from error
-        self.require(_window_fits(node, given))
+        self.require(fits(node, given))
         if "input_shape" in node.attrs:
             self.require(node.attrs["input_shape"].replace(" ", "") == shape_text(given[0]))
         largest = max(_LARGEST_TENSOR, *(tensor.size for tensor in given), 0)
@@ -216,13 +250,16 @@ class Draft(Tape):
         old = self.graph.annotations
         layouts: dict[str, annotations.Layout] = {}
         if self.space.is_flow or any(annotations.LAYOUT in each for each in old.values()):
-            first = annotations.declared_layout(self.graph, graph.inputs[0].name)
+            port = graph.inputs[0].name
+            first = annotations.declared_layout(self.graph, self._stands_for.get(port, port))
             layouts = true_layouts(graph, first if first and len(first) == 4 else NCHW)
         found = {}
         for name in names:
             entries = {} if name in self._changed else dict(old.get(name, {}))
             if name in self._changed and (datatype := self[name].datatype):
                 entries[annotations.DATATYPE] = datatype.name
+            if sparsity := old.get(self._stands_for.get(name, ""), {}).get(annotations.SPARSITY):
+                entries[annotations.SPARSITY] = sparsity
             if name in layouts:
                 entries[annotations.LAYOUT] = annotations.format_layout(layouts[name])
             elif self[name].rank == 4 and name not in graph.constants:
@@ -235,20 +272,6 @@ class Draft(Tape):
         name = next(f"{stem}{n}" for n in range(1, 10**6) if f"{stem}{n}" not in self._names)
         self._names.add(name)
         return name
-
-
-def _window_fits(node: FrozenNode, given: list[Tensor]) -> bool:
-    """Whether a window, if the node has one, lies within its padded image. onnx does not ask."""
-    kernel = node.attrs.get("kernel_shape") or (given[1].dims[2:] if kind(node) == "Conv" else ())
-    if not kernel or kind(node) == "ConvTranspose":
-        return True
-    sizes = given[0].dims[1:-1] if has(node, Trait.CHANNELS_LAST) else given[0].dims[2:]
-    pads = node.attrs.get("pads", (0, 0) * len(kernel))
-    gaps = node.attrs.get("dilations", (1,) * len(kernel))
-    return all(
-        (taps - 1) * gap < size + sum(pads[axis :: len(kernel)])
-        for axis, (taps, gap, size) in enumerate(zip(kernel, gaps, sizes))
-    )
 
 
 def shape_text(tensor: Tensor) -> str:

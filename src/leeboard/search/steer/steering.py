@@ -21,6 +21,7 @@ from leeboard.search.steer.marks import FailureRates, structure_of
 from leeboard.search.steer.plain_graphs import Chain, PlainGraphs
 from leeboard.search.steer.recipes import RecipeWriter
 from leeboard.search.steer.regions import regions_of
+from leeboard.search.steer.sites import changed_nodes, gone_nodes, sites_of
 from leeboard.search.steer.varying import Varier
 
 _ATTEMPTS = 300
@@ -87,7 +88,7 @@ class Sampler:
     def given(self, model: FrozenModel, verdict: Verdict) -> None:
         """Learn from a user's model. One that is too large to vary gives its changed regions."""
         after = verdict.after if verdict.outcome == "fired" else None
-        changed = _missing(model.graph.nodes, after.graph.nodes) if after else []
+        changed = changed_nodes(model.graph, after.graph) if after else []
         named = [n for n in model.graph.nodes if self._interest.get(base_op_type(n.op_type)) == 1]
         for region in regions_of(model, changed or named or (model.graph.nodes if after else [])):
             self.learn(self._drawn(Recipe((), start=region), Built(region, ())), verdict)
@@ -146,15 +147,20 @@ class Sampler:
         if drawn.fired and self._retyped_by_failure[failed] < _RETYPED_GRAPHS:
             self._retyped_by_failure[failed] += self._retype(drawn.recipe)
         old, after = model.graph.nodes, verdict.after if drawn.fired else None
-        changed = _missing(old, after.graph.nodes) if after else []
+        changed = changed_nodes(model.graph, after.graph) if after else []
         named = [node for node in old if self._interest.get(base_op_type(node.op_type), 0) > 0.5]
-        drawn.sites = [node.outputs[0] for node in changed or named if node.outputs]
+        drawn.sites = [node.outputs[0] for node in named if node.outputs]
+        if after and changed:
+            drawn.sites = sites_of(after.graph, changed, drawn.sites)
         self._edits_nodes |= bool(changed)
         # A failure does not count as a success: more of the same would hide what lies behind it.
         succeeded = () if failed or not after else changed if self._edits_nodes else old
         self._coverage.record(drawn.profiles, succeeded, refused=refused)
         features: list[Hashable] = []
         if after:
+            # Where a pass names most ops, it names the neighbours that it only rewires too.
+            if self._writer.is_broad and succeeded and (gone := gone_nodes(changed, after.graph)):
+                succeeded = gone
             kinds = [_op_types(nodes) for nodes in (old, after.graph.nodes, changed)]
             features = [tuple(sorted(kinds[2])[:3])]
             touched = [each for each in drawn.profiles if any(each.node is n for n in succeeded)]
@@ -202,12 +208,6 @@ class Sampler:
     def _score(self, drawn: Draw) -> float:
         score = self._coverage.score(drawn.profiles)
         return 0.2 * score if self._failures.would_repeat(drawn.marks) else score
-
-
-def _missing(nodes: Sequence[FrozenNode], others: Sequence[FrozenNode]) -> list[FrozenNode]:
-    """Those of `nodes` that `others` lacks, whatever the nodes are named."""
-    present = {(node.op_type, node.domain, node.inputs, node.outputs) for node in others}
-    return [n for n in nodes if (n.op_type, n.domain, n.inputs, n.outputs) not in present]
 
 
 def _op_types(nodes: Sequence[FrozenNode]) -> Counter[str]:

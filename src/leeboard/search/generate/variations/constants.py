@@ -59,14 +59,17 @@ def _free_places(node: FrozenNode) -> tuple[int, ...]:
     return (2,) if kind(node) == "Pad" else (0,) if has(node, Trait.LEVELS) else ()
 
 
-def _parameter(d: Draft, node: FrozenNode) -> tuple[int, Tensor, Array]:
+def _is_sparse(d: Draft, name: str) -> bool:
+    return annotations.SPARSITY in d.graph.annotations.get(name, ())
+
+
+def _parameter(d: Draft, node: FrozenNode, *, sparse: bool = False) -> tuple[int, Tensor, Array]:
     """One of a node's float constants for which any values will do, and its place."""
     d.require(not is_hardware(node))
     stored = [n for n, name in enumerate(node.inputs) if name in d.graph.constants]
     place = d.one_of([n for n in stored if n in _free_places(node)])
     tensor = d[node.inputs[place]]
-    is_sparse = annotations.SPARSITY in d.graph.annotations.get(tensor.name, ())
-    d.require(is_float(tensor.dtype) and tensor.size and not is_sparse)
+    d.require(is_float(tensor.dtype) and tensor.size and _is_sparse(d, tensor.name) <= sparse)
     assert tensor.value is not None
     return place, tensor, tensor.value
 
@@ -75,12 +78,12 @@ def _store(d: Draft, node: FrozenNode, place: int, values: Array) -> None:
     # Adding zero turns -0.0 into 0.0.
     array = np.asarray(values + 0.0, d[node.inputs[place]].dtype)
     d.require(np.abs(array).max() < 2**10 and (kind(node) != "Div" or array.all()))
-    d.rewire(node, place, d.constant(array))
+    d.rewire(node, place, d.constant(array, sparse_like=node.inputs[place]))
 
 
 def _other_values(change: Callable[[Draft, Array], Array], d: Draft, node: FrozenNode) -> None:
-    place, _, old = _parameter(d, node)
-    new = change(d, old)
+    place, tensor, old = _parameter(d, node, sparse=True)
+    new = change(d, old) * (old != 0 if _is_sparse(d, tensor.name) else 1)
     d.require(not np.array_equal(new, old))
     _store(d, node, place, new)
 
@@ -93,21 +96,42 @@ for _name, _change in _VALUES.items():
 
 @variation("broadcasting", weight=7)
 def other_shape(d: Draft, node: FrozenNode) -> None:
-    """A scalar, or a value for each place along one axis or along all."""
+    """A scalar, or a value for each place along one axis, two or all.
+
+    At times it has only the magnitudes that it had, as a pass may ask for signs or for zeros.
+    """
     d.require(has(node, Trait.ELEMENTWISE) and not has(node, Trait.LEVELS))
     place, _, old = _parameter(d, node)
     shape = _broadcast_shape(d, d[node.outputs[0]].dims)
     d.require(shape != old.shape)
-    _store(d, node, place, _distinct(d, np.full(shape, old.flat[0])))
+    kept = np.resize(old, shape)
+    if np.abs(old).min() == np.abs(old).max() and d.chance(0.5):
+        kept = _odd_one(d, kept, -abs(old.flat[0])) if old.any() and d.chance(0.6) else kept
+    else:
+        kept = _distinct(d, kept)
+    _store(d, node, place, kept)
+
+
+@variation("broadcasting", "odd-operands", weight=3)
+def outgrowing(d: Draft, node: FrozenNode) -> None:
+    """A constant with the same values, in a shape that makes the result larger."""
+    d.require(has(node, Trait.ARITHMETIC))
+    place, _, old = _parameter(d, node)
+    dims = d[node.outputs[0]].dims
+    axis = d.one_of([n for n, dim in enumerate(dims) if dim == 1] + [-1] * (len(dims) < 5))
+    shape = (*dims[:axis], 2, *dims[axis + 1 :]) if axis >= 0 else (d.choose((2, 1)), *dims)
+    _store(d, node, place, np.broadcast_to(old, shape))
 
 
 def _broadcast_shape(d: Draft, dims: tuple[int, ...]) -> tuple[int, ...]:
-    form = d.choose(("axis",) * 6 + ("scalar", "one", "ones", "sample"))
-    if form != "axis" or not dims:
+    form = d.choose(("axis",) * 6 + ("scalar", "one", "ones", "sample", "plane"))
+    if form not in ("axis", "plane") or not dims:
         forms = {"one": (1,) * bool(dims), "ones": (1,) * len(dims), "sample": dims[1:]}
         return forms.get(form, ())
-    axis = d.one_of([n for n, dim in enumerate(dims) if dim > 1])
-    shape = tuple(dim if n == axis else 1 for n, dim in enumerate(dims))
+    long = [n for n, dim in enumerate(dims) if dim > 1]
+    axis = d.one_of(long)
+    axes = (axis, d.one_of([n for n in long if n > axis])) if form == "plane" else (axis,)
+    shape = tuple(dim if n in axes else 1 for n, dim in enumerate(dims))
     return shape[axis:] if d.chance(0.35) else shape
 
 
@@ -226,17 +250,31 @@ def other_grid(d: Draft, node: FrozenNode) -> None:
     d.rewire(node, place, d.constant(np.asarray(values, np.float32)))
 
 
+def _require_plain_pad(d: Draft, node: FrozenNode) -> None:
+    d.require(kind(node) == "Pad" and node.attrs.get("mode", "constant") == "constant")
+    d.require(1 < len(node.inputs) < 4)
+
+
 @variation(weight=4)
 def other_widths(d: Draft, node: FrozenNode) -> None:
-    """A Pad that adds nothing, adds on one side, or crops; with a fill value, or with none."""
-    d.require(kind(node) == "Pad" and node.attrs.get("mode", "constant") == "constant")
-    widths = d[d.one_of(node.inputs[1:2])].value
-    d.require(widths is not None and len(node.inputs) < 4)
-    assert widths is not None
-    half = np.arange(widths.size) < widths.size // 2
-    new = d.choose((0 * widths, 0 * widths, widths * half, widths * ~half, -np.sign(widths) * half))
-    source = d.choose(("kept", "constant", "none", "node"))
+    """A Pad that adds nothing, adds on one side, or crops."""
+    _require_plain_pad(d, node)
+    old = d[node.inputs[1]].value
+    d.require(old is not None)
+    assert old is not None
+    half, crop = np.arange(old.size) < old.size // 2, -np.sign(old)
+    new = d.choose((0 * old, old * half, old * ~half, crop * half, crop * ~half))
+    d.require(not np.array_equal(new, old))
+    d.rewire(node, 1, d.constant(np.asarray(new, np.int64)))
+
+
+@variation(weight=3)
+def other_fill(d: Draft, node: FrozenNode) -> None:
+    """A Pad's fill value: a constant, none, or one that is computed."""
+    _require_plain_pad(d, node)
+    source = d.choose(("constant", "none", "node"))
     fill = d.constant(np.array(d.choose((0, -1, 2))).astype(d[node.inputs[0]].dtype))
-    fills = {"kept": node.inputs[2:], "constant": (fill,), "none": ()}.get(source)
+    fills = {"constant": (fill,), "none": ()}.get(source)
+    d.require(fills != node.inputs[2:])
     fills = d.add("Abs", [fill]).outputs if fills is None else fills
-    d.change(node, inputs=(node.inputs[0], d.constant(np.asarray(new, np.int64)), *fills))
+    d.change(node, inputs=(*node.inputs[:2], *fills))

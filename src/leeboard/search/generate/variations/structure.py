@@ -1,21 +1,15 @@
 """Other neighbours for a node: second readers, residuals, other ports, and repeats of it."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from leeboard.graph.datatypes import named_datatype
 from leeboard.graph.dtypes import is_float
 from leeboard.graph.frozen import FrozenNode
 from leeboard.ops.catalogue import has, is_hardware, kind, kinds_with
 from leeboard.ops.registry import QONNX_DOMAIN
 from leeboard.ops.traits import Trait
-from leeboard.search.generate.builder import INPUT_DATATYPES
 from leeboard.search.generate.catalog import variation
 from leeboard.search.generate.draft import Draft
 from leeboard.search.generate.tensor import Tensor
-
-_WIDE_DATATYPES = ("INT16", "UINT32", "INT32", "INT64", "FIXED<8,4>")
 
 
 def _result(d: Draft, node: FrozenNode) -> Tensor:
@@ -128,7 +122,7 @@ def bypassed(d: Draft, node: FrozenNode) -> None:
     d.nodes.remove(node)
 
 
-@variation(weight=2)
+@variation(weight=5)
 def swapped(d: Draft, node: FrozenNode) -> None:
     d.require(has(node, Trait.EITHER_SIDE) and kind(node) != "Sub")
     d.change(node, inputs=node.inputs[::-1])
@@ -176,41 +170,3 @@ def twice(d: Draft, _: FrozenNode) -> None:
     for node in old.nodes:
         names.update(zip(node.outputs, d.copy(node, names).outputs))
     d.outputs += [names[name] for name, _ in old.outputs]
-
-
-@variation("datatypes", weight=3)
-def other_input_type(d: Draft, _: FrozenNode) -> None:
-    x = d[d.one_of([name for name, found in d.graph.fed_inputs if found.dtype == "float32"])]
-    d.require(all(kind(each) != "XnorPopcountMatMul" for each in d.nodes))
-    name = d.choose((*INPUT_DATATYPES, *_WIDE_DATATYPES, None, None))
-    d.put(replace(x, datatype=named_datatype(name) if name else None))
-
-
-@variation("broadcasting", weight=2)
-def other_input_shape(d: Draft, node: FrozenNode) -> None:
-    """An axis of another length, or of length 1, which a join then broadcasts."""
-    fed = [name for name, found in d.graph.fed_inputs if len(found.static_shape or ()) > 1]
-    x = d[d.one_of([name for name in fed if name in node.inputs] or fed)]
-    axis = d.integer(1, x.rank - 1)
-    size = d.choose((1, 1, x.dims[axis] + 1, x.dims[axis] + 2, x.dims[1], x.dims[-1]))
-    shape = (*x.dims[:axis], size, *x.dims[axis + 1 :])
-    d.require(shape != x.dims)
-    d.put(replace(x, shape=shape))
-
-
-@variation("broadcasting", weight=4)
-def narrow_branch(d: Draft, node: FrozenNode) -> None:
-    """A join that broadcasts one of its branches, which starts at an input of its own."""
-    d.require(has(node, Trait.ARITHMETIC) and kind(node) != "Div")
-    d.require(d.graph.constants.keys().isdisjoint(node.inputs))
-    place, fed = d.choose((0, 0, 1)), dict(d.graph.fed_inputs)
-    while has(source := d.graph.producers.get(node.inputs[place]), Trait.ELEMENTWISE):
-        assert source is not None
-        node, place = source, 0
-    x = d[node.inputs[place]]
-    d.require(x.value is None and x.is_static and not is_hardware(node))
-    d.require(x.name in fed or len(d.readers(x.name)) > 1)
-    axes = d.choose((range(1, x.rank), range(2, x.rank), (x.rank - 1,), (1,)))
-    shape = tuple(1 if axis in axes else dim for axis, dim in enumerate(x.dims))
-    d.require(shape != x.dims)
-    d.rewire(node, place, d.input(replace(x, shape=shape)))
