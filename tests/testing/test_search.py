@@ -150,6 +150,21 @@ def test_generated_graphs_have_what_finn_makes_of_signed_and_residual_layers(mod
     assert explore(Judge(subject), Budget(200)).fired >= 5
 
 
+def drop_quantisers_of_biases(model: ModelWrapper):
+    for node in model.get_nodes_by_op_type("Add"):
+        quantiser = model.find_producer(node.input[1])
+        is_quantised = quantiser is not None and quantiser.op_type in ("Quant", "IntQuant")
+        if is_quantised and model.get_initializer(quantiser.input[0]) is not None:
+            node.input[1] = quantiser.input[0]
+    return model
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bias_soon_comes_through_a_quantiser(seed):
+    report = explore(Judge(drop_quantisers_of_biases), Budget(60, stop_on="error"), seed=seed)
+    assert "value-change" in [each.rule for each in at_least(report.findings, "error")]
+
+
 def test_a_stale_annotation_is_the_passs_though_inference_passes_it_on():
     class Halves(Transformation):
         leeboard_allow = ("datatypes", "values")

@@ -49,6 +49,18 @@ def weight_quantiser(g: Builder, op_type: str) -> None:
     _quantise(g, op_type, g.parameter(shape, "float32", weights=True), 0)
 
 
+@maker("Add/quantised", "Mul/quantised", dialect="qonnx", dtypes=_FLOAT32, weight=0.5)
+@maker("Sub/quantised", dialect="qonnx", dtypes=_FLOAT32, weight=0.2)
+def quantised_operand(g: Builder, op_type: str) -> None:
+    """A bias or a gain that comes through a quantiser, as those of Brevitas's layers do."""
+    g.require(g.allows("Quant"))
+    x = g.operand()
+    stored = g.parameter(g.broadcast_shape(x) or (1,), "float32", weights=True)
+    operand = _quantise(g, "Quant", stored, int(np.argmax(stored.dims)))
+    operand.data = False
+    g.apply(op_type, *((operand, x) if g.chance(0.25) else (x, operand)))
+
+
 @maker("Trunc", dialect="qonnx", dtypes=_FLOAT32, ranks=(4, 2, 3))
 def truncate(g: Builder, op_type: str) -> None:
     x = g.operand()
