@@ -243,6 +243,10 @@ def test_what_the_projects_own_graphs_have_is_ordinary():
     [
         ("(float[1,2] x) => (float[1,2] y, float[1,2] z) { y = Relu(x) z = Neg(x) }", set()),
         ("(int64[1,2] x) => (int64[1,2] y) { y = Identity(x) }", set()),
+        (
+            "(int64[1,2,2,2] x) => (int64[1,2,2,2] y) { y = Identity(x) }",
+            {"integer-data", "missing-layouts"},
+        ),
         ("(int64[1,2] x) => (int64[1,2] y) <int64 c = {2}> { y = Mul(x, c) }", {"integer-data"}),
         ("(float x) => (float y) { y = Relu(x) }", {"rank-0", "batches"}),
         ("(float[1,2] x) => (float[2,1] y) { y = Transpose(x) }", {"omitted-defaults"}),

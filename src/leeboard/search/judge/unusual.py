@@ -49,7 +49,9 @@ def _traits_of(graph: FrozenGraph) -> frozenset[str]:
         if is_float(dtype) and shape is not None and not 2 <= len(shape) <= 4:
             found.add("other-ranks" if shape else "rank-0")
     ports = [port for _, port in graph.fed_inputs]
-    if any(port.dtype not in ("float32", "int64") and not is_float(port.dtype) for port in ports):
+    # Labels and tokens are int64, and are no images.
+    integers = [port for port in ports if not is_float(port.dtype)]
+    if any(port.dtype != "int64" or len(port.shape or ()) > 3 for port in integers):
         found.add("integer-data")
     if ports and all((port.shape or (1,))[0] != 1 for port in ports if port.shape != ()):
         found.add("batches")
