@@ -165,6 +165,16 @@ def test_a_constant_outgrows_its_input_with_the_same_values():
     assert all((operand_of(model) == -1).all() for model in models)
 
 
+def test_an_identity_becomes_those_of_the_other_ops_and_a_negation():
+    forms = set()
+    for model in results_of("other_identity", NEGATED.replace("-1", "1")):
+        node, constants = model.graph.producers["y"], model.graph.constants
+        operands = (n if n == "x" else constants[n].array.item() for n in node.inputs)
+        forms.add((node.op_type, *operands))
+    assert forms == {("Add", "x", 0), ("Sub", "x", 0), ("Sub", 0, "x"), ("Div", "x", 1)}
+    assert results_of("other_identity", NEGATED) == []
+
+
 def test_sparse_weights_get_other_values_and_keep_their_zeros():
     (variation,) = (each for each in known_variations() if each.name == "fractions")
     sparse = [

@@ -4,6 +4,7 @@ import numpy as np
 
 from leeboard.graph.dtypes import is_float
 from leeboard.graph.frozen import FrozenNode
+from leeboard.ops.arithmetic import NEUTRAL
 from leeboard.ops.catalogue import has, is_hardware, kind, kinds_with
 from leeboard.ops.registry import QONNX_DOMAIN
 from leeboard.ops.traits import Trait
@@ -143,6 +144,21 @@ def other_arithmetic(d: Draft, node: FrozenNode) -> None:
     d.require(op_type != "Div" or (divisor is not None and divisor.all()))
     d.require(d.space.ops is None or op_type in d.space.ops)
     d.change(node, op_type=op_type)
+
+
+@variation(weight=6)
+def other_identity(d: Draft, node: FrozenNode) -> None:
+    """Another op with its neutral element, on either side of a Sub, where there was one."""
+    d.require(has(node, Trait.ARITHMETIC) and not is_hardware(node))
+    neutral, constants = NEUTRAL[kind(node)], map(d.graph.constants.get, node.inputs)
+    place = d.one_of([n for n, c in enumerate(constants) if c and (c.array == neutral).all()])
+    x, old = node.inputs[1 - place], d[node.inputs[place]]
+    forms = [(op_type, False) for op_type in kinds_with(Trait.ARITHMETIC)]
+    op_type, is_first = d.choose([("Sub", True), *forms])
+    d.require((op_type, is_first) != (node.op_type, place == 0))
+    d.require(d.space.ops is None or op_type in d.space.ops)
+    operand = d.constant(np.full(old.dims, NEUTRAL[op_type], old.dtype))
+    d.change(node, op_type=op_type, inputs=(operand, x) if is_first else (x, operand))
 
 
 @variation(weight=2)
