@@ -222,16 +222,17 @@ class DisputedLayer:
     def may_have_twins(self) -> bool:
         """Whether two values that it takes for independent may be one.
 
-        Only the later graph knows the grid of a float sum. Two functions of one sum can agree on
-        that grid alone, and the later graph's elements then all stand for one of the two.
+        Two functions of one sum can agree, up to a scale, on the few values that it takes. The
+        later graph's elements may then be paired with either, unless all have kept their places.
         """
-        numbering = self._numbering
-        used = np.concatenate([numbering.after.number[each.span] for each in self.after.blocks])
+        old, new = self._numbering.before.number, self._numbering.after.number
         for block in self.before.blocks:
             if isinstance(block, Mapped):
-                numbers, roots = (numbering.before.number[e] for e in (block.span, block.sources))
-                is_used = np.isin(numbers, used)
-                if np.isin(roots[~is_used & (numbers > 0)], roots[is_used]).any():
+                numbers, roots = old[block.span], old[block.sources]
+                if any(np.array_equal(numbers, new[each.span]) for each in self.after.blocks):
+                    continue
+                pairs = np.unique(np.stack([roots, numbers])[:, numbers > 0], axis=1)
+                if not np.diff(pairs[0]).all():
                     return True
         return False
 

@@ -76,6 +76,6 @@ def test_networks_in_verilog(first, tmp_path):
     assert_mostly_built(range(first, first + 12), tmp_path, "rtlsim", share=0.7)
 
 
-@pytest.mark.parametrize("seed", [10_285, 10_413])
-def test_networks_whose_dead_channels_make_twins_are_not_refuted(seed, tmp_path):
+@pytest.mark.parametrize("seed", [10_285, 10_413, 11_114])
+def test_networks_with_twin_elements_are_not_refuted(seed, tmp_path):
     assert outcome_of(seed, tmp_path / "network") != "refused"
