@@ -54,6 +54,10 @@ def is_not_float32(graph):
     return any(found.dtype != "float32" for _, found in graph.fed_inputs)
 
 
+def gives_no_float32(graph):
+    return graph.outputs[0].type.dtype != "float32"
+
+
 def has_attr(name, *values):
     return lambda graph: any(node.attrs.get(name) in values for node in graph.nodes)
 
@@ -189,7 +193,7 @@ BUGS = {
         Bug("LogSoftmax keeps its axis", "value-change", has("LogSoftmax")),
     ],
     "transformation.insert_topk:InsertTopK(k=1)": [
-        Bug("the values are always float32", MISTYPED, is_not_float32),
+        Bug("the values are always float32", MISTYPED, gives_no_float32),
     ],
     "transformation.quant_constant_folding:FoldTransposeIntoQuantInit": [
         Bug("a second reader is left dangling", "dangling-tensor", both(has("Transpose"), forks)),
