@@ -145,6 +145,7 @@ class _Aligner:
         """Pairs tensors of equal value number: by name, or else by producer's kind and order."""
         old, new = self._old, self._new
         first = {number: name for name, number in reversed(old.numbers.items())}
+        alike = {(n, old.made_by(name)): name for name, n in reversed(old.numbers.items())}
         queues: dict[tuple[int, str], deque[str]] = {}
         for name, number in old.numbers.items():
             if new.numbers.get(name) != number:
@@ -154,8 +155,8 @@ class _Aligner:
                 self._link(name, name, True)
             # Equal constants abound, so they are told apart later, by who reads them.
             elif number in first and name not in new.scope.constants:
-                queue = queues.get((number, new.made_by(name)))
-                self._link(name, queue.popleft() if queue else first[number], True)
+                queue = queues.get(key := (number, new.made_by(name)))
+                self._link(name, queue.popleft() if queue else alike.get(key, first[number]), True)
 
     def _match_outputs(self, may_move: bool) -> Ports:
         old, new = self._old, self._new

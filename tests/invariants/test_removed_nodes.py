@@ -65,3 +65,10 @@ def test_a_node_that_changed_its_input_has_no_annotation_to_hand_on(busy):
 def test_a_loss_is_reported_once():
     before = model("r = Relu(x) t = Identity(r) y = Neg(t)", "r: UINT3", "t: UINT3")
     assert faults(before, model("t = Relu(x) y = Neg(t)")) == [("annotation-lost", "t")]
+
+
+def test_a_buffer_after_a_node_that_changes_nothing_takes_that_nodes_datatype():
+    before = model("y = Add(x, zero)", "y: INT5")
+    assert faults(before, model("t = Add(x, zero) y = Identity(t)", "t: INT5", "y: INT5")) == []
+    wider = model("t = Add(x, zero) y = Identity(t)", "t: INT8", "y: INT5")
+    assert faults(before, wider) == [("datatype-drift", "t")]
