@@ -159,6 +159,9 @@ class _Source:
         near = np.unique((np.ceil(points / step) + np.array([[-1], [0], [1]])) * step)
         if self._dtype.kind in "iu":
             near = near[(near >= np.iinfo(self._dtype).min) & (near <= np.iinfo(self._dtype).max)]
+        elif self._dtype.kind == "f":
+            # The container may round a wide datatype's last value to one beyond it.
+            near = near[np.abs(near) <= np.finfo(self._dtype).max].astype(self._dtype).astype(float)
         return near[datatype.allows(near)] if datatype else near
 
 

@@ -307,3 +307,11 @@ def test_a_sum_that_rounds_onto_a_threshold_is_a_tie():
     models, just_below = map(parse_model, (before, after)), np.full((1, 1), -1e-9)
     found = check(*models, allow=["rounding"], inputs=just_below)
     assert [each for each in found if each.severity != "note"] == []
+
+
+def test_no_sample_is_rounded_beyond_a_wide_datatype():
+    text = """# x: UINT32
+        g (float[1,3] x) => (float[1,3] y) <float[1,1] k = {4294967296}>
+        { y = qonnx.MultiThreshold <out_dtype = "BINARY", data_layout = "NC"> (x, k) }"""
+    feeds = generate_feeds(Snapshot(freeze(parse_model(text))))
+    assert max(float(feed["x"].max()) for feed in feeds) < 2**32
