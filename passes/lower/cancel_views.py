@@ -8,6 +8,7 @@ from leeboard.graph.views import View
 from leeboard.ops.catalogue import is_hardware
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import MVAU
+from leeboard.ops.finn.plumbing import Fifo, WidthConverter
 from leeboard.passes.base import Pass
 from leeboard.passes.lower.elementwise import retype
 from leeboard.passes.lower.layers import (
@@ -27,7 +28,8 @@ class CancelViews(Pass):
 
     If they only reorder the terms of a matrix product, as a flatten after a convolution does,
     the weights are reordered instead. Any other reordering becomes a Shuffle. Layers that read one
-    tensor alike share one view of it.
+    tensor alike share one view of it. Once there are FIFOs or width converters, every link must
+    fit, and no Shuffle is added.
     """
 
     contract = LOWERING
@@ -35,6 +37,7 @@ class CancelViews(Pass):
     def run(self, rewriter: Rewriter) -> None:
         from_host: dict[tuple[ir.Value, View, object], ir.Value] = {}
         reordered: dict[tuple[ir.Value, View], ir.Value] = {}
+        is_wired = any(isinstance(rewriter.op(n), Fifo | WidthConverter) for n in rewriter.graph)
         for node in filter(is_hardware, list(rewriter.graph)):
             for index, value in enumerate(node.inputs):
                 if value is None or value.const_value is not None or static_shape(value) is None:
@@ -44,6 +47,8 @@ class CancelViews(Pass):
                     direct = from_host.setdefault((source, view, value.dtype), value)
                 elif view.keeps_order or _reorder_weights(node, view, rewriter):
                     direct = source
+                elif is_wired:
+                    continue
                 else:
                     if (source, view) not in reordered:
                         rewriter.cursor = node
