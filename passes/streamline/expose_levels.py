@@ -51,8 +51,8 @@ class ExposeLevels(RewritePass):
             return
         params = arrays_of(node.inputs[1:])
         split = _SPLITS.get(node.op_type, _split_quant)(node, rewriter, params)
-        if split is None:
-            rewriter.decline(node, "its bit width is no whole number from 1 to 32\ncorrect it")
+        if isinstance(split, str):
+            rewriter.decline(node, split)
             return
         levels, offset, step = split
         quantiser = levels.producer()
@@ -68,7 +68,8 @@ class ExposeLevels(RewritePass):
 
 
 # Levels, an offset and a step: the quantiser's output is `(levels + offset) * step`.
-Split = tuple[ir.Value, Array, Array] | None
+# Or else why there are none, and the remedy.
+Split = tuple[ir.Value, Array, Array] | str
 
 
 def _like(
@@ -82,7 +83,7 @@ def _like(
 def _split_quant(node: ir.Node, rewriter: Rewriter, params: list[Array]) -> Split:
     scale, zero_point, bits = (param.astype(np.float32) for param in params[:3])
     if np.any(bits != np.rint(bits)) or not np.all((bits >= 0) & (bits <= 32)):
-        return None
+        return "its bit width is no whole number from 1 to 32\ncorrect it"
     scaled = rewriter.apply("Div", input_of(node, 0), scale)
     if np.all(zero_point == np.rint(zero_point)):
         return _like(node, rewriter, scaled, _ONE, zero_point, bits), _ZERO, scale
@@ -102,11 +103,10 @@ def _split_trunc(node: ir.Node, rewriter: Rewriter, params: list[Array]) -> Spli
     graph, name = freeze_ir(rewriter.model).graph, node.outputs[0].name or ""
     real = graph_ranges(graph, graph.declared, [name]).derived[name]
     # A level more at each end covers rounding in the bounds; float32 holds no more than 24 bits.
-    ends = [
-        np.clip(end / step + offset + side, -(2**23), 2**23 - 1)
-        for end, side in ((real.low, -1), (real.high, 1))
-    ]
-    datatype = datatype_for(-2, *ends)
+    low, high = real.low / step + offset, real.high / step + offset
+    if not all(np.all(np.abs(end) <= 2**23) for end in (low, high)):
+        return "nothing bounds its levels to 24 bits\nquantise its input first"
+    datatype = datatype_for(-2, *(np.clip(e, -(2**23), 2**23 - 1) for e in (low - 1, high + 1)))
     scaled = rewriter.apply("Div", _like(node, rewriter, *filter(None, node.inputs)), step)
     shifted = rewriter.apply("Add", scaled, offset) if np.any(offset) else scaled
     bits = np.array(datatype.bits, np.float32)
@@ -120,7 +120,7 @@ def _split_thresholds(node: ir.Node, rewriter: Rewriter, params: list[Array]) ->
     op = rewriter.op(node)
     assert isinstance(op, MultiThreshold)
     if not op.out_scale:
-        return None
+        return "its out_scale is 0\ncorrect it"
     counted = datatype_for(0, params[0].shape[-1]).name
     inputs = filter(None, node.inputs)
     counts = _like(node, rewriter, *inputs, out_scale=1.0, out_bias=0.0, out_dtype=counted)
