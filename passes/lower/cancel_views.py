@@ -8,7 +8,7 @@ from leeboard.graph.views import View
 from leeboard.ops.catalogue import is_hardware
 from leeboard.ops.finn.base import HardwareOp
 from leeboard.ops.finn.matrix import MVAU
-from leeboard.ops.finn.plumbing import Fifo, WidthConverter
+from leeboard.ops.finn.plumbing import PLUMBING
 from leeboard.passes.base import Pass
 from leeboard.passes.lower.elementwise import retype
 from leeboard.passes.lower.layers import (
@@ -37,7 +37,7 @@ class CancelViews(Pass):
     def run(self, rewriter: Rewriter) -> None:
         from_host: dict[tuple[ir.Value, View, object], ir.Value] = {}
         reordered: dict[tuple[ir.Value, View], ir.Value] = {}
-        is_wired = any(isinstance(rewriter.op(n), Fifo | WidthConverter) for n in rewriter.graph)
+        is_wired = any(isinstance(rewriter.op(n), PLUMBING) for n in rewriter.graph)
         for node in filter(is_hardware, list(rewriter.graph)):
             for index, value in enumerate(node.inputs):
                 if value is None or value.const_value is not None or static_shape(value) is None:

@@ -10,7 +10,7 @@ from leeboard.graph.constant import Constant
 from leeboard.graph.frozen import FrozenGraph, FrozenModel, FrozenNode
 from leeboard.hardware.interface import MOST_DMA_BITS, Interface
 from leeboard.ops.finn.base import HardwareOp, Stream
-from leeboard.ops.finn.plumbing import Fifo, WidthConverter
+from leeboard.ops.finn.plumbing import PLUMBING
 from leeboard.ops.registry import custom_op
 from leeboard.support.errors import LeeboardError
 
@@ -47,7 +47,7 @@ class Layer:
     @property
     def is_plumbing(self) -> bool:
         """Whether it is a FIFO or a width converter: those come in after the other layers."""
-        return isinstance(self.op, Fifo | WidthConverter)
+        return isinstance(self.op, PLUMBING)
 
     def with_attrs(self, **attrs: Any) -> "Layer":
         op = self.op.with_attrs(**attrs)

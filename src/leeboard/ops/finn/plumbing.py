@@ -59,6 +59,10 @@ class WidthConverter(WireOp):
         return self._stream(self.out_shape, self.out_width)
 
 
+# These come in after the other layers, and every link must then fit.
+PLUMBING = (Fifo, WidthConverter)
+
+
 class Duplicate(ChannelOp, WireOp):
     op_types = ("DuplicateStreams", "DuplicateStreams_Batch", "ReplicateStream")
     traits = PASSES_ON
