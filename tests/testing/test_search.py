@@ -280,6 +280,23 @@ def test_a_strict_judge_excuses_no_refusal():
     assert Judge(refuses, strict=True).judge(model_from_text(SCALED_POOL)).outcome == "crashed"
 
 
+def test_a_graph_is_excused_only_for_a_precondition_that_it_breaks():
+    def refuse(model: ModelWrapper):
+        raise AssertionError("no graph will do")
+
+    breaks = {
+        "unmatched-widths": lambda g: any("fpgadataflow" in n.domain for n in g.node),
+        "constant-nodes": lambda g: "Constant" in onnx.printer.to_text(g),
+        "dynamic-dims": lambda g: "dim_param" in str(g.input),
+        "initializer-inputs": lambda g: {t.name for t in g.initializer} & {t.name for t in g.input},
+        "unnamed-nodes": lambda g: not all(node.name for node in g.node),
+    }
+    trials = explore(Judge(refuse), Budget(300)).trials
+    claims = [(name, each.model) for each in trials for name in each.unmet & breaks.keys()]
+    assert {"constant-nodes", "dynamic-dims"} <= {name for name, _ in claims}
+    assert [name for name, model in claims if not breaks[name](model_proto(model).graph)] == []
+
+
 def test_the_docs_list_every_excuse():
     text = (Path(__file__).parents[2] / "docs" / "lint.md").read_text()
     for name, excuse in EXCUSES.items():

@@ -22,7 +22,7 @@ from leeboard.search.judge.checking import flaws_of
 from leeboard.search.judge.excuses import excused
 from leeboard.search.judge.judge import Judge, Verdict
 from leeboard.search.judge.running import serialised
-from leeboard.search.judge.unusual import stages_of
+from leeboard.search.judge.unusual import kept_preconditions, stages_of
 from leeboard.search.reduce.shrinking import Case, Shrinker
 from leeboard.search.report import Fault, Report, Trial
 from leeboard.search.steer.steering import Sampler
@@ -144,15 +144,18 @@ class _Search:
 
     def _sort_out(self, case: Case, recipe: Recipe) -> None:
         """Keep a case, or excuse it if its fault is gone once the preconditions are met."""
-        unmet = self._excuses.unmet(recipe.all_traits, is_crash=case.finding.rule == "pass-crashed")
-        if not unmet or self._has_no_excuse(case, after=_TELLING_CHANGES):
+        is_crash = case.finding.rule == "pass-crashed"
+        at_risk = self._excuses.at_risk(recipe.all_traits, is_crash=is_crash)
+        if not at_risk or self._has_no_excuse(case, after=_TELLING_CHANGES):
             self._keep(case)
         elif case.finding.severity != "note":
-            tidied = self._tidied(case, recipe.without(unmet))
-            if tidied is None:
+            if tidied := self._tidied(case, recipe.without(at_risk)):
+                self._keep(tidied)
+            elif unmet := at_risk - kept_preconditions(case.before):
                 self._excused.append((case, unmet))
             else:
-                self._keep(tidied)
+                # Shrinking this recipe could lead to a graph that does break one.
+                self._keep(replace(case, recipe=None))
 
     def _has_no_excuse(self, case: Case, after: int) -> bool:
         return self._only_tidies(after) and case.finding.rule != "pass-crashed"
@@ -227,7 +230,8 @@ class _Search:
 
     def _trial(self, model: FrozenModel, verdict: Verdict, traits: frozenset[str]) -> Trial:
         is_crash = verdict.outcome in ("crashed", "refused")
-        return Trial(model, verdict, self._excuses.unmet(traits, is_crash=is_crash))
+        at_risk = self._excuses.at_risk(traits, is_crash=is_crash)
+        return Trial(model, verdict, at_risk and at_risk - kept_preconditions(model))
 
     def _count(self, model: FrozenModel, verdict: Verdict, traits: frozenset[str]) -> None:
         self._outcomes[verdict.outcome] += 1

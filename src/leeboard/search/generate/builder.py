@@ -15,7 +15,7 @@ from leeboard.graph.frozen import FrozenNode, Shape, TensorType
 from leeboard.ops.base import InvalidNodeError, UnsupportedOpError
 from leeboard.ops.infer import infer_node
 from leeboard.ops.registry import QONNX_DOMAIN
-from leeboard.search.generate.space import Maker, Recipe, Space
+from leeboard.search.generate.space import USUAL_OPSETS, Maker, Recipe, Space
 from leeboard.search.generate.tape import Tape, UnfitError
 from leeboard.search.generate.tensor import (
     BATCH,
@@ -46,7 +46,7 @@ class Builder(Tape):
         self._reads: list[tuple[str, ...]] = []
         self._makers: Sequence[Maker] = ()
         self.load(recipe.tape)
-        usual, other = self.choose((13, 13, 17, 14)), self.choose((11, 18, 11, 19))
+        usual, other = self.choose(USUAL_OPSETS), self.choose((11, 18, 11, 19))
         self.opset = other if "other-opsets" in self.traits else usual
         self.opset = max(
             self.opset, *(_first_opset(step.maker.op_type) for step in recipe.steps), 0

@@ -17,6 +17,7 @@ SIGNED = (*FLOATS, "int64", "int32")
 NUMBERS = (*SIGNED, "uint8", "int8")
 DTYPES = (*NUMBERS, "bool")
 RANKS = (2, 4, 3, 1, 5, 0)
+USUAL_OPSETS = (13, 13, 17, 14)
 
 # What a graph may have, and the share of graphs that may have it. Each graph gets only some
 # traits, since one with all of them would rarely match a pass's pattern.

@@ -115,8 +115,8 @@ class Excuses:
         # A strict search tries the same graphs, and names the same needs.
         self.unusual = frozenset(name for name, e in _UNUSUAL.items() if is_among[e.faults])
 
-    def unmet(self, traits: frozenset[str], *, is_crash: bool) -> frozenset[str]:
-        """The preconditions that a recipe breaks, and that might excuse a fault or a crash."""
+    def at_risk(self, traits: frozenset[str], *, is_crash: bool) -> frozenset[str]:
+        """The preconditions that a recipe may break, and that might excuse a fault or a crash."""
         mine = self.for_crashes if is_crash else self.for_faults
         return traits & mine.intersection(_PRECONDITIONS)
 

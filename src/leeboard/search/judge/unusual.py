@@ -9,6 +9,7 @@ from leeboard.ops.catalogue import has, is_hardware, kind
 from leeboard.ops.registry import HARDWARE_DOMAIN, base_op_type
 from leeboard.ops.traits import Trait
 from leeboard.search.generate.layouts import computed, needed_layout, true_layouts
+from leeboard.search.generate.space import USUAL_OPSETS
 
 # The attributes that PyTorch's exporter always writes, though ONNX has a default for them.
 _WRITTEN = {
@@ -114,6 +115,25 @@ def _of_node(graph: FrozenGraph, node: FrozenNode, live: dict[str, None]) -> Ite
         is_stack = name == "MatMul" and any(len(shape or ()) != 2 for shape in matrices)
         if widens or is_stack or not is_sorted:
             yield "odd-operands"
+
+
+def kept_preconditions(model: FrozenModel) -> frozenset[str]:
+    """The preconditions that a graph plainly meets, whatever its recipe let it break."""
+    graph = model.graph
+    nodes = [node for each in graph.walk() for node in each.nodes]
+    constants = [node for node in nodes if node.op_type == "Constant"]
+    is_usual = model.opsets.get("") in USUAL_OPSETS
+    shapes = (graph.declared.get(name, UNKNOWN).shape for name in graph.producers)
+    holds = {
+        "undeclared-shapes": None not in shapes,
+        "unnamed-nodes": all(node.name for node in nodes),
+        "initializer-inputs": len(graph.fed_inputs) == len(graph.inputs),
+        "other-opsets": is_usual and all("value" in node.attrs for node in constants),
+        "constant-nodes": not constants,
+        "dynamic-dims": all(port.static_shape is not None for _, port in graph.fed_inputs),
+        "unmatched-widths": sum(map(is_hardware, nodes)) < 2,
+    }
+    return frozenset(name for name, is_kept in holds.items() if is_kept)
 
 
 def stages_of(model: FrozenModel) -> frozenset[str]:
