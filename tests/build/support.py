@@ -3,7 +3,6 @@
 import contextlib
 import io
 import json
-import signal
 import sys
 import textwrap
 from dataclasses import dataclass
@@ -43,7 +42,6 @@ class Outcome:
 def leeboard(*arguments):
     """The command line, without the seconds that a new interpreter would take."""
     out, err = io.StringIO(), io.StringIO()
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
     with (
         mock.patch.object(sys, "argv", ["leeboard", *map(str, arguments)]),
         contextlib.redirect_stdout(out),
@@ -53,9 +51,6 @@ def leeboard(*arguments):
             main()
         except SystemExit as ended:
             return Outcome(ended.code, out.getvalue(), err.getvalue())
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
 
 
 def build(model, folder, *flags, samples=None):

@@ -3,7 +3,6 @@
 import json
 import os
 import pkgutil
-import signal
 import sys
 from importlib import import_module
 from itertools import pairwise
@@ -14,6 +13,7 @@ import click
 from leeboard import __version__
 from leeboard.cli import commands
 from leeboard.support.errors import LeeboardError
+from leeboard.support.interrupts import endings_as_interrupts
 
 
 class _Commands(click.Group):
@@ -41,12 +41,9 @@ _EXTRAS = ("llvmlite", "pydantic", "tqdm")
 
 
 def main() -> NoReturn:
-    # As an exception, so that child processes are stopped and partial files removed.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
     try:
-        status = cli.main(prog_name="leeboard", standalone_mode=False)
+        with endings_as_interrupts():
+            status = cli.main(prog_name="leeboard", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         status = 2
