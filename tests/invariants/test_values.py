@@ -315,3 +315,14 @@ def test_no_sample_is_rounded_beyond_a_wide_datatype():
         { y = qonnx.MultiThreshold <out_dtype = "BINARY", data_layout = "NC"> (x, k) }"""
     feeds = generate_feeds(Snapshot(freeze(parse_model(text))))
     assert max(float(feed["x"].max()) for feed in feeds) < 2**32
+
+
+@pytest.mark.parametrize(("op", "extreme"), [("Min", np.minimum), ("Max", np.maximum)])
+@pytest.mark.parametrize("shape", [(), (3, 1), (2, 1, 1, 1)])
+def test_float16_extremes_broadcast_their_first_operand(op, extreme, shape):
+    """onnxruntime 1.18, which FINN pins, ends the process on these."""
+    x, c = normal(5, 3, 64).astype(np.float16), np.asarray(normal(*shape, seed=1), np.float16)
+    graph = model(f"y = {op}(c, x)", "float16[5,3,64]", "float16[]", c=c)
+    y = Executor(freeze(graph)).run({"x": x})["y"]
+    assert y.dtype == np.float16
+    np.testing.assert_array_equal(y, extreme(c, x))

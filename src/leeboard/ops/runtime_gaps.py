@@ -1,4 +1,4 @@
-"""Valid nodes that onnxruntime refuses or computes inexactly, restated so that it need not."""
+"""Valid nodes that onnxruntime refuses, computes inexactly or dies on, restated for it."""
 
 from collections.abc import Callable, Mapping
 
@@ -46,6 +46,9 @@ def run_restated(node: FrozenNode, values: Mapping[str, Array], run: RunNode) ->
             node = with_explicit_pads(node, data.shape[2:], arrays[1].shape[2:] if is_conv else ())
     elif node.op_type in _WEIGHTS and data.dtype == np.uint8:
         node, values = _with_unsigned_weights(node, values)
+    elif _is_float16_extreme(node, arrays):
+        wide = {name: values[name].astype(np.float32) for name in node.reads}
+        return [result.astype(np.float16) for result in run(node, wide)]
     elif narrow := _sub_byte_type(node, arrays):
         return _run_in_bytes(node, values, run, narrow)
     return run(node, values)
@@ -64,6 +67,12 @@ def _with_unsigned_weights(
         inputs[place] = f"{node.outputs[0]} unsigned {place}"
         arrays[inputs[place]] = np.asarray(signed.astype(np.int16) + 128, np.uint8)
     return node._replace(inputs=tuple(inputs)), arrays
+
+
+def _is_float16_extreme(node: FrozenNode, arrays: list[Array]) -> bool:
+    """onnxruntime 1.18 corrupts its heap where a Min or a Max of float16 broadcasts."""
+    is_half = len(arrays) == len(node.inputs) and all(each.dtype == np.float16 for each in arrays)
+    return is_half and has(node, Trait.COMPARES) and has(node, Trait.EITHER_SIDE)
 
 
 def _sub_byte_type(node: FrozenNode, arrays: list[Array]) -> str | None:
