@@ -35,6 +35,8 @@ class Aim:
         self._sides = numbering.before, numbering.after
         self._dispute, self._variables = dispute, variables
         self._random = np.random.default_rng(0)
+        # For each disputed element that was aimed at, the ends of where its two curves differ.
+        self._ends: dict[int, Array] = {}
 
     def points(self) -> Iterator[Array]:
         """There is no end to them."""
@@ -70,16 +72,19 @@ class Aim:
             curves.append(
                 Curves(block.function.take(block.channel[local]), side.facts(block.sources[local]))
             )
-        return self._at_step(start, roots, curves, turn)
+        return self._at_step(start, int(chosen), roots, curves, turn)
 
     def _at_step(
-        self, start: Array, roots: list[int], curves: list[Curves], turn: int
+        self, start: Array, chosen: int, roots: list[int], curves: list[Curves], turn: int
     ) -> Array | None:
         lead = int(curves[1].roots.step[0] > 0 or curves[0].roots.step[0] == 0)
         known = curves[lead].roots
         if self._sides[0].number[roots[0]] == self._sides[1].number[roots[1]]:
-            relation = np.array([self._dispute.scale]), np.array([self._dispute.offset])
-            ends = compare_functions(curves[0], curves[1], relation).disputes[:, 1:]
+            if chosen not in self._ends:
+                relation = np.array([self._dispute.scale]), np.array([self._dispute.offset])
+                compared = compare_functions(curves[0], curves[1], relation)
+                self._ends[chosen] = compared.disputes[:, 1:]
+            ends = self._ends[chosen]
             targets = np.append(ends, ends.mean(axis=1) if not known.step[0] else [])
             if not lead:
                 a, b = known.relation_to(curves[1].roots)

@@ -41,6 +41,8 @@ class Variables:
         self.is_real = (self.step == 0) & (low < high)
         self.counts = np.where(self.step, np.floor(np.maximum(high - low, 0) / self.step + 1e-6), 0)
         self.low, self.step = np.where(self.is_real, 0, low), np.where(self.is_real, 1, self.step)
+        at_zero = np.rint(-self.low / np.where(self.step, self.step, 1))
+        self._near_zero = np.clip(at_zero, 0, self.counts)
 
     def find(self, numbers: Array) -> Array:
         """The variable of each number, or -1."""
@@ -69,7 +71,7 @@ class Variables:
     def random(self, style: int, random: np.random.Generator) -> Array:
         """A point that is uniform, or mostly near zero, or at a corner, by turns."""
         size, style = len(self.numbers), style % 4
-        near_zero = np.clip(np.rint(-self.low / np.where(self.step, self.step, 1)), 0, self.counts)
+        near_zero = self._near_zero
         uniform = np.floor(random.random(size) * (self.counts + 1))
         sparse = np.where(random.random(size) < (0.3 if style == 1 else 0.05), uniform, near_zero)
         whole = (uniform, sparse, random.integers(0, 2, size) * self.counts, sparse)[style]

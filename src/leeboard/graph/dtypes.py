@@ -1,5 +1,6 @@
 """ONNX container types, spelt as findings spell them: `float32`, `int64`."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -40,10 +41,13 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 
 
 def dtype_of(array: Array) -> str:
-    if array.dtype.kind in "OSU":
-        return "string"
-    name = array.dtype.name
-    return name if name in _CODES else name.replace("_", "")
+    return "string" if array.dtype.kind in "OSU" else _name_of(array.dtype)
+
+
+@cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """numpy works out a name anew each time, in Python."""
+    return dtype.name if dtype.name in _CODES else dtype.name.replace("_", "")
 
 
 def is_float(name: str | None) -> bool:
