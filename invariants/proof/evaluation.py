@@ -1,6 +1,7 @@
 """Running a form on many inputs at once, in real arithmetic. It screens candidate witnesses."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -41,8 +42,6 @@ class Variables:
         self.is_real = (self.step == 0) & (low < high)
         self.counts = np.where(self.step, np.floor(np.maximum(high - low, 0) / self.step + 1e-6), 0)
         self.low, self.step = np.where(self.is_real, 0, low), np.where(self.is_real, 1, self.step)
-        at_zero = np.rint(-self.low / np.where(self.step, self.step, 1))
-        self._near_zero = np.clip(at_zero, 0, self.counts)
 
     def find(self, numbers: Array) -> Array:
         """The variable of each number, or -1."""
@@ -68,12 +67,17 @@ class Variables:
     def given(self, side: Side, points: Array) -> dict[Block, Array]:
         return {b: self.values(side, b.ids, points) for owner, b in self.blocks if owner is side}
 
+    @cached_property
+    def _near_zero(self) -> Array:
+        at_zero = np.rint(-self.low / np.where(self.step, self.step, 1))
+        return np.asarray(np.clip(at_zero, 0, self.counts))
+
     def random(self, style: int, random: np.random.Generator) -> Array:
         """A point that is uniform, or mostly near zero, or at a corner, by turns."""
         size, style = len(self.numbers), style % 4
-        near_zero = self._near_zero
         uniform = np.floor(random.random(size) * (self.counts + 1))
-        sparse = np.where(random.random(size) < (0.3 if style == 1 else 0.05), uniform, near_zero)
+        is_drawn = random.random(size) < (0.3 if style == 1 else 0.05)
+        sparse = np.where(is_drawn, uniform, self._near_zero)
         whole = (uniform, sparse, random.integers(0, 2, size) * self.counts, sparse)[style]
         reals = (
             random.random(size)
